@@ -1,0 +1,1 @@
+"""Frames in, frames out, no I/O: classification and correlation."""

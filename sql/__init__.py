@@ -1,0 +1,1 @@
+"""The DuckDB store: migrations, views, examples and the read-only endpoint."""

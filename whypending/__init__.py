@@ -1,0 +1,1 @@
+"""Why Kubernetes pods sit in Pending. The public API is `whypending.api`."""

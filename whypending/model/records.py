@@ -1,0 +1,258 @@
+"""Records: what watchers and file readers emit, Kafka carries and the store keeps as facts.
+
+A record is flat, trimmed by allow-list and redacted, and not yet interpreted. Its `type` tag
+carries the format version. Fields may be added to a version, with a default; nothing else may
+change. Times are UTC. `None` means "not on record", and an empty string means "known to be empty".
+
+Collections are packed as text, sorted, so that equal content compares equal:
+
+    pairs        `app=web,tier=gpu`
+    taints       `nvidia.com/gpu=present:NoSchedule,dedicated=:NoExecute`
+    tolerations  `sku=gpu:NoSchedule` is Equal, `sku:NoSchedule` is Exists; key and effect may be empty
+    affinity     `zone In a|b,gpu Exists;pool In x`: terms by `;` (any), expressions by `,` (all);
+                 a field expression has the key `metadata.name`
+    conditions   one a line: type, status, reason, RFC 3339 time and message, separated by tabs
+
+A `,` or `=` inside a value of `pairs` is written `%2C` or `%3D`.
+"""
+
+from datetime import datetime
+
+import msgspec
+
+FORMAT_VERSION = 1
+
+# Keeps the kinds that share a name apart wherever a kind is spelled as one string.
+KARPENTER_POOL = "NodePool.karpenter.sh"
+COREWEAVE_POOL = "NodePool.compute.coreweave.com"
+AUTOSCALER_STATUS = "AutoscalerStatus"
+
+
+class _Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
+    cluster: str
+
+
+class _Fact(_Record, kw_only=True):
+    """One version of one object."""
+
+    # Where the source has no uid: `~` and a natural key, which for a pod is `~<namespace>/<name>`.
+    uid: str
+    name: str | None = None
+    namespace: str | None = None
+    resource_version: str | None = None
+    created_at: datetime | None = None
+    # When a watcher saw this version, by the API server's clock. Files do not say.
+    seen_at: datetime | None = None
+    # The watch reported the object gone. Never set from absence.
+    deleted: bool = False
+    # When deletion was asked for: `deletionTimestamp` less its grace period.
+    deleting_at: datetime | None = None
+
+
+class EventRecord(_Fact, kw_only=True, tag="event.v1"):
+    """A Kubernetes event. `kind`, `namespace` and `name` are those of the object it is about.
+
+    A line of a container's log is an event with the reason `ContainerLog`.
+    """
+
+    kind: str | None = None
+    object_uid: str | None = None
+    warning: bool = False
+    reason: str = ""
+    message: str = ""
+    component: str | None = None
+    first_seen: datetime
+    last_seen: datetime
+    count: int = 1
+
+
+class PodRecord(_Fact, kw_only=True, tag="pod.v1"):
+    """A pod. Requests are the effective ones, over init containers, sidecars and overhead."""
+
+    labels: str | None = None
+    annotations: str | None = None
+    owner_kind: str | None = None
+    owner_name: str | None = None
+    owner_uid: str | None = None
+    scheduler: str | None = None
+    priority: int | None = None
+    priority_class: str | None = None
+    image: str | None = None
+    node: str | None = None
+    nominated_node: str | None = None
+    selector: str | None = None
+    affinity: str | None = None
+    tolerations: str | None = None
+    # Comma-separated names.
+    gates: str | None = None
+    volume_claims: str | None = None
+    host_ports: str | None = None
+    # Required rules, one a line: `affinity`, `anti-affinity` or `spread`, the topology key and
+    # the label selector, separated by tabs.
+    topology_rules: str | None = None
+    cpu: float | None = None
+    memory: int | None = None
+    # Whole accelerators, and MIG or other shares of one.
+    gpus: int = 0
+    gpu_slices: int = 0
+    gpu_resource: str | None = None
+    # Pairs: every requested resource other than cpu and memory, as whole numbers.
+    resources: str | None = None
+    phase: str | None = None
+    reason: str | None = None
+    message: str | None = None
+    # The `PodScheduled` condition.
+    scheduled: bool | None = None
+    scheduled_reason: str | None = None
+    scheduled_message: str | None = None
+    scheduled_changed_at: datetime | None = None
+    # The `Ready` condition.
+    ready: bool | None = None
+    ready_changed_at: datetime | None = None
+    # The `DisruptionTarget` condition, while it is true.
+    disruption_reason: str | None = None
+    disruption_message: str | None = None
+    disrupted_at: datetime | None = None
+    # The earliest start of a regular container, and the last exit once the phase is final.
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    # The container in the worst state, if one is waiting on an error or has exited with one.
+    container: str | None = None
+    restarts: int = 0
+    waiting_reason: str | None = None
+    waiting_message: str | None = None
+    exit_reason: str | None = None
+    exit_code: int | None = None
+    exit_message: str | None = None
+    exited_at: datetime | None = None
+
+
+class NodeRecord(_Fact, kw_only=True, tag="node.v1"):
+    """A node. `cpu`, `memory`, `gpus` and `resources` are allocatable, packed as for a pod."""
+
+    labels: str | None = None
+    annotations: str | None = None
+    provider_id: str | None = None
+    taints: str | None = None
+    unschedulable: bool = False
+    cpu: float | None = None
+    memory: int | None = None
+    gpus: int = 0
+    gpu_slices: int = 0
+    gpu_capacity: int = 0
+    resources: str | None = None
+    # The `Ready` condition; `Unknown` is false here.
+    ready: bool | None = None
+    ready_reason: str | None = None
+    ready_message: str | None = None
+    ready_changed_at: datetime | None = None
+    # Every other condition.
+    conditions: str | None = None
+    node_image: str | None = None
+    kubelet_version: str | None = None
+
+
+class ObjectRecord(_Fact, kw_only=True, tag="object.v1"):
+    """Any other watched kind. Counts that change with every pod, such as a Job's, are left out."""
+
+    kind: str
+    labels: str | None = None
+    # The controller, or else the first owner.
+    owner_kind: str | None = None
+    owner_name: str | None = None
+    owner_uid: str | None = None
+    # A Workload's admission checks are conditions of the type `AdmissionCheck`, with the state
+    # as status and the check's name as reason.
+    conditions: str | None = None
+    # Jobs of every kind and Workloads. `pods` and `gpus` are totals over all pod sets.
+    suspended: bool | None = None
+    pods: int | None = None
+    gpus: int | None = None
+    priority: int | None = None
+    queue: str | None = None
+    cluster_queue: str | None = None
+    flavor: str | None = None
+    # Pairs: a Service's selector, or the node selector of a job's largest GPU pod set.
+    selector: str | None = None
+    # DaemonSets (pods), EndpointSlices (endpoints) and CoreWeave's pools (target and current nodes).
+    desired: int | None = None
+    ready: int | None = None
+    # Claims on storage.
+    phase: str | None = None
+    storage_class: str | None = None
+    # NodeClaims and node pools.
+    node: str | None = None
+    provider_id: str | None = None
+    instance_type: str | None = None
+    taints: str | None = None
+    # Pairs, for people to read: a quota's `hard.*` and `used.*`, a pool's limits, a Service's `type`.
+    details: str | None = None
+
+
+class GroupRecord(_Fact, kw_only=True, tag="group.v1"):
+    """One node group in cluster-autoscaler's status. `name` is its id; none means the whole cluster."""
+
+    # The status's own time.
+    observed_at: datetime
+    health: str | None = None
+    scale_up_status: str | None = None
+    scale_up_changed_at: datetime | None = None
+    target: int | None = None
+    min_size: int | None = None
+    max_size: int | None = None
+    registered: int | None = None
+    ready: int | None = None
+    not_started: int | None = None
+    unregistered: int | None = None
+    long_unregistered: int | None = None
+    error_code: str | None = None
+    error_message: str | None = None
+
+
+class Heartbeat(_Record, kw_only=True, tag="heartbeat.v1"):
+    """Everything of one kind in this stretch was seen and has been delivered.
+
+    Files give a stretch of no length, at the time when they were taken. The newest heartbeat is
+    the cluster's clock; one whose kind is `None` sets the clock and claims no coverage.
+    """
+
+    kind: str | None = None
+    started_at: datetime
+    ended_at: datetime
+    watched: bool = True
+    # Set when only one namespace was watched.
+    namespace: str | None = None
+    # The operator's override of the detected provider.
+    provider: str | None = None
+    # The uid of `kube-system`, which tells two clusters under one name apart.
+    cluster_uid: str | None = None
+
+
+class Listing(_Record, kw_only=True, tag="listing.v1"):
+    """A part of a completed list: every uid that existed at `listed_at`, from `after` through `through`.
+
+    Each part stands alone, so that a list of any length fits Kafka's messages in any order.
+    `listed_at` is taken before the list is asked for.
+    """
+
+    kind: str
+    namespace: str | None = None
+    listed_at: datetime
+    # Exclusive and inclusive bounds in string order; `None` is unbounded.
+    after: str | None = None
+    through: str | None = None
+    uids: str
+
+
+class Rejected(_Record, kw_only=True, tag="rejected.v1"):
+    """Input that could not be read."""
+
+    source: str
+    position: str
+    error: str
+    # Redacted, and never holding a field that the allow-list would have dropped.
+    excerpt: str | None = None
+
+
+Fact = EventRecord | PodRecord | NodeRecord | ObjectRecord | GroupRecord
+Record = Fact | Heartbeat | Listing | Rejected

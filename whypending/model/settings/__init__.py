@@ -1,0 +1,23 @@
+"""Every setting, as `whypending.toml` lays them out."""
+
+import msgspec
+
+from whypending.model.settings.analysis import AnalysisSettings, RetentionSettings
+from whypending.model.settings.base import Section
+from whypending.model.settings.clusters import ClusterSettings
+from whypending.model.settings.endpoint import EndpointSettings
+from whypending.model.settings.kafka import KafkaSettings
+from whypending.model.settings.watching import WatchSettings
+
+
+class Settings(Section, frozen=True):
+    """The whole file."""
+
+    db: str = "whypending.duckdb"
+    endpoint: str | None = None
+    watch: WatchSettings = WatchSettings()
+    kafka: KafkaSettings = KafkaSettings()
+    analysis: AnalysisSettings = AnalysisSettings()
+    retention: RetentionSettings = RetentionSettings()
+    sql: EndpointSettings = EndpointSettings()
+    clusters: dict[str, ClusterSettings] = msgspec.field(default_factory=dict)

@@ -1,0 +1,1 @@
+"""Joins the stages: the batch, deadlines, the running service and upkeep."""

@@ -1,0 +1,1 @@
+"""Seeded, simulated fleets with known causes."""
