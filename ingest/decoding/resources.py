@@ -1,0 +1,137 @@
+"""Quantities, and which resources are accelerators."""
+
+import math
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
+
+import msgspec
+
+from whypending.ingest.decoding.packing import CACHE_SIZE
+from whypending.ingest.decoding.shapes import Shape
+
+Quantities = dict[str, str | float]
+
+_QUANTITY = re.compile(
+    r"\+?(\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:([eE][+-]?\d{1,2})|([KMGTPE]i|[numkKMGTPE]))?"
+)
+_SCALES = {f"{prefix}i": Decimal(1024**power) for power, prefix in enumerate("KMGTPE", 1)} | {
+    prefix: Decimal(1000) ** power for power, prefix in enumerate([*"num", "", *"kMGTPE"], -3)
+}
+_SCALES["K"] = _SCALES["k"]
+_LARGEST = 2**62
+MOST_DEVICES = 2**31 - 1
+
+_SLICE = re.compile(
+    r"nvidia\.com/(?:mig-.+|.+\.shared)|aws\.amazon\.com/neuroncore|volcano\.sh/vgpu-number|amd\.com/[cdq]px_nps\d"
+)
+_WHOLE = re.compile(
+    r"(?:nvidia|amd|intel)\.com/p?gpu|nvidia\.com/(?:gpu[-_.])?(?i:tesla.*|(?:[aghlbtv]|g[abhv])\d{1,3}[a-z]?(?:[-_].+)?)"
+    r"|google\.com/tpu|cloud-tpus\.google\.com/.+|aws\.amazon\.com/neuron(?:device)?|habana\.ai/gaudi"
+    r"|gpu\.intel\.com/(?:xe|i915)|huawei\.com/Ascend\d+\w?|alpha\.kubernetes\.io/nvidia-gpu"
+)
+
+
+class Amounts(NamedTuple):
+    """What a pod asks for or a node offers, in the terms of a record."""
+
+    cpu: float | None
+    memory: int | None
+    gpus: int
+    gpu_slices: int
+    gpu_resource: str | None
+    resources: str | None
+
+
+UNKNOWN_AMOUNTS = Amounts(None, None, 0, 0, None, None)
+
+
+class _Requirements(Shape):
+    requests: Quantities | None = None
+    limits: Quantities | None = None
+
+
+_REQUIREMENTS = msgspec.json.Decoder(_Requirements | None)
+_QUANTITIES = msgspec.json.Decoder(Quantities | None)
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def parse_quantity(quantity: str | float) -> Decimal:
+    """A quantity such as `500m`, `8Gi` or `1e3` as a number."""
+    match = _QUANTITY.fullmatch(str(quantity).strip())
+    if match is None:
+        raise ValueError("a resource quantity is not a number")
+    return min(Decimal(match[1] + (match[2] or "")) * _SCALES[match[3] or ""], Decimal(_LARGEST))
+
+
+def is_whole_gpu(resource: str) -> bool:
+    return bool(_WHOLE.fullmatch(resource)) and not _SLICE.fullmatch(resource)
+
+
+def quantities_of(raw: bytes) -> dict[str, Decimal]:
+    return {name: parse_quantity(value) for name, value in (_QUANTITIES.decode(raw) or {}).items()}
+
+
+def requests_of(raw: bytes) -> dict[str, Decimal]:
+    """A container's requests. One that is not given defaults to its limit, as in the API server."""
+    given = _REQUIREMENTS.decode(raw) or _Requirements()
+    return {
+        name: parse_quantity(value) for name, value in ((given.limits or {}) | (given.requests or {})).items()
+    }
+
+
+def summarise(amounts: Mapping[str, Decimal]) -> Amounts:
+    whole = {name: min(math.ceil(amount), _LARGEST) for name, amount in sorted(amounts.items())}
+    gpus = {name: count for name, count in whole.items() if count and is_whole_gpu(name)}
+    slices = {name: count for name, count in whole.items() if count and _SLICE.fullmatch(name)}
+    devices = gpus or slices
+    return Amounts(
+        cpu=float(amounts.get("cpu", 0)),
+        memory=whole.get("memory", 0),
+        gpus=min(sum(gpus.values()), MOST_DEVICES),
+        gpu_slices=min(sum(slices.values()), MOST_DEVICES),
+        gpu_resource=max(devices, key=devices.__getitem__, default=None),
+        resources=",".join(
+            f"{name}={count}" for name, count in whole.items() if name not in ("cpu", "memory")
+        ),
+    )
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def amounts_of(raw: bytes) -> Amounts:
+    """A list of resources, such as a node's allocatable."""
+    quantities = quantities_of(raw)
+    return summarise(quantities) if quantities else UNKNOWN_AMOUNTS
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def effective_requests(
+    containers: tuple[bytes, ...], init: tuple[tuple[bytes, bool], ...], overhead: bytes, pod_level: bytes
+) -> tuple[Amounts, int]:
+    """What the scheduler counts for a pod, and the index of the first container with a device, or 0.
+
+    `init` holds each init container's resources and whether it is a sidecar, in order.
+    """
+    total: dict[str, Decimal] = {}
+    peak: dict[str, Decimal] = {}
+    for raw, is_sidecar in init:
+        running = _plus(total, requests_of(raw))
+        peak = _larger(peak, running)
+        if is_sidecar:
+            total = running
+    requests = [requests_of(raw) for raw in containers]
+    for each in requests:
+        total = _plus(total, each)
+    total = _plus(_larger(total, peak) | requests_of(pod_level), quantities_of(overhead))
+    main = next((index for index, each in enumerate(requests) if summarise(each).gpu_resource), 0)
+    return summarise(total), main
+
+
+def _plus(left: dict[str, Decimal], right: dict[str, Decimal]) -> dict[str, Decimal]:
+    return left | {name: amount + left.get(name, 0) for name, amount in right.items()}
+
+
+def _larger(left: dict[str, Decimal], right: dict[str, Decimal]) -> dict[str, Decimal]:
+    return left | {name: max(amount, left.get(name, amount)) for name, amount in right.items()}
