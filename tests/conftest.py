@@ -1,0 +1,68 @@
+"""Real servers for every test, each started on first use, and the rule that CI allows no skips."""
+
+import os
+
+import pytest
+
+from tests.servers.broker import Broker
+from tests.servers.control_plane import ControlPlane
+from tests.servers.programs import NO_SKIPS, MissingProgramError
+
+
+def pytest_configure():
+    # No test may reach the developer's own cluster, broker or store.
+    for name in list(os.environ):
+        if name.startswith(("WHYPENDING_", "KUBERNETES_")) and not name.startswith("WHYPENDING_TEST_"):
+            del os.environ[name]
+    os.environ["KUBECONFIG"] = os.devnull
+
+
+def _fail_if_skipped(report):
+    if NO_SKIPS and report.skipped and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"CI allows no skips. {report.longrepr[-1]}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return _fail_if_skipped((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _fail_if_skipped((yield))
+
+
+def _prepare(server, folder):
+    try:
+        return server(folder)
+    except MissingProgramError as error:
+        pytest.skip(str(error))
+
+
+@pytest.fixture(scope="session")
+def shared_control_plane(tmp_path_factory):
+    with _prepare(ControlPlane, tmp_path_factory.mktemp("control-plane")) as plane:
+        yield plane
+
+
+@pytest.fixture
+def control_plane(shared_control_plane):
+    """The control plane, emptied of pods, nodes and events after the test."""
+    yield shared_control_plane
+    shared_control_plane.clear()
+
+
+@pytest.fixture(scope="session")
+def shared_broker(tmp_path_factory):
+    with _prepare(Broker, tmp_path_factory.mktemp("broker")) as broker:
+        yield broker
+
+
+@pytest.fixture
+def broker(shared_broker):
+    """The broker, running, whatever an earlier test did to it."""
+    if not shared_broker.running:
+        shared_broker.start()
+    return shared_broker
