@@ -1,0 +1,119 @@
+"""Opens the DuckDB file, and turns each way that can fail into an error a user can act on."""
+
+import shutil
+from pathlib import Path
+
+import duckdb
+
+from whypending.model.errors import StoreError, StoreHeldError
+from whypending.sql import schema
+
+IN_MEMORY = ":memory:"
+
+
+def open_database(path: str, *, read_only: bool) -> duckdb.DuckDBPyConnection:
+    """Open the store. A writer creates or migrates it; a file that is refused is left untouched."""
+    if path == IN_MEMORY:
+        connection = _connect(path, read_only=False)
+        schema.upgrade(connection, 0)
+        return connection
+    if not Path(path).exists():
+        if read_only:
+            raise StoreError(
+                f"There is no store at {path}. Name one with --db, or make one with "
+                "`whypending run`, `import` or `demo`."
+            )
+        return _upgraded(path, 0)
+
+    # Looking first with a read-only handle keeps a newer version's file and its log as they are.
+    connection = _connect(path, read_only=True)
+    try:
+        version = _usable_version(connection, path)
+        current = version == len(schema.migrations()) and schema.views_are_current(connection)
+    except BaseException:
+        connection.close()
+        raise
+    if current and read_only:
+        return connection
+    connection.close()
+    if current:
+        return _connect(path, read_only=False)
+    connection = _upgraded(path, version)
+    if not read_only:
+        return connection
+    connection.close()
+    return _connect(path, read_only=True)
+
+
+def _usable_version(connection: duckdb.DuckDBPyConnection, path: str) -> int:
+    version, newest = schema.stored_version(connection), len(schema.migrations())
+    if version is None:
+        raise StoreError(f"{path} is a DuckDB file but not a whypending store. Name another with --db.")
+    if version > newest:
+        raise StoreError(
+            f"{path} has format version {version}, and this whypending reads up to {newest}. "
+            "Upgrade whypending; the file was not changed."
+        )
+    return version
+
+
+def _upgraded(path: str, version: int) -> duckdb.DuckDBPyConnection:
+    copy = Path(f"{path}.v{version}")
+    try:
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        if 0 < version < len(schema.migrations()):
+            # Opening and closing folds the write-ahead log in, so that the one file is whole.
+            _connect(path, read_only=False).close()
+            shutil.copyfile(path, copy)
+    except OSError as error:
+        raise StoreError(f"Cannot write beside {path}: {error.strerror}. Name another place with --db.") from error
+    connection = _connect(path, read_only=False)
+    try:
+        schema.upgrade(connection, version)
+        connection.execute("CHECKPOINT")
+    except duckdb.Error as error:
+        connection.close()
+        raise StoreError(
+            f"Could not bring {path} up to this version, and it is as it was: {first_line(error)}"
+        ) from error
+    # A crash between the commit and this line leaves a copy, which the next upgrade also clears.
+    for old in range(1, len(schema.migrations())):
+        Path(f"{path}.v{old}").unlink(missing_ok=True)
+    return connection
+
+
+def _connect(path: str, *, read_only: bool) -> duckdb.DuckDBPyConnection:
+    if Path(path).is_dir():
+        raise StoreError(f"{path} is a folder. Name a file with --db.")
+    # An absolute path is always a file, never one of DuckDB's prefixes for a remote database.
+    target = path if path == IN_MEMORY else str(Path(path).resolve())
+    try:
+        connection = duckdb.connect(
+            target,
+            read_only=read_only,
+            config={"autoinstall_known_extensions": False, "autoload_known_extensions": False},
+        )
+    except duckdb.Error as error:
+        raise _explained(error, path) from error
+    if connection.execute("SELECT current_setting('TimeZone')").fetchone() != ("UTC",):
+        connection.execute("SET GLOBAL TimeZone = 'UTC'")
+    return connection
+
+
+def _explained(error: duckdb.Error, path: str) -> StoreError:
+    text = str(error)
+    if "Could not set lock" in text or "different configuration" in text:
+        return StoreHeldError(f"{path} is held by another process. Stop it, or name another file with --db.")
+    if "version number" in text or "newer version" in text:
+        return StoreError(f"{path} was written by a newer DuckDB. Upgrade whypending; the file was not changed.")
+    if "Permission denied" in text or "Read-only file system" in text:
+        return StoreError(f"No permission to open {path}. Mend that, or name another file with --db.")
+    return StoreError(
+        f"{path} is damaged or is not a store ({first_line(error)}).\n"
+        "Restore a backup, or name another file with --db."
+    )
+
+
+def first_line(error: Exception) -> str:
+    """DuckDB's own words for a failure, without the advice and the SQL that follow them."""
+    return str(error).partition("\n")[0]

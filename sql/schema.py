@@ -1,0 +1,67 @@
+"""Brings a database to this version's schema: numbered migrations, then the views."""
+
+import hashlib
+from collections.abc import Iterator
+from importlib.resources import files
+
+import duckdb
+
+_PACKAGE = files("whypending.sql")
+
+
+def _scripts(folder: str) -> list[str]:
+    entries = sorted((_PACKAGE / folder).iterdir(), key=lambda entry: entry.name)
+    return [entry.read_text(encoding="utf-8") for entry in entries if entry.name.endswith(".sql")]
+
+
+def migrations() -> list[str]:
+    """The migration to version N is the Nth."""
+    return _scripts("migrations")
+
+
+def stored_version(connection: duckdb.DuckDBPyConnection) -> int | None:
+    """The file's format version: 0 if it is empty, and None if it is someone else's database."""
+    try:
+        [(version,)] = connection.execute("SELECT version FROM work.format").fetchall()
+    except duckdb.CatalogException:
+        return None if connection.execute("SELECT 1 FROM duckdb_tables()").fetchone() else 0
+    return int(version)
+
+
+def views_are_current(connection: duckdb.DuckDBPyConnection) -> bool:
+    """Whether the file's views are the ones that this version would install."""
+    return connection.execute("SELECT views FROM work.format").fetchone() == (_views_digest(),)
+
+
+def upgrade(connection: duckdb.DuckDBPyConnection, version: int) -> None:
+    """Apply what the file lacks, in one transaction, so that a crash leaves it as it was."""
+    scripts = migrations()
+    connection.begin()
+    try:
+        for script in scripts[version:]:
+            connection.execute(script)
+        for statement in (*_twin_statements(connection), *_scripts("views")):
+            connection.execute(statement)
+        connection.execute(
+            "CREATE OR REPLACE TABLE work.format AS SELECT $1::INTEGER AS version, $2::VARCHAR AS views",
+            [len(scripts), _views_digest()],
+        )
+    except BaseException:
+        connection.rollback()
+        raise
+    connection.commit()
+
+
+def _views_digest() -> str:
+    return hashlib.sha256("".join(_scripts("views")).encode()).hexdigest()
+
+
+def _twin_statements(connection: duckdb.DuckDBPyConnection) -> Iterator[str]:
+    tables = connection.execute(
+        "SELECT table_name FROM duckdb_tables() WHERE schema_name = 'hot' AND database_name = current_database()"
+    ).fetchall()
+    for (table,) in tables:
+        yield f"""
+            CREATE TABLE IF NOT EXISTS history.{table} AS FROM hot.{table} WITH NO DATA;
+            CREATE OR REPLACE VIEW work.{table} AS FROM history.{table} UNION ALL FROM hot.{table}
+        """

@@ -1,0 +1,90 @@
+-- Failures that share a class and a cause belong together until 30 quiet minutes part them.
+-- The id is the cause's hash and the start, so an id that an earlier record supersedes can
+-- still be found: see `work.incident_named`.
+CREATE OR REPLACE VIEW work.grouped_failures AS
+WITH timed AS (
+    SELECT f.*, c.provider, k.category, k.owner,
+           coalesce(f.ended_at, greatest(c.clock, f.last_seen)) AS until,
+           f.wait_seconds + coalesce(work.seconds_between(f.waiting_since, c.clock), 0) AS seconds_lost,
+           c.clock
+    FROM work.failures f JOIN main.clusters c USING (cluster)
+    LEFT JOIN main.failure_classes k USING (failure_class)
+), marked AS (
+    SELECT *,
+           CASE WHEN coalesce(first_seen > max(until) OVER earlier + INTERVAL 30 MINUTE, true)
+                THEN first_seen END AS opens_at,
+           CASE
+               -- Standing in a queue is how queues work.
+               WHEN failure_class IN ('queue_quota_wait', 'scheduling_gated') THEN false
+               -- A refused scale-up matters only through the pods that it kept waiting.
+               WHEN kind = 'NodeGroup' THEN failure_class IN ('node_never_joined', 'node_never_ready')
+               WHEN failure_class = 'node_drained' THEN kind = 'Pod' AND gpus > 0
+               WHEN category IN ('node', 'disruption', 'runtime') THEN true
+               WHEN category = 'autoscaling' AND ended_at IS NULL THEN true
+               ELSE until >= first_seen + INTERVAL 5 MINUTE
+           END AS harmful
+    FROM timed
+    WINDOW earlier AS (PARTITION BY cluster, failure_class, cause_subject ORDER BY first_seen
+                       ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+), grouped AS (
+    SELECT *, max(opens_at) OVER (PARTITION BY cluster, failure_class, cause_subject ORDER BY first_seen)
+                  AS incident_started_at
+    FROM marked
+)
+SELECT * EXCLUDE (opens_at, harmful),
+       CASE WHEN bool_or(harmful) OVER (PARTITION BY cluster, failure_class, cause_subject, incident_started_at)
+            THEN left(md5(concat_ws(chr(10), cluster, failure_class, cause_subject)), 8)
+                 || '-' || lower(hex(epoch_us(incident_started_at) // 1000000))
+       END AS incident_id
+FROM grouped;
+
+CREATE OR REPLACE VIEW failures AS
+SELECT cluster, provider, kind, namespace, name, uid, node, team, workload_kind, workload, gpus,
+       failure_class, category, owner, CASE WHEN inferred THEN 'inferred' ELSE 'observed' END AS confidence,
+       first_seen, last_seen, ended_at, message, preempted_by, incident_id
+FROM work.grouped_failures;
+
+CREATE OR REPLACE VIEW incidents AS
+SELECT cluster, provider, incident_id, failure_class AS root_cause, owner, cause_subject AS subject,
+       min(first_seen) AS started_at,
+       CASE WHEN bool_and(ended_at IS NOT NULL) AND max(ended_at) + INTERVAL 30 MINUTE <= max(clock)
+            THEN max(ended_at) END AS ended_at,
+       max(until) AS last_seen,
+       count(DISTINCT f.subject) FILTER (kind = 'Pod') AS pods,
+       count(DISTINCT team) AS teams,
+       coalesce(sum(gpus * seconds_lost) FILTER (excluded_reason IS NULL), 0) / 3600 AS gpu_hours_waiting,
+       max_by(message, (first_seen, message)) AS message
+FROM work.grouped_failures f
+WHERE incident_id IS NOT NULL
+GROUP BY cluster, provider, incident_id, failure_class, owner, cause_subject;
+
+-- The present id of an incident, given any id that it ever had.
+CREATE OR REPLACE MACRO work.incident_named(id) AS (
+    SELECT min(incident_id) FROM main.incidents
+    WHERE split_part(incident_id, '-', 1) = split_part(id, '-', 1)
+      AND to_timestamp(try_cast('0x' || split_part(id, '-', 2) AS BIGINT))
+          BETWEEN started_at - INTERVAL 30 MINUTE AND last_seen + INTERVAL 1 SECOND
+);
+
+CREATE OR REPLACE VIEW work.incident_members AS
+SELECT subject, failure_class, max_by(incident_id, (first_seen, incident_id)) AS incident_id
+FROM work.grouped_failures WHERE incident_id IS NOT NULL GROUP BY ALL;
+
+CREATE OR REPLACE VIEW findings AS
+SELECT f.cluster, provider, kind, namespace, name, uid, node, team, workload_kind, workload, gpus,
+       CASE WHEN ended_at IS NULL THEN 'open' ELSE 'ended' END AS state,
+       work.seconds_between(created_at, coalesce(placed_at, clock)) AS wait_seconds,
+       root_cause, list_filter(string_split(contributing, ','), lambda class: class <> '') AS contributing,
+       CASE WHEN inferred THEN 'inferred' ELSE 'observed' END AS confidence,
+       owner, since, ended_at, node_group, scale_up_id, incident_id, message, advice
+FROM work.findings f JOIN clusters USING (cluster)
+LEFT JOIN failure_classes k ON k.failure_class = root_cause
+LEFT JOIN work.incident_members i ON i.subject = f.subject AND i.failure_class = root_cause;
+
+CREATE OR REPLACE VIEW unknown_messages AS
+SELECT cluster, provider, reason,
+       regexp_replace(message, '[0-9a-f]{8,}|\d+', '#', 'g') AS pattern,
+       count(DISTINCT subject) AS objects, max("at") AS last_seen, min(message) AS example
+FROM work.signals JOIN clusters USING (cluster)
+WHERE failure_class = 'unknown'
+GROUP BY ALL ORDER BY objects DESC, pattern;
