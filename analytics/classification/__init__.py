@@ -1,0 +1,113 @@
+"""Which failure classes a message shows, and which of them leads."""
+
+import polars as pl
+
+from whypending.analytics.classification import reading
+from whypending.analytics.classification.rules import RANKING, Rules, compile_rules
+from whypending.model.catalogue import Catalogue, signals
+from whypending.model.catalogue.entries import Stage, Strength
+
+__all__ = ["classify"]
+
+_KEY = ["reason", "message"]
+_ROUTINE_REASONS = pl.Series(sorted(signals.ROUTINE_REASONS)).implode()
+_NO_CLASSES = pl.lit([], dtype=pl.List(pl.String))
+
+
+def classify(messages: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
+    """Return the same rows in the same order, with what their `reason` and `message` show.
+
+    `classes` holds every class, the leading one first, and is empty for a healthy message. `lead` is
+    the root cause by this message alone; cluster-autoscaler's refusal has none if it tested no group
+    against the pod. `voice` is `scheduler` or `refusal` for a verdict on an unplaced pod. `vague`
+    marks a symptom that another message about the same pod should explain.
+    """
+    rules = compile_rules(catalogue)
+    keys = messages.select(pl.col(_KEY).cast(pl.String).fill_null(""))
+    worth_reading = ~pl.col("reason").is_in(_ROUTINE_REASONS)
+    distinct = keys.filter(pl.any_horizontal(worth_reading, *(test for _, test in rules.user))).unique()
+    read = distinct.with_row_index("id").with_columns(text=reading.TEXT)
+    read = read.with_columns(
+        routine=~worth_reading | reading.IS_ROUTINE, speaker=reading.SPEAKER, nodes_total=reading.NODES_TOTAL
+    )
+    hits = _built_in_hits(read, rules)
+    if rules.user:
+        hits = pl.concat([hits, _user_hits(read, rules)])
+    answers = keys.join(_answers(read, hits), on=_KEY, how="left", maintain_order="left")
+    return messages.with_columns(
+        answers.select(
+            pl.col("classes").fill_null(_NO_CLASSES),
+            "lead",
+            "voice",
+            "nodes_total",
+            pl.col("vague").fill_null(False),
+        )
+    )
+
+
+def _built_in_hits(read: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+    """One row for each pattern that matches an item of a message."""
+    item = pl.col("item")
+    items = read.filter(~pl.col("routine")).select("id", "speaker", item=reading.ITEMS).explode("item")
+    candidates = (
+        items.with_columns(
+            index=pl.int_range(pl.len()),
+            keyword=item.str.extract_many(rules.keywords, overlapping=True).list.unique(),
+        )
+        .explode("keyword")
+        .join(rules.table, on="keyword")
+        # Rows of one pattern stand together, so that it is compiled once.
+        .sort("position")
+    )
+    return candidates.filter(
+        item.str.contains(pl.col("regex")).fill_null(True),
+        ~item.str.contains(pl.col("unless")).fill_null(False),
+        pl.col("speaker").is_not_null() | ~pl.col("verdict_only"),
+    ).select("id", "index", *RANKING, nodes=reading.ITEM_NODES)
+
+
+def _user_hits(read: pl.DataFrame, rules: Rules) -> pl.DataFrame:
+    """The first of the user's patterns that matches each message."""
+    first = pl.coalesce(pl.when(test).then(pl.lit(class_id)) for class_id, test in rules.user)
+    return read.select(
+        "id",
+        index=-1 - pl.col("id").cast(pl.Int64),
+        failure_class=first,
+        strength=pl.lit(Strength.USER.value, pl.Int8),
+        stage=pl.lit(max(Stage).value + 1, pl.Int8),
+        vague=False,
+        position=pl.lit(0, pl.Int32),
+        nodes=pl.lit(0, pl.Int64),
+    ).drop_nulls("failure_class")
+
+
+def _answers(read: pl.DataFrame, hits: pl.DataFrame) -> pl.DataFrame:
+    strength, found = pl.col("strength"), pl.col("classes")
+    counted = hits.filter(
+        strength == strength.max().over("index"),
+        # A fallback speaks only where nothing else in the whole message does.
+        strength >= strength.max().over("id").clip(upper_bound=Strength.GENERIC.value),
+    )
+    ranked = (
+        counted.sort("stage", "nodes", "vague", "position", descending=[True, True, True, False])
+        .group_by("id")
+        .agg(
+            pl.col("stage", "vague", "strength").first(),
+            lead=pl.col("failure_class").first(),
+            classes=pl.col("failure_class"),
+        )
+    )
+    speaker = pl.col("speaker")
+    untested = speaker.eq_missing("cluster-autoscaler") & (pl.col("stage") == Stage.UNTESTED.value)
+    # A verdict's other items still hold beside the user's class; any other message has one cause.
+    overruled = speaker.is_null() & (strength == Strength.USER.value)
+    return read.join(ranked, on="id", how="left").select(
+        *_KEY,
+        "nodes_total",
+        "vague",
+        classes=pl.when(overruled).then(found.list.head(1)).otherwise(found.list.unique(maintain_order=True)),
+        lead=pl.when(~untested).then("lead"),
+        voice=pl.when(~pl.col("routine")).then(
+            speaker.replace({"cluster-autoscaler": "refusal", "karpenter": "refusal"})
+        ),
+    )

@@ -1,0 +1,57 @@
+"""Prepares messages for matching: one spelling, who is speaking, and a verdict's separate items."""
+
+import polars as pl
+
+from whypending.model.catalogue import signals
+
+_ITEM_BREAK = "\n"
+_text = pl.col("text")
+
+TEXT = pl.concat_str(
+    pl.col("reason").str.strip_chars(),
+    pl.col("message")
+    .str.replace_many(['\\"', "\\n", "\u2019", "\u201c", "\u201d", "''t"], ['"', " ", "'", '"', '"', "'t"])
+    .str.replace_all(r"\s{2,}|[^\S ]", " ")
+    .str.strip_chars(),
+    separator="\t",
+).str.to_lowercase()
+
+_healthy_condition = (
+    _text.str.contains(signals.CONDITION)
+    & ~_text.str.contains(signals.STATUS_SAYS_NOTHING)
+    & (_text.str.contains("^[^=]*=true/") == _text.str.contains(signals.TRUE_IS_HEALTHY))
+)
+IS_ROUTINE = _healthy_condition | _text.str.contains(f"{signals.ROUTINE_TEXT}|{signals.HEALTHY_POOL}")
+
+SPEAKER = (
+    pl.when(_text.str.contains(signals.CLUSTER_AUTOSCALER))
+    .then(pl.lit("cluster-autoscaler"))
+    .when(_text.str.contains(signals.KARPENTER))
+    .then(pl.lit("karpenter"))
+    .when(_text.str.contains(signals.SCHEDULER))
+    .then(pl.lit("scheduler"))
+)
+
+NODES_TOTAL = _text.str.extract("[0-9] ?/ ?([0-9]{1,9}) nodes are").cast(pl.Int64)
+
+# Reasons hold commas and dots themselves, so an item ends only where a count begins or ends, or at the
+# semicolon between two node pools. The first item keeps the reason and the preamble.
+ITEMS = (
+    pl.when(pl.col("speaker").is_null())
+    .then(_text)
+    .otherwise(
+        _text.str.replace_all(signals.PREEMPTION_SUFFIX, "")
+        .str.replace_all(r", ?([0-9]+ )", f"{_ITEM_BREAK}$1")
+        .str.replace_all(r"(\([0-9]+\)),|; ", f"$1{_ITEM_BREAK}")
+    )
+    .str.split(_ITEM_BREAK)
+)
+
+# How many nodes an item speaks for: `3 Insufficient cpu`, or in old schedulers `Insufficient cpu (3)`.
+ITEM_NODES = (
+    pl.col("item")
+    .str.extract(r"([0-9]{1,9} insufficient|\([0-9]{1,9}\))")
+    .str.extract("([0-9]+)")
+    .cast(pl.Int64)
+    .fill_null(0)
+)

@@ -1,0 +1,170 @@
+"""The right nodes exist, or could, and have no room."""
+
+from whypending.model.catalogue import commands
+from whypending.model.catalogue.entries import FailureClass, Stage, Strength, reasons, refuses, says
+from whypending.model.providers import LIFECYCLE_TAINT
+
+_ACCELERATOR = (
+    r"([^ ,]*(gpu|nvidia\.|/mig-|tpu|neuron|gaudi|habana|ascend|npu|mlu|dcu|xpu|vcuda|accelerator)"
+    r"|cambricon|enflame|iluvatar)"
+)
+_KUBELET = "have enough resource: "
+
+CLASSES = (
+    FailureClass(
+        id="insufficient_gpu",
+        category="capacity",
+        owner="platform",
+        description="Too few free accelerators: GPU, MIG slice, TPU, Neuron, Gaudi",
+        summary="No node that {name} could use has enough free GPUs.",
+        checks=(commands.NODE_GPUS, commands.REQUESTS),
+        provider_checks={"coreweave": ("kubectl get nodes -L gpu.nvidia.com/class",)},
+        fix="Stop idle GPU workloads in {namespace}, or ask for fewer GPUs if {name} can do with fewer. "
+        "Otherwise ask the platform team for more GPU nodes.",
+        advice="Free idle GPUs, or ask the platform team for more GPU nodes.",
+        patterns=(
+            *refuses(
+                Stage.GPU,
+                f"insufficient {_ACCELERATOR}",
+                "enough resources?: gpu",
+                "enough gpu",
+                "cardinsufficient(memory|core)",
+                "nodeinsufficientdevice",
+            ),
+            *says(f"{_KUBELET}{_ACCELERATOR}", stage=Stage.GPU),
+            *reasons(f"outof{_ACCELERATOR}.*", unless="capacity: 0"),
+        ),
+    ),
+    FailureClass(
+        id="gpu_fragmented",
+        category="capacity",
+        owner="platform",
+        description="The nodes that the pod could use have enough free GPUs between them, but no single "
+        "one has",
+        summary="Enough GPUs are free for {name}, but no single node has them all.",
+        checks=(commands.NODE_GPUS, commands.NODE_USE),
+        fix="Ask the platform team to move small GPU pods together so that one node has room for {name}, "
+        "and to schedule by bin packing (MostAllocated).",
+        advice="Pack small GPU pods onto fewer nodes, so that whole nodes come free.",
+    ),
+    FailureClass(
+        id="insufficient_cpu",
+        category="capacity",
+        owner="platform",
+        description="Too little free CPU",
+        summary="No node that {name} could use has enough unrequested CPU.",
+        checks=(commands.REQUESTS, commands.NODE_USE),
+        fix="Lower the CPU request of {name} if it is more than it uses. Otherwise ask the platform team "
+        "for more or larger nodes.",
+        advice="Lower CPU requests that exceed real use, or add nodes.",
+        patterns=(
+            *refuses(Stage.CPU_OR_MEMORY, "insufficient ?(free ?)?cpu", "enough resources?: cpu"),
+            *says(f"{_KUBELET}cpu", stage=Stage.CPU_OR_MEMORY),
+            *reasons("outofcpu", "insufficientfreecpu"),
+        ),
+    ),
+    FailureClass(
+        id="insufficient_memory",
+        category="capacity",
+        owner="platform",
+        description="Too little free memory",
+        summary="No node that {name} could use has enough unrequested memory.",
+        checks=(commands.REQUESTS, commands.NODE_USE),
+        fix="Lower the memory request of {name} if it is more than it uses. Otherwise ask the platform "
+        "team for more or larger nodes.",
+        advice="Lower memory requests that exceed real use, or add nodes.",
+        patterns=(
+            *refuses(
+                Stage.CPU_OR_MEMORY,
+                "insufficient ?(free ?)?memory",
+                "enough resources?: memory",
+                unless="cardinsufficient",
+            ),
+            *says(f"{_KUBELET}memory", stage=Stage.CPU_OR_MEMORY),
+            *reasons("outofmemory", "insufficientfreememory"),
+        ),
+    ),
+    FailureClass(
+        id="insufficient_other",
+        category="capacity",
+        owner="platform",
+        description="Pod slots, ephemeral storage, huge pages, ENIs, EFA, RDMA, volume attach slots",
+        summary="The nodes that {name} could use are short of a resource other than CPU, memory or GPUs.",
+        checks=(commands.EVENTS, commands.NODE_USE),
+        fix="Check the name and amount of the resource that {name} requests. If they are right, ask the "
+        "platform team for nodes that offer more of it.",
+        advice="Check the request for the resource that the scheduler names, or add nodes that offer it.",
+        patterns=(
+            *refuses(Stage.OTHER_RESOURCE, "too many pods", "pod number exceeded", "nodepodnumberexceeded"),
+            *refuses(
+                Stage.OTHER_RESOURCE,
+                r"insufficient ([^ ,]*[./-][a-z0-9]|pods|storage|[a-z]+[.,]?$|[a-z]+ \(\d)",
+                strength=Strength.GENERIC,
+                unless="insufficient (resources?|quota|capacity)([ .,]|$)",
+            ),
+            *refuses(Stage.VOLUME_LIMITS, "max volume count", "max[a-z]*volumecount"),
+            *says(_KUBELET, strength=Strength.GENERIC, stage=Stage.OTHER_RESOURCE),
+            *reasons("outof(pods|ephemeral-storage|hugepages.*|.+/.+)", strength=Strength.GENERIC),
+        ),
+    ),
+    FailureClass(
+        id="device_claim_unallocatable",
+        category="capacity",
+        owner="platform",
+        description="A DRA resource claim cannot be allocated",
+        summary="A resource claim of {name} cannot be allocated on any node.",
+        checks=("kubectl get resourceclaims -n {namespace}", "kubectl get deviceclasses,resourceslices"),
+        fix="Check the device class and selectors in the claims of {name}. If they are right, ask the "
+        "platform team whether the DRA driver publishes free devices of that class.",
+        advice="Check the claim's device class and selectors, and that the DRA driver publishes devices.",
+        patterns=(
+            *says("cannot allocate all claims", stage=Stage.DEVICES),
+            *refuses(
+                Stage.DEVICES,
+                "resource ?claim",
+                "device ?class",
+                "resource ?class",
+                "cannot fit resource",
+                "waiting for resource driver",
+                '"dynamicresources"',
+                unless="deallocation of resourceclaim completed",
+            ),
+            *reasons("failedresourceclaimcreation"),
+        ),
+    ),
+    FailureClass(
+        id="node_unavailable",
+        category="capacity",
+        owner="platform",
+        description="Nodes are cordoned, or carry a lifecycle taint (not-ready, unreachable, pressure, "
+        "uninitialized, being deleted)",
+        summary="The nodes that could run {name} are cordoned, not ready or on their way out.",
+        checks=("kubectl get nodes", commands.NODE_TAINTS),
+        fix="Ask the platform team why the nodes are out of service, and to repair, replace or uncordon "
+        "them. Do not make {name} tolerate these taints.",
+        advice="Repair, replace or uncordon the nodes; do not tolerate lifecycle taints.",
+        patterns=(
+            *refuses(
+                Stage.UNAVAILABLE,
+                rf"taint \{{ ?(?i:{LIFECYCLE_TAINT}) ?[:}}=]",
+                "were (unschedulable|not ready|out of disk)",
+                " had ((disk|memory|pid) pressure|unavailable network|unknown conditions)",
+                "node(unschedulable|notready|outofdisk|networkunavailable|unknowncondition)",
+                "nodeunder(disk|memory|pid)pressure",
+                "checknode(condition|unschedulable|(disk|memory|pid)pressure)",
+            ),
+            *says("nodenotschedulable"),
+        ),
+    ),
+    FailureClass(
+        id="no_nodes",
+        category="capacity",
+        owner="platform",
+        description="The cluster has no nodes at all",
+        summary="The cluster has no nodes to run {name} on.",
+        checks=("kubectl get nodes",),
+        fix="Ask the platform team to add a node pool, or to find out why its machines do not register.",
+        advice="Add a node pool, or find out why its machines do not register.",
+        patterns=says("no nodes available to schedule pods", "[^0-9]0/0 nodes are", "cluster has no nodes"),
+    ),
+)

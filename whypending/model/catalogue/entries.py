@@ -1,0 +1,134 @@
+"""What a catalogue entry is made of.
+
+Built-in patterns are regular expressions in lower case. They see a message in lower case, with
+its reason in front and each run of white space as one space. Each must hold some literal text
+outside its groups: that text decides whether the expression is worth running at all.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+OWNERS = ("workload", "platform", "provider", "none")
+PLACEHOLDERS = ("namespace", "name", "kind", "node", "group")
+UNKNOWN = "unknown"
+
+
+class Strength(IntEnum):
+    """Of the patterns that match a message, or one item of a verdict, only the strongest count."""
+
+    UNEXPLAINED = 0
+    # Says no more than that something of this family went wrong.
+    FALLBACK = 1
+    # Often wraps an error that says more.
+    GENERIC = 2
+    SPECIFIC = 3
+    # Holds whatever other errors the message quotes.
+    DECISIVE = 4
+    USER = 5
+
+
+class Stage(IntEnum):
+    """How far a node or node group got before it was refused. The furthest leads a verdict."""
+
+    # The autoscaler skipped the group without looking at the pod.
+    UNTESTED = 0
+    GANG = 1
+    POOL = 2
+    TAINT = 3
+    SELECTOR = 4
+    # The scheduler tests this first, but a node that fails the selector could never be used.
+    UNAVAILABLE = 5
+    PORTS = 6
+    CPU_OR_MEMORY = 7
+    OTHER_RESOURCE = 8
+    GPU = 9
+    VOLUME_LIMITS = 10
+    VOLUME_BINDING = 11
+    VOLUME_ZONE = 12
+    SPREAD = 13
+    POD_AFFINITY = 14
+    DEVICES = 15
+    INSTANCE_TYPE = 16
+    POOL_LIMIT = 17
+    # About the pod as a whole, before or after any node is looked at.
+    WHOLE_POD = 18
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pattern:
+    """`reason` must match a whole reason, `message` anywhere, and `unless` nowhere."""
+
+    reason: str | None = None
+    message: str | None = None
+    unless: str | None = None
+    strength: Strength = Strength.SPECIFIC
+    stage: Stage = Stage.WHOLE_POD
+    # "Insufficient memory" means something else in a program's log.
+    verdict_only: bool = False
+    # A symptom that another message about the same pod should explain.
+    vague: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class FailureClass:
+    """One way to fail. `summary`, `checks` and `fix` are `str.format` templates over `PLACEHOLDERS`."""
+
+    id: str
+    category: str
+    owner: str
+    description: str
+    summary: str
+    checks: tuple[str, ...]
+    fix: str
+    # The fix in one sentence, with no placeholders.
+    advice: str
+    provider_checks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    patterns: tuple[Pattern, ...] = ()
+
+    def checks_for(self, provider: str | None) -> tuple[str, ...]:
+        """The checks that hold everywhere, then the provider's own."""
+        return (*self.checks, *self.provider_checks.get(provider or "", ()))
+
+
+@dataclass(frozen=True, eq=False)
+class Catalogue:
+    """Every class, by id. It hashes by identity, so that what is compiled from it can be cached."""
+
+    classes: Mapping[str, FailureClass]
+
+
+def says(
+    *messages: str,
+    strength: Strength = Strength.SPECIFIC,
+    reason: str | None = None,
+    unless: str | None = None,
+    vague: bool = False,
+    stage: Stage = Stage.WHOLE_POD,
+) -> tuple[Pattern, ...]:
+    """Wordings that count wherever they stand, in the reason too."""
+    return tuple(
+        Pattern(message=message, reason=reason, unless=unless, strength=strength, vague=vague, stage=stage)
+        for message in messages
+    )
+
+
+def reasons(
+    *names: str, strength: Strength = Strength.SPECIFIC, unless: str | None = None, vague: bool = False
+) -> tuple[Pattern, ...]:
+    """Reasons that count whatever their message."""
+    return tuple(Pattern(reason=name, unless=unless, strength=strength, vague=vague) for name in names)
+
+
+def refuses(
+    stage: Stage,
+    *items: str,
+    strength: Strength = Strength.SPECIFIC,
+    unless: str | None = None,
+    vague: bool = False,
+) -> tuple[Pattern, ...]:
+    """Wordings that count only in a scheduler's or an autoscaler's verdict."""
+    return tuple(
+        Pattern(message=item, stage=stage, strength=strength, unless=unless, vague=vague, verdict_only=True)
+        for item in items
+    )

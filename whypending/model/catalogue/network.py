@@ -1,0 +1,19 @@
+"""The pods run and cannot be reached."""
+
+from whypending.model.catalogue.entries import FailureClass
+
+CLASSES = (
+    FailureClass(
+        id="service_no_endpoints",
+        category="network",
+        owner="workload",
+        description="A Service has no ready endpoint",
+        summary="Service {name} has no ready endpoint.",
+        checks=(
+            "kubectl get endpointslices -n {namespace} -l kubernetes.io/service-name={name}",
+            "kubectl get pods -n {namespace} --show-labels",
+        ),
+        fix="Make the selector of {name} match its pods' labels. If it does, find why they are not ready.",
+        advice="Make the Service's selector match its pods, or find why they are not ready.",
+    ),
+)

@@ -1,0 +1,55 @@
+"""Who is speaking in a message, and which messages report no trouble whatever they quote.
+
+The expressions see what patterns see: the reason, a tab and the message, in lower case.
+"""
+
+# The bulk of any cluster's events. These are never read.
+ROUTINE_REASONS = frozenset({
+    "AddedInterface", "Admitted", "Completed", "ConsolidationCandidate", "Created", "CreatedWorkload",
+    "DeprovisioningBlocked", "DisruptionBlocked", "DisruptionLaunching", "DisruptionWaitingReadiness",
+    "DNSConfigForming", "FailedToUpdateEndpoint", "FailedToUpdateEndpointSlices", "InvalidDiskCapacity",
+    "LeaderElection", "NodeAllocatableEnforced", "NodeHasNoDiskPressure", "NodeHasSufficientMemory",
+    "NodeHasSufficientPID", "NodeReady", "NodeSchedulable", "PodBindSuccessful", "Provisioning",
+    "ProvisioningSucceeded", "Pulled", "Pulling", "QuotaReserved", "RegisteredNode", "SawCompletedJob",
+    "ScaleDownEmpty", "ScalingReplicaSet", "Scheduled", "Started", "Starting", "SuccessfulAttachVolume",
+    "SuccessfulCreate", "SuccessfulCreatePod", "SuccessfulDelete", "SuccessfulMountVolume",
+    "SuccessfulRescale", "Unconsolidatable", "WaitForFirstConsumer",
+})  # fmt: skip
+
+ROUTINE_TEXT = "|".join((
+    "skip schedule deleting pod",
+    "readiness probe (failed|errored)",
+    "it's consuming provisioningrequest",
+    # Steps that take a while on every healthy node; only a deadline makes them failures.
+    "^(initialized=|registered=[a-z]*/(nodenotfound|registrationhookpending))",
+    "^[a-z]+=[a-z]*/awaitingreconciliation",
+    "^(memory|disk|pid)pressure=",
+))  # fmt: skip
+
+# A condition arrives with the reason `<type>=<status>/<reason>`. Most types report trouble when true.
+CONDITION = "^[a-z0-9./-]+=(true|false|unknown)/"
+TRUE_IS_HEALTHY = (
+    "^([a-z]*(ready|healthy|succeeded)|launched|registered|quotareserved|admitted|provisioned|accepted"
+    "|active|complete|completed|requeued|podscheduled|scheduled)="
+)
+# CoreWeave's pools say it in the reason alone.
+STATUS_SAYS_NOTHING = "^(capacity|quota|validated)="
+HEALTHY_POOL = "^(capacity|quota|validated)=[a-z]*/(sufficient|under|valid)\t"
+
+CLUSTER_AUTOSCALER = "^nottriggerscaleup\t|(didn't|did not) trigger scale-up"
+KARPENTER = '(failed to|could not) schedule pod(,|".*"error")|incompatible with (nodepool|provisioner)'
+SCHEDULER = "|".join((
+    "^(failedscheduling|unschedulable|podunschedulable|schedulererror|podscheduled=false/[a-z]*)\t",
+    "nodes are (un)?available",
+    "no nodes (are )?available",
+    r"node\(s\) (had|didn't|did not|were|exceed|unavailable)",
+    "[0-9] (insufficient (cpu|memory|[a-z.]+/)|too many pods)",
+    "failed to fit in any node",
+    "fit failure (on node|summary)",
+    "tasks in gang unschedulable",
+    "pod has unbound",
+    "predicate ?(checking error|name=)",
+))  # fmt: skip
+
+# What preemption made of the same nodes repeats real reasons, and says nothing new.
+PREEMPTION_SUFFIX = r"preemption: (0 ?/[0-9a-z]+ nodes are available|not eligible)[^;]*?(\.+( |$)|$)"

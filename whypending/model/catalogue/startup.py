@@ -1,0 +1,136 @@
+"""The pod has a node, and its containers cannot start."""
+
+from whypending.model.catalogue import commands
+from whypending.model.catalogue.entries import FailureClass, Strength, reasons, says
+
+CLASSES = (
+    FailureClass(
+        id="image_pull_failed",
+        category="startup",
+        owner="workload",
+        description="Image missing, denied, rate-limited or unreachable",
+        summary="The image of {name} cannot be pulled.",
+        checks=(
+            commands.EVENTS,
+            commands.pod_field(".spec.containers[*].image"),
+            commands.pod_field(".spec.imagePullSecrets"),
+        ),
+        fix="Correct the image's name or tag. If the registry refuses, give {name} an imagePullSecret that "
+        "exists in {namespace}; if it limits the rate, pull through a mirror.",
+        advice="Correct the image's name or tag, or the pod's access to the registry.",
+        patterns=(
+            *says(
+                "failed to pull (and unpack )?image",
+                "failed to inspect image",
+                "failed to apply default image tag",
+                "is not present with pull policy of never",
+                "pull access denied",
+                "reached your (unauthenticated )?pull rate limit",
+                strength=Strength.DECISIVE,
+                unless="sandbox",
+            ),
+            *says(
+                "back-off pulling image",
+                "imagepullbackoff",
+                "[^\t]errimage(never)?pull",
+                "error: (invalidimagename|imageinspecterror)",
+                "trying and failing to pull image",
+                vague=True,
+            ),
+            *reasons(
+                "errimage(never)?pull",
+                "invalidimagename",
+                "imageinspecterror",
+                "inspectfailed",
+                "registryunavailable",
+                "signaturevalidationfailed",
+            ),
+        ),
+    ),
+    FailureClass(
+        id="sandbox_failed",
+        category="startup",
+        owner="platform",
+        description="The pod sandbox or its network could not be made (other than `ip_exhausted`)",
+        summary="The node could not create the sandbox or the network of {name}.",
+        checks=(commands.EVENTS, commands.PODS_ON_NODE),
+        fix="Check the runtimeClassName of {name}, if it has one. Otherwise ask the platform team to check "
+        "the container runtime and the network plugin on the node.",
+        advice="Check the container runtime and the network plugin on the node.",
+        patterns=(
+            *says(
+                "failed (to )?create pod sandbox",
+                "failed to (set ?up|get|start|reserve) (network for )?sandbox",
+                "createpodsandbox",
+                "network is not ready",
+                "cni failed to set up pod",
+                'failed to "setupnetwork"',
+                'no runtime for "[^"]*" is configured',
+                strength=Strength.GENERIC,
+            ),
+            *reasons("networknotready", "failedcreatepodcontainer", strength=Strength.GENERIC),
+        ),
+    ),
+    FailureClass(
+        id="container_config_error",
+        category="startup",
+        owner="workload",
+        description="Missing Secret or ConfigMap (as env or as a volume), bad command",
+        summary="A container of {name} cannot start as it is specified.",
+        checks=(commands.EVENTS, "kubectl get configmaps,secrets -n {namespace} -o name"),
+        fix="Create the Secret, ConfigMap or key that {name} refers to in {namespace}, or correct the "
+        "reference, command or security context that the message names.",
+        advice="Create the missing Secret, ConfigMap or key, or correct the container's command.",
+        patterns=(
+            *says(
+                'secrets? "[^"]*" not found',
+                'configmaps? "[^"]*" not found',
+                "couldn't find key [^ ]+ in (secret|configmap)",
+                "references non-existent (secret|config) key",
+                "container has runasnonroot",
+                "runasuser breaks non-root policy",
+                "executable file not found",
+                'exec: "[^"]*": (stat |permission denied|is a directory)',
+                "exec format error",
+                "exec user process caused",
+                "no command specified",
+                unless="^containerlog\t.*(secret|configmap)|sandbox|pull secret",
+            ),
+            *says(
+                "createcontainer(config)?error",
+                "runcontainererror",
+                "oci runtime create failed",
+                "failed to create containerd task",
+                "failed to generate (container .*)?spec",
+                "failed to prepare subpath",
+                strength=Strength.FALLBACK,
+                unless="context deadline exceeded|is reserved for|already in use",
+            ),
+            *reasons("starterror", "containercannotrun", strength=Strength.FALLBACK),
+        ),
+    ),
+    FailureClass(
+        id="gpu_driver_incompatible",
+        category="startup",
+        owner="workload",
+        description="The image needs a newer CUDA than the node's driver offers",
+        summary="The image of {name} needs a newer CUDA than the node's driver offers.",
+        checks=(
+            commands.pod_field(".spec.containers[*].image"),
+            "kubectl get nodes -L nvidia.com/cuda.driver-version.full",
+        ),
+        fix="Run {name} from an image built for the CUDA version that the driver supports, or ask the "
+        "platform team for nodes with a newer driver.",
+        advice="Use an image built for the driver's CUDA version, or nodes with a newer driver.",
+        patterns=says(
+            "unsatisfied condition: (cuda|driver|brand)",
+            "driver version is insufficient",
+            "nvidia driver on your system is too old",
+            "cuda_?error_?(insufficient_?driver|system_?driver_?mismatch|unsupported_?ptx|compat_?not)",
+            "forward compatibility was attempted",
+            "unsupported display driver / cuda driver combination",
+            "ptx was compiled with an unsupported toolchain",
+            "was built for nvidia driver release",
+        ),
+    ),
+)

@@ -1,0 +1,38 @@
+"""Plainly a failure to place or run a pod, in words that no rule knows."""
+
+from whypending.model.catalogue import commands
+from whypending.model.catalogue.entries import UNKNOWN, FailureClass, Strength, reasons, says
+
+CLASSES = (
+    FailureClass(
+        id=UNKNOWN,
+        category="unknown",
+        owner="none",
+        description="A failure that no rule explains; kept, counted and shown",
+        summary="Nothing on record explains what holds up {name}.",
+        checks=(commands.EVENTS,),
+        fix="Collect the redacted evidence with `whypending bundle {namespace}/{name}` and take it to the "
+        "platform team. If the message recurs, add a rule for it.",
+        advice="Collect the evidence with `whypending bundle`, and add a rule if the message recurs.",
+        patterns=(
+            *says(
+                "nodes are (un)?available", r"trigger scale-up[^:]*: ?[a-z0-9]", strength=Strength.UNEXPLAINED
+            ),
+            *reasons(
+                "failedscheduling",
+                "(pod)?unschedulable",
+                "schedulererror",
+                "failedcreate(pod)?",
+                "failedplacement",
+                "unexpectedadmissionerror",
+                "failedpoststarthook",
+                "poststarthookerror",
+                "createcontainererror",
+                "evicted",
+                "admissioncheck(=rejected/.*|rejected)",
+                "failed=true/.*",
+                strength=Strength.UNEXPLAINED,
+            ),
+        ),
+    ),
+)

@@ -1,0 +1,246 @@
+"""What each cloud calls things: one entry a cloud, then what they share."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True, kw_only=True)
+class Provider:
+    """A cloud's labels and names. Where several labels are given, the first that a node has counts."""
+
+    id: str
+    # Expressions that recognise the cloud in a node's label keys and in its provider id.
+    label_mark: str
+    provider_id_mark: str | None = None
+    pool_labels: tuple[str, ...]
+    gpu_model_labels: tuple[str, ...] = ()
+    gpu_count_labels: tuple[str, ...] = ()
+    # `key=value` expressions, in any case.
+    gpu_marks: tuple[str, ...] = ()
+    spot_marks: tuple[str, ...] = ()
+    placement_labels: tuple[str, ...] = ()
+    # Expressions over an autoscaler's group id, in lower case. `key` is what the group's nodes can be
+    # recognised by; `pool`, `zone` and `size` are captured only where the id really holds them.
+    group_forms: tuple[str, ...] = ()
+    # Instance types with whole NVIDIA GPUs, in lower case, with their model and count.
+    gpu_machines: Mapping[str, tuple[str, int]] = field(default_factory=dict)
+
+
+def _sizes(model: str, counts: Mapping[str, int]) -> dict[str, tuple[str, int]]:
+    return {name: (model, count) for names, count in counts.items() for name in names.split()}
+
+
+def _aws_family(family: str, model: str, counts: Mapping[int, int]) -> dict[str, tuple[str, int]]:
+    sizes = {"xlarge": 1} | {f"{size}xlarge": counts.get(size, 1) for size in (2, 4, 8, 12, 16, 24, 48)}
+    return {f"{family}.{size}": (model, count) for size, count in sizes.items()}
+
+
+_UUID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+
+GKE = Provider(
+    id="gke",
+    label_mark=r"cloud\.google\.com/gke-",
+    provider_id_mark="^gce://",
+    pool_labels=("cloud.google.com/gke-nodepool",),
+    gpu_model_labels=("cloud.google.com/gke-accelerator", "cloud.google.com/gke-tpu-accelerator"),
+    gpu_count_labels=("cloud.google.com/gke-accelerator-count",),
+    gpu_marks=(r"cloud\.google\.com/gke-accelerator=[^,]+", r"cloud\.google\.com/gke-gpu=true"),
+    spot_marks=(
+        r"cloud\.google\.com/gke-(spot|preemptible)=true",
+        r"cloud\.google\.com/gke-provisioning=(spot|preemptible)",
+    ),
+    placement_labels=("cloud.google.com/gke-placement-group", "cloud.google.com/placement-policy-name"),
+    group_forms=(
+        r"(?:/zones/(?P<zone>[^/]+)/instancegroup(?:manager)?s/|^)(?P<key>gk[e3]-[^/]+)-grp$",
+        r"/zones/(?P<zone>[^/]+)/instancegroup(?:manager)?s/",
+    ),
+    gpu_machines={
+        **{f"a2-highgpu-{n}g": ("nvidia-tesla-a100", n) for n in (1, 2, 4, 8)},
+        "a2-megagpu-16g": ("nvidia-tesla-a100", 16),
+        **{f"a2-ultragpu-{n}g": ("nvidia-a100-80gb", n) for n in (1, 2, 4, 8)},
+        **{f"a3-highgpu-{n}g": ("nvidia-h100-80gb", n) for n in (1, 2, 4, 8)},
+        "a3-megagpu-8g": ("nvidia-h100-mega-80gb", 8),
+        "a3-ultragpu-8g": ("nvidia-h200-141gb", 8),
+        "a4-highgpu-8g": ("nvidia-b200", 8),
+        **{f"g2-standard-{n}": ("nvidia-l4", 1) for n in (4, 8, 12, 16, 32)},
+        **{f"g2-standard-{n}": ("nvidia-l4", n // 12) for n in (24, 48, 96)},
+    },
+)
+
+_AZURE_SIZES = {
+    **_sizes("K80", {"nc6": 1, "nc12": 2, "nc24 nc24r": 4}),
+    **_sizes("P100", {"nc6s_v2": 1, "nc12s_v2": 2, "nc24s_v2 nc24rs_v2": 4}),
+    **_sizes("V100", {"nc6s_v3": 1, "nc12s_v3": 2, "nc24s_v3 nc24rs_v3": 4, "nd40rs_v2": 8}),
+    **_sizes("T4", {"nc4as_t4_v3 nc8as_t4_v3 nc16as_t4_v3": 1, "nc64as_t4_v3": 4}),
+    **_sizes("A10", {"nv6ads_a10_v5 nv12ads_a10_v5 nv18ads_a10_v5 nv36ads_a10_v5": 1, "nv72ads_a10_v5": 2}),
+    **_sizes("A100", {"nc24ads_a100_v4": 1, "nc48ads_a100_v4": 2, "nc96ads_a100_v4": 4}),
+    **_sizes("A100", {"nd96asr_v4 nd96amsr_a100_v4": 8}),
+    **_sizes("H100", {"nc40ads_h100_v5": 1, "nc80adis_h100_v5": 2, "nd96isr_h100_v5": 8}),
+    **_sizes("H200", {"nd96isr_h200_v5": 8}),
+}
+
+AKS = Provider(
+    id="aks",
+    label_mark=r"(kubernetes|karpenter)\.azure\.com/",
+    provider_id_mark="^azure://",
+    pool_labels=("kubernetes.azure.com/agentpool", "agentpool"),
+    gpu_model_labels=("karpenter.azure.com/sku-gpu-name",),
+    gpu_count_labels=("karpenter.azure.com/sku-gpu-count",),
+    gpu_marks=(r"(kubernetes\.azure\.com/)?accelerator=nvidia",),
+    spot_marks=(r"kubernetes\.azure\.com/(scaleset)?priority=spot",),
+    placement_labels=("kubernetes.azure.com/ppg",),
+    group_forms=(
+        r"^(?P<key>aks-(?P<pool>[a-z0-9]+)-[0-9]+-vmss)$",
+        r"^(?P<key>(?P<pool>[a-z0-9]+)/(?P<size>standard_[a-z0-9_-]+))$",
+    ),
+    gpu_machines={f"standard_{size}": gpus for size, gpus in _AZURE_SIZES.items()},
+)
+
+EKS = Provider(
+    id="eks",
+    label_mark=r"eks\.amazonaws\.com/|eksctl\.io/|karpenter\.k8s\.aws/",
+    provider_id_mark="^aws://",
+    pool_labels=("eks.amazonaws.com/nodegroup", "alpha.eksctl.io/nodegroup-name"),
+    gpu_model_labels=(
+        "k8s.amazonaws.com/accelerator",
+        "karpenter.k8s.aws/instance-gpu-name",
+        "eks.amazonaws.com/instance-gpu-name",
+    ),
+    gpu_count_labels=("karpenter.k8s.aws/instance-gpu-count", "eks.amazonaws.com/instance-gpu-count"),
+    gpu_marks=(
+        r"k8s\.amazonaws\.com/accelerator=[^,]+",
+        r"(karpenter\.k8s\.aws|eks\.amazonaws\.com)/instance-gpu-name=[^,]+",
+    ),
+    spot_marks=(r"eks\.amazonaws\.com/capacityType=spot", r"node\.kubernetes\.io/lifecycle=spot"),
+    placement_labels=("karpenter.k8s.aws/placement-group-id",),
+    group_forms=(
+        rf"^eks-(?P<key>(?P<pool>.+))-{_UUID}$",
+        r"^eksctl-.+?-nodegroup-(?P<key>(?P<pool>.+))-nodegroup-[a-z0-9]+$",
+        rf"^eks-{_UUID}$",
+    ),
+    gpu_machines={
+        **_aws_family("g4dn", "T4", {12: 4}),
+        **_aws_family("g5", "A10G", {12: 4, 24: 4, 48: 8}),
+        **_aws_family("g6", "L4", {12: 4, 24: 4, 48: 8}),
+        **_aws_family("g6e", "L40S", {12: 4, 24: 4, 48: 8}),
+        **_sizes("T4", {"g4dn.metal": 8}),
+        **_sizes("K80", {"p2.xlarge": 1, "p2.8xlarge": 8, "p2.16xlarge": 16}),
+        **_sizes("V100", {"p3.2xlarge": 1, "p3.8xlarge": 4, "p3.16xlarge p3dn.24xlarge": 8}),
+        **_sizes("A100", {"p4d.24xlarge p4de.24xlarge": 8}),
+        **_sizes("H100", {"p5.4xlarge": 1, "p5.48xlarge": 8}),
+        **_sizes("H200", {"p5e.48xlarge p5en.48xlarge": 8}),
+        **_sizes("B200", {"p6-b200.48xlarge": 8}),
+    },
+)
+
+COREWEAVE = Provider(
+    id="coreweave",
+    label_mark=r"coreweave\.(com|cloud)/",
+    pool_labels=("compute.coreweave.com/node-pool",),
+    gpu_model_labels=("gpu.nvidia.com/class", "gpu.nvidia.com/model"),
+    gpu_count_labels=("gpu.nvidia.com/count",),
+    gpu_marks=(r"gpu\.nvidia\.com/(class|model)=[^,]+",),
+    placement_labels=(
+        "ds.coreweave.com/nvlink.domain",
+        "backend.coreweave.cloud/leafgroup",
+        "ib.coreweave.cloud/leafgroup",
+    ),
+    group_forms=(rf"^(?P<key>{_UUID})$",),
+)
+
+PROVIDERS: Mapping[str, Provider] = {provider.id: provider for provider in (GKE, AKS, EKS, COREWEAVE)}
+
+# Other distributions run on the same clouds' machines.
+OTHER_DISTRIBUTION_MARK = r"openshift\.io/|kops\.k8s\.io/|cattle\.io/|gardener\.cloud/|cluster\.x-k8s\.io/"
+
+KARPENTER_POOL_LABELS = ("karpenter.sh/nodepool", "karpenter.sh/provisioner-name")
+COREWEAVE_POOL_UID_LABEL = "compute.coreweave.com/node-pool-uid"
+POOL_LABELS = (*KARPENTER_POOL_LABELS, *(key for cloud in PROVIDERS.values() for key in cloud.pool_labels))
+ZONE_LABELS = ("topology.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/zone")
+INSTANCE_TYPE_LABELS = ("node.kubernetes.io/instance-type", "beta.kubernetes.io/instance-type")
+CLOUD_GPU_MODEL_LABELS = tuple(key for cloud in PROVIDERS.values() for key in cloud.gpu_model_labels)
+# GPU feature discovery needs a working driver, so broken nodes lack its labels.
+DISCOVERED_GPU_MODEL_LABEL = "nvidia.com/gpu.product"
+GPU_MODEL_LABELS = (*CLOUD_GPU_MODEL_LABELS, DISCOVERED_GPU_MODEL_LABEL)
+GPU_COUNT_LABELS = (
+    *(key for cloud in PROVIDERS.values() for key in cloud.gpu_count_labels),
+    "nvidia.com/gpu.count",
+)
+PLACEMENT_LABELS = tuple(key for cloud in PROVIDERS.values() for key in cloud.placement_labels)
+DRIVER_VERSION_LABELS = ("nvidia.com/cuda.driver-version.full", "gpu.coreweave.cloud/driver-version")
+SPOT_MARKS = (
+    r"karpenter\.sh/capacity-type=spot",
+    *(mark for cloud in PROVIDERS.values() for mark in cloud.spot_marks),
+)
+GPU_MARKS = (
+    r"nvidia\.com/gpu\.present=true",
+    r"nvidia\.com/gpu\.product=[^,]+",
+    r"feature\.node\.kubernetes\.io/pci-(030[02]_)?10de\.present=true",
+    *(mark for cloud in PROVIDERS.values() for mark in cloud.gpu_marks),
+)
+# GPU nodes that rightly advertise no GPU resource: DRA, passthrough, or a plugin turned off.
+NO_DEVICE_PLUGIN_MARKS = (
+    r"cloud\.google\.com/gke-(nvidia-)?gpu-dra-driver=true",
+    r"nvidia\.com/dra-kubelet-plugin=true",
+    r"nvidia\.com/gpu\.deploy\.(device-plugin|operands)=false",
+    r"nvidia\.com/gpu\.workload\.config=vm-[a-z]+",
+)
+# Instance types that are missing from the tables and still say what they hold.
+GPU_MACHINE_FORMS = (
+    r"^gd-(?P<count>[0-9]+)x(?P<model>[a-z]+[0-9]+s?)",
+    r"^standard_n[cdv][0-9a-z]+_(?P<model>t4|[abhl][0-9]+|gb[0-9]+)_",
+)
+
+SPOT_INTERRUPTION_TAINTS = ("aws-node-termination-handler/spot-itn",)
+DRAIN_TAINTS = (
+    "ToBeDeletedByClusterAutoscaler",
+    "karpenter.sh/disrupted",
+    "karpenter.sh/disruption",
+    "cloud.google.com/impending-node-termination",
+    "aws-node-termination-handler/scheduled-maintenance",
+    "aws-node-termination-handler/asg-lifecycle-termination",
+    "node.coreweave.cloud/evict",
+)
+# Taints that describe a node's state. Nobody put them there to keep workloads apart.
+LIFECYCLE_TAINTS = (
+    *(
+        f"node.kubernetes.io/{state}"
+        for state in (
+            "not-ready", "unreachable", "unschedulable", "memory-pressure", "disk-pressure", "pid-pressure",
+            "network-unavailable", "out-of-service", "out-of-disk",
+        )
+    ),
+    "node.cloudprovider.kubernetes.io/uninitialized",
+    "node.cloudprovider.kubernetes.io/shutdown",
+    "node.cluster.x-k8s.io/uninitialized",
+    "DeletionCandidateOfClusterAutoscaler",
+    "karpenter.sh/unregistered",
+    "aws-node-termination-handler/rebalance-recommendation",
+    "node.coreweave.cloud/reserved",
+    *SPOT_INTERRUPTION_TAINTS,
+    *DRAIN_TAINTS,
+)  # fmt: skip
+LIFECYCLE_TAINT_PREFIXES = (
+    *(f"{kind}-taint.cluster-autoscaler.kubernetes.io/" for kind in ("startup", "ignore", "status")),
+    "readiness.k8s.io/",
+)
+# As Cilium and the CSI drivers name their start-up taints.
+LIFECYCLE_TAINT_SUFFIXES = ("/agent-not-ready",)
+# One expression for a whole key.
+LIFECYCLE_TAINT = "|".join((
+    *(re.escape(key) for key in LIFECYCLE_TAINTS),
+    *(f"{re.escape(prefix)}[a-zA-Z0-9._-]*" for prefix in LIFECYCLE_TAINT_PREFIXES),
+    *(f"[a-z0-9.-]+{re.escape(suffix)}" for suffix in LIFECYCLE_TAINT_SUFFIXES),
+))  # fmt: skip
+
+# Expressions over a DaemonSet's name. Some GPU nodes run both on the host, so absence proves nothing.
+DEVICE_PLUGIN_DAEMONSET = r"(nvidia|gpu|neuron|nvdp).*device-plugin"
+GPU_DRIVER_DAEMONSET = r"nvidia-(driver-(daemonset|installer)|container-toolkit)"
+
+PROVIDER_NAMESPACES = r"^(cw-.*|gke-managed-.*|gke-gmp-system|gmp-system|aks-command|aks-istio-system)$"
+PROVIDER_POD_MARKS = (
+    r"addonmanager\.kubernetes\.io/mode=[^,]*",
+    r"kubernetes\.azure\.com/managedby=aks",
+    r"eks\.amazonaws\.com/component=[^,]*",
+)
