@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from whypending.ingest.decoding.shapes import Metadata, Shape
-from whypending.ingest.decoding.yamls import load_documents
+from whypending.ingest.decoding.yamls import YamlLoader
 from whypending.ingest.kinds import AUTOSCALER_CONFIG_MAP
 from whypending.ingest.redaction import redact_message
 from whypending.model.records import GroupRecord
@@ -101,7 +101,7 @@ def _add_text_health(group: GroupRecord, health: str | None, counts: dict[str, i
 
 
 def _from_yaml(text: str, cluster: str, at: datetime) -> list[GroupRecord]:
-    status = next((document.value for document in load_documents(text)), None)
+    status = YamlLoader().load(text).value
     if not isinstance(status, dict):
         return []
     groups = []

@@ -43,6 +43,9 @@ _NO_SERIES = _Series()
 
 class Event(Shape, tag_field="kind", tag="Event"):
     metadata: _Metadata | None = None
+    api_version: str | None = None
+    # Added by exporters.
+    cluster_name: str | None = None
     type: str | None = None
     reason: str | None = None
     event_time: Time | None = None

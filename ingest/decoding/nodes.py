@@ -31,6 +31,7 @@ class _Status(Shape):
 
 class Node(Shape, tag_field="kind", tag="Node"):
     metadata: Metadata
+    api_version: str | None = None
     spec: _Spec | None = None
     status: _Status | None = None
 

@@ -81,17 +81,14 @@ class _Status(Shape):
     init_container_statuses: list[ContainerStatus] | None = None
 
 
-_NO_SPEC = PodSpec()
-_NO_STATUS = _Status()
-
-
 class Pod(Shape, tag_field="kind", tag="Pod"):
     metadata: Metadata
+    api_version: str | None = None
     spec: PodSpec | None = None
     status: _Status | None = None
 
     def record(self, cluster: str, seen_at: datetime | None, deleted: bool) -> PodRecord:
-        meta, spec, status = self.metadata, self.spec or _NO_SPEC, self.status or _NO_STATUS
+        meta = self.metadata
         # Assigning is several times cheaper than passing this many keywords.
         record = PodRecord(cluster=cluster, uid=meta.uid or meta.key("Pod"))
         record.name = meta.name
@@ -107,8 +104,10 @@ class Pod(Shape, tag_field="kind", tag="Pod"):
         if meta.owner_references:
             owner = meta.owner()
             record.owner_kind, record.owner_name, record.owner_uid = owner.kind, owner.name, owner.uid
-        _add_spec(record, spec)
-        _add_status(record, status)
+        if self.spec:
+            _add_spec(record, self.spec)
+        if self.status:
+            _add_status(record, self.status)
         return record
 
 

@@ -1,7 +1,6 @@
 """YAML as JSON's values, built without recursion, with limits, and keeping what precedes a fault."""
 
 import re
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from whypending.model.errors import InputError
@@ -20,21 +19,23 @@ class Document(NamedTuple):
     broken_at: int | None = None
 
 
-class _Builder:
-    def __init__(self) -> None:
-        self.root: Any = None
-        # Each open collection, its pending key, its anchor, and the size when it was opened.
-        self.open: list[list[Any]] = []
-        self.anchors: dict[str, tuple[Any, int]] = {}
-        self.size = 0
-        self.aliased = 0
+class YamlLoader:
+    """Loads pieces of one input. Anchors and the limit on aliases carry over from piece to piece."""
 
-    def add(self, value: Any) -> None:
-        self.size += 1
-        if not self.open:
-            self.root = value
+    def __init__(self) -> None:
+        self._root: Any = None
+        # Each open collection, its pending key, its anchor, and the size when it was opened.
+        self._open: list[list[Any]] = []
+        self._anchors: dict[str, tuple[Any, int]] = {}
+        self._size = 0
+        self._aliased = 0
+
+    def _add(self, value: Any) -> None:
+        self._size += 1
+        if not self._open:
+            self._root = value
             return
-        frame = self.open[-1]
+        frame = self._open[-1]
         parent, key = frame[:2]
         if isinstance(parent, list):
             parent.append(value)
@@ -47,55 +48,52 @@ class _Builder:
             else:
                 parent[key] = value
 
-    def scalar(self, text: str, is_plain: bool, anchor: str | None) -> None:
+    def _scalar(self, text: str, is_plain: bool, anchor: str | None) -> None:
         value: Any = text
         if is_plain:
             value = int(text) if _INTEGER.fullmatch(text) else _WORDS.get(text, text)
-        self.add(value)
+        self._add(value)
         if anchor:
-            self.anchors[anchor] = (value, 1 + len(text) // 16)
-        self.size += len(text) // 16
+            self._anchors[anchor] = (value, 1 + len(text) // 16)
+        self._size += len(text) // 16
 
-    def start(self, collection: Any, anchor: str | None) -> None:
-        if len(self.open) >= MAX_DEPTH:
+    def _start(self, collection: Any, anchor: str | None) -> None:
+        if len(self._open) >= MAX_DEPTH:
             raise InputError(f"YAML is nested deeper than the limit of {MAX_DEPTH} levels.")
-        self.add(collection)
-        self.open.append([collection, _NO_KEY, anchor, self.size])
+        self._add(collection)
+        self._open.append([collection, _NO_KEY, anchor, self._size])
 
-    def end(self) -> None:
-        collection, _, anchor, size_before = self.open.pop()
+    def _end(self) -> None:
+        collection, _, anchor, size_before = self._open.pop()
         if anchor:
-            self.anchors[anchor] = (collection, self.size - size_before + 1)
+            self._anchors[anchor] = (collection, self._size - size_before + 1)
 
-    def alias(self, anchor: str) -> None:
-        value, size = self.anchors.get(anchor, (None, 1))
-        self.size += size
-        self.aliased += size
-        if self.aliased > MAX_ALIAS_VALUES:
+    def _alias(self, anchor: str) -> None:
+        value, size = self._anchors.get(anchor, (None, 1))
+        self._size += size
+        self._aliased += size
+        if self._aliased > MAX_ALIAS_VALUES:
             raise InputError(f"YAML aliases expand past the limit of {MAX_ALIAS_VALUES:,} values.")
-        self.add(value)
+        self._add(value)
 
+    def load(self, text: str) -> Document:
+        """The first document in the text. Times stay text."""
+        import yaml
 
-def load_documents(text: str) -> Iterator[Document]:
-    """Each document in turn. Times stay text. The first broken document is the last."""
-    import yaml
-
-    builder = _Builder()
-    line = 0
-    try:
-        for event in yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
-            if isinstance(event, yaml.ScalarEvent):
-                builder.scalar(event.value, not event.style, event.anchor)
-                line = event.start_mark.line if event.start_mark else line
-            elif isinstance(event, yaml.CollectionStartEvent):
-                builder.start({} if isinstance(event, yaml.MappingStartEvent) else [], event.anchor)
-            elif isinstance(event, yaml.CollectionEndEvent):
-                builder.end()
-            elif isinstance(event, yaml.AliasEvent):
-                builder.alias(event.anchor or "")
-            elif isinstance(event, yaml.DocumentEndEvent):
-                yield Document(builder.root)
-                builder = _Builder()
-    except (yaml.YAMLError, UnicodeError) as error:
-        mark = getattr(error, "problem_mark", None)
-        yield Document(builder.root, mark.line if mark else line)
+        self._root, self._open = None, []
+        try:
+            for event in yaml.parse(text, Loader=getattr(yaml, "CBaseLoader", yaml.BaseLoader)):
+                if isinstance(event, yaml.ScalarEvent):
+                    self._scalar(event.value, not event.style, event.anchor)
+                elif isinstance(event, yaml.CollectionStartEvent):
+                    self._start({} if isinstance(event, yaml.MappingStartEvent) else [], event.anchor)
+                elif isinstance(event, yaml.CollectionEndEvent):
+                    self._end()
+                elif isinstance(event, yaml.AliasEvent):
+                    self._alias(event.anchor or "")
+                elif isinstance(event, yaml.DocumentEndEvent):
+                    break
+        except (yaml.YAMLError, UnicodeError) as error:
+            mark = getattr(error, "problem_mark", None)
+            return Document(self._root, mark.line if mark else 0)
+        return Document(self._root)

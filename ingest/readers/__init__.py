@@ -1,0 +1,7 @@
+"""Files, archives and pastes into the same records that watchers emit. Formats are told by content."""
+
+from whypending.ingest.readers.inputs import read_inputs, read_text
+from whypending.ingest.readers.reading import UNNAMED_CLUSTER
+from whypending.ingest.readers.tally import EXPECTED, Tally
+
+__all__ = ["EXPECTED", "UNNAMED_CLUSTER", "Tally", "read_inputs", "read_text"]

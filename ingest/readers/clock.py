@@ -1,0 +1,81 @@
+"""Works out when the files were taken, if nobody says."""
+
+import heapq
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime, timedelta
+from itertools import pairwise
+from operator import attrgetter
+
+from whypending.model.records import (
+    EventRecord,
+    GroupRecord,
+    Heartbeat,
+    NodeRecord,
+    ObjectRecord,
+    PodRecord,
+    Record,
+)
+
+_FAR = timedelta(days=30)
+_KEPT = 16
+
+
+def _condition_times(record: NodeRecord | ObjectRecord) -> list[datetime | None]:
+    times = [record.created_at, record.deleting_at, getattr(record, "ready_changed_at", None)]
+    stamps = [line.split("\t")[3:4] for line in (record.conditions or "").split("\n")]
+    try:
+        times += [datetime.fromisoformat(stamp[0]).astimezone(UTC) for stamp in stamps if stamp and stamp[0]]
+    except (ValueError, OverflowError):
+        return times
+    return times
+
+
+_TIMES: dict[type, Callable[..., Iterable[datetime | None]]] = {
+    PodRecord: attrgetter(
+        "created_at",
+        "deleting_at",
+        "scheduled_changed_at",
+        "ready_changed_at",
+        "disrupted_at",
+        "started_at",
+        "finished_at",
+        "exited_at",
+    ),
+    EventRecord: attrgetter("last_seen", "created_at"),
+    GroupRecord: attrgetter("observed_at", "scale_up_changed_at"),
+    Heartbeat: attrgetter("started_at", "ended_at"),
+    NodeRecord: _condition_times,
+    ObjectRecord: _condition_times,
+}
+
+
+class Clock:
+    """The newest few times in the input."""
+
+    def __init__(self) -> None:
+        self._newest: list[datetime] = []
+
+    def note_records(self, records: list[Record]) -> None:
+        times: list[datetime | None] = []
+        for record in records:
+            if times_of := _TIMES.get(type(record)):
+                times += times_of(record)
+        self.note(times)
+
+    def note(self, times: Iterable[datetime | None]) -> None:
+        candidates = sorted(filter(None, times), reverse=True)
+        # Hashing a time is slow, so only the newest are told apart.
+        self._newest = heapq.nlargest(_KEPT, {*self._newest, *candidates[: _KEPT * _KEPT]})
+
+    def newest(self) -> datetime | None:
+        return self._newest[0].astimezone(UTC) if self._newest else None
+
+    def doubt(self) -> str | None:
+        """A warning if the newest one or two times stand far from all the others."""
+        for index, (later, earlier) in enumerate(pairwise(self._newest[:3])):
+            if later - earlier > _FAR and len(self._newest) > 3 * (index + 1):
+                return (
+                    f"The newest time in the input, {self.newest():%Y-%m-%dT%H:%M:%SZ}, is "
+                    f"{(self._newest[0] - earlier).days:,} days after the rest. If it is wrong, pass --now."
+                )
+        return None

@@ -1,0 +1,170 @@
+"""Azure Monitor's `KubeEvents` table, as CSV or JSON. Other tables of events in CSV read the same way."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from datetime import datetime
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any
+
+import msgspec
+
+from whypending.ingest.decoding.events import content_key, subject_kind
+from whypending.ingest.readers import limits
+from whypending.ingest.readers.reading import Reading
+from whypending.ingest.readers.times import AmbiguousDateError, date_order, parse_time
+from whypending.ingest.redaction import redact_message
+from whypending.model.errors import InputError
+from whypending.model.records import EventRecord, Record
+
+_COLUMNS = {
+    "objectkind": "kind",
+    "sourcecomponent": "component",
+    "clustername": "cluster",
+    "clusterid": "resourceid",
+}
+_TIME_COLUMNS = ("firstseen", "lastseen", "timegenerated")
+_TITLE_LINES = 20
+# How many rows may wait for a date that shows whether days or months come first.
+_MOST_WAITING = 100_000
+_DATE_ADVICE = "export with ISO 8601 times, as `| extend TimeGenerated = tostring(TimeGenerated)` does"
+
+
+class _Column(msgspec.Struct):
+    name: str
+
+
+class _Table(msgspec.Struct):
+    columns: list[_Column]
+    rows: list[list[Any]]
+
+
+class _Answer(msgspec.Struct):
+    tables: list[_Table]
+
+
+@lru_cache(maxsize=256)
+def _column(heading: str) -> str:
+    name = re.sub(r"\[.*|\(.*|[^a-z]", "", heading.lower())
+    return _COLUMNS.get(name, name)
+
+
+def find_header(lines: Iterable[str]) -> tuple[int, str] | None:
+    """The index of the header among the first lines, and its delimiter, if this is a CSV of events."""
+    for index, line in enumerate(islice(lines, _TITLE_LINES)):
+        for delimiter in ",;\t|":
+            names = {_column(cell) for cell in line[:4096].split(delimiter)}
+            if {"reason", "message"} <= names and ("timegenerated" in names or _is_plain_table(names, line)):
+                return index, delimiter
+    return None
+
+
+def _is_plain_table(names: set[str], line: str) -> bool:
+    # Old kubectl also prints FirstSeen and LastSeen, with tabs, over ages.
+    return bool(names & {"firstseen", "lastseen"}) and "name" in names and "SUBOBJECT" not in line.upper()
+
+
+def table_rows(raw: bytes) -> list[dict[str, Any]]:
+    """The rows of an answer from the Log Analytics API."""
+    tables = msgspec.json.decode(raw, type=_Answer).tables
+    return [
+        {column.name: cell for column, cell in zip(table.columns, row, strict=False)}
+        for table in tables
+        for row in table.rows
+    ]
+
+
+def read_csv(lines: Iterator[str], reading: Reading) -> Iterator[list[Record]]:
+    first = list(islice(lines, _TITLE_LINES))
+    index, delimiter = find_header(first) or (0, ",")
+    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_RECORD_BYTES))
+    rows = csv.reader(chain(first[index:], lines), delimiter=delimiter, skipinitialspace=True)
+    reading.structured = True
+    day_first: bool | None = None
+    waiting: list[tuple[dict[str, str], str]] = []
+    try:
+        header = next(rows)
+        names = [_column(heading) for heading in header]
+        if any("local" in heading.lower() for heading in header):
+            reading.warn("its times are local and name no zone; they were read as UTC.")
+        for cells in rows:
+            if not any(cell.strip() for cell in cells) or cells == header:
+                continue
+            row, where = dict(zip(names, cells, strict=False)), f"line {rows.line_num + index}"
+            waiting.append((row, where))
+            if day_first is None:
+                day_first = _order_shown(row)
+            if day_first is not None or (len(waiting) == 1 and not _is_ambiguous(row)):
+                yield [read_row(row, reading, where, day_first) for row, where in waiting]
+                waiting = []
+            elif len(waiting) >= _MOST_WAITING:
+                break
+    except csv.Error as error:
+        yield [
+            reading.reject(f"line {rows.line_num + index}", f"the CSV cannot be followed from here: {error}")
+        ]
+    if waiting:
+        fault = read_row(waiting[0][0], reading, waiting[0][1])
+        raise InputError(f"{reading.source}, {waiting[0][1]}: {getattr(fault, 'error', _DATE_ADVICE)}.")
+
+
+def _order_shown(row: Mapping[str, str]) -> bool | None:
+    orders = (date_order(row.get(name, "")) for name in _TIME_COLUMNS)
+    return next((order for order in orders if order is not None), None)
+
+
+def _is_ambiguous(row: Mapping[str, str]) -> bool:
+    try:
+        _times(row, None)
+    except AmbiguousDateError:
+        return True
+    except ValueError:
+        return False
+    return False
+
+
+def _times(row: Mapping[str, str], day_first: bool | None) -> tuple[datetime, datetime]:
+    first, last, generated = (_time(row.get(name, ""), day_first) for name in _TIME_COLUMNS)
+    last = last or generated or first
+    if last is None:
+        raise ValueError("the row has no time that can be read")
+    return min(first or last, last), last
+
+
+_time = lru_cache(maxsize=1024)(parse_time)
+
+
+def read_row(cells: Mapping[str, Any], reading: Reading, where: str, day_first: bool | None = None) -> Record:
+    row = {
+        _column(name): str(cell).strip()
+        for name, cell in cells.items()
+        if isinstance(cell, str | int | float)
+    }
+    reason, message = redact_message(row.get("reason", "")), redact_message(row.get("message", ""))
+    if not (reason or message):
+        return reading.reject(where, "the row has neither a Reason nor a Message")
+    try:
+        first, last = _times(row, _order_shown(row) if day_first is None else day_first)
+    except ValueError as error:
+        return reading.reject(where, f"{error}; {_DATE_ADVICE}")
+    cluster = reading.cluster(row.get("cluster") or row.get("resourceid", "").rpartition("/")[2])
+    count = re.sub(r"[.,]0{1,2}$|\D", "", row.get("count", ""))[:9]
+    event = EventRecord(
+        cluster=cluster,
+        uid="",
+        kind=subject_kind(row.get("kind"), None, reason),
+        namespace=row.get("namespace") or None,
+        name=row.get("name") or None,
+        warning=row.get("kubeeventtype", row.get("type", "")).lower() == "warning",
+        reason=reason,
+        message=message,
+        component=row.get("component") or None,
+        first_seen=first,
+        last_seen=last,
+        count=max(int(count or 1), 1),
+    )
+    event.uid = content_key(event)
+    reading.structured = True
+    reading.saw_list(cluster, "Event")
+    return event

@@ -1,0 +1,289 @@
+"""GKE's Cloud Logging entries: Kubernetes events, and the autoscaler's visibility log.
+
+The visibility log is retold as the events that upstream's autoscaler would have written.
+"""
+
+from datetime import UTC, datetime
+from typing import Any
+
+import msgspec
+
+from whypending.ingest.decoding.events import event_key
+from whypending.ingest.decoding.shapes import Int32, Shape, Time
+from whypending.ingest.kinds import AUTOSCALER_CONFIG_MAP
+from whypending.ingest.readers.reading import Now, Reading
+from whypending.ingest.redaction import redact_message
+from whypending.model.records import EventRecord, Record
+
+_TIMED_OUT = "scale.up.error.waiting.for.instances.timeout"
+_STATUS_MAP = ("ConfigMap", "kube-system", AUTOSCALER_CONFIG_MAP)
+
+
+class _Resource(Shape):
+    labels: dict[str, str | None] = {}
+
+
+class Entry(Shape):
+    json_payload: dict[str, Any] | None = None
+    text_payload: str | None = None
+    resource: _Resource | None = None
+    timestamp: Time | None = None
+
+    def label(self, name: str) -> str | None:
+        return self.resource.labels.get(name) if self.resource else None
+
+    def cluster(self) -> str | None:
+        return self.label("cluster_name")
+
+    def is_event(self) -> bool:
+        return "involvedObject" in (self.json_payload or ())
+
+    def event(self) -> dict[str, Any]:
+        """The payload, with the entry's time if the exporter left it none."""
+        event = self.json_payload or {}
+        if not (event.get("eventTime") or event.get("lastTimestamp")):
+            event["lastTimestamp"] = self.timestamp
+        return event
+
+
+class _Mig(Shape):
+    name: str = ""
+    zone: str = ""
+
+
+class _Reason(Shape):
+    message_id: str = ""
+    parameters: list[str] = []
+
+
+class _Pod(Shape):
+    name: str | None = None
+    namespace: str | None = None
+
+
+class _Increase(Shape):
+    mig: _Mig = msgspec.field(default_factory=_Mig)
+    requested_nodes: Int32 = 0
+
+
+class _ScaleUp(Shape):
+    increased_migs: list[_Increase] = []
+    triggering_pods: list[_Pod] = []
+
+
+class _Decision(Shape):
+    decide_time: int | None = None
+    event_id: str = ""
+    scale_up: _ScaleUp | None = None
+
+
+class _Result(Shape):
+    event_id: str = ""
+    error_msg: _Reason | None = None
+
+
+class _Results(Shape):
+    measure_time: int | None = None
+    results: list[_Result] = []
+
+
+class _Refusal(Shape):
+    mig: _Mig = msgspec.field(default_factory=_Mig)
+    reason: _Reason = msgspec.field(default_factory=_Reason)
+
+
+class _PodGroup(Shape):
+    sample_pod: _Pod = msgspec.field(default_factory=_Pod)
+
+
+class _Unhandled(Shape):
+    pod_group: _PodGroup = msgspec.field(default_factory=_PodGroup)
+    rejected_migs: list[_Refusal] = []
+    skipped_migs: list[_Refusal] = []
+    nap_failure_reasons: list[_Reason] = []
+
+
+class _NoScaleUp(Shape):
+    reason: _Reason | None = None
+    skipped_migs: list[_Refusal] = []
+    unhandled_pod_groups: list[_Unhandled] = []
+
+
+class _NoDecision(Shape):
+    measure_time: int | None = None
+    no_scale_up: _NoScaleUp | None = None
+
+
+class _Payload(Shape):
+    decision: _Decision | None = None
+    result_info: _Results | None = None
+    no_decision_status: _NoDecision | None = None
+
+
+def parse_entry(raw: bytes) -> Entry:
+    return msgspec.json.decode(raw, type=Entry)
+
+
+class VisibilityLog:
+    """Failures wait for the end of the input: exports list them before the decisions that they follow."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._requested: dict[str, dict[str, int]] = {}
+        self._failures: list[tuple[str, datetime, str, _Reason]] = []
+
+    @classmethod
+    def of(cls, reading: Reading) -> "VisibilityLog":
+        """The one log of a reading, since a decision and its result can be in different files."""
+        if not isinstance(log := reading.shared.get(cls), cls):
+            log = reading.shared[cls] = cls(reading)
+            reading.deferred.append(log._failure_events)
+        return log
+
+    def read(self, entry: Entry) -> list[Record]:
+        payload = msgspec.convert(entry.json_payload or {}, _Payload, strict=False)
+        if (decision := payload.decision) and decision.scale_up:
+            return self._scale_up(entry, decision, decision.scale_up)
+        if (status := payload.no_decision_status) and status.no_scale_up:
+            records = self._no_scale_up(entry, _time(status.measure_time, entry), status.no_scale_up)
+            self._reading.skip("autoscaler log entry", not records)
+            return records
+        if not (payload.result_info and self._results(entry, payload.result_info)):
+            self._reading.skip(
+                "other Cloud Logging entry" if payload == _Payload() else "autoscaler log entry"
+            )
+        if (entry.text_payload or "").startswith("Event exporter started watching"):
+            self._reading.warn("the event exporter restarted during this export, so events may be missing.")
+        return []
+
+    def _cluster(self, entry: Entry) -> str:
+        self._reading.structured = True
+        return self._reading.cluster(entry.cluster())
+
+    def _scale_up(self, entry: Entry, decision: _Decision, scale_up: _ScaleUp) -> list[Record]:
+        cluster, at = self._cluster(entry), _time(decision.decide_time, entry)
+        requested = {_group(each.mig, entry): each.requested_nodes for each in scale_up.increased_migs}
+        self._requested[decision.event_id] = requested
+        # The log gives the increase alone, so sizes count from zero and the maximum is the new size.
+        plan = " ".join(f"{{{group} 0->{nodes} (max: {nodes})}}" for group, nodes in requested.items())
+        return [
+            _event(cluster, at, _STATUS_MAP, "ScaledUpGroup", f"Scale-up: group {group} size set to {nodes}")
+            for group, nodes in requested.items()
+        ] + [
+            _event(
+                cluster,
+                at,
+                ("Pod", pod.namespace, pod.name),
+                "TriggeredScaleUp",
+                f"pod triggered scale-up: [{plan}]",
+            )
+            for pod in scale_up.triggering_pods
+        ]
+
+    def _results(self, entry: Entry, results: _Results) -> bool:
+        errors = [(each.event_id, each.error_msg) for each in results.results if each.error_msg]
+        failed = [(event_id, error) for event_id, error in errors if error.message_id.startswith("scale.up.")]
+        for event_id, error in failed:
+            at = _time(results.measure_time, entry)
+            self._failures.append((self._cluster(entry), at, event_id, error))
+            self._reading.clock.note([at])
+        return bool(failed)
+
+    def _failure_events(self, _: Now) -> list[Record]:
+        records: list[Record] = []
+        for cluster, at, event_id, error in self._failures:
+            requested = self._requested.get(event_id, {})
+            by_name = {group.rpartition("/")[2]: group for group in requested}
+            named = [
+                by_name.get(each.rpartition("/")[2], each) for each in error.parameters if " " not in each
+            ]
+            for group in (
+                [each for each in named if each in requested] or list(requested) or named or ["unknown"]
+            ):
+                if error.message_id == _TIMED_OUT:
+                    reason, message = (
+                        "ScaleUpTimedOut",
+                        f"Nodes added to group {group} failed to register within the time allowed",
+                    )
+                else:
+                    reason = "ScaleUpFailed"
+                    message = (
+                        f"Failed adding {requested.get(group, 1)} nodes to group {group} due to {error.message_id}; "
+                        f"source errors: {', '.join(error.parameters)}"
+                    )
+                records.append(_event(cluster, at, _STATUS_MAP, reason, message, warning=True))
+        return records
+
+    def _no_scale_up(self, entry: Entry, at: datetime, refusal: _NoScaleUp) -> list[Record]:
+        records: list[Record] = []
+        for unhandled in refusal.unhandled_pod_groups:
+            refusals = [*refusal.skipped_migs, *unhandled.skipped_migs, *unhandled.rejected_migs]
+            counts: dict[str, int] = {}
+            for each in {(each.mig.name, each.mig.zone): each for each in refusals}.values():
+                for text in _reason_texts(each.reason):
+                    counts[text] = counts.get(text, 0) + 1
+            for reason in filter(None, [refusal.reason, *unhandled.nap_failure_reasons]):
+                counts.setdefault(_reason_texts(reason)[0], 1)
+            pod = unhandled.pod_group.sample_pod
+            message = "pod didn't trigger scale-up: " + ", ".join(f"{n} {text}" for text, n in counts.items())
+            records.append(
+                _event(
+                    self._cluster(entry), at, ("Pod", pod.namespace, pod.name), "NotTriggerScaleUp", message
+                )
+            )
+        return records
+
+
+def _reason_texts(reason: _Reason) -> list[str]:
+    if reason.message_id == "no.scale.up.mig.failing.predicate":
+        # The first parameter is the scheduler plugin's name.
+        return reason.parameters[1:] or reason.parameters or [reason.message_id]
+    if reason.message_id == "no.scale.up.mig.skipped":
+        return reason.parameters or [reason.message_id]
+    return [
+        "in backoff after failed scale-up"
+        if reason.message_id == "no.scale.up.in.backoff"
+        else reason.message_id
+    ]
+
+
+def _group(mig: _Mig, entry: Entry) -> str:
+    """The id that the autoscaler's events give the group, so that the two join."""
+    project = entry.label("project_id")
+    if not (project and mig.zone):
+        return mig.name
+    return (
+        f"https://www.googleapis.com/compute/v1/projects/{project}/zones/{mig.zone}/instanceGroups/{mig.name}"
+    )
+
+
+def _time(seconds: int | None, entry: Entry) -> datetime:
+    if seconds and 0 < seconds < 2**35:
+        return datetime.fromtimestamp(seconds, UTC)
+    if entry.timestamp is None:
+        raise ValueError("it has no time")
+    return entry.timestamp.astimezone(UTC)
+
+
+def _event(
+    cluster: str,
+    at: datetime,
+    about: tuple[str, str | None, str | None],
+    reason: str,
+    message: str,
+    warning: bool = False,
+) -> Record:
+    message = redact_message(message)
+    return EventRecord(
+        cluster=cluster,
+        uid=event_key(*about, reason, message, at),
+        kind=about[0],
+        namespace=about[1],
+        name=about[2],
+        warning=warning,
+        reason=reason,
+        message=message,
+        component="cluster-autoscaler",
+        first_seen=at,
+        last_seen=at,
+    )

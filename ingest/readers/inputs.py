@@ -1,0 +1,121 @@
+"""The way in: reads every input, counts what it yields, and ends with each cluster's heartbeats."""
+
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from whypending.ingest.readers.detection import read_stream
+from whypending.ingest.readers.reading import Now, Reading
+from whypending.ingest.readers.sources import Stream, open_streams
+from whypending.ingest.readers.tally import Tally
+from whypending.model.errors import InputError
+from whypending.model.records import (
+    AUTOSCALER_STATUS,
+    EventRecord,
+    GroupRecord,
+    Heartbeat,
+    NodeRecord,
+    ObjectRecord,
+    PodRecord,
+    Record,
+    Rejected,
+)
+
+CHUNK_RECORDS = 10_000
+
+_KIND_OF = {EventRecord: "Event", PodRecord: "Pod", NodeRecord: "Node", GroupRecord: AUTOSCALER_STATUS}
+
+
+def read_inputs(
+    paths: Sequence[str],
+    *,
+    cluster: str | None,
+    provider: str | None = None,
+    now: datetime | None = None,
+    tally: Tally,
+) -> Iterator[list[Record]]:
+    """Chunks of records from files, folders, archives and `-`, which is standard input.
+
+    `now` is when they were taken: by default the newest time in them, or else the present.
+    Raises `InputError` if a path is missing, a limit is passed, or nothing usable was found.
+    """
+    return _read(open_streams(paths, tally), Reading(cluster, tally), provider, now)
+
+
+def read_text(
+    text: str,
+    *,
+    cluster: str | None = None,
+    provider: str | None = None,
+    now: datetime | None = None,
+    tally: Tally | None = None,
+) -> Iterator[list[Record]]:
+    """As `read_inputs`, for a paste or the content of a file."""
+    content = text.removeprefix("\ufeff").encode(errors="replace")
+    tally = Tally() if tally is None else tally
+    tally.bytes_read = tally.bytes_total = len(content)
+    return _read([Stream("text", io.BytesIO(content).read)], Reading(cluster, tally), provider, now)
+
+
+def _read(
+    streams: Iterable[Stream], reading: Reading, provider: str | None, given: datetime | None
+) -> Iterator[list[Record]]:
+    tally = reading.tally
+    if given is not None and given.tzinfo is None:
+        raise InputError("The time given as `now` has no zone. Add one, as in 2026-11-17T09:00:00Z.")
+    for chunk in _chunks(records for stream in streams for records in read_stream(stream, reading)):
+        if given is None:
+            reading.clock.note_records(chunk)
+        yield _counted(chunk, tally)
+    now = _settle_now(reading, given)
+    tally.now = now.at
+    for chunk in _chunks(build(now) for build in reading.deferred):
+        yield _counted(chunk, tally)
+    if not tally.read and not (reading.structured and not tally.rejected):
+        raise InputError(tally.nothing_usable())
+    tally.bare_only = not reading.structured
+    heartbeats: list[Record] = [
+        Heartbeat(
+            cluster=name, kind=kind, started_at=now.at, ended_at=now.at, watched=False, provider=provider
+        )
+        for name, kind in reading.coverage()
+    ]
+    if heartbeats:
+        yield heartbeats
+
+
+def _settle_now(reading: Reading, given: datetime | None) -> Now:
+    if stated := given or reading.stated_now:
+        return Now(stated.astimezone(UTC), is_present=False)
+    if newest := reading.clock.newest():
+        if doubt := reading.clock.doubt():
+            reading.tally.warn(doubt)
+        return Now(newest, is_present=False)
+    return Now(datetime.now(UTC).replace(microsecond=0), is_present=True)
+
+
+def _chunks(pieces: Iterable[list[Record]]) -> Iterator[list[Record]]:
+    chunk: list[Record] = []
+    for piece in pieces:
+        chunk += piece
+        if len(chunk) >= CHUNK_RECORDS:
+            yield chunk
+            chunk = []
+    if chunk:
+        yield chunk
+
+
+def _counted(chunk: list[Record], tally: Tally) -> list[Record]:
+    for record_type, count in Counter(map(type, chunk)).items():
+        if record_type is ObjectRecord:
+            tally.read.update(record.kind for record in chunk if isinstance(record, ObjectRecord))
+        elif record_type is Rejected:
+            tally.rejected += count
+            first = next(record for record in chunk if isinstance(record, Rejected))
+            tally.first_rejection = (
+                tally.first_rejection or f"{first.source}, {first.position}: {first.error}"
+            )
+        else:
+            tally.read[_KIND_OF.get(record_type, record_type.__name__)] += count
+    return chunk

@@ -1,0 +1,192 @@
+"""JSON in bounded memory: lines, concatenated values, and lists of any length."""
+
+import io
+import re
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+
+import msgspec
+
+from whypending.ingest.codec import decode_records
+from whypending.ingest.decoding.dispatch import UNREADABLE
+from whypending.ingest.decoding.events import Event
+from whypending.ingest.decoding.nodes import Node
+from whypending.ingest.decoding.pods import Pod
+from whypending.ingest.readers import limits
+from whypending.ingest.readers.documents import LIST_KEYS, Documents, Items
+from whypending.ingest.readers.reading import Reading
+from whypending.ingest.readers.scanning import DamageError, Scanner
+from whypending.ingest.readers.sources import Stream
+from whypending.model.records import Record, Rejected
+
+OPENING = re.compile(rb'\{\s*+(?:["}]|\Z)|\[\s*+(?:\{\s*+"|\]|\Z)')
+_OWN_RECORD = re.compile(rb'\{"type":"[a-z]+\.v\d+"')
+_LOG_START = b"==== START logs for "
+_LOG_END = b"==== END logs for "
+_CORE_VERSIONS = frozenset({None, "v1", "events.k8s.io/v1"})
+_CHANGES = frozenset({"ADDED", "MODIFIED", "DELETED"})
+
+# Takes a line that is not JSON and its number.
+TextSink = Callable[[str, int], None]
+
+
+class _Change(msgspec.Struct, gc=False):
+    type: str
+    object: Pod | Node | Event
+
+
+_CHANGE = msgspec.json.Decoder(_Change)
+
+
+class JsonReader:
+    """Reads one stream. Lines between the values, such as prompts and logs, go to `on_text`."""
+
+    def __init__(self, stream: Stream, reading: Reading, on_text: TextSink, first_line: int = 1) -> None:
+        self._scanner = Scanner(stream, first_line)
+        self._reading = reading
+        self._documents = Documents(reading)
+        self._on_text = on_text
+        # The last buffer in which a run of our own records turned out to hold something else.
+        self._mixed_buffer = b""
+
+    def read(self) -> Iterator[list[Record]]:
+        scanner = self._scanner
+        while scanner.peek():
+            if not OPENING.match(scanner.buffer, scanner.position):
+                yield self._text()
+                continue
+            if records := self._own_records() or self._changes():
+                yield records
+                continue
+            where = f"line {scanner.line_number()}"
+            try:
+                yield from self._value(where)
+            except DamageError as damage:
+                yield [self._reading.reject(where, str(damage))]
+                self._skip_damage()
+
+    def _own_records(self) -> list[Record]:
+        scanner = self._scanner
+        if scanner.buffer is self._mixed_buffer or not _OWN_RECORD.match(scanner.buffer, scanner.position):
+            return []
+        end = scanner.buffer.rfind(b"\n") + 1
+        records = decode_records(scanner.buffer[scanner.position : end], "", "")
+        if not records or Rejected in map(type, records):
+            self._mixed_buffer = scanner.buffer
+            return []
+        scanner.position = end
+        self._reading.structured = True
+        return records
+
+    def _changes(self) -> list[Record]:
+        """The run of watch records of pods, nodes and events that starts here, in one pass a line."""
+        scanner, reading = self._scanner, self._reading
+        if scanner.buffer.find(b'"object"', scanner.position, scanner.position + 40) < 0:
+            return []
+        lines = io.BytesIO(scanner.buffer)
+        lines.seek(scanner.position)
+        records: list[Record] = []
+        kinds: set[type] = set()
+        decode, cluster, size = _CHANGE.decode, "", 0
+        with suppress(*UNREADABLE):
+            for line in iter(lambda: lines.readline(limits.MIB // 4), b""):
+                change = decode(line)
+                shape = change.object
+                if change.type not in _CHANGES or shape.api_version not in _CORE_VERSIONS:
+                    break
+                if type(shape) not in kinds:
+                    kinds.add(type(shape))
+                    cluster = reading.cluster()
+                    reading.saw_list(cluster, type(shape).__name__)
+                records.append(shape.record(cluster, None, change.type == "DELETED"))
+                size += len(line)
+        scanner.position += size
+        reading.structured |= bool(records)
+        return records
+
+    def _value(self, where: str) -> Iterator[list[Record]]:
+        scanner = self._scanner
+        if scanner.take(b"["):
+            items = Items(self._documents, {})
+            yield from self._elements(items)
+            return
+        start = scanner.position
+        line_end = scanner.buffer.find(b"\n", start, start + limits.MIB // 4)
+        line = scanner.buffer[start:line_end] if line_end > 0 else b""
+        if line.rstrip().endswith(b"}") and (records := self._documents.try_read(line, where)) is not None:
+            scanner.position = line_end
+            yield records
+        elif len(line.strip()) > 1 and scanner.buffer.startswith(b"\n{", line_end):
+            # One of a file of lines: damage must not swallow the lines after it.
+            inner = Stream(self._reading.source, io.BytesIO(line).read)
+            yield from JsonReader(inner, self._reading, self._on_text, scanner.line_number()).read()
+            scanner.position = line_end
+        else:
+            yield from self._object(where)
+
+    def _object(self, where: str) -> Iterator[list[Record]]:
+        """An object member by member, so that a list within it is never held whole."""
+        scanner = self._scanner
+        members: dict[str, msgspec.Raw] = {}
+        items: Items | None = None
+        size = 0
+        scanner.take(b"{")
+        while not scanner.take(b"}"):
+            if scanner.peek() != b'"':
+                raise DamageError("the JSON is malformed or cut short")
+            key = scanner.take_value()[1:-1].decode(errors="replace")
+            if not scanner.take(b":"):
+                raise DamageError("the JSON is malformed or cut short")
+            if key in LIST_KEYS and scanner.take(b"["):
+                items = Items(self._documents, members, key)
+                yield from self._elements(items)
+                continue
+            members[key] = msgspec.Raw(scanner.take_value())
+            size += len(key) + len(members[key]) + 4
+            if size > limits.MAX_RECORD_BYTES:
+                raise DamageError(limits.RECORD_TOO_LARGE)
+        if items is None:
+            yield self._documents.read(msgspec.json.encode(members), where)
+        else:
+            items.describe(members)
+
+    def _elements(self, items: Items) -> Generator[list[Record], None, None]:
+        scanner = self._scanner
+        try:
+            while not scanner.take(b"]"):
+                where = f"line {scanner.line_number()}"
+                yield items.read(scanner.take_value(), where)
+        except DamageError:
+            items.cut_short()
+            raise
+        items.finish()
+
+    def _skip_damage(self) -> None:
+        """Goes on to the next line that is not an indented part of the damaged value."""
+        scanner = self._scanner
+        if not scanner.buffer.startswith(b"\n{", max(scanner.position - 1, 0)) or not scanner.position:
+            scanner.take_line()
+        while scanner.position < len(scanner.buffer) or scanner.fill():
+            if scanner.buffer[scanner.position] not in b' \t\r\n"}]':
+                return
+            scanner.take_line()
+
+    def _text(self) -> list[Record]:
+        """The lines up to the next value. A container's log may hold JSON of its own."""
+        scanner = self._scanner
+        in_log = False
+        # The gap before the line is its indentation.
+        start = scanner.buffer.rfind(b"\n", max(scanner.position - 200, 0), scanner.position) + 1
+        indent = scanner.buffer[start : scanner.position] if start else b""
+        while True:
+            number = scanner.line_number()
+            line = indent + scanner.take_line()
+            in_log, indent = line.startswith(_LOG_START) or (in_log and _LOG_END not in line), b""
+            if not in_log and line.rstrip().endswith(b"}") and b'":' in line and not line[:1].isspace():
+                if b'"metadata"' in line or b"{" not in line:
+                    return [self._reading.reject(f"line {number}", "the start of this JSON is missing")]
+            self._on_text(line.decode(errors="replace"), number)
+            if scanner.position >= len(scanner.buffer) and not scanner.fill():
+                return []
+            if not in_log and OPENING.match(scanner.buffer, scanner.position):
+                return []

@@ -1,0 +1,19 @@
+"""The limits on input, each well above real use. Those on YAML are in `decoding.yamls`."""
+
+MIB = 1 << 20
+
+# etcd holds objects of up to 1.5 MiB; pretty-printing can make that several times larger.
+MAX_RECORD_BYTES = 16 * MIB
+MAX_DEPTH = 200
+# Text is read whole, since a line's meaning can depend on any other.
+MAX_TEXT_BYTES = 64 * MIB
+# Kubernetes JSON shrinks 10 to 60 times.
+MAX_EXPANSION = 250
+FREE_EXPANSION_BYTES = 64 * MIB
+MAX_ARCHIVE_DEPTH = 4
+MAX_ARCHIVE_MEMBERS = 500_000
+# A zip's index is at its end, so one that cannot seek is held in memory.
+MAX_PIPED_ZIP_BYTES = 256 * MIB
+
+RECORD_TOO_LARGE = f"a record is larger than the limit of {MAX_RECORD_BYTES // MIB} MiB"
+NESTED_TOO_DEEPLY = f"JSON is nested deeper than the limit of {MAX_DEPTH} levels"

@@ -1,0 +1,88 @@
+"""The state that all readers share while one set of inputs is read."""
+
+from collections import Counter
+from collections.abc import Callable
+from datetime import datetime
+from typing import NamedTuple
+
+from whypending.ingest.readers.clock import Clock
+from whypending.ingest.readers.tally import Tally
+from whypending.ingest.redaction import redact
+from whypending.model.records import Record, Rejected
+
+UNNAMED_CLUSTER = "default"
+
+_MOST_SKIPPED_KINDS = 200
+
+
+class Now(NamedTuple):
+    """What ages count back from."""
+
+    at: datetime
+    # Neither the caller nor the input gave a time, so `at` differs from run to run.
+    is_present: bool
+
+
+class Reading:
+    def __init__(self, cluster: str | None, tally: Tally) -> None:
+        self.tally = tally
+        self.clock = Clock()
+        self.source = ""
+        # What a bundle says.
+        self.stated_now: datetime | None = None
+        # Records that can only be built once `now` is known.
+        self.deferred: list[Callable[[Now], list[Record]]] = []
+        # What a reader keeps from one file to the next, under its own class.
+        self.shared: dict[type, object] = {}
+        # Whether anything was recognised by its form, be it an empty list.
+        self.structured = False
+        self._cluster = cluster
+        self._listed: dict[str, set[str]] = {}
+        self._incomplete: set[tuple[str, str]] = set()
+        self._lone: Counter[tuple[str, str]] = Counter()
+
+    def begin(self, source: str) -> None:
+        self.source = redact(source.encode(errors="replace").decode())
+        self._lone.clear()
+
+    def cluster(self, named: object = None) -> str:
+        """The cluster for a fact: the caller's, else the one that its archive names."""
+        name = self._cluster or (named if named and isinstance(named, str) else UNNAMED_CLUSTER)
+        if name not in self._listed:
+            self._listed[name] = set()
+        return name
+
+    def saw_list(self, cluster: str, kind: str) -> None:
+        self._listed[cluster].add(kind)
+
+    def saw_lone(self, cluster: str, kind: str) -> None:
+        """One object outside any list. A second in the same file makes a stream."""
+        self._lone[cluster, kind] += 1
+        if self._lone[cluster, kind] > 1:
+            self.saw_list(cluster, kind)
+
+    def saw_gap(self, cluster: str, kind: str) -> None:
+        """Some objects of the kind are missing, so the others cannot show that one does not exist."""
+        self._incomplete.add((cluster, kind))
+
+    def coverage(self) -> list[tuple[str, str | None]]:
+        """Each cluster with `None`, and with each kind that was listed whole."""
+        return [
+            (cluster, kind)
+            for cluster, kinds in sorted(self._listed.items())
+            for kind in [None, *sorted(kinds)]
+            if (cluster, kind) not in self._incomplete
+        ]
+
+    def skip(self, kind: str, count: int = 1) -> None:
+        skipped = self.tally.skipped
+        kind = redact(kind)[:80]
+        if count:
+            skipped[kind if kind in skipped or len(skipped) < _MOST_SKIPPED_KINDS else "other"] += count
+
+    def reject(self, position: str, error: str) -> Rejected:
+        cluster = self._cluster or UNNAMED_CLUSTER
+        return Rejected(cluster=cluster, source=self.source, position=position, error=error)
+
+    def warn(self, warning: str) -> None:
+        self.tally.warn(f"{self.source}: {warning}")

@@ -1,0 +1,54 @@
+"""What a reading has done so far, for progress and for the closing summary."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import datetime
+
+EXPECTED = (
+    "Expected the output of `kubectl describe`, `kubectl get events` or `kubectl get -o json|yaml`, "
+    "a scheduler or autoscaler message, or an export of Kubernetes events."
+)
+
+_MOST_WARNINGS = 20
+
+
+@dataclass
+class Tally:
+    """Filled in as records are yielded. `now` and `bare_only` are final once the last chunk is out."""
+
+    read: Counter[str] = field(default_factory=Counter)
+    skipped: Counter[str] = field(default_factory=Counter)
+    rejected: int = 0
+    # Where and why, for the first rejection.
+    first_rejection: str | None = None
+    # As stored, before decompression. The total is unknown for a pipe.
+    bytes_read: int = 0
+    bytes_total: int | None = None
+    warnings: list[str] = field(default_factory=list)
+    now: datetime | None = None
+    # Only unstructured lines were read, which may be mere prose: if no rule recognises any of them,
+    # fail with `nothing_usable()`.
+    bare_only: bool = False
+
+    def warn(self, warning: str) -> None:
+        if warning in self.warnings or len(self.warnings) > _MOST_WARNINGS:
+            return
+        self.warnings.append(
+            warning if len(self.warnings) < _MOST_WARNINGS else "More warnings are not shown."
+        )
+
+    def summary(self) -> str:
+        """For example `Read 12 Event, 3 Pod; skipped 1 Deployment; rejected 0.`"""
+        return f"Read {_counts(self.read)}; skipped {_counts(self.skipped)}; rejected {self.rejected:,}."
+
+    def nothing_usable(self) -> str:
+        """The error for input that holds nothing to analyse."""
+        if self.first_rejection:
+            found = f" ({self.first_rejection})"
+        else:
+            found = f" (skipped {_counts(self.skipped)})" if self.skipped else ""
+        return f"The input holds no Kubernetes data that can be used{found}.\n{EXPECTED}"
+
+
+def _counts(counts: Counter[str]) -> str:
+    return ", ".join(f"{count:,} {kind}" for kind, count in counts.most_common()) or "0"

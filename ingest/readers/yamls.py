@@ -1,0 +1,126 @@
+"""YAML in bounded memory: each document, and each item of a list, is parsed alone."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import msgspec
+
+from whypending.ingest.decoding.yamls import YamlLoader
+from whypending.ingest.readers import limits
+from whypending.ingest.readers.documents import Documents, Items
+from whypending.ingest.readers.reading import Reading
+from whypending.model.errors import InputError
+from whypending.model.records import Record
+
+_BOUNDARY = re.compile(r"(?:---|\.\.\.)(?:\s|$)")
+_TOP_KEY = re.compile(r"([A-Za-z]+):(?:\s|$)")
+_ITEM = re.compile(r"( *)-(?:\s|$)")
+
+
+class YamlReader:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._documents = Documents(reading)
+        self._loader = YamlLoader()
+        self._reset()
+
+    def _reset(self) -> None:
+        # The document's lines, less the items of its list.
+        self._lines: list[str] = []
+        self._keys: set[str] = set()
+        self._items: Items | None = None
+        self._item: list[str] = []
+        self._item_indent: str | None = None
+        self._in_items = False
+        self._start = self._item_start = self._size = 0
+
+    def read(self, lines: Iterable[str], first_line: int = 1) -> Iterator[list[Record]]:
+        for number, line in enumerate(lines, first_line):
+            line = line.rstrip("\r\n")
+            key = _TOP_KEY.match(line)
+            # Outputs that were appended to one file have no `---` between them.
+            if _BOUNDARY.match(line) or (key and key[1] in self._keys):
+                yield self._end_document()
+                if not key:
+                    continue
+            if key:
+                yield self._end_item()
+                self._keys.add(key[1])
+                self._in_items = False
+            yield self._add(line, number)
+        yield self._end_document()
+
+    def _add(self, line: str, number: int) -> list[Record]:
+        records: list[Record] = []
+        item = _ITEM.match(line)
+        if line.rstrip() == "items:" or (item and not self._lines and self._items is None):
+            self._items, self._in_items = Items(self._documents, self._members()), True
+            if not item:
+                return records
+        if self._in_items and item and self._item_indent in (None, item[1]):
+            records = self._end_item()
+            self._item_indent, self._item_start, self._size = item[1], number, 0
+        if self._in_items:
+            self._item.append(line)
+        elif self._lines or (line.strip() and not line.startswith(("#", "%"))):
+            self._start = self._start or number
+            self._lines.append(line)
+        self._size += len(line) + 1
+        if self._size > limits.MAX_RECORD_BYTES:
+            raise InputError(f"{self._reading.source}, line {number}: {limits.RECORD_TOO_LARGE}.")
+        return records
+
+    def _load(self, lines: list[str], start: int) -> tuple[Any, list[Record]]:
+        try:
+            document = self._loader.load("\n".join(lines) + "\n")
+        except InputError as error:
+            raise InputError(f"{self._reading.source}, line {start}: {error}") from None
+        if document.broken_at is None:
+            return document.value, []
+        # Cut short within its last value, an object still says all the rest.
+        if document.broken_at >= len("\n".join(lines).rstrip().split("\n")) - 1 and _has_status(
+            document.value
+        ):
+            self._reading.warn(f"the YAML is cut short at line {start + document.broken_at}.")
+            return document.value, []
+        return None, [
+            self._reading.reject(f"line {start + document.broken_at}", "the YAML is malformed here")
+        ]
+
+    def _members(self) -> dict[str, msgspec.Raw]:
+        value = self._load(self._lines, self._start)[0] if self._lines else None
+        members = value.items() if isinstance(value, dict) else ()
+        return {key: msgspec.Raw(msgspec.json.encode(member)) for key, member in members}
+
+    def _end_item(self) -> list[Record]:
+        lines, self._item = self._item, []
+        if self._items is None or not lines:
+            return []
+        values, records = self._load(lines, self._item_start)
+        if records:
+            self._items.cut_short()
+        for value in values if isinstance(values, list) else ():
+            records += self._items.read(msgspec.json.encode(value), f"line {self._item_start}")
+        return records
+
+    def _end_document(self) -> list[Record]:
+        records = self._end_item()
+        if self._items is not None:
+            members = self._members()
+            # kubectl prints `kind` after the items, so a list without one has lost its end.
+            if "apiVersion" in members and "kind" not in members:
+                self._items.cut_short()
+            self._items.finish()
+            self._items.describe(members)
+        elif self._lines:
+            value, records = self._load(self._lines, self._start)
+            if value is not None:
+                records += self._documents.read(msgspec.json.encode(value), f"line {self._start}")
+        self._reset()
+        return records
+
+
+def _has_status(value: Any) -> bool:
+    value = value[0] if isinstance(value, list) and value else value
+    return isinstance(value, dict) and "status" in value
