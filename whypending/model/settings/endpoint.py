@@ -1,6 +1,16 @@
 """The read-only SQL endpoint."""
 
+from typing import Annotated
+
+from msgspec import Meta
+
 from whypending.model.settings.base import Section
+
+USER = "whypending"
+DEFAULT_PORT = 25432
+
+_Count = Annotated[int, Meta(gt=0)]
+_Seconds = Annotated[float, Meta(gt=0, le=86_400)]
 
 
 class EndpointSettings(Section, frozen=True):
@@ -8,3 +18,18 @@ class EndpointSettings(Section, frozen=True):
 
     listen: str | None = None
     password: str | None = None
+    tls_certificate: str | None = None
+    tls_key: str | None = None
+    timeout_seconds: _Seconds = 60
+    login_timeout_seconds: _Seconds = 10
+    max_rows: _Count = 1_000_000
+    max_result_bytes: _Count = 256 * 1024 * 1024
+    max_message_bytes: _Count = 4 * 1024 * 1024
+    max_connections: _Count = 32
+    max_running_queries: _Count = 8
+
+    def __repr__(self) -> str:
+        shown = {name: getattr(self, name) for name in self.__struct_fields__}
+        if self.password is not None:
+            shown["password"] = "***"
+        return f"EndpointSettings({', '.join(f'{name}={value!r}' for name, value in shown.items())})"
