@@ -1,0 +1,169 @@
+"""The endpoint's life: listening, a thread for each client, and a clean stop."""
+
+import logging
+import os
+import secrets
+import selectors
+import socket
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack, closing, suppress
+from typing import Self
+
+import duckdb
+from pygwire import messages
+
+from whypending.model.settings.endpoint import USER, EndpointSettings
+from whypending.sql.endpoint import catalogue, listening
+from whypending.sql.endpoint.clients import Client, Clients
+from whypending.sql.endpoint.executing import Executor
+from whypending.sql.endpoint.login import Gate, Login
+from whypending.sql.endpoint.requesting import Handler, RequestDesk
+from whypending.sql.endpoint.session import Session
+from whypending.sql.endpoint.wire import Channel, FatalError
+from whypending.sql.lockdown import lock_down
+from whypending.sql.reading import endpoint_file
+from whypending.sql.reading.failures import State
+from whypending.sql.reading.handshake import INSTANCE_OPTION, NATIVE_OPTION, REQUEST_USER
+
+logger = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.1
+_STOP_SECONDS = 10.0
+
+
+class Endpoint:
+    """Serves `connection`'s database for the length of a `with` block. Leave it before closing the database.
+
+    Call `lock_down` first to keep a folder open for backups: an unlocked database is locked here with none.
+    A handler in `requests` runs on one of the endpoint's threads, never two at once, and has no time limit.
+    """
+
+    url: str
+
+    def __init__(
+        self,
+        connection: duckdb.DuckDBPyConnection,
+        settings: EndpointSettings,
+        db_path: str,
+        requests: Mapping[str, Handler],
+    ) -> None:
+        self.password = settings.password or secrets.token_hex(16)
+        self._connection = connection
+        self._settings = settings
+        self._db_path = db_path
+        self._request_secret = secrets.token_hex(32)
+        self._instance = secrets.token_hex(8)
+        passwords = {USER: self.password, REQUEST_USER: self._request_secret}
+        self._gate = Gate(passwords, listening.tls_context(settings))
+        self._desk = RequestDesk(requests)
+        self._clients = Clients(settings)
+        self._turns = threading.Semaphore(settings.max_running_queries)
+        self._cursor_lock = threading.Lock()
+        self._closing = threading.Event()
+
+    def __enter__(self) -> Self:
+        lock_down(self._connection, allowed_directory=None)
+        with ExitStack() as stack:
+            listener = stack.enter_context(listening.listen(self._settings.listen))
+            # Clients' cursors come from one of our own, as the writer's is busy on another thread.
+            self._cursors = stack.enter_context(self._connection.cursor())
+            acceptor = threading.Thread(
+                target=self._accept, args=[listener], name="sql-endpoint", daemon=True
+            )
+            acceptor.start()
+            stack.callback(self._stop, listener, acceptor)
+            self._publish(*listening.local_address(listener))
+            stack.callback(endpoint_file.remove, self._db_path)
+            if not listening.is_loopback(listener) and not self._settings.tls_certificate:
+                logger.warning("SQL results cross the network unencrypted. Set sql.tls_certificate for TLS.")
+            self._teardown = stack.pop_all()
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._teardown.close()
+
+    def _publish(self, host: str, port: int) -> None:
+        self.url = f"postgresql://{USER}@{f'[{host}]' if ':' in host else host}:{port}/{USER}"
+        content = endpoint_file.EndpointFile(
+            host=host,
+            port=port,
+            password=self.password,
+            request_secret=self._request_secret,
+            instance=self._instance,
+            pid=os.getpid(),
+        )
+        endpoint_file.write(self._db_path, content)
+
+    def _stop(self, listener: socket.socket, acceptor: threading.Thread) -> None:
+        self._closing.set()
+        with suppress(OSError):
+            listener.shutdown(socket.SHUT_RDWR)  # Where the system allows it, this saves waiting for a tick.
+        acceptor.join()
+        if not self._clients.stop_all(_STOP_SECONDS):
+            logger.warning("Stopping although a query or request is still running.")
+
+    def _accept(self, listener: socket.socket) -> None:
+        listener.setblocking(False)
+        with selectors.DefaultSelector() as selector:
+            selector.register(listener, selectors.EVENT_READ)
+            while not self._closing.is_set():
+                self._clients.enforce_deadlines()
+                try:
+                    if selector.select(_TICK_SECONDS):
+                        self._start_client(listener.accept()[0])
+                except (OSError, RuntimeError):  # The client has gone, or descriptors or threads ran out.
+                    self._closing.wait(_TICK_SECONDS)
+
+    def _start_client(self, connection: socket.socket) -> None:
+        connection.setblocking(True)
+        client = self._clients.add(Channel(connection, send_seconds=self._settings.timeout_seconds))
+        try:
+            threading.Thread(target=self._serve, args=[client], name="sql-client", daemon=True).start()
+        except RuntimeError:
+            self._drop(client)
+            raise
+
+    def _serve(self, client: Client) -> None:
+        try:
+            self._converse(client)
+        except FatalError as error:
+            with suppress(OSError):
+                client.channel.send_error(error)
+                client.channel.flush()
+        except OSError as error:
+            logger.debug("A SQL client went away: %r", error)
+        except Exception:
+            logger.exception("The SQL endpoint dropped a client")
+        finally:
+            self._drop(client)
+
+    def _drop(self, client: Client) -> None:
+        self._clients.remove(client)
+        client.channel.close()
+
+    def _converse(self, client: Client) -> None:
+        login = self._gate.admit(client.channel)
+        if isinstance(login, messages.CancelRequest):
+            self._clients.cancel(login)
+            return
+        if login.options.get(INSTANCE_OPTION, self._instance) != self._instance:
+            raise FatalError(State.INVALID_AUTHORIZATION, "This endpoint belongs to another run or store.")
+        client.login_deadline = None
+        if login.user == REQUEST_USER:
+            _welcome(client, login)
+            self._desk.serve(client.channel, self._closing)
+            return
+        with self._cursor_lock:
+            cursor = self._cursors.cursor()
+        native = NATIVE_OPTION in login.options
+        with closing(Executor(cursor, self._settings, self._turns, native=native)) as executor:
+            self._clients.seat(client, executor)
+            _welcome(client, login)
+            Session(client.channel, executor, self._settings).serve()
+
+
+def _welcome(client: Client, login: Login) -> None:
+    reported = catalogue.REPORTED_SETTINGS | ({NATIVE_OPTION: "1"} if NATIVE_OPTION in login.options else {})
+    statuses = [messages.ParameterStatus(name, value) for name, value in reported.items()]
+    client.channel.send(messages.AuthenticationOk(), *statuses, client.cancel_key)
