@@ -1,0 +1,1 @@
+"""The moving parts of a simulated cluster, which stories drive."""
