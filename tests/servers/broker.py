@@ -9,6 +9,7 @@ from tests.servers.processes import Process, free_port, is_listening
 from tests.servers.programs import find_kafka_class_path, find_program
 
 _SECURITY = "org.apache.kafka.common.security"
+_PROTOCOLS = "PLAIN:PLAINTEXT,TLS:SSL,SASL:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT"
 
 
 class Broker:
@@ -54,7 +55,7 @@ class Broker:
             "inter.broker.listener.name": "PLAIN",
             "listeners": f"{listeners},CONTROLLER://{self._controller}",
             "advertised.listeners": listeners,
-            "listener.security.protocol.map": "PLAIN:PLAINTEXT,TLS:SSL,SASL:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT",
+            "listener.security.protocol.map": _PROTOCOLS,
             "log.dirs": self.folder / "data",
             "auto.create.topics.enable": "false",
             "offsets.topic.replication.factor": 1,
@@ -73,7 +74,7 @@ class Broker:
             "listener.name.sasl.scram-sha-256.sasl.jaas.config": scram,
             "listener.name.sasl.scram-sha-512.sasl.jaas.config": scram,
             "listener.name.sasl.oauthbearer.sasl.jaas.config": (
-                f'{_SECURITY}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="broker";'
+                f'{_SECURITY}.oauthbearer.OAuthBearerLoginModule required unsecuredLoginStringClaim_sub="b";'
             ),
         }
         self._properties.write_text("".join(f"{key}={value}\n" for key, value in properties.items()))

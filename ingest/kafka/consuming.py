@@ -1,0 +1,267 @@
+"""Records out of Kafka. There is no consumer group: the store keeps the positions with the data."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any, NamedTuple, Self
+
+from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
+from kafka.consumer.fetcher import RecordTooLargeError
+from msgspec.structs import replace
+
+from whypending.ingest.codec import UNKNOWN_CLUSTER, decode_records
+from whypending.ingest.kafka.connecting import describe, open_client
+from whypending.ingest.kafka.topics import Topic, ensure_topic
+from whypending.model.errors import ConfigError, KafkaError
+from whypending.model.positions import Position
+from whypending.model.records import Heartbeat, Record, Rejected
+from whypending.model.settings.kafka import KafkaSettings
+
+log = logging.getLogger(__name__)
+
+_SURVEY_SECONDS = 2
+_FETCH_WAIT_MS = 500
+_CUT_SHORT = "the partition was cut short or made anew, and is read again from its start"
+_UNDECODABLE = (errors.CorruptRecordError, errors.UnsupportedCodecError, RecordTooLargeError)
+
+
+class Delivery(NamedTuple):
+    """Store both in one transaction. `positions` holds every partition that this source reads."""
+
+    records: list[Record]
+    positions: dict[int, Position]
+
+
+class KafkaSource:
+    """A context manager for one thread. Raises at once if the broker or the topic cannot be had.
+
+    A later outage only sets `problem`, and `poll` returns nothing until it is over. If a delivery
+    could not be stored, start a new source from the stored positions.
+    """
+
+    def __init__(self, settings: KafkaSettings, stored: Mapping[int, Position]) -> None:
+        self._settings = settings
+        self._positions = {number: at for number, at in stored.items() if at.topic == settings.topic}
+        self._topic: Topic | None = None
+        self._admin: Any = None
+        self._consumer: Any = None
+        self._ends: dict[int, int] = {}
+        self._messages: deque[Any] = deque()
+        self._losses: list[Record] = []
+        self._survey_due = 0.0
+        # For each partition that lost messages, the watches whose heartbeats have since begun again.
+        self._resumed: dict[int, set[tuple[str, str | None, str | None]]] = {}
+        self.problem: str | None = None
+        try:
+            self._survey()
+        except BaseException:
+            self.close()
+            raise
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        for client in (self._consumer, self._admin):
+            if client:
+                with suppress(errors.KafkaError):
+                    client.close()
+        self._consumer = self._admin = None
+        self._messages.clear()
+
+    def poll(self, max_records: int, timeout: float) -> Delivery:
+        """Waits up to `timeout` seconds for a first message, then takes what is there.
+
+        Messages are never split, so the last one can take the count past `max_records`.
+        """
+        deadline = time.monotonic() + timeout
+        records: list[Record] = []
+        while not (records or self._losses):
+            self._keep_connected()
+            wait = min(max(deadline - time.monotonic(), 0), _SURVEY_SECONDS)
+            if self._consumer is None:
+                time.sleep(wait)
+            while len(records) < max_records and (self._messages or self._fetch(wait, bool(records))):
+                records += self._read(self._messages.popleft())
+                wait = _FETCH_WAIT_MS / 1000 if self.lag() else 0
+            if time.monotonic() >= deadline:
+                break
+        losses, self._losses = self._losses, []
+        return Delivery(losses + records, dict(self._positions))
+
+    def lag(self) -> int:
+        """Messages not yet delivered, as of a moment ago. Makes no request; safe from any thread."""
+        positions = self._positions
+        return sum(max(end - positions[n].next_offset, 0) for n, end in self._ends.items() if n in positions)
+
+    def caught_up(self) -> bool:
+        """Whether everything in the topic has been delivered. Asks the broker, and raises if it is away."""
+        try:
+            self._survey()
+        except KafkaError:
+            self.close()
+            self._survey()
+        return not self._losses and not self.lag()
+
+    def _keep_connected(self) -> None:
+        if time.monotonic() < self._survey_due:
+            return
+        try:
+            self._survey()
+        except KafkaError as error:
+            self._note_outage(error)
+
+    def _note_outage(self, error: KafkaError) -> None:
+        if not self.problem:
+            log.warning("%s Reading will go on when it is back.", error)
+        self.problem = str(error)
+        self._survey_due = time.monotonic() + _SURVEY_SECONDS
+        self.close()
+
+    def _survey(self) -> None:
+        """Learns whether the topic is still the same one, and where its partitions end."""
+        self._admin = self._admin or open_client(self._settings, KafkaAdminClient)
+        topic = ensure_topic(self._admin, self._settings)
+        try:
+            if self._consumer is None or topic != self._topic:
+                self._assign(topic)
+            ends = self._consumer.end_offsets(list(self._consumer.assignment()))
+        except errors.KafkaError as error:
+            raise describe(self._settings, error) from None
+        self._ends = {partition.partition: end for partition, end in ends.items()}
+        self._survey_due = time.monotonic() + _SURVEY_SECONDS
+        if self.problem:
+            log.info("Kafka is back")
+        self.problem = None
+
+    def _assign(self, topic: Topic) -> None:
+        index, count = self._settings.shard_of()
+        if count > topic.partitions:
+            raise ConfigError(
+                f"{topic.name} has {topic.partitions} partitions, too few for {count} shards. Use fewer."
+            )
+        if self._consumer:
+            self._consumer.close()
+        self._messages.clear()
+        self._consumer = self._topic = None
+        self._consumer = open_client(
+            self._settings,
+            KafkaConsumer,
+            enable_auto_commit=False,
+            auto_offset_reset="none",
+            fetch_max_wait_ms=min(_FETCH_WAIT_MS, round(self._settings.timeout_seconds * 500)),
+            # These are compressed bytes, which unpack to ten times as many.
+            fetch_max_bytes=4 * 2**20,
+            max_poll_records=16,
+        )
+        partitions = [TopicPartition(topic.name, number) for number in range(index, topic.partitions, count)]
+        self._consumer.assign(partitions)
+        firsts, ends = self._consumer.beginning_offsets(partitions), self._consumer.end_offsets(partitions)
+        known = self._positions
+        # A position past the new topic's partitions would otherwise report the same loss at each start.
+        current = {number: at for number, at in known.items() if number < topic.partitions}
+        if any(at.topic_id and topic.topic_id and at.topic_id != topic.topic_id for at in current.values()):
+            self._report_loss(
+                "all", "the topic was made anew; what had not been read from the old one is lost"
+            )
+            current = {number: at for number, at in current.items() if at.topic_id == topic.topic_id}
+        positions = {}
+        for partition in partitions:
+            number = partition.partition
+            offset = self._starting_offset(current.get(number), firsts[partition], ends[partition])
+            self._consumer.seek(partition, offset)
+            positions[number] = Position(
+                topic=topic.name, topic_id=topic.topic_id, partition=number, next_offset=offset
+            )
+        self._positions, self._topic = positions, topic
+
+    def _starting_offset(self, at: Position | None, first: int, end: int) -> int:
+        if at is None:
+            return first
+        where = f"partition {at.partition} offset {at.next_offset}"
+        if at.next_offset < first:
+            lost = first - at.next_offset
+            self._resumed[at.partition] = set()
+            self._report_loss(where, f"{lost} messages were deleted unread; raise the topic's retention")
+        elif at.next_offset > end:
+            self._report_loss(where, _CUT_SHORT)
+        else:
+            return at.next_offset
+        return first
+
+    def _report_loss(self, position: str, error: str) -> None:
+        log.warning("%s, %s: %s", self._settings.topic, position, error)
+        self._losses.append(
+            Rejected(cluster=UNKNOWN_CLUSTER, source=self._source, position=position, error=error)
+        )
+
+    @property
+    def _source(self) -> str:
+        return f"kafka:{self._settings.topic}"
+
+    def _fetch(self, wait: float, holding_records: bool) -> bool:
+        if self._consumer is None:
+            return False
+        try:
+            for messages in self._consumer.poll(timeout_ms=wait * 1000).values():
+                self._messages.extend(messages)
+            if not self._messages:
+                self._pass_empty_offsets()
+        except errors.LogTruncationError as error:
+            for partition in error.divergent_offsets:
+                self._report_loss(f"partition {partition.partition}", _CUT_SHORT)
+                self._positions = {n: at for n, at in self._positions.items() if n != partition.partition}
+            self.close()
+            self._survey_due = 0
+        except errors.OffsetOutOfRangeError:
+            # Assigning afresh works out what was lost.
+            self.close()
+            self._survey_due = 0
+        except errors.KafkaError as error:
+            if not isinstance(error, (*_UNDECODABLE, errors.AuthorizationError)):
+                self._note_outage(describe(self._settings, error))
+            elif holding_records:
+                # They are delivered first, and the next poll meets this error again.
+                self.close()
+                self._survey_due = 0
+            else:
+                raise describe(self._settings, error) from None
+        return bool(self._messages)
+
+    def _pass_empty_offsets(self) -> None:
+        """A transaction's marker takes an offset and yields no message."""
+        for number, end in self._ends.items():
+            if self._positions[number].next_offset < end:
+                offset = self._consumer.position(TopicPartition(self._settings.topic, number), timeout_ms=0)
+                if offset is not None:
+                    self._advance(number, offset)
+
+    def _advance(self, partition: int, offset: int) -> None:
+        self._positions[partition] = replace(self._positions[partition], next_offset=offset)
+
+    def _read(self, message: Any) -> list[Record]:
+        position = f"partition {message.partition} offset {message.offset}"
+        records = decode_records(message.value or b"", self._source, position) or [
+            Rejected(
+                cluster=UNKNOWN_CLUSTER, source=self._source, position=position, error="the message is empty"
+            )
+        ]
+        self._advance(message.partition, message.offset + 1)
+        if (resumed := self._resumed.get(message.partition)) is not None:
+            return [record for record in records if not _vouches_for_loss(record, resumed)]
+        return records
+
+
+def _vouches_for_loss(record: Record, resumed: set[tuple[str, str | None, str | None]]) -> bool:
+    """A watch's first heartbeat after a loss covers records that may have been among the lost."""
+    if not isinstance(record, Heartbeat) or record.started_at == record.ended_at:
+        return False
+    watch = (record.cluster, record.kind, record.namespace)
+    first = watch not in resumed
+    resumed.add(watch)
+    return first

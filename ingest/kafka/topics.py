@@ -1,0 +1,77 @@
+"""The one topic: finding it, and making it where that is allowed."""
+
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+from kafka import KafkaAdminClient, errors
+
+from whypending.ingest.kafka.connecting import describe, open_client
+from whypending.model.errors import KafkaError
+from whypending.model.settings.kafka import KafkaSettings
+
+_UNKNOWN_TOPIC = errors.UnknownTopicOrPartitionError.errno
+_NO_LEADER_YET = errors.LeaderNotAvailableError.errno
+
+
+@dataclass(frozen=True)
+class Topic:
+    name: str
+    # Brokers before 2.8 give none.
+    topic_id: str | None
+    partitions: int
+
+
+def check_broker(settings: KafkaSettings) -> Topic | None:
+    """Connects and looks the topic up, changing nothing. Raises what a sink or a source would."""
+    with closing(open_client(settings, KafkaAdminClient)) as admin:
+        topic = find_topic(admin, settings)
+    if topic is None and not settings.create_topic:
+        raise _missing(settings, "kafka.create_topic is off")
+    return topic
+
+
+def find_topic(admin: Any, settings: KafkaSettings) -> Topic | None:
+    try:
+        found = admin.describe_topics([settings.topic])[0]
+        if found["error_code"] in (_UNKNOWN_TOPIC, _NO_LEADER_YET):
+            return None
+        if found["error_code"]:
+            raise errors.for_code(found["error_code"])()
+    except errors.KafkaError as error:
+        raise describe(settings, error) from None
+    return Topic(settings.topic, found.get("topic_id"), len(found["partitions"]))
+
+
+def ensure_topic(admin: Any, settings: KafkaSettings) -> Topic:
+    if topic := find_topic(admin, settings):
+        return topic
+    if not settings.create_topic:
+        raise _missing(settings, "kafka.create_topic is off")
+    layout = {
+        "num_partitions": settings.partitions,
+        "replication_factor": settings.replication_factor or -1,
+        # Under a broker default of compaction, only each cluster's last message would be kept.
+        "configs": {"cleanup.policy": "delete"},
+    }
+    try:
+        admin.create_topics({settings.topic: layout})
+    except errors.TopicAlreadyExistsError:
+        pass
+    except (errors.BrokerResponseError, errors.IncompatibleBrokerVersion) as error:
+        raise _missing(settings, f"the broker will not create it ({type(error).__name__})") from None
+    except errors.KafkaError as error:
+        raise describe(settings, error) from None
+    deadline = time.monotonic() + settings.timeout_seconds
+    while not (topic := find_topic(admin, settings)):
+        if time.monotonic() > deadline:
+            raise _missing(settings, "it has not appeared since it was created")
+        time.sleep(0.1)
+    return topic
+
+
+def _missing(settings: KafkaSettings, reason: str) -> KafkaError:
+    return KafkaError(
+        f"Kafka has no topic {settings.topic}, and {reason}. Create it with {settings.partitions} partitions."
+    )

@@ -1,0 +1,50 @@
+"""The API server's clock, so that a watcher's own, however wrong, never reaches a record."""
+
+import threading
+import time
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+
+from whypending.model.errors import ClusterError
+
+# A step longer than this is believed only when the next answer agrees.
+_SUSPECT_STEP_SECONDS = 60
+
+
+def _is_near(offset: float, other: float | None) -> bool:
+    return other is not None and abs(offset - other) <= _SUSPECT_STEP_SECONDS
+
+
+class ServerClock:
+    """The latest time that the `Date` headers show to have passed. It never goes backwards."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._offset: float | None = None
+        self._suspect: float | None = None
+        self._latest = 0.0
+
+    def observe(self, date: str | None, asked_at: float, answered_at: float) -> None:
+        """Takes a response's `Date`, and the monotonic times between which it was written."""
+        try:
+            stated = parsedate_to_datetime(date or "").replace(tzinfo=UTC).timestamp()
+        except ValueError:
+            return
+        # The header is cut to whole seconds, so it bounds the offset from both sides.
+        low, high = stated - answered_at, stated + 1 - asked_at
+        with self._lock:
+            current, suspect, self._suspect = self._offset, self._suspect, None
+            offset = low if current is None else min(max(current, low), high)
+            if current is None or _is_near(offset, current) or _is_near(offset, suspect):
+                self._offset = offset
+            else:
+                self._suspect = offset
+
+    def now(self) -> datetime:
+        with self._lock:
+            if self._offset is None:
+                raise ClusterError(
+                    "The API server's answers have no Date header. Check any proxy in between."
+                )
+            self._latest = latest = max(self._latest, time.monotonic() + self._offset)
+        return datetime.fromtimestamp(latest, UTC)

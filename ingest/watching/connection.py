@@ -1,0 +1,227 @@
+"""GET requests to an API server over one kept-alive connection. No other verb exists here.
+
+The standard library's client is used because urllib3 is not one thing: a dependency of
+grafana-client replaces it with a fork, whose parser is slower and which negotiates HTTP/2.
+"""
+
+import gzip
+import http.client
+import socket
+import ssl
+import time
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from typing import Self, TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+
+from whypending.ingest.redaction import redact
+from whypending.ingest.watching.clock import ServerClock
+from whypending.ingest.watching.credentials import Access, Credentials
+from whypending.ingest.watching.targets import Target
+from whypending.model.errors import ClusterError
+
+Query = Mapping[str, str | int]
+T = TypeVar("T")
+
+_READ_BYTES = 256 * 1024
+_LONGEST_RETRY_AFTER = 300
+_PATIENT_TRIES = 4
+
+
+class Status(msgspec.Struct):
+    """The API server's account of a failure."""
+
+    code: int = 0
+    message: str = ""
+
+
+class RefusedError(ClusterError):
+    """An answer other than 200, at the start of a response or inside a watch."""
+
+    def __init__(self, cluster: str, status: Status, retry_after: float | None = None) -> None:
+        self.cause = redact(" ".join(status.message.split()))[:300].rstrip(".")
+        if status.code == 401:
+            text = "the API server does not accept the credentials (401). Log in again, or renew the token."
+        else:
+            text = (
+                f"the API server answered {status.code} ({self.cause}). Check its health and the server URL."
+            )
+        super().__init__(f"{cluster}: {text}")
+        self.code = status.code
+        self.retry_after = retry_after
+        # A version that the server no longer has, or does not have yet.
+        self.expired = status.code == 410 or "Too large resource version" in status.message
+
+
+class Cluster:
+    """What the connections to one cluster share."""
+
+    def __init__(self, target: Target, timeout: float) -> None:
+        self.target = target
+        self.name = target.name
+        self.timeout = timeout
+        self.credentials = Credentials(target)
+        self.clock = ServerClock()
+
+
+class Connection:
+    """For one thread; only `interrupt` may be called from another."""
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+        self._http: http.client.HTTPConnection | None = None
+        self._socket: socket.socket | None = None
+        self._access: Access | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._http:
+            self._http.close()
+        self._http = self._socket = None
+
+    def interrupt(self) -> None:
+        """Ends a blocked read."""
+        if open_socket := self._socket:
+            with suppress(OSError):
+                socket.socket.shutdown(open_socket, socket.SHUT_RDWR)
+
+    def read(self, path: str, query: Query) -> bytes:
+        """A whole answer. A server that asks for a pause gets it, a few times."""
+        tries = 1
+        while True:
+            try:
+                # A page of a long list can take the server far longer than any other answer.
+                timeout = self.cluster.timeout * (4 if int(query.get("limit", 0)) > 1 else 1)
+                with self._get(path, query, timeout, "gzip") as response:
+                    body = response.read()
+                    return gzip.decompress(body) if response.headers["Content-Encoding"] == "gzip" else body
+            except RefusedError as error:
+                if error.retry_after is None or error.expired or tries == _PATIENT_TRIES:
+                    raise
+                tries += 1
+                time.sleep(error.retry_after)
+
+    def fetch(self, path: str, query: Query, shape: type[T]) -> T:
+        try:
+            return msgspec.json.decode(self.read(path, query), type=shape)
+        except ValueError:
+            raise ClusterError(
+                f"{self.cluster.name}: the answer to {path} is not an API server's. Check the server URL."
+            ) from None
+
+    def stream(self, path: str, query: Query, timeout: float) -> Iterator[list[bytes]]:
+        """Whole lines as they arrive, after an empty list for the headers.
+
+        Ends without an error only if the server ended the response.
+        """
+        with self._get(path, query, timeout, "identity") as response:
+            yield []
+            partial: list[bytes] = []
+            while data := response.read1(_READ_BYTES):
+                partial.append(data)
+                if b"\n" in data:
+                    lines = b"".join(partial).split(b"\n")
+                    partial = [rest] if (rest := lines.pop()) else []
+                    yield lines
+            if partial:
+                raise http.client.IncompleteRead(b"")
+
+    @contextmanager
+    def _get(
+        self, path: str, query: Query, timeout: float, encoding: str
+    ) -> Iterator[http.client.HTTPResponse]:
+        finished = False
+        try:
+            target = f"{path}?{urlencode(query)}" if query else path
+            with self._ask(target, timeout, encoding) as response:
+                if response.status != 200:
+                    raise self._refusal(response)
+                yield response
+            finished = True
+        except (OSError, http.client.HTTPException, EOFError, zlib.error) as error:
+            raise self._failure(error) from None
+        finally:
+            if not finished:
+                self.close()
+
+    def _ask(self, target: str, timeout: float, encoding: str) -> http.client.HTTPResponse:
+        if self._http is not None:
+            # A kept connection may have been closed while idle, which is no fault.
+            with suppress(ConnectionError, ssl.SSLEOFError):
+                if (response := self._ask_once(target, timeout, encoding)).status != 401:
+                    return response
+                response.close()
+            self.close()
+        return self._ask_once(target, timeout, encoding)
+
+    def _ask_once(self, target: str, timeout: float, encoding: str) -> http.client.HTTPResponse:
+        access, token = self.cluster.credentials.current()
+        if self._http is None or self._http.sock is None or access is not self._access:
+            self.close()
+            self._access = access
+            self._http = _connect(access, self.cluster.timeout)
+        self._socket = self._http.sock
+        self._socket.settimeout(timeout)
+        headers = {
+            "Host": access.server.netloc.rpartition("@")[2],
+            "Accept": "application/json, */*",
+            "Accept-Encoding": encoding,
+            "User-Agent": "whypending",
+        }
+        if token:
+            headers["Authorization"] = token
+        asked_at = time.monotonic()
+        try:
+            self._http.request("GET", access.server.path + target, headers=headers)
+        except ValueError:
+            # Its own message would quote the header.
+            self.cluster.credentials.discard(access)
+            raise http.client.HTTPException("the token holds a character that no header may") from None
+        response = self._http.getresponse()
+        self.cluster.clock.observe(response.headers["Date"], asked_at, time.monotonic())
+        if response.status == 401:
+            self.cluster.credentials.discard(access)
+        return response
+
+    def _refusal(self, response: http.client.HTTPResponse) -> RefusedError:
+        try:
+            message = msgspec.json.decode(response.read(65_536), type=Status).message
+        except ValueError:
+            message = response.reason
+        pause = response.headers["Retry-After"] or ("1" if response.status == 429 else "")
+        retry_after = min(float(pause), _LONGEST_RETRY_AFTER) if pause.isdecimal() else None
+        return RefusedError(self.cluster.name, Status(response.status, message), retry_after)
+
+    def _failure(self, error: Exception) -> ClusterError:
+        address = self._access.server.netloc.rpartition("@")[2] if self._access else "the API server"
+        cause = getattr(error, "strerror", None) or redact(str(error))[:200]
+        remedy = "Check the network, and the server URL in the kubeconfig."
+        if isinstance(error, ssl.SSLError) and self._access:
+            # Certificates are rotated on disk, and plugins issue ones that expire.
+            self.cluster.credentials.discard(self._access)
+            cause = f"TLS failed, {getattr(error, 'verify_message', None) or error.reason or cause}"
+            remedy = "Check the server URL and the certificates in the kubeconfig."
+        return ClusterError(f"{self.cluster.name}: cannot reach {address} ({cause}). {remedy}")
+
+
+def _connect(access: Access, timeout: float) -> http.client.HTTPConnection:
+    host, port = access.server.hostname or "", access.server.port or (443 if access.tls else 80)
+    if access.proxy:
+        connection = http.client.HTTPConnection(access.proxy.hostname or "", access.proxy.port or 80, timeout)
+        connection.set_tunnel(host, port, access.proxy_headers())
+    else:
+        connection = http.client.HTTPConnection(host, port, timeout)
+    connection.connect()
+    # Left to reconnect by itself, it would do so without TLS.
+    connection.auto_open = 0
+    if access.tls:
+        connection.sock = access.tls.wrap_socket(connection.sock, server_hostname=access.tls_name or host)
+    return connection

@@ -1,0 +1,102 @@
+"""From settings and kubeconfig to the clusters to watch, each with its name."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from whypending.model.errors import ConfigError
+from whypending.model.settings import Settings
+
+_ACCOUNT_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+@dataclass(frozen=True)
+class Target:
+    """One cluster. Without a kubeconfig, it is the one that this process runs in."""
+
+    name: str
+    kubeconfig: str | None = None
+    context: str | None = None
+    # The context's own namespace.
+    namespace: str = "default"
+    provider: str | None = None
+
+
+def find_targets(settings: Settings) -> list[Target]:
+    """The contexts given, else those that `[clusters]` names, else the current one."""
+    watch = settings.watch
+    names = {table.context: name for name, table in settings.clusters.items() if table.context}
+    paths = watch.kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+    files = [Path(path).expanduser() for path in paths.split(os.pathsep) if path]
+    found = [str(file) for file in files if file.exists()]
+    if not found:
+        if "KUBERNETES_SERVICE_HOST" in os.environ and not (watch.kubeconfig or watch.contexts):
+            return [_own_cluster(settings)]
+        raise ConfigError(f"There is no kubeconfig at {paths}. Name one with --kubeconfig or KUBECONFIG.")
+    kubeconfig = os.pathsep.join(found)
+    contexts, current = _read_contexts(found)
+    wanted = watch.contexts or [context for context, name in names.items() if watch.cluster in (None, name)]
+    if not wanted and not current:
+        raise ConfigError(f"{kubeconfig} has no current context. Name one with --context.")
+    targets = []
+    for context in dict.fromkeys(wanted or [current]):
+        if context not in contexts:
+            known = ", ".join(sorted(contexts)[:10]) or "none"
+            raise ConfigError(
+                f"{kubeconfig} has no context {context!r}. Pass --context one that it has: {known}."
+            )
+        name = watch.cluster or names.get(context, context)
+        targets.append(Target(name, kubeconfig, context, contexts[context], _provider(settings, name)))
+    return targets
+
+
+def _own_cluster(settings: Settings) -> Target:
+    name = settings.watch.cluster
+    if not name:
+        raise ConfigError("Inside a cluster there is no context to name it after. Pass --cluster NAME.")
+    namespace = _ACCOUNT_NAMESPACE.read_text().strip() if _ACCOUNT_NAMESPACE.exists() else "default"
+    return Target(name, namespace=namespace, provider=_provider(settings, name))
+
+
+def _provider(settings: Settings, name: str) -> str | None:
+    table = settings.clusters.get(name)
+    return settings.watch.provider or (table.provider if table else None)
+
+
+def _read_contexts(files: list[str]) -> tuple[dict[str, str], str]:
+    """Each context's namespace, and the current context. As with kubectl, the first file wins."""
+    namespaces: dict[str, str] = {}
+    current = ""
+    for file in files:
+        config = read_kubeconfig(file)
+        try:
+            current = current or str(config.get("current-context") or "")
+            for entry in config.get("contexts") or ():
+                namespaces.setdefault(str(entry["name"]), entry["context"].get("namespace") or "default")
+        except (AttributeError, KeyError, TypeError):
+            raise ConfigError(
+                f"{file} has a malformed context. Check it with `kubectl config view`."
+            ) from None
+    return namespaces, current
+
+
+def read_kubeconfig(file: str) -> dict[str, Any]:
+    import yaml
+
+    try:
+        config = yaml.safe_load(Path(file).read_bytes()) or {}
+    except OSError as error:
+        raise ConfigError(
+            f"Cannot read the kubeconfig {file}: {error.strerror}. Check --kubeconfig."
+        ) from None
+    except (yaml.YAMLError, ValueError, RecursionError) as error:
+        # The parser's own message quotes the line, which may hold a token.
+        mark = getattr(error, "problem_mark", None)
+        where = f" at line {mark.line + 1}" if mark else ""
+        raise ConfigError(
+            f"{file} is not valid YAML{where}. Mend it, or pass another --kubeconfig."
+        ) from None
+    if not isinstance(config, dict) or config.get("kind", "Config") != "Config":
+        raise ConfigError(f"{file} is not a kubeconfig. Pass another with --kubeconfig.")
+    return config
