@@ -11,7 +11,13 @@ __all__ = ["classify"]
 
 _KEY = ["reason", "message"]
 _ROUTINE_REASONS = pl.Series(sorted(signals.ROUTINE_REASONS)).implode()
-_NO_CLASSES = pl.lit([], dtype=pl.List(pl.String))
+_HEALTHY = {
+    "classes": pl.lit([], pl.List(pl.String)),
+    "lead": pl.lit(None, pl.String),
+    "voice": pl.lit(None, pl.String),
+    "nodes_total": pl.lit(None, pl.Int64),
+    "vague": pl.lit(False),
+}
 
 
 def classify(messages: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
@@ -26,6 +32,8 @@ def classify(messages: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
     keys = messages.select(pl.col(_KEY).cast(pl.String).fill_null(""))
     worth_reading = ~pl.col("reason").is_in(_ROUTINE_REASONS)
     distinct = keys.filter(pl.any_horizontal(worth_reading, *(test for _, test in rules.user))).unique()
+    if distinct.is_empty():
+        return messages.with_columns(**_HEALTHY)
     read = distinct.with_row_index("id").with_columns(text=reading.TEXT)
     read = read.with_columns(
         routine=~worth_reading | reading.IS_ROUTINE, speaker=reading.SPEAKER, nodes_total=reading.NODES_TOTAL
@@ -35,35 +43,37 @@ def classify(messages: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
         hits = pl.concat([hits, _user_hits(read, rules)])
     answers = keys.join(_answers(read, hits), on=_KEY, how="left", maintain_order="left")
     return messages.with_columns(
-        answers.select(
-            pl.col("classes").fill_null(_NO_CLASSES),
-            "lead",
-            "voice",
-            "nodes_total",
-            pl.col("vague").fill_null(False),
-        )
+        answers.select(pl.col(name).fill_null(value) for name, value in _HEALTHY.items())
     )
 
 
 def _built_in_hits(read: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     """One row for each pattern that matches an item of a message."""
-    item = pl.col("item")
-    items = read.filter(~pl.col("routine")).select("id", "speaker", item=reading.ITEMS).explode("item")
+    item, keyword = pl.col("item"), pl.col("keyword")
+    items = (
+        read.filter(~pl.col("routine")).select("id", "reason", "speaker", item=reading.ITEMS).explode("item")
+    )
     candidates = (
         items.with_columns(
             index=pl.int_range(pl.len()),
+            nodes=reading.ITEM_NODES,
             keyword=item.str.extract_many(rules.keywords, overlapping=True).list.unique(),
         )
         .explode("keyword")
         .join(rules.table, on="keyword")
+        .filter(
+            pl.col("speaker").is_not_null() | ~pl.col("verdict_only"),
+            (pl.col("reason") != signals.LOG_REASON) | pl.col("loggable"),
+            ~pl.col("reason_only") | pl.col("reason").str.to_lowercase().str.contains(keyword, literal=True),
+        )
         # Rows of one pattern stand together, so that it is compiled once.
         .sort("position")
     )
-    return candidates.filter(
-        item.str.contains(pl.col("regex")).fill_null(True),
-        ~item.str.contains(pl.col("unless")).fill_null(False),
-        pl.col("speaker").is_not_null() | ~pl.col("verdict_only"),
-    ).select("id", "index", *RANKING, nodes=reading.ITEM_NODES)
+    return (
+        candidates.filter(item.str.contains(pl.col("regex")).fill_null(True))
+        .filter(~item.str.contains(pl.col("unless")).fill_null(False))
+        .select("id", "index", *RANKING, "nodes")
+    )
 
 
 def _user_hits(read: pl.DataFrame, rules: Rules) -> pl.DataFrame:
@@ -83,10 +93,13 @@ def _user_hits(read: pl.DataFrame, rules: Rules) -> pl.DataFrame:
 
 def _answers(read: pl.DataFrame, hits: pl.DataFrame) -> pl.DataFrame:
     strength, found = pl.col("strength"), pl.col("classes")
-    counted = hits.filter(
-        strength == strength.max().over("index"),
+    # Nodes that a filter unknown to us refused got further than those with the wrong taint or label.
+    unknown_filter = ((strength == Strength.UNEXPLAINED.value) & pl.col("vague")).any().over("id")
+    counted = (
+        hits.filter(strength == strength.max().over("index"))
+        .with_columns(vague=pl.col("vague") | (unknown_filter & (pl.col("stage") <= Stage.UNAVAILABLE.value)))
         # A fallback speaks only where nothing else in the whole message does.
-        strength >= strength.max().over("id").clip(upper_bound=Strength.GENERIC.value),
+        .filter(strength >= strength.max().over("id").clip(upper_bound=Strength.GENERIC.value))
     )
     ranked = (
         counted.sort("stage", "nodes", "vague", "position", descending=[True, True, True, False])

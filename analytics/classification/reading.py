@@ -24,7 +24,9 @@ _healthy_condition = (
 IS_ROUTINE = _healthy_condition | _text.str.contains(f"{signals.ROUTINE_TEXT}|{signals.HEALTHY_POOL}")
 
 SPEAKER = (
-    pl.when(_text.str.contains(signals.CLUSTER_AUTOSCALER))
+    pl.when(pl.col("reason") == signals.LOG_REASON)
+    .then(pl.lit(None, pl.String))
+    .when(_text.str.contains(signals.CLUSTER_AUTOSCALER))
     .then(pl.lit("cluster-autoscaler"))
     .when(_text.str.contains(signals.KARPENTER))
     .then(pl.lit("karpenter"))
@@ -34,15 +36,15 @@ SPEAKER = (
 
 NODES_TOTAL = _text.str.extract("[0-9] ?/ ?([0-9]{1,9}) nodes are").cast(pl.Int64)
 
-# Reasons hold commas and dots themselves, so an item ends only where a count begins or ends, or at the
-# semicolon between two node pools. The first item keeps the reason and the preamble.
+# Reasons hold commas and dots themselves, so an item ends only where a count begins or ends, where a
+# gang's own sentence begins, or at the semicolon between two node pools.
 ITEMS = (
     pl.when(pl.col("speaker").is_null())
     .then(_text)
     .otherwise(
         _text.str.replace_all(signals.PREEMPTION_SUFFIX, "")
-        .str.replace_all(r", ?([0-9]+ )", f"{_ITEM_BREAK}$1")
-        .str.replace_all(r"(\([0-9]+\)),|; ", f"$1{_ITEM_BREAK}")
+        .str.replace_all(r", ?([0-9]+ )|\. ([0-9]+ node|gang |podgroup )", f"{_ITEM_BREAK}$1$2")
+        .str.replace_all(r"(\([0-9]+\),|available: |were found: )|; |fit failure on node", f"$1{_ITEM_BREAK}")
     )
     .str.split(_ITEM_BREAK)
 )

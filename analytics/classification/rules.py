@@ -10,12 +10,12 @@ from functools import lru_cache
 
 import polars as pl
 
-from whypending.model.catalogue import Catalogue, Pattern
+from whypending.model.catalogue import Catalogue, Pattern, signals
 from whypending.model.catalogue.entries import Strength
 from whypending.model.errors import ConfigError
 
 _TOKEN = re.compile(r"\\.|\[\^?(?:\\.|[^\]])+\]|\{[0-9,]+\}|.", re.DOTALL)
-_SPECIAL = frozenset("()|.^$?*+")
+_SPECIAL = frozenset("()[{|.^$?*+\\")
 
 RANKING = {
     "failure_class": pl.String,
@@ -30,6 +30,8 @@ _SCHEMA = {
     "regex": pl.String,
     "unless": pl.String,
     "verdict_only": pl.Boolean,
+    "reason_only": pl.Boolean,
+    "loggable": pl.Boolean,
 }
 
 
@@ -47,17 +49,7 @@ def compile_rules(catalogue: Catalogue) -> Rules:
     """Raises `ConfigError` for a user's expression that Polars cannot run."""
     patterns = [(entry.id, pattern) for entry in catalogue.classes.values() for pattern in entry.patterns]
     rows = [
-        (
-            class_id,
-            pattern.strength.value,
-            pattern.stage.value,
-            pattern.vague,
-            position,
-            keyword_of(pattern),
-            _regex(pattern),
-            pattern.unless,
-            pattern.verdict_only,
-        )
+        _row(position, class_id, pattern)
         for position, (class_id, pattern) in enumerate(patterns)
         if pattern.strength != Strength.USER
     ]
@@ -68,12 +60,32 @@ def compile_rules(catalogue: Catalogue) -> Rules:
     return Rules(table, table["keyword"].unique(maintain_order=True).to_list(), user)
 
 
+def _row(position: int, class_id: str, pattern: Pattern) -> tuple[object, ...]:
+    """The columns of `_SCHEMA`."""
+    keyword = keyword_of(pattern)
+    return (
+        class_id,
+        pattern.strength.value,
+        pattern.stage.value,
+        pattern.vague,
+        position,
+        keyword,
+        _regex(pattern, keyword),
+        pattern.unless,
+        pattern.verdict_only,
+        pattern.message is None,
+        class_id in signals.LOGGED_CLASSES,
+    )
+
+
 def keyword_of(pattern: Pattern) -> str:
     """The longest text that every match must hold."""
     return max((_longest_literal(part or "") for part in (pattern.message, pattern.reason)), key=len)
 
 
 def _longest_literal(expression: str) -> str:
+    if _SPECIAL.isdisjoint(expression):
+        return expression
     runs, depth = [""], 0
     for token in _TOKEN.findall(expression):
         depth += (token == "(") - (token == ")")
@@ -89,10 +101,10 @@ def _longest_literal(expression: str) -> str:
     return max(runs, key=len)
 
 
-def _regex(pattern: Pattern) -> str | None:
+def _regex(pattern: Pattern, keyword: str) -> str | None:
     """Null where finding the keyword settles it."""
     if pattern.reason is None:
-        return None if pattern.message == keyword_of(pattern) else pattern.message
+        return None if pattern.message == keyword else pattern.message
     if pattern.message is None:
         return f"^(?:{pattern.reason})\t"
     return f"^(?:{pattern.reason})\t.*(?:{pattern.message})"

@@ -235,7 +235,7 @@ LIFECYCLE_TAINT = "|".join((
 ))  # fmt: skip
 
 # Expressions over a DaemonSet's name. Some GPU nodes run both on the host, so absence proves nothing.
-DEVICE_PLUGIN_DAEMONSET = r"(nvidia|gpu|neuron|nvdp).*device-plugin"
+DEVICE_PLUGIN_DAEMONSET = r"(nvidia|gpu|neuron).*device-plugin(-daemonset|-ds|-(small|medium|large)-[a-z]+)?$"
 GPU_DRIVER_DAEMONSET = r"nvidia-(driver-(daemonset|installer)|container-toolkit)"
 
 PROVIDER_NAMESPACES = r"^(cw-.*|gke-managed-.*|gke-gmp-system|gmp-system|aks-command|aks-istio-system)$"

@@ -20,7 +20,9 @@ CLASSES = (
         advice="Checkpoint and retry, and keep work that cannot be interrupted off spot machines.",
         patterns=(
             *says(
-                "spot ?interrupt(ed|ion)( warning| notice|\t)",
+                "spot (instance )?(interruption|termination) (warning|notice)",
+                "spot_interrupted",
+                "spot_itn",
                 "spot itn received",
                 "spot_?interruption_?kind",
                 "preempt ?(scheduled|started)",
@@ -28,6 +30,7 @@ CLASSES = (
                 "instance was preempted",
                 "spotinstancetermination",
                 "instance-terminated-(no-capacity|by-price)",
+                unless="started monitoring|[:=] ?false",
             ),
             *says("preempt", reason="vmeventscheduled(=true/.*)?"),
             *reasons(
@@ -82,7 +85,9 @@ CLASSES = (
                 "marked the node as tobedeleted",
                 "scale-down: (removing node|node [^ ]+ removed with drain)",
                 "nodes? removed by cluster autoscaler",
+                "^evicted\t(.* )?evicted pod",
                 "\tevicted pod(:|$)",
+                "successfully cordoned and drained",
                 "accommodate the terminationtime",
                 "\tdraining node",
                 "triggering termination for expired node",
@@ -124,6 +129,7 @@ CLASSES = (
                 "preempted in order to admit critical pod",
                 "pod is evicted, because of (preempt|reclaim)",
                 "was preempted by (a )?higher priority",
+                "preempted by (a )?(pod|workload|higher)",
             ),
             *reasons(
                 "preempt(ed|ing)",

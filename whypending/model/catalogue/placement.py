@@ -49,7 +49,10 @@ CLASSES = (
         patterns=(
             *refuses(
                 Stage.SELECTOR,
-                "match (the )?(pod's |scheduler-enforced )?node (affinity|selector)",
+                "match pod's node affinity",
+                "match scheduler-enforced node affinity",
+                "match node selector",
+                "match (the )?node affinity",
                 "match the requested (node name|hostname)",
                 "match pod's required features",
                 "matchnodeselector",
@@ -137,7 +140,7 @@ CLASSES = (
                 "no instance type (satisfied|has|had|met|which|that|with)",
                 "no instance types? (found|were|are|match)",
                 "requirements filtered out all",
-                "no.scale.up.nap.pod.(gpu.type.not.supported|zonal.failing|zonal.illegal)",
+                r"no\.scale\.up\.nap\.pod\.(gpu.type.not.supported|zonal.failing|zonal.illegal)",
                 stage=Stage.INSTANCE_TYPE,
             ),
             *says(

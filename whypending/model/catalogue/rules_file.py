@@ -65,7 +65,9 @@ def _read_tables(path: str) -> dict[str, Any]:
         raise ConfigError(f"Rules file {path} is over the limit of 1 MiB. Check that it is the right file.")
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        document = tomllib.loads(data.decode("utf-16" if utf16 else "utf-8-sig"))
+        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+        # A no-break space comes from pasting, and in a pattern it would quietly match nothing.
+        document = tomllib.loads(re.sub("\r\n?", "\n", text).replace("\u00a0", " "))
     except UnicodeDecodeError:
         raise ConfigError(f"Rules file {path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
@@ -97,7 +99,7 @@ def _new_class(class_id: str, rule: _Class, built_in: Catalogue) -> FailureClass
         raise ValueError("an id is made of lower-case letters, digits and underscores")
     if not (rule.category and rule.owner and rule.description and rule.patterns):
         missing = [key for key in ("category", "owner", "description", "patterns") if not getattr(rule, key)]
-        similar = difflib.get_close_matches(class_id, built_in.classes, n=1, cutoff=0.8)
+        similar = difflib.get_close_matches(class_id, built_in.classes, n=1, cutoff=0.85)
         hint = f" (or did you mean {similar[0]!r}?)" if similar else ""
         raise ValueError(f"a new class needs {', '.join(missing)}{hint}")
     categories = list(dict.fromkeys(entry.category for entry in built_in.classes.values()))

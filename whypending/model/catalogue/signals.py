@@ -24,6 +24,7 @@ ROUTINE_TEXT = "|".join((
     "^(initialized=|registered=[a-z]*/(nodenotfound|registrationhookpending))",
     "^[a-z]+=[a-z]*/awaitingreconciliation",
     "^(memory|disk|pid)pressure=",
+    "^admissioncheck=ready/",
 ))  # fmt: skip
 
 # A condition arrives with the reason `<type>=<status>/<reason>`. Most types report trouble when true.
@@ -35,6 +36,13 @@ TRUE_IS_HEALTHY = (
 # CoreWeave's pools say it in the reason alone.
 STATUS_SAYS_NOTHING = "^(capacity|quota|validated)="
 HEALTHY_POOL = "^(capacity|quota|validated)=[a-z]*/(sufficient|under|valid)\t"
+
+# A program may log any words at all, so its log is evidence only for what can happen inside it.
+LOG_REASON = "ContainerLog"
+LOGGED_CLASSES = frozenset({
+    "container_config_error", "cuda_oom", "gpu_device_plugin_missing", "gpu_driver_incompatible",
+    "gpu_hardware_fault", "nccl_error", "oom_killed", "shm_exhausted",
+})  # fmt: skip
 
 CLUSTER_AUTOSCALER = "^nottriggerscaleup\t|(didn't|did not) trigger scale-up"
 KARPENTER = '(failed to|could not) schedule pod(,|".*"error")|incompatible with (nodepool|provisioner)'
@@ -48,7 +56,9 @@ SCHEDULER = "|".join((
     "fit failure (on node|summary)",
     "tasks in gang unschedulable",
     "pod has unbound",
-    "predicate ?(checking error|name=)",
+    "predicates? ?(checking error|name=|failed|mismatch)",
+    "no nodes with enough resources",
+    "insufficient [a-z]+[.][a-z.]+/",
 ))  # fmt: skip
 
 # What preemption made of the same nodes repeats real reasons, and says nothing new.

@@ -1,7 +1,7 @@
 """Plainly a failure to place or run a pod, in words that no rule knows."""
 
 from whypending.model.catalogue import commands
-from whypending.model.catalogue.entries import UNKNOWN, FailureClass, Strength, reasons, says
+from whypending.model.catalogue.entries import UNKNOWN, FailureClass, Stage, Strength, reasons, refuses, says
 
 CLASSES = (
     FailureClass(
@@ -17,6 +17,15 @@ CLASSES = (
         patterns=(
             *says(
                 "nodes are (un)?available", r"trigger scale-up[^:]*: ?[a-z0-9]", strength=Strength.UNEXPLAINED
+            ),
+            *says("^failed\terror: ", strength=Strength.UNEXPLAINED),
+            # Nodes that passed every known filter may be the ones that matter.
+            *refuses(
+                Stage.WHOLE_POD,
+                r"[0-9] node\(s\) ",
+                unless="satisfy plugin",
+                strength=Strength.UNEXPLAINED,
+                vague=True,
             ),
             *reasons(
                 "failedscheduling",
