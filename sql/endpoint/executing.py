@@ -12,10 +12,9 @@ import duckdb
 from whypending.model.settings.endpoint import EndpointSettings
 from whypending.sql.endpoint import columns
 from whypending.sql.endpoint.columns import Field
+from whypending.sql.endpoint.turns import Turns
 from whypending.sql.reading import failures, fetching, guard
 from whypending.sql.reading.failures import SqlError, State
-
-_TURN_POLL_SECONDS = 0.05
 
 
 @dataclass(slots=True)
@@ -34,7 +33,7 @@ class Executor:
         self,
         cursor: duckdb.DuckDBPyConnection,
         settings: EndpointSettings,
-        turns: threading.Semaphore,
+        turns: Turns,
         *,
         native: bool,
     ) -> None:
@@ -111,7 +110,8 @@ class Executor:
         with self._lock:
             self._deadline = time.monotonic() + self._settings.timeout_seconds
         try:
-            with self._turn(), guard.read_only_transaction(self._cursor), self._open_to_interrupts():
+            turn = self._turns.taken(self.cancel, self._raise_if_stopped)
+            with turn, guard.read_only_transaction(self._cursor), self._open_to_interrupts():
                 yield
         except duckdb.Error as error:
             self._raise_if_stopped()
@@ -119,15 +119,6 @@ class Executor:
         finally:
             with self._lock:
                 self._deadline = self._stop_reason = None
-
-    @contextmanager
-    def _turn(self) -> Iterator[None]:
-        while not self._turns.acquire(timeout=_TURN_POLL_SECONDS):
-            self._raise_if_stopped()
-        try:
-            yield
-        finally:
-            self._turns.release()
 
     @contextmanager
     def _open_to_interrupts(self) -> Iterator[None]:

@@ -16,7 +16,7 @@ from whypending.sql.reading.failures import State
 
 _MECHANISM = "SCRAM-SHA-256"
 _PROTOCOL_3_0 = 3 << 16
-_LIMIT = (10_000, "the limit before login")
+_LARGEST_MESSAGE = 10_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +68,7 @@ class Gate:
     def _negotiate(self, channel: Channel) -> bytes:
         """Answer each offer of encryption once, and return the first packet that is not one."""
         offers = {StartupRequestCode.SSL_REQUEST.value, StartupRequestCode.GSSENC_REQUEST.value}
-        while (code := _code(packet := channel.read_packet(*_LIMIT))) in offers:
+        while (code := _code(packet := channel.read_payload(_LARGEST_MESSAGE))) in offers:
             offers.remove(code)
             tls = self._tls if code == StartupRequestCode.SSL_REQUEST else None
             channel.send_encoded([b"S" if tls else b"N"])
@@ -99,7 +99,7 @@ def _code(packet: bytes) -> int:
 def _ask(channel: Channel, question: messages.PGMessage, answer: type[Message]) -> Message:
     channel.send(question)
     channel.flush()
-    letter, payload = channel.read_message(*_LIMIT)
+    letter, payload = channel.read(1), channel.read_payload(_LARGEST_MESSAGE)
     if letter != answer.identifier:
         raise FatalError(State.PROTOCOL_VIOLATION, "Log in with SCRAM-SHA-256 first.")
     return decode(answer, payload)

@@ -61,13 +61,18 @@ def _interval(raw: bytes) -> object:
     return f"{months} months {days} days {micros} us" if months else timedelta(days, microseconds=micros)
 
 
-def _numeric(raw: bytes) -> Decimal:
+def _exact_number(text: str) -> int | Decimal:
+    """Drivers send an integer past 64 bits as a numeric."""
+    return int(text) if text.removeprefix("-").isdecimal() else Decimal(text)
+
+
+def _numeric(raw: bytes) -> int | Decimal:
     count, weight, sign, scale = struct.unpack_from("!HhHH", raw)
     if sign not in (0, 0x4000):
         return Decimal({0xC000: "NaN", 0xD000: "Infinity", 0xF000: "-Infinity"}[sign])
     digits = "".join(f"{group:04}" for group in struct.unpack(f"!{count}H", raw[8:]))
     exact = Decimal(f"{'-' if sign else ''}0{digits}e{(weight + 1 - count) * 4}")
-    return Decimal(f"{exact:.{scale}f}")
+    return _exact_number(f"{exact:.{scale}f}")
 
 
 _TYPES = {
@@ -85,7 +90,7 @@ _TYPES = {
     ),
     1184: _Type(read_timestamp, _moment, EPOCH),
     1186: _Type(str, _interval, timedelta(1)),
-    1700: _Type(Decimal, _numeric, Decimal("1.0")),
+    1700: _Type(_exact_number, _numeric, Decimal("1.0")),
     2950: _Type(UUID, lambda raw: UUID(bytes=raw), UUID(int=0)),
     3802: _Type(str, lambda raw: raw[1:].decode(), None),
 }

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 
 Handler = Callable[[dict[str, str]], str]
 
-_LIMIT = (1024 * 1024, "the limit for a request")
+_LARGEST_REQUEST = 1024 * 1024
 _REPLY = [columns.Field("reply", columns.TEXT)]
 
 
@@ -64,7 +64,7 @@ class RequestDesk:
         while True:
             channel.send(messages.ReadyForQuery())
             channel.flush()
-            letter, payload = channel.read_message(*_LIMIT)
+            letter, payload = channel.read(1), channel.read_payload(_LARGEST_REQUEST)
             if letter != messages.Query.identifier:
                 return
             with self._one_at_a_time:

@@ -7,7 +7,7 @@ import selectors
 import socket
 import threading
 from collections.abc import Mapping
-from contextlib import ExitStack, closing, suppress
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from typing import Self
 
 import duckdb
@@ -20,6 +20,7 @@ from whypending.sql.endpoint.executing import Executor
 from whypending.sql.endpoint.login import Gate, Login
 from whypending.sql.endpoint.requesting import Handler, RequestDesk
 from whypending.sql.endpoint.session import Session
+from whypending.sql.endpoint.turns import Turns
 from whypending.sql.endpoint.wire import Channel, FatalError
 from whypending.sql.lockdown import lock_down
 from whypending.sql.reading import endpoint_file
@@ -58,7 +59,7 @@ class Endpoint:
         self._gate = Gate(passwords, listening.tls_context(settings))
         self._desk = RequestDesk(requests)
         self._clients = Clients(settings)
-        self._turns = threading.Semaphore(settings.max_running_queries)
+        self._turns = Turns(settings.max_running_queries)
         self._cursor_lock = threading.Lock()
         self._closing = threading.Event()
 
@@ -82,6 +83,14 @@ class Endpoint:
 
     def __exit__(self, *exception: object) -> None:
         self._teardown.close()
+
+    def paused(self) -> AbstractContextManager[None]:
+        """A block in which the writer has the database to itself: running queries fail, and new ones wait.
+
+        Readers share the writer's memory limit, and their snapshots can block a checkpoint. A writer that
+        fails for either reason should roll back and try again in here.
+        """
+        return self._turns.paused()
 
     def _publish(self, host: str, port: int) -> None:
         self.url = f"postgresql://{USER}@{f'[{host}]' if ':' in host else host}:{port}/{USER}"

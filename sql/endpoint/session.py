@@ -67,19 +67,29 @@ class Session:
         skipping = False  # After an error, the extended protocol ignores everything up to the next Sync.
         self._ready()
         while True:
-            letter, payload = self._channel.read_message(
-                self._settings.max_message_bytes, "sql.max_message_bytes"
-            )
+            letter, size = self._channel.read(1), self._channel.read_size()
             if letter == messages.Terminate.identifier:
                 return
             if (kind := kinds.get(letter)) is None:
                 raise FatalError(State.PROTOCOL_VIOLATION, f"Messages of type {letter!r} are not supported.")
             if skipping and kind is not messages.Sync:
+                self._channel.discard(size)
                 continue
-            skipping = not self._attempt(handlers[kind], wire.decode(kind, payload))
+            if size > self._settings.max_message_bytes:
+                self._refuse_message(size)
+                skipping = True
+            else:
+                skipping = not self._attempt(handlers[kind], wire.decode(kind, self._channel.read(size)))
             if kind in (messages.Query, messages.Sync):
                 skipping = False
                 self._ready()
+
+    def _refuse_message(self, size: int) -> None:
+        limit = f"sql.max_message_bytes ({self._settings.max_message_bytes:,})"
+        message = f"A message of {size:,} bytes is past {limit}. Send less, or raise that setting."
+        self._channel.send_error(SqlError(State.PROGRAM_LIMIT_EXCEEDED, message))
+        self._channel.flush()
+        self._channel.discard(size)
 
     def _attempt(self, handler: Callable[[Any], None], message: messages.PGMessage) -> bool:
         try:
@@ -119,7 +129,7 @@ class Session:
         if len(found) > 1:
             raise SqlError(State.SYNTAX_ERROR, "A prepared statement cannot hold several statements.")
         prepared = self._plan(found[0] if found else "")
-        prepared.size = len(message.query)
+        prepared.size = len(message.statement) + len(message.query)
         if prepared.command is None:
             untyped = self._executor.count_parameters(prepared.sql) - len(message.param_types)
             prepared.oids = message.param_types + [parameters.UNTYPED] * untyped
@@ -129,7 +139,7 @@ class Session:
     def _bind(self, message: messages.Bind) -> None:
         prepared = self._find_prepared(message.statement)
         arguments = parameters.read(message, prepared.oids, prepared.sql, native=self._executor.native)
-        size = prepared.size + sum(len(value or b"") for value in message.param_values)
+        size = prepared.size + len(message.portal) + sum(len(value or b"") for value in message.param_values)
         _keep(self._portals, message.portal, _Portal(prepared, arguments, message.result_formats, size))
         self._channel.send(messages.BindComplete())
 

@@ -4,7 +4,7 @@ import socket
 import ssl
 import struct
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TypeVar
 
@@ -59,19 +59,26 @@ class Channel:
         """Nothing is ever read ahead, so no plain text can be carried into the encrypted session."""
         self._socket = context.wrap_socket(self._socket, server_side=True)
 
-    def read_packet(self, limit: int, limit_name: str) -> bytes:
-        """A length and its payload: the form of a start-up packet."""
-        size = INT32.unpack(self._read(4))[0] - 4
+    def read_size(self) -> int:
+        """The size of the payload that comes next."""
+        size: int = INT32.unpack(self.read(4))[0] - 4
         if size < 0:
             raise FatalError(State.PROTOCOL_VIOLATION, "Malformed message length.")
-        if size > limit:
-            message = f"A message of {size:,} bytes is past {limit_name} ({limit:,})."
-            raise FatalError(State.PROGRAM_LIMIT_EXCEEDED, message)
-        return self._read(size)
+        return size
 
-    def read_message(self, limit: int, limit_name: str) -> tuple[bytes, bytes]:
-        """A message's type letter and payload."""
-        return self._read(1), self.read_packet(limit, limit_name)
+    def read_payload(self, limit: int) -> bytes:
+        """The next payload. One past `limit` ends the connection."""
+        if (size := self.read_size()) > limit:
+            message = f"A message of {size:,} bytes is past the limit of {limit:,}."
+            raise FatalError(State.PROGRAM_LIMIT_EXCEEDED, message)
+        return self.read(size)
+
+    def read(self, size: int) -> bytes:
+        return b"".join(self._chunks(size))
+
+    def discard(self, size: int) -> None:
+        for _ in self._chunks(size):
+            pass
 
     def send(self, *replies: messages.PGMessage) -> None:
         self.send_encoded(reply.to_wire() for reply in replies)
@@ -103,11 +110,10 @@ class Channel:
             self._socket.close()
             self._handle.close()
 
-    def _read(self, size: int) -> bytes:
-        received = bytearray()
-        while len(received) < size:
-            chunk = self._socket.recv(min(size - len(received), _CHUNK_BYTES))
+    def _chunks(self, size: int) -> Iterator[bytes]:
+        while size:
+            chunk = self._socket.recv(min(size, _CHUNK_BYTES))
             if not chunk:
                 raise ConnectionResetError
-            received += chunk
-        return bytes(received)
+            size -= len(chunk)
+            yield chunk

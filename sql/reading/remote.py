@@ -6,7 +6,7 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from psycopg.types.string import StrDumper
+from psycopg.types.string import StrBinaryDumper
 
 from whypending.model.errors import ConfigError, StoreError
 from whypending.model.settings.endpoint import DEFAULT_PORT, USER
@@ -28,7 +28,8 @@ class RemoteReader(Reader):
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        connection.adapters.register_dumper(str, StrDumper)  # Or a list of strings would have no type.
+        # By default a list of strings would go without a type, and a NUL could not go at all.
+        connection.adapters.register_dumper(str, StrBinaryDumper)
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> Result:
         statement = statements.only_statement(sql)
@@ -37,6 +38,8 @@ class RemoteReader(Reader):
             with psycopg.RawCursor(self._connection) as cursor:
                 types, *rows = cursor.execute(statement, arguments).fetchall()
                 columns = [column.name for column in cursor.description or ()]
+        except UnicodeEncodeError:
+            raise SqlError(State.DATA_EXCEPTION, "A parameter is not valid UTF-8.") from None
         except psycopg.Error as error:
             if error.sqlstate is None and self._connection.closed:
                 raise StoreError("The SQL endpoint went away during the query. Run it again.") from None

@@ -5,6 +5,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 
+import duckdb
 import psycopg
 import pytest
 from pygwire import messages as m
@@ -37,7 +38,7 @@ def test_past_a_limit_is_an_error_that_names_it(writer, db, setting, value, sql,
 def test_a_large_message_is_refused_by_its_length_alone(endpoint):
     with RawClient.logged_in(endpoint) as raw:
         raw.send(b"Q" + (2**30).to_bytes(4))
-        assert "sql.max_message_bytes" in error_in(raw.receive())["M"]
+        assert "sql.max_message_bytes" in error_in(raw.receive(until="E"))["M"]
 
 
 def test_open_statements_are_limited(endpoint):
@@ -175,3 +176,18 @@ def test_ingestion_goes_on_beside_an_endless_query(writer, batches, db):
         greedy.socket.settimeout(0.01)
         with pytest.raises(TimeoutError):
             greedy.receive()
+
+
+def test_the_writer_can_have_the_database_to_itself(writer, batches, db):
+    write_batch(writer)
+    with serving(writer, db) as endpoint, connect(endpoint) as greedy, ThreadPoolExecutor() as pool:
+        running = pool.submit(greedy.execute, f"{ENDLESS}, (SELECT sum(n) FROM hot.facts)")
+        with pytest.raises(duckdb.TransactionException):
+            while wait([running], timeout=0.02).not_done:
+                writer.execute("UPDATE hot.facts SET n = n + 1; CHECKPOINT")
+        with endpoint.paused():
+            writer.execute("CHECKPOINT")
+            assert "ingestion needed" in str(running.exception())
+            held_back = pool.submit(greedy.execute, "SELECT 1")
+            assert wait([held_back], timeout=0.1).not_done
+        assert held_back.result().fetchone() == (1,)

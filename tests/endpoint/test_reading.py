@@ -92,7 +92,19 @@ def test_values_are_plain_python(reader):
 
 def test_parameters(reader):
     in_tokyo = MOMENT.astimezone(timezone(timedelta(hours=9)))
-    sent = ["{100%}", 2**40, 0.5, True, None, in_tokyo, ["a,b", 'c"', "NULL", None], [], [1, 2], [MOMENT]]
+    sent = [
+        "{100%}\0",
+        2**70,
+        2**40,
+        0.5,
+        True,
+        None,
+        in_tokyo,
+        ["a,b", 'c"', "NULL", None],
+        [],
+        [1, 2],
+        [MOMENT],
+    ]
     assert reader.query(f"SELECT {', '.join(f'${n + 1}' for n in range(len(sent)))}", sent).rows == [
         tuple(sent)
     ]
@@ -166,12 +178,18 @@ def test_a_stale_file_never_leads_to_another_store(store, endpoint, folder):
 
 
 def test_limits_reach_a_local_reader_by_name(writer, db):
-    with serving(writer, db, max_rows=1, max_connections=1), open_reader(db) as reader:
+    with (
+        serving(writer, db, max_rows=1, max_connections=1, max_message_bytes=1000),
+        open_reader(db) as reader,
+    ):
         assert reader.query("SELECT 1").rows == [(1,)]
         with pytest.raises(QueryError, match=r"sql\.max_rows"):
             reader.query("FROM samples")
         with pytest.raises(StoreError, match=r"sql\.max_connections"):
             open_reader(db)
+        with pytest.raises(QueryError, match=r"sql\.max_message_bytes"):
+            reader.query("SELECT $1", ["x" * 2_000_000])
+        assert reader.query("SELECT 1").rows == [(1,)]
 
 
 def test_failures_to_open_name_their_cause(endpoint, db):
