@@ -45,6 +45,10 @@ class Episode:
     pods: int | None = None
     nodes: int | None = None
 
+    def __post_init__(self) -> None:
+        if any(size is not None and size < 1 for size in (self.pods, self.nodes)):
+            raise ConfigError(f"An episode of {self.story!r} needs at least one pod and one node.")
+
 
 @dataclass(frozen=True)
 class CoverageGap:
@@ -70,6 +74,8 @@ class Fleet:
     episodes: tuple[Episode, ...] = ()
     # Adds DaemonSet, static, placeholder and provider pods, which count in no figure.
     excluded_pods: bool = False
+    # Adds the kubelet's routine events and the expiry of events, which are most of a real watch.
+    routine_events: bool = False
     gaps: tuple[CoverageGap, ...] = ()
 
     def __post_init__(self) -> None:

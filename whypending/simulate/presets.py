@@ -7,8 +7,8 @@ from whypending.simulate.fleet import Episode, Fleet, clusters
 
 # Longer than any fleet.
 UNREPAIRED = timedelta(days=36_500)
-# The stream's objects for each background pod, over a day of the busy fleet.
-_OBJECTS_A_POD = 7.0
+# The stream's objects for each background pod, over a week of the busy fleet.
+_OBJECTS_A_POD = 17
 
 
 def story_fleet(story: str, provider: str | None = None, *, seed: int = 0, unrepaired: bool = False) -> Fleet:
@@ -51,8 +51,8 @@ def demo_fleet(end: datetime, *, seed: int = 7) -> Fleet:
         clusters=named,
         start=end - duration,
         duration=duration,
-        pods_per_hour=2,
-        fault_rate=0.9,
+        pods_per_hour=1.3,
+        fault_rate=0.7,
         episodes=episodes,
     )
 
@@ -66,9 +66,9 @@ def storm(pods: int, nodes: int, *, seed: int = 0) -> Fleet:
     )
 
 
-def busy_fleet(objects: int, *, cluster_count: int = 8, seed: int = 0) -> Fleet:
+def busy_fleet(objects: int, *, cluster_count: int = 4, seed: int = 0) -> Fleet:
     """A fleet of about `objects` watch events. More objects make it longer, not larger."""
-    pods_per_hour = 150
+    pods_per_hour = 100
     hours = objects / (_OBJECTS_A_POD * pods_per_hour * cluster_count)
     return Fleet(
         seed=seed,
@@ -76,4 +76,5 @@ def busy_fleet(objects: int, *, cluster_count: int = 8, seed: int = 0) -> Fleet:
         duration=timedelta(hours=hours),
         pods_per_hour=pods_per_hour,
         fault_rate=24,
+        routine_events=True,
     )

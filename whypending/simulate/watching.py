@@ -29,6 +29,10 @@ def _kind_of(event: WatchEvent) -> str:
     return kind.name if kind else str(event.object["kind"])
 
 
+def _is_expiry(event: WatchEvent) -> bool:
+    return event.type == "DELETED" and event.object["kind"] == "Event"
+
+
 def _decode(event: WatchEvent, seen_at: datetime) -> list[Record]:
     return decode_object(
         _encode(event.object), _kind_of(event), event.cluster, seen_at, event.type == "DELETED"
@@ -67,7 +71,8 @@ class Watcher:
             while since < until:
                 beat = min(since + self._beat, until)
                 for event in self._until(beat):
-                    yield event.time, _decode(event, event.time)
+                    if not _is_expiry(event):
+                        yield event.time, _decode(event, event.time)
                 yield (
                     beat,
                     [
@@ -90,7 +95,9 @@ class Watcher:
         unexpired = {
             event.object["metadata"]["uid"]: event
             for event in self._until(time)
-            if event.object["kind"] == "Event" and time - event.time < _EVENT_LIFETIME
+            if event.object["kind"] == "Event"
+            and not _is_expiry(event)
+            and time - event.time < _EVENT_LIFETIME
         }
         records = [
             record for event in (self._existing | unexpired).values() for record in _decode(event, time)

@@ -84,6 +84,10 @@ class Pod(Resource):
     def kubelet_event(self, reason: str, message: str, *, warning: bool = True) -> None:
         self.event("kubelet", reason, message, warning=warning)
 
+    def routine_event(self, reason: str, message: str) -> None:
+        if self.world.fleet.routine_events:
+            self.kubelet_event(reason, message, warning=False)
+
     def pulled(self, seconds: float) -> None:
         took, image = go_duration(seconds), self.template.image
         size = int(seconds * 55e6)
@@ -107,6 +111,12 @@ class Pod(Resource):
 
     def start(self, *, ready: bool = True) -> None:
         self._started_at = self.world.now
+        if not self.has_had("Pulled"):
+            self.routine_event(
+                "Pulled", f'Container image "{self.template.image}" already present on machine'
+            )
+        self.routine_event("Created", "Created container: main")
+        self.routine_event("Started", "Started container main")
         if ready:
             self.ready_at = self.ready_at or self.world.now
         self._set_container("Running", {"running": {"startedAt": stamp(self.world.now)}}, ready=ready)
@@ -162,6 +172,8 @@ class Pod(Resource):
         self.metadata.setdefault("deletionGracePeriodSeconds", grace)
 
     def delete(self) -> None:
+        if self.fields["status"]["phase"] == "Running":
+            self.routine_event("Killing", "Stopping container main")
         self.ask_to_stop()
         self._release()
         super().delete()

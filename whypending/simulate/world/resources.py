@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from whypending.simulate.truth import FailureTruth
 from whypending.simulate.world.cluster import Scene, as_uid
-from whypending.simulate.world.times import HOUR, Json, micro_stamp, moment, stamp
+from whypending.simulate.world.times import HOUR, Json, Steps, micro_stamp, moment, stamp
 
 API_VERSIONS = {
     "ClusterQueue": "kueue.x-k8s.io/v1beta1",
@@ -165,7 +165,17 @@ class Resource:
     def _emit_event(self, series: _Series, fields: Json) -> None:
         metadata = {**series.body["metadata"], "resourceVersion": self.world.next_version()}
         change = "ADDED" if series.count == 1 else "MODIFIED"
-        self.world.emit(change, {**series.body, "metadata": metadata, **fields})
+        body = {**series.body, "metadata": metadata, **fields}
+        self.world.emit(change, body)
+        if self.world.fleet.routine_events:
+            self.world.spawn(self._expire(series, series.count, body), after=HOUR)
+
+    def _expire(self, series: _Series, count: int, body: Json) -> Steps:
+        """Each write renews an event's hour."""
+        if series.count == count:
+            metadata = {**body["metadata"], "resourceVersion": self.world.next_version()}
+            self.world.emit("DELETED", {**body, "metadata": metadata})
+        yield from ()
 
     def note_failure(self, failure_class: str) -> None:
         if self.world.truth:
