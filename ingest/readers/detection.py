@@ -1,25 +1,102 @@
 """Chooses the reader for a stream by how it starts."""
 
+import re
+from collections import deque
 from collections.abc import Iterator
 
+import msgspec
+
+from whypending.ingest.decoding.dispatch import UNREADABLE
+from whypending.ingest.readers import limits
 from whypending.ingest.readers.exports import aks
-from whypending.ingest.readers.jsons import OPENING, JsonReader
+from whypending.ingest.readers.jsons import LOG_END, LOG_START, OPENING, JsonReader
 from whypending.ingest.readers.reading import Reading
-from whypending.ingest.readers.sources import Stream
+from whypending.ingest.readers.sources import HEAD_BYTES, Stream
 from whypending.ingest.readers.yamls import YamlReader
+from whypending.model.errors import InputError
 from whypending.model.records import Record
+
+# kubectl's warnings, a comment or a prompt may come first.
+_PRELUDE = rb"(?:(?:[#$].*+|Warning: .*+|[WEI]\d{4} .*+|\s*?)\n){0,50}+"
+_LARGE_JSON = re.compile(_PRELUDE + rb"(?:" + OPENING.pattern + rb"|==== START logs)")
+_LARGE_YAML = re.compile(_PRELUDE + rb"(?:---\s|(?:- )?(?:apiVersion|kind|items|metadata|action|count): ?)")
+# What a file in a bundle must hold near its start to be worth reading as text.
+_WORTH_READING = re.compile(
+    rb"(?:Name|apiVersion|kind|autoscalerStatus|Events):\s|(?i:reason)\s|(?:Normal|Warning)\s|Cluster-|==== START logs|\"metadata\""
+)
 
 
 def read_stream(stream: Stream, reading: Reading) -> Iterator[list[Record]]:
     reading.begin(stream.name)
-    head = stream.head.lstrip()
-    if stream.fault and not head:
+    head = stream.head
+    is_small = len(head) < HEAD_BYTES
+    if stream.fault:
         yield [reading.reject("end", stream.fault)]
-    elif OPENING.match(head):
-        yield from JsonReader(stream, reading, lambda *_: reading.skip("line of text")).read()
+    elif not head.strip() and is_small:
+        reading.skip("empty file")
+    elif head.count(b"\0") > len(head) // 1000 + 1:
+        reading.skip("binary file")
+    elif _is_sound_json(head) if is_small else _LARGE_JSON.match(head.lstrip()):
+        text = _TextBetween(reading)
+        yield from JsonReader(stream, reading, text.add).read()
+        yield _read_text(text.whole(), reading, accept_bare=not stream.is_member and not reading.structured)
     elif aks.find_header(head.decode(errors="replace").splitlines()):
         yield from aks.read_csv(stream.lines(), reading)
-    elif head.startswith((b"apiVersion:", b"---", b"kind:")):
+    elif not is_small and _LARGE_YAML.match(head) and b"\nclusterWide:" not in head:
         yield from YamlReader(reading).read(stream.lines())
-    else:
+    elif stream.is_member and not _WORTH_READING.search(head):
         reading.skip("file in no known format")
+    else:
+        content = stream.read(limits.MAX_TEXT_BYTES + 1)
+        if len(content) <= limits.MAX_TEXT_BYTES:
+            yield _read_text(content.decode(errors="replace"), reading, accept_bare=not stream.is_member)
+        elif stream.is_member:
+            yield [reading.reject("start", limits.TEXT_TOO_LARGE)]
+        else:
+            raise InputError(f"{reading.source}: {limits.TEXT_TOO_LARGE}. Split it, or save it with `-o json`.")
+
+
+def _is_sound_json(content: bytes) -> bool:
+    """Damaged JSON that is small enough to be a paste is mended as one."""
+    try:
+        return bool(OPENING.match(content.lstrip()) and msgspec.json.Decoder(msgspec.Raw).decode_lines(content))
+    except UNREADABLE:
+        return False
+
+
+def _read_text(text: str, reading: Reading, accept_bare: bool) -> list[Record]:
+    if not text.strip():
+        return []
+    # Compiling the text parsers' patterns takes longer than reading a small JSON file.
+    from whypending.ingest.readers.text.paste import read_paste
+
+    return read_paste(text, reading, accept_bare=accept_bare)
+
+
+class _TextBetween:
+    """The lines between JSON values, with only the tail of each log in a dump."""
+
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._lines: list[str] = []
+        self._size = 0
+        self._log: deque[str] | None = None
+
+    def add(self, line: str) -> None:
+        if self._log is not None and LOG_END not in line:
+            self._reading.skip("line of a log", len(self._log) == limits.LOG_TAIL_LINES)
+            self._log.append(line[-limits.MIB // 64 :])
+            return
+        self._keep([*(self._log or ()), line])
+        self._log = deque(maxlen=limits.LOG_TAIL_LINES) if line.startswith(LOG_START) else None
+
+    def _keep(self, lines: list[str]) -> None:
+        self._size += sum(map(len, lines))
+        if self._size <= limits.MAX_TEXT_BYTES:
+            self._lines += lines
+        else:
+            self._reading.skip("line of text", len(lines))
+            self._reading.warn(f"{limits.TEXT_TOO_LARGE}; the JSON was read, and the rest of the text was not.")
+
+    def whole(self) -> str:
+        return "".join([*self._lines, *(self._log or ())])

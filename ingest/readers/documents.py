@@ -1,7 +1,7 @@
 """Tells what one JSON value is, and hands it to the code that knows it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from datetime import UTC
 from typing import Any
@@ -53,6 +53,9 @@ class _Head(msgspec.Struct, rename="camel", gc=False):
     tables: Raw = _NONE
     aks_reason: Raw = field(default=_NONE, name="Reason")
     aks_message: Raw = field(default=_NONE, name="Message")
+    # A line of a log.
+    message: Raw = _NONE
+    msg: Raw = _NONE
     # Lists.
     items: Raw = _NONE
     records: Raw = _NONE
@@ -80,8 +83,10 @@ def _value(members: Mapping[str, Raw], key: str, expected: Any = str) -> Any:
 
 
 class Documents:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, on_message: Callable[[str], None] | None = None) -> None:
+        """`on_message` takes an object that is a line of some program's log."""
         self.reading = reading
+        self._on_message = on_message
         self._visibility = gke.VisibilityLog.of(reading)
         self._wrappings = 0
 
@@ -148,7 +153,10 @@ class Documents:
         for inner in (head.event, head.source_document, head.body, head.data):
             if bytes(inner)[:1] == b"{":
                 return self.read(bytes(inner), where, None, named)
-        self.reading.skip("JSON object of no known kind")
+        if self._on_message and (head.message or head.msg):
+            self._on_message(msgspec.json.format(raw, indent=0).decode(errors="replace") + "\n")
+        else:
+            self.reading.skip("JSON object of no known kind")
         return []
 
     def _stream(self, objects: list[tuple[Any, object]], where: str) -> list[Record]:

@@ -21,13 +21,13 @@ from whypending.model.records import Record, Rejected
 
 OPENING = re.compile(rb'\{\s*+(?:["}]|\Z)|\[\s*+(?:\{\s*+"|\]|\Z)')
 _OWN_RECORD = re.compile(rb'\{"type":"[a-z]+\.v\d+"')
-_LOG_START = b"==== START logs for "
-_LOG_END = b"==== END logs for "
+LOG_START = "==== START logs for "
+LOG_END = "==== END logs for "
 _CORE_VERSIONS = frozenset({None, "v1", "events.k8s.io/v1"})
 _CHANGES = frozenset({"ADDED", "MODIFIED", "DELETED"})
 
-# Takes a line that is not JSON and its number.
-TextSink = Callable[[str, int], None]
+# Takes a line that is not Kubernetes JSON.
+TextSink = Callable[[str], None]
 
 
 class _Change(msgspec.Struct, gc=False):
@@ -44,7 +44,7 @@ class JsonReader:
     def __init__(self, stream: Stream, reading: Reading, on_text: TextSink, first_line: int = 1) -> None:
         self._scanner = Scanner(stream, first_line)
         self._reading = reading
-        self._documents = Documents(reading)
+        self._documents = Documents(reading, on_text)
         self._on_text = on_text
         # The last buffer in which a run of our own records turned out to hold something else.
         self._mixed_buffer = b""
@@ -180,12 +180,11 @@ class JsonReader:
         indent = scanner.buffer[start : scanner.position] if start else b""
         while True:
             number = scanner.line_number()
-            line = indent + scanner.take_line()
-            in_log, indent = line.startswith(_LOG_START) or (in_log and _LOG_END not in line), b""
-            if not in_log and line.rstrip().endswith(b"}") and b'":' in line and not line[:1].isspace():
-                if b'"metadata"' in line or b"{" not in line:
-                    return [self._reading.reject(f"line {number}", "the start of this JSON is missing")]
-            self._on_text(line.decode(errors="replace"), number)
+            line, indent = (indent + scanner.take_line()).decode(errors="replace"), b""
+            in_log = line.startswith(LOG_START) or (in_log and LOG_END not in line)
+            if not in_log and line.rstrip().endswith("}}") and '":' in line:
+                return [self._reading.reject(f"line {number}", "the start of this JSON is missing")]
+            self._on_text(line)
             if scanner.position >= len(scanner.buffer) and not scanner.fill():
                 return []
             if not in_log and OPENING.match(scanner.buffer, scanner.position):

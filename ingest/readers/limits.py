@@ -7,6 +7,8 @@ MAX_RECORD_BYTES = 16 * MIB
 MAX_DEPTH = 200
 # Text is read whole, since a line's meaning can depend on any other.
 MAX_TEXT_BYTES = 64 * MIB
+# Of each container log in a dump.
+LOG_TAIL_LINES = 50
 # Kubernetes JSON shrinks 10 to 60 times.
 MAX_EXPANSION = 250
 FREE_EXPANSION_BYTES = 64 * MIB
@@ -17,3 +19,4 @@ MAX_PIPED_ZIP_BYTES = 256 * MIB
 
 RECORD_TOO_LARGE = f"a record is larger than the limit of {MAX_RECORD_BYTES // MIB} MiB"
 NESTED_TOO_DEEPLY = f"JSON is nested deeper than the limit of {MAX_DEPTH} levels"
+TEXT_TOO_LARGE = f"text other than JSON, YAML or CSV is larger than the limit of {MAX_TEXT_BYTES // MIB} MiB"

@@ -1,0 +1,1 @@
+"""What people paste: `describe` output, tables of events, messages and logs, with the damage they carry."""

@@ -1,0 +1,44 @@
+"""The messages in a piece of YAML or JSON that is too damaged or too partial to be an object."""
+
+import re
+
+from whypending.ingest.readers.text.drafts import Draft
+
+_MEMBER = re.compile(r"\s*+(- ++)?\"?([a-z][\w./-]*+)\"?:(?: ++(.*)|$)")
+_BLOCK_MARKS = ("|", "|-", "|+", ">", ">-")
+# The first words of wrapped lines that look like keys.
+_NOT_KEYS = frozenset({"preemption", "available", "error", "scale-up", "failed", "forbidden", "desc"})
+_FAILED_STATES = frozenset({"OOMKilled", "ImagePullBackOff", "ErrImagePull", "CrashLoopBackOff", "Evicted"})
+
+
+def salvage(lines: list[str]) -> list[Draft]:
+    """A draft for each `message`, with the `reason` beside it. No other value is read."""
+    members: list[tuple[str, list[str]]] = []
+    for line in lines:
+        member = _MEMBER.match(line)
+        if member and member[2] not in _NOT_KEYS:
+            if member[1]:
+                members.append(("", []))
+            members.append((member[2], [member[3] or ""]))
+        elif line.strip(" ,") in ("{", "}", "]", "---", ""):
+            members.append(("", []))
+        elif members:
+            members[-1][1].append(line.strip())
+    values = [(key, _scalar(parts) if key in ("message", "note", "reason") else "") for key, parts in members]
+    drafts: list[Draft] = []
+    for index, (key, value) in enumerate(values):
+        if key in ("message", "note") and value:
+            beside = [*values[index + 1 : index + 2], *values[max(index - 1, 0) : index]]
+            drafts.append(Draft(value, next((text for name, text in beside if name == "reason"), "")))
+        elif key == "reason" and value in _FAILED_STATES and not (drafts and drafts[-1].reason == value):
+            drafts.append(Draft(value, value))
+    return drafts
+
+
+def _scalar(parts: list[str]) -> str:
+    text = " ".join(parts[1:] if parts[0].strip() in _BLOCK_MARKS else parts).strip()
+    if text.startswith("'"):
+        return text[1:].removesuffix("'").replace("''", "'")
+    if text.startswith('"'):
+        return text[1:].removesuffix(",").removesuffix('"').replace('\\"', '"').replace("\\u003e", ">")
+    return text

@@ -1,0 +1,34 @@
+"""`kubectl get pods` tables. They hold a pod's state and never its cause."""
+
+import re
+
+from whypending.ingest.decoding.shapes import natural_key
+from whypending.ingest.readers.text.subjects import NAME
+from whypending.model.records import PodRecord
+
+_ROW = re.compile(
+    rf"\s*+(?:([a-z0-9-]++) ++)?(?:pod/)?({NAME}) ++(\d{{1,4}})/(\d{{1,4}}) ++([A-Z][\w:/.]{{1,80}}) ++(\d{{1,9}})(?: |$)"
+)
+_PHASES = {"Pending": "Pending", "Running": "Running", "Completed": "Succeeded", "Evicted": "Failed"}
+_WAITS = re.compile(r"\w+BackOff|ErrImage\w+|\w+ContainerError|CreateContainerConfigError|InvalidImageName")
+
+
+def parse_pod_row(line: str, namespace: str | None, cluster: str = "") -> PodRecord | None:
+    match = _ROW.match(line)
+    if match is None:
+        return None
+    namespace, name, status = match[1] or namespace, match[2], match[5].removeprefix("Init:")
+    record = PodRecord(cluster=cluster, uid=natural_key("Pod", namespace, name), namespace=namespace, name=name)
+    record.phase, record.restarts = _PHASES.get(status), int(match[6])
+    record.ready = status == "Running" and match[3] == match[4]
+    # `Pending` is also shown for a moment after binding.
+    record.scheduled = {"Pending": None, "Terminating": None, "SchedulingGated": False}.get(status, True)
+    if _WAITS.fullmatch(status):
+        record.waiting_reason = status
+    elif status in ("OOMKilled", "Error"):
+        record.exit_reason = status
+    elif status == "SchedulingGated":
+        record.phase, record.scheduled_reason = "Pending", status
+    elif status in ("Evicted", "UnexpectedAdmissionError") or status.startswith("OutOf"):
+        record.phase, record.reason = "Failed", status
+    return record

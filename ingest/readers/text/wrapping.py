@@ -1,0 +1,65 @@
+"""Joins lines that a terminal or an editor wrapped."""
+
+import re
+from collections.abc import Callable
+
+_NARROWEST = 40
+# Enough of upstream's words to tell a break within a word from a break between two.
+_WORDS = frozenset(
+    """a add added address affinity after all allocate and anti are assign assigned at attach autoscaler available back
+    backoff be bound cannot capacity claim claims cluster conflict constraints container could cpu create default
+    device devices didn't ephemeral error evicted exceeded failed fit for forbidden found free from gpu group had has
+    have helpful if image immediate in incoming incompatible instance insufficient is it kubelet limit match max memory
+    mount new no node node(s) nodes not nvidia of off on or out persistentvolumeclaims pod pod's pods ports preemption
+    pull pulling quota reached ready requested resources restarting rules sandbox scale schedule scheduler scheduling
+    secret selector size spread storage successfully taint taint(s) that the to tolerate topology trigger triggered
+    unable unbound unschedulable untolerated up victims volume volumes was were with""".split()  # noqa: SIM905
+)
+_LETTERS = r"[A-Za-z'()]"
+_LAST_WORD = re.compile(rf"{_LETTERS}*$")
+_FIRST_WORD = re.compile(rf"{_LETTERS}*")
+
+
+def _ends(left: str, right: str) -> tuple[str, str]:
+    last, first = _LAST_WORD.search(left[-30:]), _FIRST_WORD.match(right[:30])
+    return last[0].lower() if last else "", first[0].lower() if first else ""
+
+
+def separator(left: str, right: str) -> str:
+    """What stood between two lines of one message: nothing if the break was within a word."""
+    if left[-1:].isspace() or right[:1].isspace():
+        return " "
+    last, first = _ends(left, right)
+    within_word = last and first and last + first in _WORDS and not (last in _WORDS and first in _WORDS)
+    within_name = left[-1:] in "/-" and left[-2:-1].isalnum()
+    return "" if within_word or within_name or right[:1] in ",.:/" else " "
+
+
+def unwrap(lines: list[str], starts_anew: Callable[[str], bool]) -> list[str]:
+    """Undoes a terminal's wrapping, which shows as lines that all stop at the widest column."""
+    width = max(map(len, lines), default=0)
+    if width < _NARROWEST:
+        return lines
+    breaks = {
+        index
+        for index in range(1, len(lines))
+        if len(lines[index - 1]) == width and lines[index].strip() and not starts_anew(lines[index])
+    }
+    # An editor's wrapping can reach the same column twice by chance, but breaks between words.
+    between_words = [index for index in breaks if _is_between_words(lines[index - 1], lines[index])]
+    if len(breaks) < 2 or 2 * len(between_words) >= len(breaks):
+        return lines
+    joined: list[list[str]] = []
+    for index, line in enumerate(lines):
+        if index in breaks:
+            joined[-1].append(line)
+        else:
+            joined.append([line])
+    return ["".join(parts) for parts in joined]
+
+
+def _is_between_words(left: str, right: str) -> bool:
+    last, first = _ends(left, right)
+    ends_word = left[-1] in ",:" or left[-1].isdigit() or last in _WORDS
+    starts_word = right[0].isdigit() or right[0] == "{" or first in _WORDS
+    return ends_word and starts_word and not (last and first and last + first in _WORDS)
