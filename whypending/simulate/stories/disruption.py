@@ -6,7 +6,7 @@ from whypending.simulate.truth import PreemptionTruth
 from whypending.simulate.world.autoscaling import provision
 from whypending.simulate.world.clouds import Taint
 from whypending.simulate.world.cluster import Scene
-from whypending.simulate.world.nodes import CORDONED, Node, add_nodes, retire
+from whypending.simulate.world.nodes import CORDONED, NOT_READY, Node, add_nodes, retire
 from whypending.simulate.world.pods import Pod
 from whypending.simulate.world.pools import KARPENTER, pool_of
 from whypending.simulate.world.scheduler import bind_all, turn_away
@@ -29,7 +29,7 @@ def _evict(
 
 def _shut_down(pod: Pod, node: Node, failure: str) -> Steps:
     node.set_condition("Ready", False, "KubeletNotReady", "node is shutting down")
-    node.taint(Taint("node.kubernetes.io/not-ready"))
+    node.taint(NOT_READY)
     pod.disrupt(failure, "TerminationByKubelet", _SHUTDOWN)
     pod.update("status", reason="Terminated", message=_SHUTDOWN)
     pod.exit(143)

@@ -5,7 +5,7 @@ from collections.abc import Generator, Sequence
 
 from whypending.simulate.truth import ScaleUpTruth
 from whypending.simulate.world.clouds import GPU
-from whypending.simulate.world.nodes import Node, retire
+from whypending.simulate.world.nodes import POD_SLOTS, Node, retire
 from whypending.simulate.world.pods import WAITING_FOR_NODE, Pod
 from whypending.simulate.world.pools import KARPENTER, SELF_MANAGED, Pool, publish_coreweave_pool, set_limit
 from whypending.simulate.world.refusals import REFUSALS
@@ -245,7 +245,7 @@ def notice(pool: Pool, pods: Sequence[Pod]) -> Steps:
 def request(pool: Pool, pods: Sequence[Pod], count: int | None = None, told: int | None = None) -> ScaleUp:
     """Ask for `count` nodes, or for as many as the pods' GPUs need."""
     needed = -(-sum(pod.template.gpus for pod in pods) // (pool.machine.gpus or 1))
-    scale_up = ScaleUp(pool, pods, count or max(needed, 1))
+    scale_up = ScaleUp(pool, pods, count or max(needed, -(-len(pods) // POD_SLOTS)))
     scale_up.announce(told)
     return scale_up
 

@@ -14,6 +14,7 @@ from whypending.simulate.world.times import DAY, Json, Steps, moment, stamp
 if TYPE_CHECKING:
     from whypending.simulate.world.pods import Pod
 
+POD_SLOTS = 110
 NOT_READY = Taint("node.kubernetes.io/not-ready")
 CORDONED = Taint("node.kubernetes.io/unschedulable")
 _NO_NETWORK = (
@@ -39,7 +40,7 @@ class Node(Resource):
         self.taints = [*pool.taints, NOT_READY]
         self.millicores = machine.cores * 1000 - 150
         self.memory_gi = machine.memory_gi - 8
-        self.slots = 110
+        self.slots = POD_SLOTS
         self.gpus = self.gpu_capacity = 0
         self.pods: dict[str, Pod] = {}
         self.used_millicores = self.used_memory_gi = self.used_gpus = 0

@@ -110,6 +110,8 @@ class Pod(Resource):
         self.update("status", phase=phase, containerStatuses=[container])
 
     def start(self, *, ready: bool = True) -> None:
+        if self.node is None:
+            raise AssertionError(f"{self.episode}: {self.name} is started but not bound")
         self._started_at = self.world.now
         if not self.has_had("Pulled"):
             self.routine_event(
