@@ -19,10 +19,37 @@ _SECRET_WORD = (
     r"|(?:api|access|account|private|secret|license|encryption|master|auth)[_-]?key(?:[_-]?id)?)"
 )
 _SECRET_KEY = re.compile(_SECRET_WORD + r"$", re.IGNORECASE)
-# Most text holds none of these, and is returned after this one search.
-_HINT = re.compile(
-    r"pass|pwd|secret|token|credential|signature|sig=|key|auth|bearer|basic|cookie|://|@|-----|eyj|akia|asia|aiza|ya29"
-    r"|gh[pousr]_|github_pat|glpat|xox|hf_|sk-|nvapi|dckr_"
+# Most text holds none of these, and goes no further.
+_HINTS = (
+    *(
+        "pass",
+        "pwd",
+        "secret",
+        "token",
+        "credential",
+        "signature",
+        "key",
+        "auth",
+        "bearer",
+        "basic",
+        "cookie",
+    ),
+    *(
+        "sig=",
+        "://",
+        "@",
+        "-----",
+        "eyj",
+        "akia",
+        "asia",
+        "aiza",
+        "ya29",
+        "glpat",
+        "xox",
+        "sk-",
+        "nvapi",
+        "_",
+    ),
 )
 _PEM = re.compile(
     r"-----BEGIN [A-Z0-9 ]{0,40}-----.*?(?:-----END [A-Z0-9 ]{0,40}-----|\Z)"
@@ -39,14 +66,16 @@ _QUERY = re.compile(
     re.IGNORECASE,
 )
 _HEADER = re.compile(
-    r"((?:authorization|cookie)\\?[\"']?[ \t]?[:=][ \t]?\[?\\?[\"']?(?:(?:bearer|basic|token|digest|negotiate) )?+)"
+    r"((?:authorization|cookie)\\?[\"']?[ \t]?[:=][ \t]?\[?\\?[\"']?"
+    r"(?:(?:bearer|basic|token|digest|negotiate) )?+)"
     r"(?=[^\s\"'\\\]]{0,64}[\d=_])[^\s\"'\\\]]++",
     re.IGNORECASE,
 )
 # A word of prose, as in "no basic auth credentials", is all in one case and short.
 _SCHEME = re.compile(r"\b((?i:bearer|basic) {1,4})(?![A-Z]?[a-z]{1,15}(?![\w+/=~-]))[\w.+/=~-]{8,}+")
 _TOKEN = re.compile(
-    r"(?<![\w-])(?:eyJ[\w-]{8,}+(?:\.[\w-]*+){1,4}|(?:AKIA|ASIA)[A-Z0-9]{16}\b|AIza[\w-]{30,}+|ya29\.[\w.-]{16,}+"
+    r"(?<![\w-])(?:eyJ[\w-]{8,}+(?:\.[\w-]*+){1,4}|(?:AKIA|ASIA)[A-Z0-9]{16}\b"
+    r"|AIza[\w-]{30,}+|ya29\.[\w.-]{16,}+"
     r"|gh[pousr]_\w{20,}+|github_pat_\w{20,}+|glpat-[\w-]{16,}+|xox[abeprs]-[\w-]{10,}+|hf_[A-Za-z0-9]{24,}+"
     r"|sk-(?=[\w-]{0,40}[A-Z])[\w-]{20,}+|nvapi-[\w-]{20,}+|dckr_pat_[\w-]{16,}+)"
     r"|(?<=hooks\.slack\.com/services/)[\w/]++"
@@ -66,7 +95,7 @@ _HARMLESS = frozenset(
 
 def redact(text: str) -> str:
     """The text with each credential replaced by `[redacted]`."""
-    if not _HINT.search(text.lower()):
+    if not any(map(text.lower().__contains__, _HINTS)):
         return text
     return _mask_cached(text) if len(text) <= _LONGEST_CACHED else _mask(text)
 

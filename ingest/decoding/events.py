@@ -44,8 +44,6 @@ _NO_SERIES = _Series()
 class Event(Shape, tag_field="kind", tag="Event"):
     metadata: _Metadata | None = None
     api_version: str | None = None
-    # Added by exporters.
-    cluster_name: str | None = None
     type: str | None = None
     reason: str | None = None
     event_time: Time | None = None
@@ -77,27 +75,33 @@ class Event(Shape, tag_field="kind", tag="Event"):
             first = meta.creation_timestamp or last or seen_at
         if first is None:
             raise ValueError("it has no time")
-        record = EventRecord(cluster=cluster, uid=meta.uid or "", first_seen=first, last_seen=first)
-        if last and last > first:
-            record.last_seen = last
-        record.name = about.name or None
-        record.namespace = about.namespace or (meta.namespace if about.kind == "Pod" else None)
-        record.resource_version = meta.resource_version
-        record.created_at = meta.creation_timestamp
-        record.seen_at = seen_at
-        record.reason = reason = redact_message(self.reason or "")
-        record.kind = (
-            about.kind if about.kind == "Pod" else subject_kind(about.kind, about.api_version, reason)
-        )
-        # The kubelet gives a node's name as its uid.
-        record.object_uid = about.uid if about.uid and about.uid != about.name else None
-        record.warning = self.type == "Warning"
-        message = self.message or self.note or ""
-        record.message = redact_tail(message) if reason == CONTAINER_LOG else redact_message(message)
+        reason, message = redact_message(self.reason or ""), self.message or self.note or ""
         source = self.source or self.deprecated_source
-        component = source.component if source else None
-        record.component = component or self.reporting_component or self.reporting_controller or None
-        record.count = series.count or self.count or self.deprecated_count or 1
+        is_pod = about.kind == "Pod"
+        # A call with more than 15 keywords is slow.
+        record = EventRecord(
+            cluster=cluster,
+            uid=meta.uid or "",
+            name=about.name or None,
+            namespace=about.namespace or (meta.namespace if is_pod else None),
+            resource_version=meta.resource_version,
+            created_at=meta.creation_timestamp,
+            kind="Pod" if is_pod else subject_kind(about.kind, about.api_version, reason),
+            # The kubelet gives a node's name as its uid.
+            object_uid=about.uid if about.uid and about.uid != about.name else None,
+            warning=self.type == "Warning",
+            reason=reason,
+            message=redact_tail(message) if reason == CONTAINER_LOG else redact_message(message),
+            component=(source and source.component)
+            or self.reporting_component
+            or self.reporting_controller
+            or None,
+            first_seen=first,
+            last_seen=last if last and last > first else first,
+            count=series.count or self.count or self.deprecated_count or 1,
+        )
+        if seen_at:
+            record.seen_at = seen_at
         if not meta.uid:
             record.uid = event_key(meta.namespace, meta.name) if meta.name else content_key(record)
         return record

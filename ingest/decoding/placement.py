@@ -1,11 +1,9 @@
 """A pod's required affinity and spread rules. Preferences never hold a pod up, and are dropped."""
 
-from functools import lru_cache
-
 import msgspec
 from msgspec import field
 
-from whypending.ingest.decoding.packing import CACHE_SIZE, as_text, pack_pairs
+from whypending.ingest.decoding.packing import as_text, pack_pairs
 from whypending.ingest.decoding.shapes import Scalar, Shape
 from whypending.ingest.redaction import redact_value
 
@@ -53,7 +51,6 @@ _AFFINITY = msgspec.json.Decoder(_Affinity | None)
 _SPREAD = msgspec.json.Decoder(list[_Rule] | None)
 
 
-@lru_cache(maxsize=CACHE_SIZE)
 def placement_of(raw_affinity: bytes, raw_spread: bytes) -> tuple[str, str]:
     """The packed node affinity and topology rules."""
     affinity = _AFFINITY.decode(raw_affinity) or _Affinity()

@@ -1,14 +1,17 @@
 """Pods."""
 
 from datetime import datetime
+from functools import lru_cache
 
+import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
 from whypending.ingest.decoding.containers import ContainerStatus, add_container_states
-from whypending.ingest.decoding.packing import pack_annotations, pairs_of, tolerations_of
+from whypending.ingest.decoding.packing import CACHE_SIZE, pack_annotations, pairs_of, tolerations_of
 from whypending.ingest.decoding.placement import placement_of
 from whypending.ingest.decoding.resources import UNKNOWN_AMOUNTS, Amounts, effective_requests
-from whypending.ingest.decoding.shapes import ABSENT, TRUTH, Condition, Int32, Metadata, Shape
+from whypending.ingest.decoding.shapes import ABSENT, NO_OWNER, TRUTH, Condition, Int32, Metadata, Shape
 from whypending.ingest.redaction import redact_message
 from whypending.model.records import PodRecord
 
@@ -18,7 +21,7 @@ class _Port(Shape):
     protocol: str | None = None
 
 
-class _Container(Shape):
+class _Container(Shape, omit_defaults=True):
     image: str | None = None
     resources: Raw = ABSENT
     restart_policy: str | None = None
@@ -39,7 +42,7 @@ class _Volume(Shape):
     ephemeral: Shape | None = None
 
 
-class PodSpec(Shape):
+class PodSpec(Shape, omit_defaults=True):
     containers: list[_Container] | None = None
     init_containers: list[_Container] | None = None
     overhead: Raw = ABSENT
@@ -81,6 +84,12 @@ class _Status(Shape):
     init_container_statuses: list[ContainerStatus] | None = None
 
 
+_NO_STATUS = _Status()
+_NO_SPEC = PodRecord(cluster="", uid="", annotations="")
+_ENCODER = msgspec.json.Encoder()
+_SPEC = msgspec.json.Decoder(PodSpec)
+
+
 class Pod(Shape, tag_field="kind", tag="Pod"):
     metadata: Metadata
     api_version: str | None = None
@@ -88,54 +97,62 @@ class Pod(Shape, tag_field="kind", tag="Pod"):
     status: _Status | None = None
 
     def record(self, cluster: str, seen_at: datetime | None, deleted: bool) -> PodRecord:
-        meta = self.metadata
-        # Assigning is several times cheaper than passing this many keywords.
-        record = PodRecord(cluster=cluster, uid=meta.uid or meta.key("Pod"))
-        record.name = meta.name
-        record.namespace = meta.namespace
-        record.resource_version = meta.resource_version
-        record.created_at = meta.creation_timestamp
-        record.seen_at = seen_at
-        record.deleted = deleted
+        """Uses the shape up. A call with more than 15 keywords is slow, so rarer fields are assigned."""
+        meta, spec, status = self.metadata, self.spec, self.status or _NO_STATUS
+        template, node, volumes = _NO_SPEC, None, None
+        if spec:
+            # What is left is the same for all pods of a workload.
+            node, volumes = spec.node_name, spec.volumes
+            spec.node_name = spec.volumes = None
+            template = _template(_ENCODER.encode(spec))
+        owner = meta.owner() if meta.owner_references else NO_OWNER
+        record = replace(
+            template,
+            cluster=cluster,
+            uid=meta.uid or meta.key("Pod"),
+            name=meta.name,
+            namespace=meta.namespace,
+            resource_version=meta.resource_version,
+            created_at=meta.creation_timestamp,
+            seen_at=seen_at,
+            deleted=deleted,
+            labels=pairs_of(bytes(meta.labels)),
+            owner_kind=owner.kind,
+            owner_name=owner.name,
+            owner_uid=owner.uid,
+            node=node or None,
+            phase=status.phase,
+        )
         if meta.deletion_timestamp:
             record.deleting_at = meta.deleting_at()
-        record.labels = pairs_of(bytes(meta.labels))
-        record.annotations = pack_annotations(meta.annotations) if meta.annotations else ""
-        if meta.owner_references:
-            owner = meta.owner()
-            record.owner_kind, record.owner_name, record.owner_uid = owner.kind, owner.name, owner.uid
-        if self.spec:
-            _add_spec(record, self.spec)
-        if self.status:
-            _add_status(record, self.status)
+        if meta.annotations:
+            record.annotations = pack_annotations(meta.annotations)
+        if volumes:
+            record.volume_claims = _claims(volumes, meta.name)
+        _add_status(record, status)
         return record
 
 
-def _add_spec(record: PodRecord, spec: PodSpec) -> None:
-    record.scheduler = spec.scheduler_name
-    record.priority = spec.priority
-    record.priority_class = spec.priority_class_name
-    record.node = spec.node_name or None
-    record.selector = pairs_of(bytes(spec.node_selector))
-    record.tolerations = tolerations_of(bytes(spec.tolerations))
-    if spec.affinity is ABSENT and spec.topology_spread_constraints is ABSENT:
-        record.affinity = record.topology_rules = ""
-    else:
-        record.affinity, record.topology_rules = placement_of(
-            bytes(spec.affinity), bytes(spec.topology_spread_constraints)
-        )
+@lru_cache(maxsize=CACHE_SIZE)
+def _template(raw_spec: bytes) -> PodRecord:
+    spec = _SPEC.decode(raw_spec)
+    affinity, topology_rules = placement_of(bytes(spec.affinity), bytes(spec.topology_spread_constraints))
     amounts, image = spec.requests()
-    record.cpu, record.memory, record.gpus, record.gpu_slices, record.gpu_resource, record.resources = amounts
-    record.image = image and redact_message(image)
-    record.gates = (
-        ",".join(sorted(gate.name for gate in spec.scheduling_gates)) if spec.scheduling_gates else ""
+    return replace(
+        _NO_SPEC,
+        scheduler=spec.scheduler_name,
+        priority=spec.priority,
+        priority_class=spec.priority_class_name,
+        image=image and redact_message(image),
+        selector=pairs_of(bytes(spec.node_selector)),
+        affinity=affinity,
+        tolerations=tolerations_of(bytes(spec.tolerations)),
+        gates=",".join(sorted(gate.name for gate in spec.scheduling_gates or ())),
+        volume_claims="",
+        host_ports=_host_ports(spec.containers or []),
+        topology_rules=topology_rules,
+        **amounts._asdict(),
     )
-    record.volume_claims = _claims(spec.volumes, record.name) if spec.volumes else ""
-    record.host_ports = ""
-    for container in spec.containers or ():
-        if container.ports:
-            record.host_ports = _host_ports(spec.containers or [])
-            break
 
 
 def _claims(volumes: list[_Volume], pod: str | None) -> str:
@@ -155,16 +172,16 @@ def _host_ports(containers: list[_Container]) -> str:
 
 
 def _add_status(record: PodRecord, status: _Status) -> None:
-    record.phase = status.phase
-    record.reason = status.reason
-    if status.message:
-        record.message = redact_message(status.message)
-    record.nominated_node = status.nominated_node_name or None
+    if status.reason or status.message or status.nominated_node_name:
+        record.reason = status.reason
+        record.message = status.message and redact_message(status.message)
+        record.nominated_node = status.nominated_node_name or None
     for condition in status.conditions or ():
         if condition.type == "PodScheduled":
             record.scheduled = TRUTH.get(condition.status)
-            record.scheduled_reason = condition.reason
-            record.scheduled_message = condition.message and redact_message(condition.message)
+            if condition.reason or condition.message:
+                record.scheduled_reason = condition.reason
+                record.scheduled_message = condition.message and redact_message(condition.message)
             record.scheduled_changed_at = condition.last_transition_time
         elif condition.type == "Ready":
             record.ready = TRUTH.get(condition.status)

@@ -18,7 +18,7 @@ class Shape(msgspec.Struct, rename="camel", gc=False):
     """The fields that are kept of some part of an object."""
 
 
-class Annotations(Shape, frozen=True):
+class Annotations(msgspec.Struct, frozen=True, gc=False):
     """The annotations that are kept."""
 
     kueue_workload: Scalar = field(default=None, name="kueue.x-k8s.io/workload")

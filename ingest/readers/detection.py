@@ -22,7 +22,8 @@ _LARGE_JSON = re.compile(_PRELUDE + rb"(?:" + OPENING.pattern + rb"|==== START l
 _LARGE_YAML = re.compile(_PRELUDE + rb"(?:---\s|(?:- )?(?:apiVersion|kind|items|metadata|action|count): ?)")
 # What a file in a bundle must hold near its start to be worth reading as text.
 _WORTH_READING = re.compile(
-    rb"(?:Name|apiVersion|kind|autoscalerStatus|Events):\s|(?i:reason)\s|(?:Normal|Warning)\s|Cluster-|==== START logs|\"metadata\""
+    rb"(?:Name|apiVersion|kind|autoscalerStatus|Events):\s|(?i:reason)\s|(?:Normal|Warning)\s"
+    rb'|Cluster-|==== START logs|"metadata"'
 )
 
 
@@ -53,13 +54,17 @@ def read_stream(stream: Stream, reading: Reading) -> Iterator[list[Record]]:
         elif stream.is_member:
             yield [reading.reject("start", limits.TEXT_TOO_LARGE)]
         else:
-            raise InputError(f"{reading.source}: {limits.TEXT_TOO_LARGE}. Split it, or save it with `-o json`.")
+            raise InputError(
+                f"{reading.source}: {limits.TEXT_TOO_LARGE}. Split it, or save it with `-o json`."
+            )
 
 
 def _is_sound_json(content: bytes) -> bool:
     """Damaged JSON that is small enough to be a paste is mended as one."""
     try:
-        return bool(OPENING.match(content.lstrip()) and msgspec.json.Decoder(msgspec.Raw).decode_lines(content))
+        return bool(
+            OPENING.match(content.lstrip()) and msgspec.json.Decoder(msgspec.Raw).decode_lines(content)
+        )
     except UNREADABLE:
         return False
 
@@ -96,7 +101,9 @@ class _TextBetween:
             self._lines += lines
         else:
             self._reading.skip("line of text", len(lines))
-            self._reading.warn(f"{limits.TEXT_TOO_LARGE}; the JSON was read, and the rest of the text was not.")
+            self._reading.warn(
+                f"{limits.TEXT_TOO_LARGE}; the JSON was read, and the rest of the text was not."
+            )
 
     def whole(self) -> str:
         return "".join([*self._lines, *(self._log or ())])

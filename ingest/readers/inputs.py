@@ -24,7 +24,12 @@ from whypending.model.records import (
 
 CHUNK_RECORDS = 10_000
 
-_KIND_OF = {EventRecord: "Event", PodRecord: "Pod", NodeRecord: "Node", GroupRecord: AUTOSCALER_STATUS}
+_KIND_OF: dict[type, str] = {
+    EventRecord: "Event",
+    PodRecord: "Pod",
+    NodeRecord: "Node",
+    GroupRecord: AUTOSCALER_STATUS,
+}
 
 
 def read_inputs(

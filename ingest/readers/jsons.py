@@ -23,6 +23,8 @@ OPENING = re.compile(rb'\{\s*+(?:["}]|\Z)|\[\s*+(?:\{\s*+"|\]|\Z)')
 _OWN_RECORD = re.compile(rb'\{"type":"[a-z]+\.v\d+"')
 LOG_START = "==== START logs for "
 LOG_END = "==== END logs for "
+# A longer line is read member by member.
+_LONGEST_LINE = limits.MIB // 4
 _CORE_VERSIONS = frozenset({None, "v1", "events.k8s.io/v1"})
 _CHANGES = frozenset({"ADDED", "MODIFIED", "DELETED"})
 
@@ -83,13 +85,15 @@ class JsonReader:
         scanner, reading = self._scanner, self._reading
         if scanner.buffer.find(b'"object"', scanner.position, scanner.position + 40) < 0:
             return []
+        if scanner.buffer.find(b"\n", scanner.position, scanner.position + _LONGEST_LINE) < 0:
+            return []
         lines = io.BytesIO(scanner.buffer)
         lines.seek(scanner.position)
         records: list[Record] = []
         kinds: set[type] = set()
         decode, cluster, size = _CHANGE.decode, "", 0
         with suppress(*UNREADABLE):
-            for line in iter(lambda: lines.readline(limits.MIB // 4), b""):
+            for line in lines:
                 change = decode(line)
                 shape = change.object
                 if change.type not in _CHANGES or shape.api_version not in _CORE_VERSIONS:
@@ -111,7 +115,7 @@ class JsonReader:
             yield from self._elements(items)
             return
         start = scanner.position
-        line_end = scanner.buffer.find(b"\n", start, start + limits.MIB // 4)
+        line_end = scanner.buffer.find(b"\n", start, start + _LONGEST_LINE)
         line = scanner.buffer[start:line_end] if line_end > 0 else b""
         if line.rstrip().endswith(b"}") and (records := self._documents.try_read(line, where)) is not None:
             scanner.position = line_end

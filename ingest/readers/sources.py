@@ -197,7 +197,7 @@ class _Unpacker:
                     cast(Any, archive).members.clear()
                     content = archive.extractfile(member) if member.isfile() else None
                     if self._is_wanted(member.name) and content:
-                        read = cast(io.BufferedReader, content).read1
+                        read: Callable[[int], bytes] = cast(io.BufferedReader, content).read1
                         read = self._expanding(read) if member.issparse() else read
                         inner = Stream(f"{stream.name}/{member.name}", read, is_member=True)
                         yield from self._open(inner, depth + 1)

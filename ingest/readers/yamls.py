@@ -11,7 +11,7 @@ from whypending.ingest.readers import limits
 from whypending.ingest.readers.documents import Documents, Items
 from whypending.ingest.readers.reading import Reading
 from whypending.model.errors import InputError
-from whypending.model.records import Record
+from whypending.model.records import NodeRecord, PodRecord, Record
 
 _BOUNDARY = re.compile(r"(?:---|\.\.\.)(?:\s|$)")
 _TOP_KEY = re.compile(r"([A-Za-z]+):(?:\s|$)")
@@ -19,7 +19,9 @@ _ITEM = re.compile(r"( *)-(?:\s|$)")
 
 
 class YamlReader:
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, *, is_abridged: bool = False) -> None:
+        """`is_abridged` says that someone has cut lines out."""
+        self._is_abridged = is_abridged
         self._reading = reading
         self._documents = Documents(reading)
         self._loader = YamlLoader()
@@ -102,6 +104,7 @@ class YamlReader:
             self._items.cut_short()
         for value in values if isinstance(values, list) else ():
             records += self._items.read(msgspec.json.encode(value), f"line {self._item_start}")
+        self._forget_cut_fields(records)
         return records
 
     def _end_document(self) -> list[Record]:
@@ -109,7 +112,7 @@ class YamlReader:
         if self._items is not None:
             members = self._members()
             # kubectl prints `kind` after the items, so a list without one has lost its end.
-            if "apiVersion" in members and "kind" not in members:
+            if self._is_abridged or ("apiVersion" in members and "kind" not in members):
                 self._items.cut_short()
             self._items.finish()
             self._items.describe(members)
@@ -117,8 +120,20 @@ class YamlReader:
             value, records = self._load(self._lines, self._start)
             if value is not None:
                 records += self._documents.read(msgspec.json.encode(value), f"line {self._start}")
+                self._forget_cut_fields(records)
         self._reset()
         return records
+
+    def _forget_cut_fields(self, records: list[Record]) -> None:
+        """YAML that is cut between lines is still YAML. What it lacks is then unknown, not empty."""
+        for record in records:
+            if isinstance(record, PodRecord) and (
+                self._is_abridged or (record.created_at and not record.phase)
+            ):
+                record.selector, record.affinity = record.selector or None, record.affinity or None
+                record.tolerations = record.tolerations or None
+            elif isinstance(record, NodeRecord) and (self._is_abridged or record.cpu is None):
+                record.taints = record.taints or None
 
 
 def _has_status(value: Any) -> bool:

@@ -3,6 +3,8 @@
 The visibility log is retold as the events that upstream's autoscaler would have written.
 """
 
+from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -16,11 +18,12 @@ from whypending.ingest.redaction import redact_message
 from whypending.model.records import EventRecord, Record
 
 _TIMED_OUT = "scale.up.error.waiting.for.instances.timeout"
+_RELATIVE = "(the visibility log gives only the increase)"
 _STATUS_MAP = ("ConfigMap", "kube-system", AUTOSCALER_CONFIG_MAP)
 
 
 class _Resource(Shape):
-    labels: dict[str, str | None] = {}
+    labels: dict[str, str | None] | None = None
 
 
 class Entry(Shape):
@@ -30,7 +33,7 @@ class Entry(Shape):
     timestamp: Time | None = None
 
     def label(self, name: str) -> str | None:
-        return self.resource.labels.get(name) if self.resource else None
+        return (self.resource.labels or {}).get(name) if self.resource else None
 
     def cluster(self) -> str | None:
         return self.label("cluster_name")
@@ -53,7 +56,7 @@ class _Mig(Shape):
 
 class _Reason(Shape):
     message_id: str = ""
-    parameters: list[str] = []
+    parameters: tuple[str, ...] = ()
 
 
 class _Pod(Shape):
@@ -67,8 +70,8 @@ class _Increase(Shape):
 
 
 class _ScaleUp(Shape):
-    increased_migs: list[_Increase] = []
-    triggering_pods: list[_Pod] = []
+    increased_migs: tuple[_Increase, ...] = ()
+    triggering_pods: tuple[_Pod, ...] = ()
 
 
 class _Decision(Shape):
@@ -84,7 +87,7 @@ class _Result(Shape):
 
 class _Results(Shape):
     measure_time: int | None = None
-    results: list[_Result] = []
+    results: tuple[_Result, ...] = ()
 
 
 class _Refusal(Shape):
@@ -98,15 +101,15 @@ class _PodGroup(Shape):
 
 class _Unhandled(Shape):
     pod_group: _PodGroup = msgspec.field(default_factory=_PodGroup)
-    rejected_migs: list[_Refusal] = []
-    skipped_migs: list[_Refusal] = []
-    nap_failure_reasons: list[_Reason] = []
+    rejected_migs: tuple[_Refusal, ...] = ()
+    skipped_migs: tuple[_Refusal, ...] = ()
+    nap_failure_reasons: tuple[_Reason, ...] = ()
 
 
 class _NoScaleUp(Shape):
     reason: _Reason | None = None
-    skipped_migs: list[_Refusal] = []
-    unhandled_pod_groups: list[_Unhandled] = []
+    skipped_migs: tuple[_Refusal, ...] = ()
+    unhandled_pod_groups: tuple[_Unhandled, ...] = ()
 
 
 class _NoDecision(Shape):
@@ -164,21 +167,16 @@ class VisibilityLog:
         cluster, at = self._cluster(entry), _time(decision.decide_time, entry)
         requested = {_group(each.mig, entry): each.requested_nodes for each in scale_up.increased_migs}
         self._requested[decision.event_id] = requested
-        # The log gives the increase alone, so sizes count from zero and the maximum is the new size.
         plan = " ".join(f"{{{group} 0->{nodes} (max: {nodes})}}" for group, nodes in requested.items())
-        return [
-            _event(cluster, at, _STATUS_MAP, "ScaledUpGroup", f"Scale-up: group {group} size set to {nodes}")
-            for group, nodes in requested.items()
-        ] + [
-            _event(
-                cluster,
-                at,
-                ("Pod", pod.namespace, pod.name),
-                "TriggeredScaleUp",
-                f"pod triggered scale-up: [{plan}]",
-            )
+        trigger = f"pod triggered scale-up: [{plan}] {_RELATIVE}"
+        records = [
+            _event(cluster, at, ("Pod", pod.namespace, pod.name), "TriggeredScaleUp", trigger)
             for pod in scale_up.triggering_pods
         ]
+        for group, nodes in requested.items():
+            message = f"Scale-up: group {group} size set to {nodes} instead of 0 (max: {nodes}) {_RELATIVE}"
+            records.append(_event(cluster, at, _STATUS_MAP, "ScaledUpGroup", message))
+        return records
 
     def _results(self, entry: Entry, results: _Results) -> bool:
         errors = [(each.event_id, each.error_msg) for each in results.results if each.error_msg]
@@ -200,17 +198,7 @@ class VisibilityLog:
             for group in (
                 [each for each in named if each in requested] or list(requested) or named or ["unknown"]
             ):
-                if error.message_id == _TIMED_OUT:
-                    reason, message = (
-                        "ScaleUpTimedOut",
-                        f"Nodes added to group {group} failed to register within the time allowed",
-                    )
-                else:
-                    reason = "ScaleUpFailed"
-                    message = (
-                        f"Failed adding {requested.get(group, 1)} nodes to group {group} due to {error.message_id}; "
-                        f"source errors: {', '.join(error.parameters)}"
-                    )
+                reason, message = _failure(error, group, requested.get(group, 1))
                 records.append(_event(cluster, at, _STATUS_MAP, reason, message, warning=True))
         return records
 
@@ -218,10 +206,8 @@ class VisibilityLog:
         records: list[Record] = []
         for unhandled in refusal.unhandled_pod_groups:
             refusals = [*refusal.skipped_migs, *unhandled.skipped_migs, *unhandled.rejected_migs]
-            counts: dict[str, int] = {}
-            for each in {(each.mig.name, each.mig.zone): each for each in refusals}.values():
-                for text in _reason_texts(each.reason):
-                    counts[text] = counts.get(text, 0) + 1
+            by_group = {(each.mig.name, each.mig.zone): each.reason for each in refusals}
+            counts = Counter(text for reason in by_group.values() for text in _reason_texts(reason))
             for reason in filter(None, [refusal.reason, *unhandled.nap_failure_reasons]):
                 counts.setdefault(_reason_texts(reason)[0], 1)
             pod = unhandled.pod_group.sample_pod
@@ -234,7 +220,14 @@ class VisibilityLog:
         return records
 
 
-def _reason_texts(reason: _Reason) -> list[str]:
+def _failure(error: _Reason, group: str, nodes: int) -> tuple[str, str]:
+    if error.message_id == _TIMED_OUT:
+        return "ScaleUpTimedOut", f"Nodes added to group {group} failed to register within the time allowed"
+    cause = f"{error.message_id}; source errors: {', '.join(error.parameters)}"
+    return "ScaleUpFailed", f"Failed adding {nodes} nodes to group {group} due to {cause}"
+
+
+def _reason_texts(reason: _Reason) -> Sequence[str]:
     if reason.message_id == "no.scale.up.mig.failing.predicate":
         # The first parameter is the scheduler plugin's name.
         return reason.parameters[1:] or reason.parameters or [reason.message_id]

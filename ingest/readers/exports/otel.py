@@ -18,11 +18,11 @@ class _Attribute(Shape):
 
 
 class _Attributes(Shape):
-    values: list[_Attribute] = []
+    values: tuple[_Attribute, ...] = ()
 
 
 class _Values(Shape):
-    values: "list[_Value]" = []
+    values: "tuple[_Value, ...]" = ()
 
 
 class _Value(Shape):
@@ -40,20 +40,20 @@ class _Log(Shape):
     severity_text: str = ""
     severity_number: int | str = 0
     body: _Value | None = None
-    attributes: list[_Attribute] = []
+    attributes: tuple[_Attribute, ...] = ()
 
 
 class _Scope(Shape):
-    log_records: list[_Log] = []
+    log_records: tuple[_Log, ...] = ()
 
 
 class _Resource(Shape):
-    attributes: list[_Attribute] = []
+    attributes: tuple[_Attribute, ...] = ()
 
 
 class _ResourceLogs(Shape):
     resource: _Resource | None = None
-    scope_logs: list[_Scope] = []
+    scope_logs: tuple[_Scope, ...] = ()
 
 
 def objects(raw: bytes) -> list[tuple[Any, object]]:
@@ -109,7 +109,7 @@ def _integer(value: int | str) -> int:
         raise ValueError("a number is malformed") from None
 
 
-def _mapping(attributes: list[_Attribute]) -> dict[str, Any]:
+def _mapping(attributes: tuple[_Attribute, ...]) -> dict[str, Any]:
     return {attribute.key: _plain(attribute.value) for attribute in attributes}
 
 

@@ -6,18 +6,19 @@ Each function returns the index after the stretch that starts at `start`, or `st
 import re
 from collections.abc import Callable
 
+from whypending.ingest.readers.jsons import LOG_END
 from whypending.ingest.readers.text.cleaning import FENCE, straighten
 from whypending.ingest.readers.text.messages import strip_stamp
 from whypending.ingest.readers.text.sections import indent_of, is_elision
 from whypending.ingest.readers.text.subjects import parse_command
 
 LOG_START = re.compile(r"==== START logs for (?:container \S+ of pod )?([\w.-]+)/([\w.-]+)")
-LOG_END = "==== END logs for "
 
 _JSON_START = re.compile(r'\s*+(?:\{\s*+(?:"|$)|\[\s*+(?:\{\s*+(?:"|$)|$))')
 _JSON_STRING = re.compile(r'"(?:[^"\\]++|\\.)*+"?')
 YAML_START = re.compile(
-    r'\s*+(?:---\s*$|(?:- )?"?(?:apiVersion|kind|metadata|items|spec|status|conditions|containerStatuses|state|lastState'
+    r'\s*+(?:---\s*$|(?:- )?"?(?:apiVersion|kind|metadata|items|spec|status|conditions'
+    r"|containerStatuses|state|lastState"
     r"|action|count|message|reason|lastProbeTime|lastTransitionTime|data|type|object|involvedObject|eventTime"
     r'|firstTimestamp|phase|terminated|waiting|containers|env)"?:(?:\s|$))'
 )
@@ -69,7 +70,9 @@ def yaml_end(lines: list[str], start: int, is_row: Callable[[str], object]) -> i
         if line.lstrip().startswith("#") and parse_command(line):
             break
         # Without indentation, only the open quote shows that a message goes on.
-        in_quotes = _opens_quote(line) or (in_quotes and bool(line.strip()) and not line.rstrip().endswith("'"))
+        in_quotes = _opens_quote(line) or (
+            in_quotes and bool(line.strip()) and not line.rstrip().endswith("'")
+        )
         end += 1
     return end
 
@@ -91,16 +94,17 @@ def status_end(lines: list[str], start: int) -> int:
     return _run(
         lines,
         start,
-        lambda line: _STATUS_LINE.match(line)
-        or _YAML_LINE.match(line)
-        or (indent_of(line) > margin + 2 or "=" in line or "+0000" in line) and not line.startswith("="),
+        lambda line: (
+            _STATUS_LINE.match(line)
+            or _YAML_LINE.match(line)
+            or ((indent_of(line) > margin + 2 or "=" in line or "+0000" in line) and not line.startswith("="))
+        ),
     )
 
 
 def log_end(lines: list[str], start: int) -> int:
-    if not LOG_START.match(lines[start]):
-        return start
-    return min(_run(lines, start, lambda line: LOG_END not in line) + 1, len(lines))
+    ends = (index + 1 for index in range(start + 1, len(lines)) if LOG_END in lines[index])
+    return next(ends, len(lines))
 
 
 def log_text(line: str) -> str:
@@ -119,8 +123,15 @@ def traceback_end(lines: list[str], start: int) -> int:
         text = log_text(lines[index]).strip()
         if lines[index] == FENCE or _TRACEBACK.search(text, 0, 300) or parse_command(lines[index]):
             return index
-        is_exception = re.match(r"[\w.]++(?:: |$)", text) and re.match(r"[\w.]*(?:Error|Exception|Exit|Interrupt)", text[:200])
-        if is_exception or not (after_frame or not text or text.startswith(("File ", "^", "~", "[Prev", "...")) or lines[index][:1].isspace()):
+        is_exception = re.match(r"[\w.]++(?:: |$)", text) and re.match(
+            r"[\w.]*(?:Error|Exception|Exit|Interrupt)", text[:200]
+        )
+        if is_exception or not (
+            after_frame
+            or not text
+            or text.startswith(("File ", "^", "~", "[Prev", "..."))
+            or lines[index][:1].isspace()
+        ):
             return index + 1
         after_frame = text.startswith("File ") or (after_frame and not text)
     return len(lines)

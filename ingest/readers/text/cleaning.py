@@ -8,18 +8,24 @@ from whypending.ingest.readers.times import AGE
 # Stands where a code fence was: nothing continues across it.
 FENCE = "```"
 
-_ESCAPES = re.compile(r"\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|(?:\x1b|\^\[|\ufffd|\u241b)\[[0-9;?]{0,30}[A-Za-z]")
+_ESCAPES = re.compile(
+    r"\x1b\][^\x07\x1b\n]{0,500}(?:\x07|\x1b\\)|(?:\x1b|\^\[|\ufffd|\u241b)\[[0-9;?]{0,30}[A-Za-z]"
+)
 _INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 _SPACES = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
-_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u201e", "''\"\"\"")
+_STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u201e", '\'\'"""')
 _NEWLINES = re.compile("\r*+\n|\r++|[\u2028\u2029]")
 _QUOTE_MARKS = re.compile(r" {0,3}(?:> ?)++(?![-+]$)")
-_FENCE = re.compile(r" *+(?:`{3,}+|~{3,}+)(?:[\w-]{1,12}$)?| *+(?:</?(?:pre|code|details)>|\{(?:code|noformat)\})++")
+_FENCE = re.compile(
+    r" *+(?:`{3,}+|~{3,}+)(?:[\w-]{1,12}$)?| *+(?:</?(?:pre|code|details)>|\{(?:code|noformat)\})++"
+)
 _BOX = "\u2502\u2503"
 _CI_STAMP = re.compile(r"\[?\d{4}-\d\d-\d\dT[\d:.]++Z\]? ")
 _DESCRIBE_HEADING = re.compile(r"(?:Name|Events|Containers):(?:\s|$)")
 _RUN_ON_ROW = re.compile(rf"(?<=\S) ++(?=(?:Normal|Warning) ++[A-Z]\w++ ++(?:{AGE}|<unknown>|<invalid>) )")
-_RUN_ON_START = re.compile(r" *+(?:Events: ++)?(?:Type ++Reason|Normal|Warning|----)\b|.{0,200}?Message ++-{3}")
+_RUN_ON_START = re.compile(
+    r" *+(?:Events: ++)?(?:Type ++Reason|Normal|Warning|----)\b|.{0,200}?Message ++-{3}"
+)
 
 
 def straighten(text: str) -> str:
@@ -39,7 +45,11 @@ def clean(text: str) -> list[str]:
 
 def _is_one_escaped_string(text: str) -> bool:
     is_json = text.lstrip().startswith(("{", "["))
-    return "\n" not in text.strip() and not is_json and bool(re.search(r"\\n(?:Events|Namespace):|\\n  Type ", text))
+    return (
+        "\n" not in text.strip()
+        and not is_json
+        and bool(re.search(r"\\n(?:Events|Namespace):|\\n  Type ", text))
+    )
 
 
 def _clean_line(line: str) -> list[str]:
@@ -60,7 +70,9 @@ def _clean_line(line: str) -> list[str]:
     if bare[0] == "|" == bare[-1] or bare.count(" | ") >= 3:
         return ["  ".join(cell.strip() for cell in bare.strip("|").split("|"))]
     for mark in ("`", "**"):
-        if bare.count(mark) <= 2 and (bare.startswith(mark) or (bare.endswith(mark) and bare.count(mark) == 1)):
+        if bare.count(mark) <= 2 and (
+            bare.startswith(mark) or (bare.endswith(mark) and bare.count(mark) == 1)
+        ):
             line = line.replace(mark, "")
     return [line]
 

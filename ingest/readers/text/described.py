@@ -10,6 +10,8 @@ from whypending.ingest.decoding import decode_object
 from whypending.ingest.decoding.shapes import natural_key
 from whypending.ingest.kinds import BY_NAME, find_kind
 from whypending.ingest.readers.text import described_pods
+from whypending.ingest.readers.text.drafts import Draft
+from whypending.ingest.readers.text.fragments import salvage
 from whypending.ingest.readers.text.sections import Description, integer, is_quantity, moment, parse_field
 from whypending.ingest.readers.text.subjects import NAME, Subject, is_namespaced
 from whypending.ingest.readers.times import TIME
@@ -30,17 +32,28 @@ _TELLING_KEYS = (
     ("Service", ("Endpoints", "Session Affinity")),
     ("Node", ("Roles", "Taints", "Unschedulable", "Allocatable", "System Info", "Non-terminated Pods")),
     ("ReplicaSet", ("Replicas", "Pod Template")),
-    ("Pod", ("Node", "Priority", "Containers", "Init Containers", "QoS Class", "Node-Selectors", "Tolerations")),
+    (
+        "Pod",
+        ("Node", "Priority", "Containers", "Init Containers", "QoS Class", "Node-Selectors", "Tolerations"),
+    ),
 )
 _TAINT = re.compile(r"([\w./-]++)(?:=([^\s:]*+))?:(NoSchedule|PreferNoSchedule|NoExecute)")
-_NODE_CONDITION = re.compile(rf"(\S++) ++(True|False|Unknown)(?: ++({TIME}) ++({TIME}))?(?: ++(\S++)(?: ++(.*))?)?")
+_NODE_CONDITION = re.compile(
+    rf"(\S++) ++(True|False|Unknown)(?: ++({TIME}) ++({TIME}))?(?: ++(\S++)(?: ++(.*))?)?"
+)
 _CONDITION_KEYS = {"Message": "message", "Reason": "reason", "Status": "status", "Type": "type"}
 
 
 def kind_of(description: Description) -> str | None:
     if stated := description.word("Kind"):
         known = find_kind(stated, description.word("API Version"))
-        return known.name if known else f"{stated}.{description.word('API Version')}" if stated in BY_NAME else stated
+        return (
+            known.name
+            if known
+            else f"{stated}.{description.word('API Version')}"
+            if stated in BY_NAME
+            else stated
+        )
     kind = next((kind for kind, keys in _TELLING_KEYS if any(key in description for key in keys)), None)
     if kind == "ReplicaSet" and "total" in (description.value("Replicas") or ""):
         return "StatefulSet"
@@ -56,7 +69,12 @@ def read_description(description: Description, asked: Subject, cluster: str) -> 
     name = name if name and re.fullmatch(NAME, name) else None
     namespace = (description.word("Namespace") or asked.namespace) if is_namespaced(kind) else None
     subject = Subject(kind, namespace, name)
-    if kind not in BY_NAME or kind == "Event" or (name is None and kind != "Pod") or not _says_enough(description):
+    if (
+        kind not in BY_NAME
+        or kind == "Event"
+        or (name is None and kind != "Pod")
+        or not _says_enough(description)
+    ):
         return subject, []
     body = _BODIES.get(kind, _custom_resource)(description)
     metadata = description.fields("Metadata")
@@ -65,7 +83,8 @@ def read_description(description: Description, asked: Subject, cluster: str) -> 
         "name": name,
         "namespace": namespace,
         "uid": natural_key(kind, namespace, name or ""),
-        "creationTimestamp": description.time("CreationTimestamp") or moment(metadata.get("Creation Timestamp")),
+        "creationTimestamp": description.time("CreationTimestamp")
+        or moment(metadata.get("Creation Timestamp")),
         "labels": description.pairs("Labels"),
         "annotations": description.fields("Annotations") | body.pop("annotations", {}),
         "ownerReferences": [{"kind": owner_kind, "name": owner_name}] if owner_name else _owners(description),
@@ -76,6 +95,12 @@ def read_description(description: Description, asked: Subject, cluster: str) -> 
     if kind == "Service" and "Endpoints" in description:
         records.append(_endpoints(description, subject, cluster))
     return subject._replace(uid=body["metadata"]["uid"]), records
+
+
+def status_messages(lines: list[str]) -> list[Draft]:
+    """The `Message` and `Reason` lines of a description that gives no record."""
+    fields = map(parse_field, lines)
+    return salvage([f"{key.lower().replace(' ', '-')}: {value}" if key else value for key, value in fields])
 
 
 def _says_enough(description: Description) -> bool:
@@ -103,7 +128,9 @@ def _forget_unsaid(record: Record, description: Description) -> None:
 
 
 def _node(description: Description) -> Json:
-    taints = [_TAINT.fullmatch(word) for line in description.lines("Taints") for word in re.split(r"[\s,]+", line)]
+    taints = [
+        _TAINT.fullmatch(word) for line in description.lines("Taints") for word in re.split(r"[\s,]+", line)
+    ]
     rows = filter(None, map(_NODE_CONDITION.fullmatch, description.lines("Conditions")))
     info = description.fields("System Info")
     return {

@@ -35,7 +35,12 @@ class _Container:
 
     def is_in_message(self, field: Field) -> bool:
         """A termination message is a log, whose lines may look like anything; `Exit Code` ends it."""
-        return self._message is not None and field.key not in ("Exit Code", "Last State", "Ready", "Restart Count")
+        return self._message is not None and field.key not in (
+            "Exit Code",
+            "Last State",
+            "Ready",
+            "Restart Count",
+        )
 
     def add(self, field: Field, line: str) -> None:
         key, value = field
@@ -120,7 +125,9 @@ def _spread(lines: list[str]) -> list[Json]:
         {
             "topologyKey": match[1],
             "whenUnsatisfiable": match[2],
-            "labelSelector": {"matchLabels": dict(re.findall(r"(?:^|,)([\w./-]++)=([\w.-]*+)", match[3] or ""))},
+            "labelSelector": {
+                "matchLabels": dict(re.findall(r"(?:^|,)([\w./-]++)=([\w.-]*+)", match[3] or ""))
+            },
         }
         for match in filter(None, map(_SPREAD.match, lines))
     ]
@@ -138,7 +145,9 @@ def pod_spec(description: Description) -> Json:
         "priority": description.number("Priority"),
         "priorityClassName": description.word("Priority Class Name") or description.word("PriorityClassName"),
         "schedulingGates": [{"name": line} for line in description.lines("SchedulingGates")],
-        "volumes": [{"persistentVolumeClaim": {"claimName": name}} for key, name in volumes if key == "ClaimName"],
+        "volumes": [
+            {"persistentVolumeClaim": {"claimName": name}} for key, name in volumes if key == "ClaimName"
+        ],
     }
 
 
@@ -162,7 +171,9 @@ def pod(description: Description) -> Json:
         "nominatedNodeName": description.word("NominatedNodeName"),
         "conditions": conditions,
         "containerStatuses": containers,
-        "initContainerStatuses": [container.status for container in _containers(description, "Init Containers")],
+        "initContainerStatuses": [
+            container.status for container in _containers(description, "Init Containers")
+        ],
     }
     return {"spec": spec, "status": status}
 

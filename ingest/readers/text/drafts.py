@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from datetime import datetime, timedelta
 
 from whypending.ingest.decoding.events import CONTAINER_LOG, event_key
+from whypending.ingest.decoding.shapes import natural_key
 from whypending.ingest.readers.reading import Now, Reading
 from whypending.ingest.readers.text.subjects import Subject, is_namespaced, spell_kind
 from whypending.ingest.readers.times import AmbiguousDateError, date_order, parse_age, parse_time
 from whypending.ingest.redaction import redact, redact_message, redact_tail
-from whypending.model.records import EventRecord, Record
+from whypending.model.records import EventRecord, PodRecord, Record
 
 When = datetime | timedelta | None
 
@@ -35,14 +36,17 @@ class Draft:
     subject: Subject = field(default_factory=Subject)
 
 
-def name_by_assignment(drafts: list[Draft]) -> None:
-    """Names the rows of one `describe` table whose head is cut off, if the scheduler's line does."""
-    pods = {match.groups() for draft in drafts if (match := _ASSIGNED.match(draft.message))}
-    if len(pods) == 1:
-        subject = Subject("Pod", *pods.pop())
-        for draft in drafts:
-            if draft.subject.name is None and draft.subject.uid is None and draft.subject.kind in (None, "Pod"):
-                draft.subject = subject
+def name_by_assignment(table: list[Draft], pod: PodRecord | None) -> None:
+    """Names a pod whose description has lost its head, and its events, if the scheduler's line does."""
+    names = {match.groups() for draft in table if (match := _ASSIGNED.match(draft.message))}
+    if len(names) != 1 or any(row.subject.name or row.subject.kind not in (None, "Pod") for row in table):
+        return
+    subject = Subject("Pod", *names.pop())
+    if pod:
+        pod.namespace, pod.name = subject.namespace, subject.name
+        pod.uid = natural_key("Pod", pod.namespace, pod.name or "")
+    for draft in table:
+        draft.subject = subject._replace(uid=pod.uid if pod else None)
 
 
 def defer(drafts: list[Draft], reading: Reading, known: list[Subject]) -> None:
@@ -59,9 +63,13 @@ def defer(drafts: list[Draft], reading: Reading, known: list[Subject]) -> None:
 def _settle_subjects(drafts: list[Draft], known: list[Subject]) -> None:
     for draft in drafts:
         if reissued := _REISSUED.match(draft.message):
-            draft.subject = Subject(spell_kind(reissued[1]) or reissued[1], draft.subject.namespace, reissued[2])
+            draft.subject = Subject(
+                spell_kind(reissued[1]) or reissued[1], draft.subject.namespace, reissued[2]
+            )
             draft.message = draft.message[reissued.end() :]
-    assigned = [Subject("Pod", *match.groups()) for each in drafts if (match := _ASSIGNED.match(each.message))]
+    assigned = [
+        Subject("Pod", *match.groups()) for each in drafts if (match := _ASSIGNED.match(each.message))
+    ]
     namespaces: dict[tuple[str | None, str | None], set[str | None]] = {}
     for subject in known + assigned:
         namespaces.setdefault((subject.kind, subject.name), set()).add(subject.namespace)

@@ -14,8 +14,8 @@ from whypending.ingest.readers.times import AGE, TIME
 _CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d{1,9})?(?: ?[AP]M)?"
 _STAMP = re.compile(
     rf"[IWEF]\d{{4}} (?P<klog>{_CLOCK}) ++\d++ [\w.-]++:\d++\] "
-    rf"|(?:At )?[\[(]?(?:(?P<time>{TIME})|(?:[A-Z][a-z]{{2}} ++\d\d? )?(?P<clock>{_CLOCK}))[\])]?(?: ?[:|-] | ++|:|$) *+"
-    rf"(?:std(?:out|err) [FP] )?|(?P<age>{AGE})(?: ago:?|  ) *+"
+    rf"|(?:At )?[\[(]?(?:(?P<time>{TIME})|(?:[A-Z][a-z]{{2}} ++\d\d? )?(?P<clock>{_CLOCK}))[\])]?"
+    rf"(?: ?[:|-] | ++|:|$) *+(?:std(?:out|err) [FP] )?|(?P<age>{AGE})(?: ago:?|  ) *+"
 )
 _LEVEL = re.compile(r"\[(Normal|Warning)\]:? *+|(Normal|Warning)(?:: | - | (?=\d)|  ) *+")
 _REASON = re.compile(
@@ -31,12 +31,17 @@ _POD_PREFIX = re.compile(r"\[pod/([\w.-]++)/[\w.-]++\] ")
 # Lines of a manifest or of an environment, which may hold secrets and never hold a message.
 _SETTING = re.compile(
     r"(?:- )?\"?(?!Error|\S*(?:Error|Exception):)[\w./-]++\"?:(?: ++\S++)?$"
-    r"|(?:- )?\"?(?:value|args|command)\"?:|(?:export )?[A-Z][A-Z0-9]*+_[A-Z0-9_]++(?:=|:  )|- -|\S++$"
+    r"|(?:- )?\"?(?:value|args|command)\"?:|(?:export )?[A-Z][A-Z0-9]*+_[A-Z0-9_]++(?:=|:  )|- -"
+    r"|\S++$"
 )
-_STATUS_WORD = re.compile(r"(?:Init:)?[A-Z]++[a-z]*+(?:[A-Z][a-z]++)*+\.?")
+_STATUS_WORD = re.compile(r"(?:Init:)?(?:[A-Z][a-z]*+(?:[A-Z][a-z]*+){1,6}|Evicted)\.?")
+_COMPONENT = re.compile(
+    r"(default-scheduler|cluster-autoscaler|kubelet|karpenter)(?:, [\w.-]++)?:? ++(?=\d|[A-Z]|pod )"
+)
 _OPENING = re.compile(
-    r"\d++/\d++ (?:nodes|tasks)|(?i:pod) (?:didn't trigger|triggered|has unbound)|no nodes available|couldn't assign"
-    r"|Failed to |Back-off |Error(?::| creating| from)|Scale-up|Successfully |Unable to |MountVolume|Nodes added"
+    r"\d++/\d++ (?:nodes|tasks)|(?i:pod) (?:didn't trigger|triggered|has unbound)|no nodes available"
+    r"|couldn't assign|Failed to |Back-off |Error(?::| creating| from)"
+    r"|Scale-up|Successfully |Unable to |MountVolume|Nodes added"
 )
 
 
@@ -48,6 +53,10 @@ def starts_message(line: str) -> bool:
 
 def has_known_opening(message: str) -> bool:
     return bool(_OPENING.match(message))
+
+
+def is_setting(line: str) -> bool:
+    return bool(_SETTING.match(line)) and not _STATUS_WORD.fullmatch(line)
 
 
 def strip_stamp(line: str) -> tuple[str, str]:
@@ -79,12 +88,15 @@ def parse_message(line: str) -> Draft | None:
 
 
 def _from_plain(line: str) -> Draft | None:
-    if (_SETTING.match(line) and not _STATUS_WORD.fullmatch(line)) or not any(map(str.isalpha, line)):
+    if is_setting(line) or not any(map(str.isalpha, line)):
         return None
     level = _LEVEL.match(line)
     reason = _REASON.match(line, level.end() if level else 0)
-    start = reason or level
-    return Draft(line[start.end() if start else 0 :], reason[1] if reason else "", bool(level and "W" in level[0]))
+    source = _COMPONENT.match(line, start.end() if (start := reason or level) else 0)
+    draft = Draft(line[start.end() if (start := source or start) else 0 :], reason[1] if reason else "")
+    draft.warning = bool(level and "Warning" in level[0])
+    draft.component = source[1] if source else None
+    return draft
 
 
 def _from_logged_event(line: str) -> Draft | None:
@@ -100,7 +112,9 @@ def _from_logged_event(line: str) -> Draft | None:
         return Draft(line[event.end() :], event[2], event[1] == "Warning", subject=subject)
     if "Event occurred" in line and "message" in fields:
         subject = _subject(fields.get("kind"), fields.get("object", ""))
-        return Draft(fields["message"], fields.get("reason", ""), fields.get("type") == "Warning", subject=subject)
+        return Draft(
+            fields["message"], fields.get("reason", ""), fields.get("type") == "Warning", subject=subject
+        )
     if "Unable to schedule pod" in line and "err" in fields:
         return Draft(fields["err"], "FailedScheduling", True, subject=_subject("Pod", fields.get("pod", "")))
     return None
@@ -126,4 +140,6 @@ def _from_json(line: str) -> Draft | None:
         pod = f"{pod.get('namespace') or ''}/{pod.get('name') or ''}"
     when = next((texts[key] for key in ("time", "ts", "timestamp", "lastTransitionTime") if key in texts), "")
     subject = _subject("Pod", pod if isinstance(pod, str) else "")
-    return Draft(message, texts.get("reason", ""), texts.get("type") == "Warning", last=when[:60], subject=subject)
+    return Draft(
+        message, texts.get("reason", ""), texts.get("type") == "Warning", last=when[:60], subject=subject
+    )

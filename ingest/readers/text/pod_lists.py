@@ -7,7 +7,8 @@ from whypending.ingest.readers.text.subjects import NAME
 from whypending.model.records import PodRecord
 
 _ROW = re.compile(
-    rf"\s*+(?:([a-z0-9-]++) ++)?(?:pod/)?({NAME}) ++(\d{{1,4}})/(\d{{1,4}}) ++([A-Z][\w:/.]{{1,80}}) ++(\d{{1,9}})(?: |$)"
+    rf"\s*+(?:([a-z0-9-]++) ++)?(?:pod/)?({NAME}) ++(\d{{1,4}})/(\d{{1,4}})"
+    r" ++([A-Z][\w:/.]{1,80}) ++(\d{1,9})(?: |$)"
 )
 _PHASES = {"Pending": "Pending", "Running": "Running", "Completed": "Succeeded", "Evicted": "Failed"}
 _WAITS = re.compile(r"\w+BackOff|ErrImage\w+|\w+ContainerError|CreateContainerConfigError|InvalidImageName")
@@ -18,7 +19,9 @@ def parse_pod_row(line: str, namespace: str | None, cluster: str = "") -> PodRec
     if match is None:
         return None
     namespace, name, status = match[1] or namespace, match[2], match[5].removeprefix("Init:")
-    record = PodRecord(cluster=cluster, uid=natural_key("Pod", namespace, name), namespace=namespace, name=name)
+    record = PodRecord(
+        cluster=cluster, uid=natural_key("Pod", namespace, name), namespace=namespace, name=name
+    )
     record.phase, record.restarts = _PHASES.get(status), int(match[6])
     record.ready = status == "Running" and match[3] == match[4]
     # `Pending` is also shown for a moment after binding.

@@ -1,9 +1,9 @@
 """Rows of event tables. Headers get cut off and spaces get squeezed, so cells are told by their shape.
 
-    describe        TYPE REASON AGE FROM MESSAGE
-    get events      [NAMESPACE] AGE TYPE REASON OBJECT [SUBOBJECT SOURCE] MESSAGE [FIRST COUNT NAME]
-    old describe    FIRST LAST COUNT FROM [SUBOBJECT] TYPE REASON MESSAGE
-    old get events  [NAMESPACE] LAST FIRST COUNT NAME KIND [SUBOBJECT] TYPE REASON SOURCE MESSAGE
+describe        TYPE REASON AGE FROM MESSAGE
+get events      [NAMESPACE] AGE TYPE REASON OBJECT [SUBOBJECT SOURCE] MESSAGE [FIRST COUNT NAME]
+old describe    FIRST LAST COUNT FROM [SUBOBJECT] TYPE REASON MESSAGE
+old get events  [NAMESPACE] LAST FIRST COUNT NAME KIND [SUBOBJECT] TYPE REASON SOURCE MESSAGE
 """
 
 import re
@@ -13,19 +13,28 @@ from whypending.ingest.readers.text.subjects import KIND_NAMES, NAME, Subject, s
 from whypending.ingest.readers.times import AGE, TIME, parse_age
 
 # Single words that are reasons. Any word in camel case may be one too.
-PLAIN_REASONS = "Failed|Pulling|Pulled|Created|Started|Killing|Scheduled|Unhealthy|Evicted|Preempted|Nominated"
+PLAIN_REASONS = (
+    "Failed|Pulling|Pulled|Created|Started|Killing|Scheduled|Unhealthy|Evicted|Preempted|Nominated"
+)
 
 _WHEN = rf"(?:{TIME}|{AGE}|<unknown>|<invalid>|<nil>|<none>)"
 _SEEN = re.compile(rf"({_WHEN})(?: ago)?(?: *+\( ?x(\d{{1,9}}) ++over ++({_WHEN})\))?(?: ++|$)")
-_TYPE = re.compile(r"(?<![^\s\"'])(Normal|Warning|NORMAL|WARNING) ++")
+_TYPE = re.compile(r"(?<![^\s\"'`])(Normal|Warning|NORMAL|WARNING) ++")
 _REASON = re.compile(r"([A-Za-z][\w./-]{1,127}(?: [a-z]++){1,3}(?=  )|[A-Za-z][\w./-]{1,127}):?(?: ++|$)")
 _SURE_REASON = re.compile(rf"[A-Z]++[a-z]++[A-Z]\w*|{PLAIN_REASONS}|Unschedulable|Pending")
+# The type is cut off, or from before events had one.
+_NO_TYPE = re.compile(
+    rf"(?:(?P<rest>[a-z]{{1,6}}) ++)?(?=(?:{_SURE_REASON.pattern}) ++{_WHEN} )"
+    rf"|{_WHEN} ++{_WHEN} ++\d++ ++\{{[^}}]{{1,300}}\}} ++(?:spec\.\S++ ++)?"
+)
+_DAMAGED_AGE = re.compile(r"(?:\S{1,12} ++)?\(x(\d{1,9}) over [^)]{0,20}\) ++|<[a-z]++> ++")
 _OBJECT = re.compile(rf"([A-Za-z][A-Za-z0-9.-]{{1,100}})/({NAME})(?: ++|$)")
 _SUBOBJECT = re.compile(r"(?:spec\.\w++\{[^}]{0,253}\}|implicitly required container \w++)(?: ++|$)")
 _HOST = r"(?:, ?[\w.-]++)?"
 _SOURCE = re.compile(
     rf"\{{(?P<braced>[\w./-]++) ?[\w.-]*+\}} ++|(?P<spaced>[A-Za-z][\w./-]*+){_HOST},?(?:  ++|$)"
-    rf"|(?P<known>kubelet|karpenter|volcano|multus|yunikorn|scheduler|[a-z][a-z0-9.]*+[-/][\w./-]++){_HOST} ++"
+    rf"|(?P<known>kubelet|karpenter|volcano|multus|yunikorn|scheduler"
+    rf"|[a-z][a-z0-9.]*+[-/][\w./-]++){_HOST} ++"
 )
 _COMPONENT_ENDING = re.compile(r"kubelet|karpenter|scheduler|controller|autoscaler|manager|volcano|admission")
 _COUNT = re.compile(r"(\d{1,9}|<none>) ++")
@@ -77,7 +86,12 @@ def parse_row(line: str, header: list[str] | None = None) -> Draft | None:
 def finish_row(draft: Draft) -> None:
     """Takes `-o wide`'s last columns off the message, once wrapped lines have been joined to it."""
     parts = draft.message.rsplit(None, 3)
-    if len(parts) == 4 and _SEEN.fullmatch(parts[1]) and parts[2].isdecimal() and _EVENT_SUFFIX.search(parts[3]):
+    if (
+        len(parts) == 4
+        and _SEEN.fullmatch(parts[1])
+        and parts[2].isdecimal()
+        and _EVENT_SUFFIX.search(parts[3])
+    ):
         draft.message, draft.first, draft.count = parts[0], parts[1], int(parts[2][:9])
 
 
@@ -107,29 +121,35 @@ def _by_header(line: str, header: list[str]) -> Draft | None:
 
 
 def _by_shape(line: str) -> Draft | None:
-    found = _TYPE.search(line, 0, _MOST_PREFIX)
+    found = _TYPE.search(line, 0, _MOST_PREFIX) or _NO_TYPE.match(line)
     if found is None:
         return None
     position = found.end()
     reason = None if _SEEN.match(line, position) else _REASON.match(line, position)
-    draft = Draft("", reason[1] if reason else "", found[1].lower() == "warning")
-    _add_prefix(draft, line[: found.start()])
+    draft = Draft("", reason[1] if reason else "", (found[1] or "").lower().endswith("g"))
+    prefix = line[: found.start() if found.re is _TYPE else position]
+    _add_prefix(draft, prefix)
     position = reason.end() if reason else position
     if seen := _SEEN.match(line, position):
         _add_seen(draft, seen)
         position = _take_source(draft, line, seen.end(), is_expected=True)
+    elif reason and (damaged := _DAMAGED_AGE.match(line, position)):
+        draft.count = int(damaged[1] or 1)
+        position = _take_source(draft, line, damaged.end(), is_expected=True)
     elif reason and (_SURE_REASON.fullmatch(draft.reason) or (draft.last and ":" not in draft.last)):
         position = _take_object(draft, line, position)
     else:
         return None
-    draft.message = line[position:]
+    draft.message = line[position:].removesuffix("`" if prefix.endswith("`") else "")
     return draft
 
 
 def _take_object(draft: Draft, line: str, position: int) -> int:
     has_source = bool(draft.subject.name)
     word = line[position : position + 40].partition(" ")[0]
-    if (about := _OBJECT.match(line, position)) and (spell_kind(about[1]) or line.startswith("  ", about.end(2))):
+    about = _OBJECT.match(line, position)
+    # Any other kind could be a message's first word, or a source such as `eks-auto-mode/compute`.
+    if about and (spell_kind(about[1]) or (draft.last and not has_source and about[1].isalpha())):
         draft.subject = Subject(_kind(about[1], draft), draft.subject.namespace, about[2])
         position = about.end()
     elif word in KIND_NAMES and line.startswith("  ", position + len(word)):
@@ -145,7 +165,11 @@ def _take_source(draft: Draft, line: str, position: int, is_expected: bool) -> i
     if source is None:
         return position
     is_guess = source["known"] or source.end() == len(line)
-    if is_guess and not _COMPONENT_ENDING.search(_component(source)) and not (is_expected and source["known"]):
+    if (
+        is_guess
+        and not _COMPONENT_ENDING.search(_component(source))
+        and not (is_expected and source["known"])
+    ):
         return position
     draft.component = _component(source)
     return source.end()

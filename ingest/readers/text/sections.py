@@ -13,29 +13,36 @@ def _names(text: str) -> frozenset[str]:
     return frozenset(text.split("|"))
 
 
-_TEMPLATE_KEYS = _names("Init Containers|Containers|Volumes|Node-Selectors|Tolerations|Topology Spread Constraints")
+_TEMPLATE_KEYS = _names(
+    "Init Containers|Containers|Volumes|Node-Selectors|Tolerations|Topology Spread Constraints"
+)
 # These also occur within a container, a volume or a condition.
-_EARLY_KEYS = _names("Name|Namespace|Status|Reason|Message|Type|Labels|Annotations|StorageClass|Selector|Kind")
+_EARLY_KEYS = _names(
+    "Name|Namespace|Status|Reason|Message|Type|Labels|Annotations|StorageClass|Selector|Kind"
+)
 _TOP_KEYS = (
     _TEMPLATE_KEYS
     | _EARLY_KEYS
     | _names(
-        "Priority|Priority Class Name|PriorityClassName|Runtime Class Name|Service Account|Node|Start Time|IP|IPs"
-        "|Termination Grace Period|SeccompProfile|Controlled By|NominatedNodeName|Resources|Ephemeral Containers"
-        "|Readiness Gates|Conditions|QoS Class|SchedulingGates|Roles|CreationTimestamp|Taints|Unschedulable|Lease"
-        "|Addresses|Capacity|Allocatable|System Info|PodCIDR|PodCIDRs|ProviderID|Non-terminated Pods"
-        "|Allocated resources|Parallelism|Completions|Suspend|Backoff Limit|Pods Statuses|Pods Status|Pod Template"
-        "|Volume|Finalizers|Access Modes|VolumeMode|Used By|Mounted By|Reclaim Policy|Replicas|StrategyType"
-        "|Schedule|Endpoints|Session Affinity|IsDefaultClass|Provisioner|Parameters|VolumeBindingMode|Reference"
-        "|Node-Selector|Desired Number of Nodes Scheduled|Number of Nodes Scheduled with Available Pods"
-        "|OldReplicaSets|NewReplicaSet|API Version|Metadata|Spec|Completion Mode|Completed At|Duration"
+        "Priority|Priority Class Name|PriorityClassName|Runtime Class Name|Service Account|Node"
+        "|Start Time|IP|IPs|Termination Grace Period|SeccompProfile|Controlled By|NominatedNodeName"
+        "|Resources|Ephemeral Containers|Readiness Gates|Conditions|QoS Class|SchedulingGates|Roles"
+        "|CreationTimestamp|Taints|Unschedulable|Lease|Addresses|Capacity|Allocatable|System Info|PodCIDR"
+        "|PodCIDRs|ProviderID|Non-terminated Pods|Allocated resources|Parallelism|Completions|Suspend"
+        "|Backoff Limit|Pods Statuses|Pods Status|Pod Template|Volume|Finalizers|Access Modes|VolumeMode"
+        "|Used By|Mounted By|Reclaim Policy|Replicas|StrategyType|Schedule|Endpoints|Session Affinity"
+        "|IsDefaultClass|Provisioner|Parameters|VolumeBindingMode|Reference|Node-Selector"
+        "|Desired Number of Nodes Scheduled|Number of Nodes Scheduled with Available Pods|OldReplicaSets"
+        "|NewReplicaSet|API Version|Metadata|Spec|Completion Mode|Completed At|Duration"
     )
 )
 CONTAINER_KEYS = _names(
-    "Container ID|Image|Image ID|Port|Ports|Host Port|Host Ports|Command|Args|State|Last State|Ready|Restart Count"
-    "|Limits|Requests|Liveness|Readiness|Startup|Environment|Environment Variables from|Mounts|Devices"
+    "Container ID|Image|Image ID|Port|Ports|Host Port|Host Ports|Command|Args|State|Last State|Ready"
+    "|Restart Count|Limits|Requests|Liveness|Readiness|Startup|Environment|Environment Variables from"
+    "|Mounts|Devices"
 )
 _STATE_KEYS = _names("Exit Code|Started|Finished|Signal")
+_VERBATIM_KEYS = _names("Command|Args|Environment|Message|Annotations")
 _KNOWN_KEYS = _TOP_KEYS | CONTAINER_KEYS | _STATE_KEYS
 _AFTER_NAME = _names("Namespace|Roles|Role|Labels|Priority|Node|Status|IsDefaultClass|Selector|Start Time")
 _FIELD = re.compile(r"\s*+([A-Za-z][\w ./-]{0,300}+):(?:\s++(.*)|$)")
@@ -65,7 +72,11 @@ def is_elision(line: str) -> bool:
 def starts_description(lines: list[str], index: int) -> bool:
     if parse_field(lines[index]).key != "Name":
         return False
-    following = (parse_field(line).key for line in lines[index + 1 : index + 5] if line.strip() and not is_elision(line))
+    following = (
+        parse_field(line).key
+        for line in lines[index + 1 : index + 5]
+        if line.strip() and not is_elision(line)
+    )
     return next(following, "") in _AFTER_NAME
 
 
@@ -84,16 +95,17 @@ def description_end(lines: list[str], start: int, is_boundary: Callable[[str], b
             is_attached = False
             continue
         is_nested = indent_of(line) > margin + 2
-        if key == "Events" and not is_nested or (not is_nested and starts_description(lines, index)):
+        if not is_nested and (key == "Events" or starts_description(lines, index)):
             return index
-        if (not is_nested or last_key not in ("Command", "Args", "Environment", "Message")) and is_boundary(line):
+        # A script may hold anything, even a kubectl command.
+        is_verbatim = last_key in _VERBATIM_KEYS and (is_nested or line.lstrip().startswith("kubectl"))
+        if not is_verbatim and is_boundary(line):
             break
         last_key = key if key in _KNOWN_KEYS else last_key
         is_sentence = indent_of(line) <= margin and len(line.split()) > 4 and "op=" not in line
-        if key in _KNOWN_KEYS or is_nested or (is_attached and (not is_sentence or last_key in CONTAINER_KEYS or last_key == "Message")):
+        is_attached = is_attached and (not is_sentence or last_key in _VERBATIM_KEYS | CONTAINER_KEYS)
+        if is_attached or is_nested or key in _KNOWN_KEYS:
             end, is_attached = index + 1, True
-        else:
-            is_attached = False
     return end
 
 
@@ -103,10 +115,16 @@ class Description:
     def __init__(self, lines: list[str]) -> None:
         self.sections: dict[str, list[str]] = {}
         fields = [parse_field(line) for line in lines]
-        indents = [indent_of(line) for line, field in zip(lines, fields, strict=True) if field.key in _TOP_KEYS]
+        indents = [
+            indent_of(line) for line, field in zip(lines, fields, strict=True) if field.key in _TOP_KEYS
+        ]
         # Copying often trims the first line alone.
         margin = min(indents[1:] or indents or [0])
-        current = self.sections.setdefault("Containers", [""]) if fields[0].key in CONTAINER_KEYS | _STATE_KEYS else []
+        current = (
+            self.sections.setdefault("Containers", [""])
+            if fields[0].key in CONTAINER_KEYS | _STATE_KEYS
+            else []
+        )
         for line, field in zip(lines, fields, strict=True):
             if self._opens(field.key, indent_of(line) - margin):
                 current = self.sections[field.key] = [field.value]
@@ -114,9 +132,11 @@ class Description:
                 current.append(line)
 
     def _opens(self, key: str, indent: int) -> bool:
-        if key not in _TOP_KEYS or key in self.sections or "Spec" in self.sections and indent > 0:
+        if key not in _TOP_KEYS or key in self.sections or ("Spec" in self.sections and indent > 0):
             return False
-        if key in _EARLY_KEYS and not self.sections.keys().isdisjoint(("Init Containers", "Containers", "Volumes", "Conditions")):
+        if key in _EARLY_KEYS and not self.sections.keys().isdisjoint(
+            ("Init Containers", "Containers", "Volumes", "Conditions")
+        ):
             return False
         return indent <= 0 or (key in _TEMPLATE_KEYS and "Pod Template" in self.sections)
 

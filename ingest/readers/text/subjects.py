@@ -20,8 +20,9 @@ class Command(NamedTuple):
 
 
 _OTHER_KINDS = (
-    "Deployment ReplicaSet StatefulSet ReplicationController CronJob PersistentVolume HorizontalPodAutoscaler "
-    "Ingress Endpoints PodGroup RayCluster RayJob RayService PyTorchJob LeaderWorkerSet Notebook Secret"
+    "Deployment ReplicaSet StatefulSet ReplicationController CronJob PersistentVolume Ingress Endpoints "
+    "HorizontalPodAutoscaler PodGroup RayCluster RayJob RayService PyTorchJob TFJob "
+    "LeaderWorkerSet Notebook Secret"
 )
 _SHORT_NAMES = {
     "po": "Pod",
@@ -42,14 +43,29 @@ KIND_NAMES = frozenset({kind.kind for kind in KINDS} | set(_OTHER_KINDS.split())
 _SPELLINGS = {f"{kind.lower()}{end}": kind for kind in KIND_NAMES for end in ("", "s", "es")} | _SHORT_NAMES
 
 NAME = r"[A-Za-z0-9][\w.:-]{0,252}"
-_PROMPT = r"(?:PS [^>]{1,200}>|[A-Z]:\\[^>]{0,200}>|(?:\([\w.-]++\) )?(?:\[[^\]]{1,200}\] ?|\S{0,200}?(?: ~\S*+ ?| )??)(?:\$>|[$#%\u276f\u279c\u03bb\xbb]))"
-_COMMAND = re.compile(
-    rf"\s*+(?:{_PROMPT}.{{0,80}}?|\+{{1,3}} )?(?<![\w-])(?:sudo |microk8s[ .]|k3s )?(?:kubectl(?:\.exe)?|oc|k|kc) ++(?=-|[a-z])(.*)"
+# A prompt is whatever ends in one of these signs, with room after it for a theme's folder and branch.
+_PROMPT = r"[^\"']{0,200}?[$#%>\u276f\u279c\u03bb\xbb+].{0,60}?"
+_KUBECTL = r"(?<![\w-])(?:sudo |microk8s[ .]|k3s )?(?:kubectl(?:\.exe)?|oc|k|kc) ++(?=[a-z-])"
+_COMMAND = re.compile(rf"\s*+(?:{_PROMPT})?{_KUBECTL}(.*)")
+_SHELL_LINE = re.compile(
+    r"(?:\([\w.-]++\) )?(?:\[?[\w.-]++@[\w.-]++[: ][^$#%]{0,200}[$#%]|PS [^>]{1,200}>|\$>?|\u276f)(?: |$)"
 )
-_SHELL_LINE = re.compile(r"(?:\([\w.-]++\) )?(?:\[?[\w.-]++@[\w.-]++[: ][^$#%]{0,200}[$#%]|PS [^>]{1,200}>|\$>?|\u276f)(?: |$)")
-_VERBS = frozenset({"describe", "get", "logs", "events", "apply", "create", "delete", "exec", "cluster-info", "top"})
+_VERBS = frozenset(
+    {"describe", "get", "logs", "events", "apply", "create", "delete", "exec", "cluster-info", "top"}
+)
 _FLAGS_WITH_VALUE = frozenset(
-    {"-c", "--container", "-l", "--selector", "-o", "--output", "--context", "--kubeconfig", "--tail", "--sort-by"}
+    {
+        "-c",
+        "--container",
+        "-l",
+        "--selector",
+        "-o",
+        "--output",
+        "--context",
+        "--kubeconfig",
+        "--tail",
+        "--sort-by",
+    }
     | {"--field-selector", "--since", "--types"}
 )
 

@@ -5,16 +5,18 @@ from collections.abc import Callable
 
 _NARROWEST = 40
 # Enough of upstream's words to tell a break within a word from a break between two.
-_WORDS = frozenset(
-    """a add added address affinity after all allocate and anti are assign assigned at attach autoscaler available back
-    backoff be bound cannot capacity claim claims cluster conflict constraints container could cpu create default
-    device devices didn't ephemeral error evicted exceeded failed fit for forbidden found free from gpu group had has
-    have helpful if image immediate in incoming incompatible instance insufficient is it kubelet limit match max memory
-    mount new no node node(s) nodes not nvidia of off on or out persistentvolumeclaims pod pod's pods ports preemption
-    pull pulling quota reached ready requested resources restarting rules sandbox scale schedule scheduler scheduling
-    secret selector size spread storage successfully taint taint(s) that the to tolerate topology trigger triggered
-    unable unbound unschedulable untolerated up victims volume volumes was were with""".split()  # noqa: SIM905
-)
+_VOCABULARY = """
+    a add added address affinity after all allocate and anti are assign assigned at attach autoscaler
+    available back backoff be bound cannot capacity claim claims cluster conflict constraints container
+    could cpu create default device devices didn't ephemeral error evicted exceeded failed fit for forbidden
+    found free from gpu group had has have helpful if image immediate in incoming incompatible instance
+    insufficient is it kubelet limit match max memory mount new no node node(s) nodes not nvidia of off on
+    or out persistentvolumeclaims pod pod's pods ports preemption pull pulling quota reached ready requested
+    resources restarting rules sandbox scale schedule scheduler scheduling secret selector size spread
+    storage successfully taint taint(s) that the to tolerate topology trigger triggered unable unbound
+    unschedulable untolerated up victims volume volumes was were with
+"""
+_WORDS = frozenset(_VOCABULARY.split())
 _LETTERS = r"[A-Za-z'()]"
 _LAST_WORD = re.compile(rf"{_LETTERS}*$")
 _FIRST_WORD = re.compile(rf"{_LETTERS}*")
@@ -27,12 +29,13 @@ def _ends(left: str, right: str) -> tuple[str, str]:
 
 def separator(left: str, right: str) -> str:
     """What stood between two lines of one message: nothing if the break was within a word."""
+    last, first = _ends(left.rstrip(), right.lstrip())
+    if last and first and last + first in _WORDS and not (last in _WORDS and first in _WORDS):
+        return ""
     if left[-1:].isspace() or right[:1].isspace():
         return " "
-    last, first = _ends(left, right)
-    within_word = last and first and last + first in _WORDS and not (last in _WORDS and first in _WORDS)
     within_name = left[-1:] in "/-" and left[-2:-1].isalnum()
-    return "" if within_word or within_name or right[:1] in ",.:/" else " "
+    return "" if within_name or right[:1] in ",.:/" else " "
 
 
 def unwrap(lines: list[str], starts_anew: Callable[[str], bool]) -> list[str]:

@@ -1,0 +1,69 @@
+"""Tells the rest of a wrapped or multi-line message from the start of something else."""
+
+import re
+
+from whypending.ingest.readers.text import blocks, messages, rows, sections, wrapping
+from whypending.ingest.readers.text.cleaning import FENCE
+from whypending.ingest.readers.text.drafts import Draft
+from whypending.ingest.readers.text.subjects import parse_command
+from whypending.ingest.redaction import MAX_MESSAGE_CHARS
+
+# An indented line of JSON, YAML or `describe`.
+_INDENTED_ITEM = re.compile(r'  ++(?:["{}\]-]|\S++\s*$|[\w ./-]++:)')
+# A line shorter than this was not wrapped, unless it is known to be a message.
+_SHORTEST_WRAPPED = 60
+
+
+def starts_anew(line: str) -> bool:
+    """Whether a line that follows a full-width one is nevertheless a line of its own."""
+    if line.startswith(("- ", FENCE, '{"', "Events:")) or _INDENTED_ITEM.match(line):
+        return True
+    return bool(_opens_block(line) or rows.parse_row(line) or parse_command(line))
+
+
+def _opens_block(line: str) -> bool:
+    return bool(
+        messages.strip_stamp(line.strip())[0]
+        or sections.starts_fragment(line)
+        or blocks.YAML_START.match(line)
+        or blocks.starts_status(line)
+        or blocks.LOG_START.match(line)
+        or "Traceback (" in line
+    )
+
+
+class OpenMessage:
+    """The last message read, to which the next line may belong."""
+
+    def __init__(self, draft: Draft, line: str, *, is_row: bool) -> None:
+        self._draft = draft
+        self._line = line
+        self._is_known = is_row or messages.has_known_opening(draft.message)
+
+    def is_unfinished(self) -> bool:
+        return not self._draft.message or self._draft.message[-80:].rstrip().endswith((":", ",", "{"))
+
+    def take(self, line: str) -> bool:
+        """Adds the line to the message if it is the rest of it."""
+        if not self._belongs(line):
+            return False
+        self._draft.message += wrapping.separator(self._line, line) + line.strip()
+        self._line = line
+        return True
+
+    def _belongs(self, line: str) -> bool:
+        text, message = line.strip(), self._draft.message
+        if len(message) > MAX_MESSAGE_CHARS:
+            return False
+        if self._is_known and self.is_unfinished() and text[0] == '"':
+            return True
+        if text == "{" or _opens_block(line):
+            return False
+        if not self._is_known:
+            is_new = text[0].isupper() or text[0] in "[{" or messages.starts_message(line)
+            return len(self._line) >= _SHORTEST_WRAPPED and not is_new and not messages.is_setting(text)
+        if self.is_unfinished():
+            return True
+        return not messages.starts_message(line) and not (
+            text[0].isupper() and message.rstrip().endswith(".")
+        )

@@ -1,0 +1,121 @@
+"""Reads the stretches of a paste that have a syntax of their own. Each returns the index after it."""
+
+import io
+import re
+import textwrap
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from whypending.ingest.decoding.autoscaler import decode_status
+from whypending.ingest.decoding.events import CONTAINER_LOG
+from whypending.ingest.readers import limits
+from whypending.ingest.readers.jsons import LOG_END, JsonReader
+from whypending.ingest.readers.reading import Now, Reading
+from whypending.ingest.readers.sources import Stream
+from whypending.ingest.readers.text import blocks
+from whypending.ingest.readers.text.drafts import Draft
+from whypending.ingest.readers.text.fragments import salvage
+from whypending.ingest.readers.text.messages import parse_message
+from whypending.ingest.readers.text.rows import parse_row
+from whypending.ingest.readers.text.sections import is_elision
+from whypending.ingest.readers.text.subjects import Subject
+from whypending.ingest.readers.yamls import YamlReader
+from whypending.model.records import Record, Rejected
+
+_HAS_METADATA = re.compile(r"\s*+(?:- )?(?:metadata|involvedObject|regarding|items):")
+_CURLY_VALUE = re.compile(": [\u2018\u201c]")
+
+
+@dataclass
+class Page:
+    """A paste, and what has been found in it."""
+
+    # With curly quotes as they came, and straightened.
+    raw: list[str]
+    lines: list[str]
+    reading: Reading
+    # Whether a line of no known form may be a message.
+    accept_bare: bool
+    records: list[Record] = field(default_factory=list)
+    drafts: list[Draft] = field(default_factory=list)
+
+
+def read_dumped_log(page: Page, start: int) -> int:
+    """A container's log in `cluster-info dump`, of which the tail is one event."""
+    marker = blocks.LOG_START.match(page.lines[start])
+    if marker is None:
+        return start
+    end = blocks.log_end(page.lines, start)
+    lines = [text for line in page.raw[start + 1 : end] if (text := line.partition(LOG_END)[0]).strip()]
+    page.reading.skip("line of a log", max(len(lines) - limits.LOG_TAIL_LINES, 0))
+    if tail := "\n".join(lines[-limits.LOG_TAIL_LINES :]):
+        page.drafts.append(Draft(tail, CONTAINER_LOG, subject=Subject("Pod", *marker.groups())))
+    return end
+
+
+def read_status(page: Page, start: int) -> int:
+    end = blocks.status_end(page.lines, start)
+    if end == start:
+        return start
+    text = textwrap.dedent("\n".join(page.lines[start:end]))
+    cluster, fault = page.reading.cluster(), page.reading.reject(f"line {start + 1}", "")
+
+    def build(now: Now | None) -> list[Record]:
+        try:
+            return list(decode_status(text, cluster, now.at if now else None))
+        except ValueError as error:
+            fault.error = str(error)
+            return [fault]
+
+    records = build(None)
+    if records[0] is fault:
+        page.reading.deferred.append(build)
+    else:
+        page.records += records
+    page.reading.structured = True
+    return end
+
+
+def read_json(page: Page, start: int) -> int:
+    end = blocks.json_end(page.raw, start)
+    if end == start:
+        return start
+
+    def on_text(line: str) -> None:
+        if page.accept_bare and line.startswith("{") and (draft := parse_message(line)):
+            page.drafts.append(draft)
+        elif line.strip():
+            page.reading.skip("line of text")
+
+    lines = page.raw if '"' in "".join(page.raw[start : start + 2]) else page.lines
+    content = "\n".join([*lines[start:end], ""]).encode()
+    stream = Stream(page.reading.source, io.BytesIO(content).read)
+    _add_objects(page, JsonReader(stream, page.reading, on_text, start + 1).read(), start, end)
+    return end
+
+
+def read_yaml(page: Page, start: int) -> int:
+    end = blocks.yaml_end(page.lines, start, parse_row)
+    lines = page.raw[start:end]
+    if any(map(_HAS_METADATA.match, lines)):
+        lines = page.lines[start:end] if any(map(_CURLY_VALUE.search, lines)) else lines
+        text = textwrap.dedent("\n".join("" if is_elision(line) else line for line in lines))
+        reader = YamlReader(page.reading, is_abridged=any(map(is_elision, lines)))
+        _add_objects(page, reader.read(text.split("\n"), start + 1), start, end)
+    elif lines and not _salvage(page, start, end):
+        page.reading.skip("line of text", sum(bool(line.strip(" -")) for line in lines))
+    return end
+
+
+def _add_objects(page: Page, pieces: Iterator[list[Record]], start: int, end: int) -> None:
+    drafts_before = len(page.drafts)
+    records = [record for piece in pieces for record in piece]
+    page.records += records
+    if len(page.drafts) == drafts_before and all(isinstance(record, Rejected) for record in records):
+        _salvage(page, start, end)
+
+
+def _salvage(page: Page, start: int, end: int) -> bool:
+    found = salvage(page.lines[start:end]) if page.accept_bare else []
+    page.drafts += found
+    return bool(found)
