@@ -66,7 +66,9 @@ def _upgraded(path: str, version: int) -> duckdb.DuckDBPyConnection:
             _connect(path, read_only=False).close()
             shutil.copyfile(path, copy)
     except OSError as error:
-        raise StoreError(f"Cannot write beside {path}: {error.strerror}. Name another place with --db.") from error
+        raise StoreError(
+            f"Cannot write beside {path}: {error.strerror}. Name another place with --db."
+        ) from error
     connection = _connect(path, read_only=False)
     try:
         schema.upgrade(connection, version)
@@ -95,7 +97,7 @@ def _connect(path: str, *, read_only: bool) -> duckdb.DuckDBPyConnection:
         )
     except duckdb.Error as error:
         raise _explained(error, path) from error
-    if connection.execute("SELECT current_setting('TimeZone')").fetchone() != ("UTC",):
+    if connection.execute("SELECT current_setting('TimeZone')").fetchall() != [("UTC",)]:
         connection.execute("SET GLOBAL TimeZone = 'UTC'")
     return connection
 
@@ -105,7 +107,9 @@ def _explained(error: duckdb.Error, path: str) -> StoreError:
     if "Could not set lock" in text or "different configuration" in text:
         return StoreHeldError(f"{path} is held by another process. Stop it, or name another file with --db.")
     if "version number" in text or "newer version" in text:
-        return StoreError(f"{path} was written by a newer DuckDB. Upgrade whypending; the file was not changed.")
+        return StoreError(
+            f"{path} was written by a newer DuckDB. Upgrade whypending; the file was not changed."
+        )
     if "Permission denied" in text or "Read-only file system" in text:
         return StoreError(f"No permission to open {path}. Mend that, or name another file with --db.")
     return StoreError(

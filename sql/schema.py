@@ -24,13 +24,13 @@ def stored_version(connection: duckdb.DuckDBPyConnection) -> int | None:
     try:
         [(version,)] = connection.execute("SELECT version FROM work.format").fetchall()
     except duckdb.CatalogException:
-        return None if connection.execute("SELECT 1 FROM duckdb_tables()").fetchone() else 0
+        return None if connection.execute("SELECT 1 FROM duckdb_tables()").fetchall() else 0
     return int(version)
 
 
 def views_are_current(connection: duckdb.DuckDBPyConnection) -> bool:
     """Whether the file's views are the ones that this version would install."""
-    return connection.execute("SELECT views FROM work.format").fetchone() == (_views_digest(),)
+    return connection.execute("SELECT views FROM work.format").fetchall() == [(_views_digest(),)]
 
 
 def upgrade(connection: duckdb.DuckDBPyConnection, version: int) -> None:

@@ -178,7 +178,7 @@ CREATE TABLE hot.wait_segments (
     subject VARCHAR, cluster VARCHAR, namespace VARCHAR, team VARCHAR, pod_uid VARCHAR, wait_id VARCHAR,
     chained BOOLEAN, workload_kind VARCHAR, workload VARCHAR, workload_uid VARCHAR, gang VARCHAR,
     queue VARCHAR, gpu_model VARCHAR, phase VARCHAR, started_at TIMESTAMPTZ, ended_at TIMESTAMPTZ,
-    gpus BIGINT, failure_class VARCHAR, cause_subject VARCHAR, excluded_reason VARCHAR
+    gpus BIGINT, failure_class VARCHAR, excluded_reason VARCHAR
 );
 
 -- `wait_seconds` is the ended time that the episode cost, and `waiting_since` starts the rest.

@@ -1,0 +1,174 @@
+"""Facts as frames: which subject each belongs to, which are repeats, and the order of versions."""
+
+import polars as pl
+
+from whypending.analytics.frames import following, starts
+from whypending.analytics.providers import label
+from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL
+
+FACT_TABLES = ("event_facts", "pod_facts", "node_facts", "object_facts", "group_facts")
+
+# Events about these are read together with the object, for as long as it lives.
+_CLUSTER_SCOPED = ["Node", "NodeClaim", KARPENTER_POOL, COREWEAVE_POOL]
+_FOLLOWED = [
+    *_CLUSTER_SCOPED,
+    "Job",
+    "JobSet",
+    "MPIJob",
+    "Workload",
+    "ProvisioningRequest",
+    "PersistentVolumeClaim",
+]
+
+_CONDITION_TIME = r"\t(\d{4}-\d\d-\d\dT[^\t\n]+)"
+
+
+def about_a_pod() -> pl.Expr:
+    """A bare message that names no object is taken to be about one unnamed pod."""
+    return pl.col("kind").fill_null("Pod") == "Pod"
+
+
+def parse_time(text: pl.Expr) -> pl.Expr:
+    return text.str.to_datetime("%+", time_unit="us", time_zone="UTC", strict=False)
+
+
+def with_subject(table: str, facts: pl.DataFrame) -> pl.DataFrame:
+    """Name the subject of each fact. It depends on that fact alone."""
+    return facts.with_columns(subject=pl.concat_str("cluster", _subject_key(table), separator="/"))
+
+
+def _named(kind: pl.Expr, name: pl.Expr) -> pl.Expr:
+    namespace = pl.when(~kind.is_in(_CLUSTER_SCOPED)).then("namespace")
+    return pl.concat_str(kind, namespace.fill_null(""), name.fill_null(""), separator="/")
+
+
+def _subject_key(table: str) -> pl.Expr:
+    kind, name = pl.col("kind"), pl.col("name")
+    if table == "pod_facts":
+        return pl.col("uid")
+    if table == "node_facts":
+        return _named(pl.lit("Node"), name)
+    if table == "object_facts":
+        service = pl.coalesce(label(pl.col("labels"), "kubernetes.io/service-name"), "owner_name", name)
+        return (
+            pl.when(kind == "EndpointSlice")
+            .then(_named(pl.lit("Service"), service))
+            .otherwise(_named(kind, name))
+        )
+    # What never ends is kept a day at a time, so that no subject grows without limit.
+    if table == "group_facts":
+        return pl.concat_str("uid", pl.col("observed_at").dt.date(), separator="/")
+    unnamed = pl.concat_str(pl.lit("~"), pl.col("namespace").fill_null(""), pl.lit("/"), name.fill_null(""))
+    return (
+        pl.when(about_a_pod())
+        .then(pl.coalesce("object_uid", unnamed))
+        .when(kind.is_in(_FOLLOWED))
+        .then(_named(kind, name))
+        .otherwise(pl.concat_str(_named(kind, name), pl.col("last_seen").dt.date(), separator="/"))
+    )
+
+
+def own_time(table: str) -> pl.Expr:
+    """The latest time that a version itself carries."""
+    columns = {
+        "event_facts": ["last_seen"],
+        "group_facts": ["observed_at"],
+        "node_facts": ["created_at", "deleting_at", "ready_changed_at"],
+        "object_facts": ["created_at", "deleting_at"],
+        "pod_facts": [
+            *("created_at", "deleting_at", "scheduled_changed_at", "ready_changed_at"),
+            *("disrupted_at", "started_at", "finished_at", "exited_at"),
+        ],
+    }[table]
+    return pl.max_horizontal(columns)
+
+
+def known_time(table: str) -> pl.Expr:
+    """When a version is known to have held: as a watcher saw it, or else by its own times."""
+    own = own_time(table)
+    if table in ("node_facts", "object_facts"):
+        changes = pl.col("conditions").str.extract_all(_CONDITION_TIME)
+        own = pl.max_horizontal(own, parse_time(changes.list.max().str.strip_chars_start("\t")))
+    return pl.coalesce("seen_at", own)
+
+
+def _content() -> pl.Expr:
+    return pl.struct(pl.exclude("seen_at", "subject", "is_new")).hash()
+
+
+def merge(stored: pl.DataFrame, arrived: pl.DataFrame) -> pl.DataFrame:
+    """Each distinct fact once, at its earliest sighting. `is_new` marks those that have to be stored."""
+    both = pl.concat(
+        [stored.with_columns(is_new=False), arrived.select(stored.columns).with_columns(is_new=True)]
+    )
+    order = both.select(content=_content(), seen_at="seen_at", is_new="is_new").with_row_index()
+    if order["content"].n_unique() == both.height:
+        return both
+    first = order.sort("seen_at", "is_new", nulls_last=True).unique("content", keep="first")
+    return both[first["index"]]
+
+
+def in_version_order(table: str, facts: pl.DataFrame) -> pl.DataFrame:
+    """Sort versions within each object, whatever order they came in, and mark its first and last."""
+    ordered = facts.sort(
+        "subject",
+        "uid",
+        own_time(table),
+        pl.col("resource_version").cast(pl.Int64, strict=False),
+        "deleted",
+        "seen_at",
+        _content(),
+    )
+    return ordered.with_columns(is_first=starts("subject", "uid"), known_at=known_time(table)).with_columns(
+        is_last=pl.col("is_first").shift(-1, fill_value=True),
+        life=pl.col("is_first").cum_sum(),
+    )
+
+
+def with_spans(versions: pl.DataFrame, missing: pl.DataFrame) -> pl.DataFrame:
+    """Add `gone_at` to each version, and `next_at`, when the next took over or the object went.
+
+    `missing` holds, for a cluster and uid, the first completed list that no longer named it.
+    """
+    versions = versions.with_columns(known_at=pl.col("known_at").cum_max().over("life"))
+    versions = versions.join(missing, on=["cluster", "uid"], how="left", maintain_order="left")
+    went = pl.when("deleted").then("known_at").min().over("life")
+    return versions.with_columns(gone_at=pl.coalesce(went, "missing_at")).with_columns(
+        next_at=pl.coalesce(following("known_at", "life"), "gone_at")
+    )
+
+
+def last_sightings(table: str, facts: pl.DataFrame) -> pl.DataFrame:
+    """When each object that was not seen to go was last known to exist."""
+    kind = pl.col("kind") if table == "object_facts" else pl.lit("Pod" if table == "pod_facts" else "Node")
+    return (
+        facts.lazy()
+        .filter(~pl.col("uid").str.starts_with("~"))
+        .with_columns(kind=kind, known_at=known_time(table))
+        .group_by("cluster", "kind", "namespace", "uid")
+        .agg(pl.col("known_at").max(), pl.col("deleted").any())
+        .filter(~pl.col("deleted"))
+        .drop("deleted")
+        .collect()
+    )
+
+
+def adopt_named_events(events: pl.DataFrame, pods: pl.DataFrame) -> pl.DataFrame:
+    """Give events that name a pod but not its uid to the newest pod of that name.
+
+    This looks across subjects, so it is only for records that are all at hand at once.
+    """
+    newest = (
+        pods.sort("created_at", "uid")
+        .group_by("cluster", "name")
+        .agg(
+            pod_uid=pl.col("uid").last(),
+            pod_namespace=pl.col("namespace").last(),
+            places=pl.col("namespace").n_unique(),
+        )
+    )
+    joined = events.join(newest.filter(pl.col("places") == 1), on=["cluster", "name"], how="left")
+    fits = about_a_pod() & (pl.col("namespace").is_null() | (pl.col("namespace") == pl.col("pod_namespace")))
+    lacks_uid = pl.col("object_uid").fill_null("~").str.starts_with("~")
+    adopted = pl.when(fits & lacks_uid).then("pod_uid")
+    return joined.with_columns(object_uid=pl.coalesce(adopted, "object_uid")).select(events.columns)

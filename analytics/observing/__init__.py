@@ -1,0 +1,60 @@
+"""What each subject's own facts say. Nothing here looks at another subject or at the clock."""
+
+import polars as pl
+
+from whypending.analytics.facts import in_version_order, with_spans
+from whypending.analytics.frames import Tables
+from whypending.analytics.observing import admissions, events, groups, nodes, objects, pods, signals, subjects
+from whypending.analytics.rules import Rules
+
+OBSERVATION_TABLES = (
+    *("subjects", "pod_lives", "signals", "nodes", "node_states"),
+    *("object_states", "admissions", "events", "group_states"),
+)
+
+
+def observe(facts: Tables, missing: pl.DataFrame, rules: Rules) -> Tables:
+    """Read all the facts of some subjects. `missing` says when a list first lacked each uid."""
+    tables: Tables = {}
+    sightings: list[pl.DataFrame] = []
+    recoveries: list[pl.DataFrame] = []
+
+    def versions_of(table: str) -> pl.DataFrame:
+        return with_spans(in_version_order(table, facts[table]), missing)
+
+    event_versions = in_version_order("event_facts", facts["event_facts"])
+    if event_versions.height:
+        tables["events"] = events.latest(event_versions)
+        sightings.append(events.sightings(event_versions))
+        recoveries.append(events.recoveries(event_versions))
+
+    pod_versions = versions_of("pod_facts")
+    if pod_versions.height:
+        sightings.append(pods.sightings(pod_versions))
+        recoveries.append(pods.recoveries(pod_versions))
+
+    if facts["node_facts"].height:
+        node_versions = versions_of("node_facts")
+        tables["nodes"], tables["node_states"] = nodes.lives_and_states(node_versions, rules)
+        sightings += nodes.sightings(node_versions, tables["node_states"])
+        recoveries.append(nodes.recoveries(node_versions))
+
+    if facts["object_facts"].height:
+        object_versions = versions_of("object_facts")
+        conditions = objects.conditions(object_versions)
+        tables["object_states"] = objects.states(object_versions)
+        tables["admissions"] = admissions.attempts(object_versions, conditions)
+        sightings += objects.sightings(conditions, tables["object_states"])
+        recoveries.append(objects.recoveries(object_versions))
+
+    if facts["group_facts"].height:
+        tables["group_states"] = groups.states(facts["group_facts"])
+        sightings.append(groups.sightings(facts["group_facts"]))
+
+    found = signals.interpret(sightings, recoveries, rules)
+    if "nodes" in tables:
+        tables["nodes"], found = nodes.explain_ends(tables["nodes"], found)
+    tables["signals"] = found
+    tables["pod_lives"] = pods.lives(pod_versions, event_versions, found)
+    tables["subjects"] = subjects.summarise(tables)
+    return tables

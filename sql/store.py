@@ -1,0 +1,96 @@
+"""The writer's handle on the database: transactions, and frames in and out."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import duckdb
+import polars as pl
+
+from whypending.model.errors import StoreError
+from whypending.sql.database import first_line
+
+
+class _Stream:
+    """Shows DuckDB a frame as an Arrow stream, which needs no pyarrow."""
+
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self._frame = frame
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        return self._frame.__arrow_c_stream__(requested_schema)
+
+
+class Store:
+    """Table names come from our own code. Every value goes in as a parameter or in a frame."""
+
+    def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
+        self.connection = connection
+        self._schemas: dict[str, pl.Schema] = {}
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        try:
+            self.connection.begin()
+            yield
+            self.connection.commit()
+        except BaseException as error:
+            # A commit that fails has rolled back by itself.
+            with suppress(duckdb.Error):
+                self.connection.rollback()
+            if isinstance(error, duckdb.IOException | duckdb.FatalException | duckdb.TransactionException):
+                raise StoreError(
+                    f"Could not write to the store: {first_line(error)}\n"
+                    "Check the disk's free space, then start again; every batch that was committed is safe."
+                ) from error
+            raise
+
+    def run(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql, parameters or None).fetchall()
+
+    def frame(self, sql: str) -> pl.DataFrame:
+        return pl.DataFrame(self.connection.sql(sql))
+
+    def empty(self, table: str) -> pl.DataFrame:
+        """No rows, in the shape of a table of `hot`."""
+        if table not in self._schemas:
+            self._schemas[table] = self.frame(f"FROM hot.{table} LIMIT 0").schema
+        return self._schemas[table].to_frame()
+
+    @contextmanager
+    def showing(self, name: str, frame: pl.DataFrame) -> Iterator[None]:
+        """Let SQL read a frame under this name."""
+        self.connection.register(name, _Stream(frame))
+        try:
+            yield
+        finally:
+            with suppress(duckdb.Error):
+                self.connection.unregister(name)
+
+    def keep(self, name: str, frame: pl.DataFrame) -> None:
+        """Copy a frame into a temporary table, for several statements to join with."""
+        with self.showing("incoming", frame):
+            self.run(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM incoming")
+
+    def append(self, table: str, frame: pl.DataFrame) -> None:
+        """Add rows to `schema.table`. Columns that a table of `hot` or `history` lacks are left out."""
+        if frame.is_empty():
+            return
+        schema, _, name = table.partition(".")
+        if schema != "work":
+            frame = frame.select(column for column in self.empty(name).columns if column in frame.schema)
+        with self.showing("incoming", frame):
+            self.run(f"INSERT INTO {table} BY NAME FROM incoming")
+
+    def select(self, table: str, keys: str, schema: str = "hot") -> pl.DataFrame:
+        """The rows whose subject is in the table `keys`."""
+        return self.frame(f"FROM {schema}.{table} SEMI JOIN {keys} USING (subject)")
+
+    def delete(self, tables: Iterable[str], keys: str, schema: str = "hot") -> None:
+        for table in tables:
+            self.run(f"DELETE FROM {schema}.{table} WHERE subject IN (SELECT subject FROM {keys})")
+
+    def move(self, tables: Iterable[str], keys: str, *, source: str, target: str) -> None:
+        for table in tables:
+            self.run(f"INSERT INTO {target}.{table} FROM {source}.{table} SEMI JOIN {keys} USING (subject)")
+            self.delete([table], keys, source)

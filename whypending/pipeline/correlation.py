@@ -1,0 +1,206 @@
+"""The second half of a batch: load the surroundings of what changed, and replace the conclusions."""
+
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+import polars as pl
+
+from whypending.analytics.correlating import CONCLUSION_TABLES, correlate
+from whypending.analytics.correlating.capacity import INTERVAL
+from whypending.analytics.correlating.scene import Scene
+from whypending.analytics.frames import NEVER, Tables, schema_of
+from whypending.analytics.rules import Rules
+from whypending.pipeline.clusters import Cluster, Clusters, earliest
+from whypending.pipeline.observation import SUBJECTS, Touched
+from whypending.sql.store import Store
+
+# How many subjects one slice of history holds. Memory follows this, not the size of the store.
+SLICE = 150_000
+# A deadline that waits for a watch that has died is not dragged along for ever.
+_LONGEST_LAG = timedelta(minutes=2)
+
+_LOADED_BY_SUBJECT = (
+    "pod_lives",
+    "signals",
+    "nodes",
+    "node_states",
+    "object_states",
+    "admissions",
+    "claims",
+    "pod_waits",
+)
+
+
+class Window(NamedTuple):
+    """Conclusions from `since` up to `until` are drawn anew, from what is on record from `context_from` on."""
+
+    cluster: str
+    clock: datetime | None
+    changed_at: datetime
+    since: datetime
+    until: datetime
+    context_from: datetime
+    reach: timedelta
+
+
+_WINDOWS = pl.Schema(
+    {**schema_of("cluster", "clock changed_at since until context_from"), "reach": pl.Duration("us")}
+)
+
+# Pods that nothing held up depend on nothing later than themselves, so they need no margin.
+# They are loaded as context only where they may have replaced an abandoned pod.
+_SCOPE = """
+    CREATE OR REPLACE TEMP TABLE scene AS
+    WITH near AS (
+        SELECT s.*, coalesce(active_until, 'infinity') AS active, changed_at, since, until, context_from
+        FROM {schema}.subjects s JOIN bounds USING (cluster)
+        WHERE coalesce(gone_at, 'infinity') >= context_from AND first_at < context_until
+    ), families AS (
+        SELECT cluster, namespace, workload FROM {schema}.pod_lives JOIN bounds USING (cluster)
+        WHERE bound_by IS NULL AND ended_at BETWEEN context_from AND context_until
+    ), relatives AS (
+        SELECT subject FROM {schema}.pod_lives JOIN bounds USING (cluster)
+        SEMI JOIN families USING (cluster, namespace, workload)
+        WHERE first_at BETWEEN context_from AND context_until
+    )
+    SELECT subject, cluster, kind, active_until, troubled,
+           first_at < until AND active >= CASE WHEN troubled THEN since ELSE changed_at END AS in_scope
+    FROM near
+    WHERE in_scope OR kind <> 'Pod' OR (troubled AND active >= context_from) OR subject IN (FROM relatives)
+"""
+_ADD_TOUCHED = """
+    UPDATE scene SET in_scope = true WHERE NOT in_scope AND subject IN (SELECT subject FROM touched);
+    INSERT INTO scene SELECT subject, cluster, kind, active_until, troubled, true
+    FROM hot.subjects SEMI JOIN touched USING (subject) ANTI JOIN scene USING (subject)
+"""
+# A verdict or deadline is judged at the next moment at which someone looked, however far off that is.
+_BOUNDS = """
+    CREATE OR REPLACE TEMP TABLE bounds AS
+    SELECT w.*, coalesce(
+        (SELECT min(greatest(c.started_at, w.until + w.reach)) + INTERVAL 1 MINUTE FROM work.coverage c
+         WHERE c.cluster = w.cluster AND c.kind = 'Node' AND c.watched AND c.ended_at >= w.until + w.reach),
+        w.until + w.reach) AS context_until
+    FROM incoming w
+"""
+
+
+def follow_changes(store: Store, clusters: Clusters, rules: Rules, touched: Touched) -> None:
+    """Bring the hot tables up to date. What reaches back into history is left for `redraw_slice`."""
+    with_subjects = set(touched.subjects["cluster"].unique())
+    windows = []
+    for cluster in clusters:
+        due = cluster.due_at if cluster.due_at and cluster.clock and cluster.due_at <= cluster.clock else None
+        changed_at = earliest(touched.changes.get(cluster.cluster), due)
+        if changed_at is None and cluster.cluster not in with_subjects:
+            continue
+        changed_at = earliest(changed_at, cluster.clock) or NEVER
+        reach = rules.reach(cluster.cluster)
+        if cluster.settled_before and changed_at < (floor := cluster.settled_before + 2 * reach):
+            cluster.stale_from = earliest(cluster.stale_from, changed_at)
+            changed_at = floor
+        windows.append(_window(cluster, reach, changed_at, NEVER))
+    if windows:
+        store.keep("touched", touched.subjects)
+        _redraw(store, clusters, rules, windows, "hot")
+
+
+def redraw_slice(store: Store, clusters: Clusters, rules: Rules) -> bool:
+    """Draw the oldest stale conclusions anew. Returns whether there were any."""
+    stale = {cluster.cluster: cluster.stale_from for cluster in clusters if cluster.stale_from}
+    if not stale:
+        return False
+    with store.showing(
+        "incoming", pl.DataFrame(list(stale.items()), schema=schema_of("cluster", "stale_from"), orient="row")
+    ):
+        found = store.run(
+            "SELECT active_until FROM work.subjects JOIN incoming USING (cluster) WHERE active_until >= stale_from "
+            "ORDER BY active_until LIMIT 1 OFFSET $1",
+            [SLICE],
+        )
+    windows = []
+    for name, stale_from in stale.items():
+        cluster, reach = clusters[name], rules.reach(name)
+        if cluster.horizon:
+            stale_from = max(stale_from, cluster.horizon + 2 * reach)
+        until = max(found[0][0], stale_from + reach) if found else NEVER
+        if found and stale_from > found[0][0] + 2 * reach and not cluster.horizon:
+            continue
+        # The last slice runs to the present, and finds the deadlines that are still ahead.
+        until = NEVER if cluster.clock and until + reach >= cluster.clock else _on_the_grid(until)
+        windows.append(_window(cluster, reach, earliest(stale_from, cluster.clock) or stale_from, until))
+        cluster.stale_from = None if until == NEVER else until
+    store.keep("touched", SUBJECTS.to_frame())
+    _redraw(store, clusters, rules, windows, "work")
+    return True
+
+
+def _on_the_grid(moment: datetime) -> datetime:
+    return moment if moment == NEVER else moment + (NEVER - moment) % INTERVAL
+
+
+def _window(cluster: Cluster, reach: timedelta, changed_at: datetime, until: datetime) -> Window:
+    return Window(
+        cluster.cluster, cluster.clock, changed_at, changed_at - reach, until, changed_at - 2 * reach, reach
+    )
+
+
+def _redraw(store: Store, clusters: Clusters, rules: Rules, windows: Sequence[Window], schema: str) -> None:
+    frame = pl.DataFrame(windows, schema=_WINDOWS, orient="row")
+    with store.showing("incoming", frame):
+        store.run(_BOUNDS)
+    store.run(_SCOPE.format(schema=schema))
+    store.run(_ADD_TOUCHED)
+    conclusions = correlate(Scene(frame, _surroundings(store, schema), rules))
+    _replace(store, conclusions.tables, ["hot"] if schema == "hot" else ["hot", "history"])
+
+    deadlines = dict(conclusions.deadlines.iter_rows())
+    for window in windows:
+        if window.until == NEVER:
+            due_at = deadlines.get(window.cluster)
+            lagging = due_at and window.clock and max(due_at, window.clock - _LONGEST_LAG)
+            clusters[window.cluster].due_at = lagging or due_at
+
+
+def _surroundings(store: Store, schema: str) -> Tables:
+    tables = {table: store.select(table, "scene", schema) for table in _LOADED_BY_SUBJECT}
+    tables["subjects"] = store.frame("FROM scene")
+    tables["coverage"] = store.frame(
+        "FROM work.coverage SEMI JOIN bounds USING (cluster) WHERE kind IN ('Pod', 'Node')"
+    )
+    tables["scale_ups"] = store.frame(f"""
+        SELECT u.* FROM {schema}.scale_ups u JOIN bounds USING (cluster)
+        WHERE triggered_at BETWEEN context_from AND context_until
+    """)
+    tables["gpu_pods"] = store.frame(f"""
+        SELECT cluster, node, gpus, gpu_resource, queued_at, bound_by, ended_at, selector, affinity, tolerations
+        FROM {schema}.pod_lives JOIN bounds USING (cluster)
+        WHERE gpus > 0 AND coalesce(ended_at, 'infinity') >= context_from AND first_at < context_until
+    """)
+    return tables
+
+
+def _replace(store: Store, tables: Tables, schemas: Sequence[str]) -> None:
+    """Put conclusions in place of the old ones. Each row ends up on the same side as its subject."""
+    in_window = "WHERE t.cluster = b.cluster AND t.triggered_at >= b.since AND t.triggered_at < b.until"
+    store.run("CREATE OR REPLACE TEMP TABLE redrawn AS SELECT subject FROM scene WHERE in_scope")
+    for schema in schemas:
+        store.run(f"INSERT INTO redrawn SELECT scale_up_id FROM {schema}.scale_ups t, bounds b {in_window}")
+        store.run(f"DELETE FROM {schema}.scale_ups t USING bounds b {in_window}")
+        store.run(f"""
+            DELETE FROM {schema}.gpu_capacity t USING bounds b
+            WHERE t.cluster = b.cluster AND t.sampled_at > b.changed_at - INTERVAL {INTERVAL.seconds} SECOND
+              AND t.sampled_at < b.until
+        """)
+    for schema in schemas:
+        store.delete(CONCLUSION_TABLES, "redrawn", schema)
+    settled = (
+        store.frame("SELECT subject FROM redrawn SEMI JOIN history.subjects USING (subject)")
+        if "history" in schemas
+        else None
+    )
+    for table, rows in tables.items():
+        if table in CONCLUSION_TABLES and settled is not None and settled.height:
+            store.append(f"history.{table}", rows.join(settled, on="subject", how="semi"))
+            rows = rows.join(settled, on="subject", how="anti")
+        store.append(f"hot.{table}", rows)
