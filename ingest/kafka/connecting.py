@@ -1,6 +1,7 @@
 """Opens kafka-python's clients, and says in one line why one could not connect."""
 
 import logging
+import re
 import ssl
 from contextlib import suppress
 from typing import Any
@@ -15,6 +16,7 @@ from whypending.model.settings.kafka import KafkaSettings
 
 # The client keeps trying a refused password until its timeout, so the first try is a short one.
 _FIRST_TRY_MS = 1500
+_HUNG_UP_AFTER_GREETING = re.compile(r"broker_version=\(\d.*Connection lost.*socket disconnected")
 
 
 class _Causes(logging.Handler):
@@ -23,9 +25,16 @@ class _Causes(logging.Handler):
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
         self.seen: list[BaseException] = []
+        self.hung_up = False
 
     def emit(self, record: logging.LogRecord) -> None:
         self.seen += [value for value in record.args or () if isinstance(value, BaseException)]
+        # A broker hangs up after refusing a login, and the client often sees only that.
+        self.hung_up |= bool(_HUNG_UP_AFTER_GREETING.search(record.getMessage()))
+
+    def refusal(self, settings: KafkaSettings) -> KafkaError | None:
+        refused = [errors.SaslAuthenticationFailedError()] if self.hung_up and settings.sasl_mechanism else []
+        return _refusal(settings, self.seen + refused)
 
 
 def open_client(settings: KafkaSettings, client_class: Any, **defaults: Any) -> Any:
@@ -40,10 +49,10 @@ def open_client(settings: KafkaSettings, client_class: Any, **defaults: Any) -> 
         whole = config["bootstrap_timeout_ms"]
         with suppress(errors.KafkaTimeoutError):
             return _construct(client_class, config | {"bootstrap_timeout_ms": min(whole, _FIRST_TRY_MS)})
-        if whole > _FIRST_TRY_MS and not _refusal(settings, causes.seen):
+        if whole > _FIRST_TRY_MS and not causes.refusal(settings):
             with suppress(errors.KafkaTimeoutError):
                 return _construct(client_class, config | {"bootstrap_timeout_ms": whole - _FIRST_TRY_MS})
-        raise _refusal(settings, causes.seen) or _unreachable(settings, causes.seen)
+        raise causes.refusal(settings) or _unreachable(settings, causes.seen)
     except (errors.KafkaConfigurationError, ValueError, TypeError) as error:
         raise ConfigError(f"kafka-python refuses its settings ({_one_line(error)}). Check [kafka].") from None
     except errors.KafkaError as error:
@@ -80,7 +89,7 @@ def _refusal(settings: KafkaSettings, causes: list[BaseException]) -> KafkaError
         if "SaslAuthenticationFailed" in text:
             return KafkaError(
                 f"Kafka at {settings.brokers} refused the {settings.sasl_mechanism} credentials. "
-                "Check kafka.username and kafka.password, or the token."
+                "Check kafka.username and kafka.password (or the token), and kafka.sasl_mechanism."
             )
         if "CERTIFICATE_VERIFY_FAILED" in text:
             return KafkaError(
@@ -95,8 +104,14 @@ def _refusal(settings: KafkaSettings, causes: list[BaseException]) -> KafkaError
 
 
 def _unreachable(settings: KafkaSettings, causes: list[BaseException]) -> KafkaError:
-    security = f"TLS {'on' if uses_tls(settings) else 'off'}, SASL {settings.sasl_mechanism or 'off'}"
-    cause = _one_line(causes[0]) if causes else "no answer"
+    tls = "off" if not uses_tls(settings) else "on" if settings.cert_file else "on with no kafka.cert_file"
+    security = f"TLS {tls}, SASL {settings.sasl_mechanism or 'off'}"
+    cause = _one_line(causes[0]).removeprefix("KafkaConnectionError: ") if causes else "no answer"
+    if "ECONNREFUSED" in cause:
+        return KafkaError(
+            f"Cannot reach Kafka at {settings.brokers} (connection refused). "
+            "Check the address, and that the broker is up."
+        )
     return KafkaError(
         f"Cannot reach Kafka at {settings.brokers} ({cause}).\n"
         f"Check the address, that the broker is up, and that this port expects {security}."

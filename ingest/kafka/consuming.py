@@ -22,7 +22,9 @@ from whypending.model.settings.kafka import KafkaSettings
 log = logging.getLogger(__name__)
 
 _SURVEY_SECONDS = 2
-_FETCH_WAIT_MS = 500
+# A request for offsets queues behind a waiting fetch, so that wait is short.
+_FETCH_WAIT_MS = 200
+_BACKLOG_WAIT_SECONDS = 0.5
 _CUT_SHORT = "the partition was cut short or made anew, and is read again from its start"
 _UNDECODABLE = (errors.CorruptRecordError, errors.UnsupportedCodecError, RecordTooLargeError)
 
@@ -88,7 +90,7 @@ class KafkaSource:
                 time.sleep(wait)
             while len(records) < max_records and (self._messages or self._fetch(wait, bool(records))):
                 records += self._read(self._messages.popleft())
-                wait = _FETCH_WAIT_MS / 1000 if self.lag() else 0
+                wait = _BACKLOG_WAIT_SECONDS if self.lag() else 0
             if time.monotonic() >= deadline:
                 break
         losses, self._losses = self._losses, []

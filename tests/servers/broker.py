@@ -59,6 +59,9 @@ class Broker:
             "log.dirs": self.folder / "data",
             "auto.create.topics.enable": "false",
             "offsets.topic.replication.factor": 1,
+            "transaction.state.log.replication.factor": 1,
+            "transaction.state.log.min.isr": 1,
+            "transaction.state.log.num.partitions": 1,
             # A killed broker may register again only once its old session has lapsed.
             "broker.session.timeout.ms": 3000,
             "broker.heartbeat.interval.ms": 300,

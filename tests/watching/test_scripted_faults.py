@@ -196,7 +196,9 @@ def test_only_one_config_map_and_no_secret_or_log_is_asked_for(api):
 def crashed(name, where, phase="Running"):
     ended = {"terminated": {"exitCode": 1, "reason": "Error", "finishedAt": "2026-01-01T00:05:00Z"}}
     return pod(
-        name, phase=phase, containerStatuses=[{"name": "main", "state": {"running": {}}, where: ended}]
+        name,
+        phase=phase,
+        containerStatuses=[{"name": "main", "restartCount": 1, "state": {"running": {}}, where: ended}],
     )
 
 

@@ -22,7 +22,7 @@ TABLES = {"prod": ClusterSettings(context="b", provider="aks")}
 @pytest.fixture
 def kubeconfig(tmp_path):
     nowhere = f"http://127.0.0.1:{free_port()}"
-    return write_kubeconfig(tmp_path / "kubeconfig", a=nowhere, b=nowhere)
+    return write_kubeconfig(tmp_path / "nowhere", a=nowhere, b=nowhere)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_wrong_kubeconfig(tmp_path, content, message):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_kubeconfigs_merge_as_in_kubectl_however_they_were_saved(api, kubeconfig, tmp_path, encoding):
+def test_kubeconfigs_merge_as_in_kubectl_however_they_were_saved(api, tmp_path, encoding):
     saved, empty = tmp_path / "saved", tmp_path / "empty"
     saved.write_text(json.dumps(json.loads(api.kubeconfig.read_text()), indent=1), encoding, newline="\r\n")
     empty.touch()
