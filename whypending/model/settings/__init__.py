@@ -6,7 +6,9 @@ from whypending.model.settings.analysis import AnalysisSettings, RetentionSettin
 from whypending.model.settings.base import Section
 from whypending.model.settings.clusters import ClusterSettings
 from whypending.model.settings.endpoint import EndpointSettings
+from whypending.model.settings.grafana import GrafanaSettings
 from whypending.model.settings.kafka import KafkaSettings
+from whypending.model.settings.monitoring import LogSettings, MetricsSettings
 from whypending.model.settings.watching import WatchSettings
 
 
@@ -20,4 +22,7 @@ class Settings(Section, frozen=True):
     analysis: AnalysisSettings = AnalysisSettings()
     retention: RetentionSettings = RetentionSettings()
     sql: EndpointSettings = EndpointSettings()
+    metrics: MetricsSettings = MetricsSettings()
+    log: LogSettings = LogSettings()
+    grafana: GrafanaSettings = GrafanaSettings()
     clusters: dict[str, ClusterSettings] = msgspec.field(default_factory=dict)

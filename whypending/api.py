@@ -1,0 +1,252 @@
+"""The public Python API, which the command line itself uses.
+
+Each function imports what it needs when it is called: a watcher must never load Polars or DuckDB.
+Without `settings`, a function reads them as the command line does.
+"""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import closing
+from datetime import datetime
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from whypending.model.errors import WhypendingError
+from whypending.model.records import Record
+from whypending.model.settings import Settings
+from whypending.model.settings.loading import load_settings
+
+if TYPE_CHECKING:
+    from whypending.explain import Finding, Query
+    from whypending.ingest.readers import Tally
+    from whypending.pipeline.doctor import Check
+    from whypending.sql.reading import Reader, Result
+
+__all__ = [
+    "Check", "Finding", "Query", "Reader", "Result", "Settings", "Tally", "WhypendingError",
+    "analyze", "backup", "bundle", "classify", "doctor", "explain", "explain_cluster", "explain_files",
+    "explain_text", "export", "import_files", "load_settings", "open_store", "prune", "rebuild", "run",
+    "serve", "sql", "watch",
+]  # fmt: skip
+
+_HOMES = {
+    "Check": "pipeline.doctor",
+    "Finding": "explain",
+    "Query": "explain",
+    "Reader": "sql.reading",
+    "Result": "sql.reading",
+    "Tally": "ingest.readers",
+}
+
+StrPath = str | os.PathLike[str]
+Progress = Callable[[str], None]
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(f"whypending.{_HOMES[name]}"), name)
+
+
+def open_store(settings: Settings | None = None) -> Reader:
+    """A read-only connection by whichever route is open: the file, its writer or `settings.endpoint`."""
+    from whypending.sql.reading import open_reader
+
+    settings = settings or load_settings()
+    return open_reader(settings.db, settings.endpoint, settings.sql.password)
+
+
+def sql(statement: str, parameters: Sequence[object] = (), *, settings: Settings | None = None) -> Result:
+    """Run one read-only statement, with `$1`, `$2` and so on as placeholders."""
+    with open_store(settings) as reader:
+        return reader.query(statement, parameters)
+
+
+def explain(query: Query | None = None, *, settings: Settings | None = None) -> list[Finding]:
+    """The store's findings, open ones first."""
+    settings = settings or load_settings()
+    with open_store(settings) as reader:
+        return _findings(reader, query, settings)
+
+
+def explain_files(
+    paths: Sequence[StrPath],
+    query: Query | None = None,
+    *,
+    cluster: str | None = None,
+    provider: str | None = None,
+    now: datetime | None = None,
+    settings: Settings | None = None,
+) -> list[Finding]:
+    """Open and ended findings from files, folders or `-` alone, with no store."""
+    from whypending.ingest.readers import Tally, read_inputs
+
+    tally = Tally()
+    chunks = read_inputs(_strings(paths), cluster=cluster, provider=provider, now=now, tally=tally)
+    return _explain_input(chunks, tally, query, settings or load_settings())
+
+
+def explain_text(
+    text: str, query: Query | None = None, *, now: datetime | None = None, settings: Settings | None = None
+) -> list[Finding]:
+    """As `explain_files`, for a paste."""
+    from whypending.ingest.readers import Tally, read_text
+
+    tally = Tally()
+    return _explain_input(read_text(text, now=now, tally=tally), tally, query, settings or load_settings())
+
+
+def explain_cluster(query: Query | None = None, *, settings: Settings | None = None) -> list[Finding]:
+    """Findings from one look at the clusters in `settings.watch`, with no store."""
+    from whypending.ingest.watching import snapshot_cluster
+
+    settings = settings or load_settings()
+    return _explain_records(snapshot_cluster(settings), query, settings)
+
+
+def bundle(query: Query, *, mask_names: bool = False, settings: Settings | None = None) -> str:
+    """The redacted evidence for a subject or an incident, as JSON that `explain_text` reads back."""
+    from whypending import explain as explaining
+
+    with open_store(settings) as reader:
+        return explaining.bundle(reader, query, mask_names)
+
+
+def classify(messages: Iterable[tuple[str, str]], *, settings: Settings | None = None) -> list[list[str]]:
+    """The failure classes of each `(reason, message)`, the leading one first; none if it is healthy."""
+    from whypending.model.catalogue import load_catalogue
+    from whypending.pipeline.labelling import classes_of
+
+    return classes_of(list(messages), load_catalogue((settings or load_settings()).analysis.rules))
+
+
+def import_files(
+    paths: Sequence[StrPath],
+    *,
+    cluster: str | None = None,
+    provider: str | None = None,
+    now: datetime | None = None,
+    to_kafka: bool = False,
+    progress: Progress | None = None,
+    settings: Settings | None = None,
+) -> Tally:
+    """Read files, folders or `-` into the store, or into the topic. Importing twice changes nothing."""
+    from whypending.ingest.readers import Tally, read_inputs
+    from whypending.pipeline import importing
+
+    settings, tally = settings or load_settings(), Tally()
+    chunks = read_inputs(_strings(paths), cluster=cluster, provider=provider, now=now, tally=tally)
+    chunks = importing.reported(importing.vetted(chunks, tally, settings), tally, progress)
+    if to_kafka:
+        importing.into_kafka(chunks, settings)
+    else:
+        importing.into_store(chunks, settings, progress)
+    importing.log_doubts(tally)
+    return tally
+
+
+def run(stop: threading.Event, *, settings: Settings | None = None) -> None:
+    """Watch, analyse and serve until `stop` is set."""
+    from whypending.pipeline import service
+
+    service.run(settings or load_settings(), stop)
+
+
+def watch(stop: threading.Event, *, settings: Settings | None = None) -> None:
+    """Send the clusters' records to Kafka until `stop` is set."""
+    from whypending.pipeline import forwarding
+
+    forwarding.watch(settings or load_settings(), stop)
+
+
+def analyze(stop: threading.Event, *, until_idle: bool = False, settings: Settings | None = None) -> None:
+    """Apply the topic to the store and serve, until `stop` is set or, if asked, the topic has been read."""
+    from whypending.pipeline import service
+
+    service.analyze(settings or load_settings(), stop, until_idle=until_idle)
+
+
+def serve(stop: threading.Event, *, settings: Settings | None = None) -> None:
+    """Serve the store over the PostgreSQL protocol until `stop` is set."""
+    from whypending.pipeline import service
+
+    service.serve(settings or load_settings(), stop)
+
+
+def backup(file: StrPath, *, replace: bool = False, settings: Settings | None = None) -> None:
+    """Copy the store, running or not, to a file that opens as a store."""
+    from whypending.pipeline import copies
+
+    copies.backup((settings or load_settings()).db, Path(file), replace=replace)
+
+
+def export(folder: StrPath, *, replace: bool = False, settings: Settings | None = None) -> list[Path]:
+    """Write each public relation as Parquet, all from one snapshot."""
+    from whypending.pipeline import copies
+
+    return copies.export((settings or load_settings()).db, Path(folder), replace=replace)
+
+
+def prune(*, settings: Settings | None = None) -> int:
+    """Apply retention now. Returns the number of subjects pruned."""
+    from whypending.pipeline import chores
+
+    return chores.prune(settings or load_settings())
+
+
+def rebuild(*, progress: Progress | None = None, settings: Settings | None = None) -> None:
+    """Derive the tables again from the facts that are kept, by today's rules and settings."""
+    from whypending.pipeline import chores
+
+    chores.rebuild(settings or load_settings(), progress)
+
+
+def doctor(*, settings: Settings | None = None) -> list[Check]:
+    """Try each cluster, broker, store and Grafana that is configured, changing nothing."""
+    from whypending.pipeline.doctor import examine
+
+    return list(examine(settings or load_settings()))
+
+
+def _strings(paths: Sequence[StrPath]) -> list[str]:
+    return [os.fspath(path) for path in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def _explain_input(
+    chunks: Iterable[list[Record]], tally: Tally, query: Query | None, settings: Settings
+) -> list[Finding]:
+    from msgspec.structs import replace
+
+    from whypending.explain import Query
+    from whypending.pipeline import importing
+
+    records = [record for chunk in importing.vetted(iter(chunks), tally, settings) for record in chunk]
+    importing.log_doubts(tally)
+    return _explain_records(records, replace(query or Query(), include_ended=True), settings)
+
+
+def _explain_records(records: list[Record], query: Query | None, settings: Settings) -> list[Finding]:
+    from whypending.pipeline.analyzer import analyze_in_memory
+    from whypending.sql.reading import reader_on
+
+    with closing(analyze_in_memory(records, settings)) as connection:
+        return _findings(reader_on(connection), query, settings)
+
+
+def _findings(reader: Reader, query: Query | None, settings: Settings) -> list[Finding]:
+    from whypending import explain as explaining
+    from whypending.model.catalogue import load_catalogue
+    from whypending.pipeline.names import require_on_record
+
+    query = query or explaining.Query()
+    findings = explaining.explain(reader, load_catalogue(settings.analysis.rules), query)
+    if not findings:
+        require_on_record(
+            reader, query.target, cluster=query.cluster, node=query.node, incident=query.incident
+        )
+    return findings

@@ -1,0 +1,20 @@
+"""`whypending rebuild`."""
+
+import click
+
+from whypending import api
+from whypending.cli import console, options
+
+
+@click.command("rebuild")
+@options.db
+@options.join_deadline
+@options.pass_settings
+def command(settings: api.Settings) -> None:
+    """Derive the tables again, by today's rules and settings.
+
+    History whose facts have been pruned stays as it is.
+    """
+    with console.progress() as progress:
+        api.rebuild(progress=progress, settings=settings)
+    console.say(f"Rebuilt {settings.db}.")

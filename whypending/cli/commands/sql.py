@@ -1,0 +1,32 @@
+"""`whypending sql`."""
+
+import sys
+
+import click
+
+from whypending import api
+from whypending.cli import options
+
+
+@click.command("sql")
+@click.argument("query")
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["table", "json", "csv", "parquet"], case_sensitive=False),
+    default="table",
+    show_default=True,
+    help="Only table ever shortens a result.",
+)
+@options.reading
+@options.pass_settings
+def command(settings: api.Settings, query: str, output_format: str) -> None:
+    """Run read-only SQL on the store.
+
+    QUERY is DuckDB's SQL, or - to read it from standard input. "SHOW TABLES" lists what there is.
+    """
+    from whypending.sql.output import write_result
+
+    if query == "-":
+        query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+    write_result(api.sql(query, settings=settings), output_format, sys.stdout)

@@ -1,0 +1,50 @@
+"""Types of values on the command line."""
+
+from datetime import UTC, datetime
+
+import click
+
+from whypending.model.settings.durations import parse_seconds
+
+
+class _Seconds(click.ParamType[float]):
+    name = "duration"
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        try:
+            return parse_seconds(str(value))
+        except ValueError as error:
+            self.fail(f"{error}.", param, ctx)
+
+
+class _Time(click.ParamType[datetime]):
+    name = "time"
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
+        from whypending.ingest.readers.times import parse_time
+
+        text = str(value).strip()
+        if text == "now":
+            return datetime.now(UTC).replace(microsecond=0)
+        try:
+            # A date alone is its midnight.
+            moment = parse_time(text.upper()) or parse_time(text) or parse_time(f"{text} 00:00")
+        except ValueError:
+            moment = None
+        return moment or self.fail(f"{text!r} is not a time. Write it as 2026-11-17T09:00:00Z.", param, ctx)
+
+
+class _Name(click.ParamType[str]):
+    """An empty name is usually an unset shell variable, and must not come to mean the default."""
+
+    name = "name"
+
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> str:
+        text = str(value).strip()
+        return text if text and text.isprintable() else self.fail("it is empty or unprintable.", param, ctx)
+
+
+SECONDS = _Seconds()
+TIME = _Time()
+NAME = _Name()
+PROVIDER = click.Choice(["gke", "aks", "eks", "coreweave", "other"], case_sensitive=False)

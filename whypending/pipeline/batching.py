@@ -1,0 +1,167 @@
+"""The writer's loop: gather records, apply them, answer requests, keep house."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import AbstractContextManager
+from typing import TypeVar
+
+import duckdb
+
+from whypending.model.errors import StoreError
+from whypending.model.records import Record, Rejected
+from whypending.pipeline import copies
+from whypending.pipeline.analyzer import Analyzer
+from whypending.pipeline.feeds import Feed
+from whypending.pipeline.mailbox import Mailbox, Request
+from whypending.pipeline.vitals import WriterStats
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+REQUESTS = (*copies.WRITERS, "prune", "rebuild")
+MAX_BATCH_RECORDS = 200_000
+# A batch has a fixed cost, so batches that are not full start no closer together than this.
+_PACE_SECONDS = 1.0
+_TICK_SECONDS = 0.1
+_UPKEEP_SECONDS = 60.0
+_REPORT_SECONDS = 60.0
+
+# A pod that still waits is always in the hot table.
+_PENDING_PODS = """
+    SELECT cluster, coalesce(root_cause, 'none'), count(*) FROM hot.pod_waits
+    WHERE outcome = 'pending' AND excluded_reason IS NULL GROUP BY ALL
+"""
+_CLOCKS = "SELECT cluster, epoch(clock) FROM clusters WHERE clock IS NOT NULL"
+
+
+class BatchLoop:
+    """`pause_readers` gives a block in which the writer has the database to itself."""
+
+    def __init__(
+        self,
+        analyzer: Analyzer,
+        feed: Feed,
+        mailbox: Mailbox,
+        *,
+        db: str,
+        pause_readers: Callable[[], AbstractContextManager[None]],
+        keeps_house: bool,
+    ) -> None:
+        self.stats = WriterStats()
+        self._analyzer = analyzer
+        self._feed = feed
+        self._mailbox = mailbox
+        self._db = db
+        self._pause_readers = pause_readers
+        self._upkeep_interval = _UPKEEP_SECONDS if keeps_house else float("inf")
+        self._upkeep_due = 0.0 if keeps_house else float("inf")
+        self._next_batch = 0.0
+        self._report_due = time.monotonic() + _REPORT_SECONDS
+        self._reported = (0, 0)
+        self._positions = analyzer.positions()
+        self._rebuilds: list[Future[str]] = []
+        self._measure()
+
+    def run(self, stop: threading.Event, *, until_idle: bool = False) -> None:
+        """Turn until `stop` is set, or with `until_idle` until the feed is drained and the tables whole."""
+        while not stop.is_set():
+            if not self.turn(stop) and until_idle and self._feed.is_drained():
+                self._catch_up(stop)
+                break
+        self._apply(self._feed.finish())
+        self._report()
+
+    def turn(self, stop: threading.Event) -> int:
+        """One batch, any requests and one step of upkeep. Returns the batch's size."""
+        records = self._gather(stop)
+        self._apply(records)
+        for request in self._mailbox.collect():
+            self._answer(request)
+        if time.monotonic() >= self._upkeep_due and not stop.is_set():
+            self._keep_house()
+        if time.monotonic() >= self._report_due:
+            self._report()
+        self.stats.last_turn = time.monotonic()
+        return len(records)
+
+    def _gather(self, stop: threading.Event) -> list[Record]:
+        has_other_work = time.monotonic() >= self._upkeep_due
+        if has_other_work and time.monotonic() < self._next_batch:
+            return []
+        records = self._feed.take(MAX_BATCH_RECORDS, 0 if has_other_work else _TICK_SECONDS)
+        # One change is often several records from several watches, a moment apart.
+        deadline = max(self._next_batch, time.monotonic() + _TICK_SECONDS)
+        while 0 < len(records) < MAX_BATCH_RECORDS and time.monotonic() < deadline and not stop.is_set():
+            records += self._feed.take(MAX_BATCH_RECORDS - len(records), _TICK_SECONDS)
+        return records
+
+    def _apply(self, records: list[Record]) -> None:
+        positions = self._feed.positions()
+        if not records and positions.items() <= self._positions.items():
+            return
+        started = time.monotonic()
+        self._with_right_of_way(lambda: self._analyzer.apply(records, positions.values()))
+        seconds = time.monotonic() - started
+        self._positions, self._next_batch = positions, started + _PACE_SECONDS
+        self.stats.count_batch(len(records), list(map(type, records)).count(Rejected), seconds)
+        self._measure()
+        log.debug("Applied %d records in %.2f s", len(records), seconds)
+
+    def _keep_house(self) -> bool:
+        more = self._with_right_of_way(self._analyzer.upkeep)
+        self._upkeep_due = 0 if more else time.monotonic() + self._upkeep_interval
+        self._measure()
+        while self._rebuilds and not more:
+            self._rebuilds.pop().set_result("")
+        return more
+
+    def _catch_up(self, stop: threading.Event) -> None:
+        while not stop.is_set() and self._keep_house():
+            self.stats.last_turn = time.monotonic()
+
+    def _with_right_of_way(self, work: Callable[[], T]) -> T:
+        """Readers share the writer's memory and can block a checkpoint. Repeating work is harmless."""
+        try:
+            return work()
+        except (duckdb.Error, StoreError) as error:
+            log.debug("Trying again with readers paused, after: %s", error)
+        with self._pause_readers():
+            return work()
+
+    def _answer(self, request: Request) -> None:
+        log.info("Carrying out `%s`", request.name)
+        self.stats.last_turn = None
+        try:
+            if request.name == "rebuild":
+                self._with_right_of_way(self._analyzer.start_rebuild)
+                self._rebuilds.append(request.reply)
+                self._upkeep_due = 0
+            elif request.name == "prune":
+                request.reply.set_result(str(self._with_right_of_way(self._analyzer.prune)))
+            else:
+                request.reply.set_result(copies.stage(request.name, self._analyzer.connection, self._db))
+        except Exception as error:
+            request.reply.set_exception(error)
+        self.stats.last_turn = time.monotonic()
+
+    def _measure(self) -> None:
+        query = self._analyzer.connection.execute
+        pending = query(_PENDING_PODS).fetchall()
+        self.stats.pending_pods = {(cluster, cause): pods for cluster, cause, pods in pending}
+        self.stats.clocks = dict(query(_CLOCKS).fetchall())
+        self.stats.frozen = self._analyzer.frozen_records
+
+    def _report(self) -> None:
+        totals = (self.stats.records, self.stats.rejected)
+        records, rejected = (now - before for now, before in zip(totals, self._reported, strict=True))
+        self._reported, self._report_due = totals, time.monotonic() + _REPORT_SECONDS
+        if records:
+            log.info(
+                "Applied %d records; %d pods are pending", records, sum(self.stats.pending_pods.values())
+            )
+        if rejected:
+            log.warning("%d records could not be read. The table rejected_records says why.", rejected)

@@ -1,0 +1,152 @@
+"""Tries everything that is configured, changes nothing, and says how to mend each fault."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+import msgspec
+
+from whypending.model.errors import WhypendingError
+from whypending.model.settings import Settings
+
+if TYPE_CHECKING:
+    from whypending.ingest.watching import ClusterCheck
+
+_MOST_SKEW_SECONDS = 60
+_SILENT_SECONDS = 600
+_LEAST_FREE_BYTES = 2**30
+_CLOCKS = """
+    SELECT cluster, epoch(now()) - epoch(max(ended_at)) FROM coverage
+    WHERE watched GROUP BY cluster ORDER BY 1
+"""
+
+Status = Literal["ok", "warning", "failed", "skipped"]
+
+
+class Check(msgspec.Struct, frozen=True):
+    """`detail` holds the remedy, if there is a fault."""
+
+    subject: str
+    status: Status
+    detail: str
+
+
+def examine(settings: Settings) -> Iterator[Check]:
+    examiners: dict[str, Callable[[Settings], Iterator[Check]]] = {
+        "rules": _rules,
+        "cluster": _clusters,
+        "kafka": _broker,
+        "store": _store,
+        "grafana": _grafana,
+    }
+    for subject, examiner in examiners.items():
+        try:
+            yield from examiner(settings)
+        except WhypendingError as error:
+            yield Check(subject, "failed", " ".join(str(error).splitlines()))
+
+
+def _rules(settings: Settings) -> Iterator[Check]:
+    from whypending.model.catalogue import load_catalogue
+
+    if path := settings.analysis.rules:
+        yield Check("rules", "ok", f"{path} is valid; there are {len(load_catalogue(path).classes)} classes.")
+
+
+def _clusters(settings: Settings) -> Iterator[Check]:
+    from whypending.ingest.watching import check_cluster
+
+    watch = settings.watch
+    in_tables = any(table.context for table in settings.clusters.values())
+    if not (watch.kubeconfig or watch.contexts or watch.cluster or in_tables):
+        yield Check(
+            "cluster", "skipped", "None is named. Pass --context, --kubeconfig or, in a pod, --cluster."
+        )
+        return
+    for cluster in check_cluster(settings):
+        yield from _cluster(cluster)
+
+
+def _cluster(cluster: "ClusterCheck") -> Iterator[Check]:
+    from whypending.ingest.watching.resources import ESSENTIAL
+
+    subject = f"cluster {cluster.cluster}"
+    if cluster.problem:
+        yield Check(subject, "failed", cluster.problem)
+        return
+    readable = dict.fromkeys(kind.kind for kind in cluster.kinds if kind.state == "ok")
+    yield Check(subject, "ok", f"Can list and watch {', '.join(readable)}.")
+    for kind in cluster.kinds:
+        if kind.problem:
+            yield Check(subject, "failed" if kind.kind in ESSENTIAL else "warning", kind.problem)
+    if abs(skew := cluster.clock_skew_seconds or 0) > _MOST_SKEW_SECONDS:
+        detail = f"Its clock is {skew:+.0f} s from this machine's, which distorts the lag metric. Check NTP."
+        yield Check(subject, "warning", detail)
+
+
+def _broker(settings: Settings) -> Iterator[Check]:
+    kafka = settings.kafka
+    if not kafka.brokers:
+        yield Check("kafka", "skipped", "No broker is named. Pass --kafka HOST:PORT.")
+        return
+    from whypending.ingest.kafka import check_broker
+
+    if topic := check_broker(kafka):
+        yield Check(
+            "kafka", "ok", f"{kafka.brokers} has the topic {topic.name}, of {topic.partitions} partitions."
+        )
+    else:
+        yield Check(
+            "kafka", "ok", f"{kafka.brokers} answers. The topic {kafka.topic} is created on first use."
+        )
+
+
+def _store(settings: Settings) -> Iterator[Check]:
+    path = Path(settings.db)
+    if not (settings.endpoint or path.exists()) and settings.db == Settings().db:
+        yield Check("store", "skipped", f"There is no {path} here. Pass --db PATH or --endpoint URL.")
+        return
+    from whypending.sql.reading import open_reader
+
+    with open_reader(settings.db, settings.endpoint, settings.sql.password) as reader:
+        counts = "SELECT (SELECT count(*) FROM clusters), (SELECT count(*) FROM work.pod_waits)"
+        [(clusters, pods)] = reader.query(counts).rows
+        [(rejected,)] = reader.query("SELECT count(*) FROM rejected_records").rows
+        silences = reader.query(_CLOCKS).rows
+    yield Check(
+        "store", "ok", f"{'The endpoint' if settings.endpoint else path}: clusters {clusters}, pods {pods:,}."
+    )
+    for cluster, seconds in silences:
+        if seconds > _SILENT_SECONDS:
+            detail = f"Nothing has come from {cluster} for {seconds / 60:,.0f} minutes. Check its watcher."
+            yield Check("store", "warning", detail)
+    if rejected:
+        detail = f'{rejected:,} records could not be read. See `whypending sql "FROM rejected_records"`.'
+        yield Check("store", "warning", detail)
+    if not settings.endpoint:
+        yield from _room(path.resolve())
+
+
+def _room(path: Path) -> Iterator[Check]:
+    if not (os.access(path, os.W_OK) and os.access(path.parent, os.W_OK)):
+        yield Check("store", "warning", f"This user cannot write {path} or its folder, as a writer must.")
+    free = shutil.disk_usage(path.parent).free
+    if free < max(_LEAST_FREE_BYTES, path.stat().st_size):
+        detail = f"Only {free / 2**20:,.0f} MiB are free; a backup or an upgrade copies the store. Add space."
+        yield Check("store", "warning", detail)
+
+
+def _grafana(settings: Settings) -> Iterator[Check]:
+    if not settings.grafana.url:
+        yield Check("grafana", "skipped", "No URL is named. Pass --grafana-url URL.")
+        return
+    from whypending.pipeline.grafana_check import check_grafana
+
+    version = check_grafana(settings.grafana)
+    if settings.grafana.token:
+        yield Check("grafana", "ok", f"Grafana {version} answers, and takes the token.")
+    else:
+        detail = f"Grafana {version} answers, but no token is set. Set WHYPENDING_GRAFANA_TOKEN."
+        yield Check("grafana", "warning", detail)

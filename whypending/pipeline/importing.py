@@ -1,0 +1,87 @@
+"""Files into the store, or into Kafka."""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+
+from whypending.ingest.readers import Tally
+from whypending.model.errors import InputError, StoreHeldError
+from whypending.model.records import EventRecord, Record
+from whypending.model.settings import Settings
+from whypending.pipeline import stores
+
+log = logging.getLogger(__name__)
+
+Chunks = Iterator[list[Record]]
+Progress = Callable[[str], None]
+
+# Input up to this size is read whole before anything is written, so that a refusal leaves no trace.
+_LOOK_AHEAD_RECORDS = 50_000
+
+
+def vetted(chunks: Chunks, tally: Tally, settings: Settings) -> Chunks:
+    """The same chunks. Raises `InputError` if they hold only lines of text that mean nothing here."""
+    ahead: list[list[Record]] = []
+    for chunk in chunks:
+        ahead.append(chunk)
+        if sum(map(len, ahead)) > _LOOK_AHEAD_RECORDS and not _are_bare(chunk):
+            return chain(ahead, chunks)
+    if tally.bare_only and not _recognised(chain.from_iterable(ahead), settings):
+        raise InputError(tally.nothing_usable())
+    return iter(ahead)
+
+
+def _are_bare(records: list[Record]) -> bool:
+    """A line of text has no uid of its own, and seldom a reason."""
+    return all(isinstance(record, EventRecord) and not record.reason for record in records)
+
+
+def _recognised(records: Iterable[Record], settings: Settings) -> bool:
+    from whypending.model.catalogue import load_catalogue
+    from whypending.pipeline.labelling import any_recognised
+
+    messages = [(record.reason, record.message) for record in records if isinstance(record, EventRecord)]
+    return any_recognised(messages, load_catalogue(settings.analysis.rules))
+
+
+def reported(chunks: Iterable[list[Record]], tally: Tally, progress: Progress | None) -> Chunks:
+    """The same chunks, with word of how far the reading has come."""
+    for chunk in chunks:
+        if progress:
+            share = f" ({min(tally.bytes_read / tally.bytes_total, 1):.0%})" if tally.bytes_total else ""
+            progress(f"Read {tally.read.total():,} records from {tally.bytes_read / 1e6:,.0f} MB{share}")
+        yield chunk
+
+
+def into_store(chunks: Iterable[Sequence[Record]], settings: Settings, progress: Progress | None) -> None:
+    try:
+        analyzer = stores.open_analyzer(settings)
+    except StoreHeldError:
+        raise StoreHeldError(
+            f"{settings.db} is held by another process, and `import` needs it to itself.\n"
+            "Stop that process, name another --db, or send the files to a running `analyze` with --kafka."
+        ) from None
+    with analyzer:
+        analyzer.load(chunks, progress)
+        if frozen := analyzer.frozen_records:
+            log.warning(
+                "%d records are behind this store's retention horizon, and were not applied. "
+                "Import them into another --db.",
+                frozen,
+            )
+
+
+def into_kafka(chunks: Iterable[Sequence[Record]], settings: Settings) -> None:
+    """Returns once the broker has acknowledged every record."""
+    from whypending.ingest.kafka import KafkaSink
+
+    with KafkaSink(settings.kafka) as sink:
+        for chunk in chunks:
+            sink.send(chunk)
+
+
+def log_doubts(tally: Tally) -> None:
+    for warning in tally.warnings:
+        log.warning("%s", warning)
+    if tally.rejected:
+        log.warning("%d records could not be read. The first: %s", tally.rejected, tally.first_rejection)

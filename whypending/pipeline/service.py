@@ -1,0 +1,77 @@
+"""`run`, `analyze` and `serve`: the one writer, with the SQL endpoint and the metrics around it."""
+
+import logging
+import threading
+from collections.abc import Callable
+from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
+
+from whypending.model.settings import Settings
+from whypending.pipeline import copies, feeds, stores
+from whypending.pipeline.analyzer import Analyzer
+from whypending.pipeline.batching import REQUESTS, BatchLoop
+from whypending.pipeline.mailbox import Mailbox
+from whypending.pipeline.monitoring import monitored
+from whypending.pipeline.vitals import Vitals
+from whypending.sql.endpoint import Endpoint
+from whypending.sql.lockdown import lock_down
+from whypending.sql.reading import endpoint_file
+
+log = logging.getLogger(__name__)
+
+OpenFeed = Callable[[Analyzer, Vitals], AbstractContextManager[feeds.Feed]]
+
+
+def run(settings: Settings, stop: threading.Event) -> None:
+    """Watch the clusters, analyse and serve, with no broker."""
+    from whypending.ingest.watching.targets import find_targets
+
+    find_targets(settings)  # A wrong kubeconfig should leave no empty store behind.
+    _write(settings, stop, lambda _, vitals: feeds.from_clusters(settings, vitals))
+
+
+def analyze(settings: Settings, stop: threading.Event, *, until_idle: bool = False) -> None:
+    """Apply the topic to the store, and serve."""
+    _write(
+        settings,
+        stop,
+        lambda analyzer, vitals: feeds.from_kafka(settings, analyzer.positions(), vitals),
+        until_idle=until_idle,
+    )
+
+
+def serve(settings: Settings, stop: threading.Event) -> None:
+    """Serve a store as it is. Retention does not run, so that looking at a backup never prunes it."""
+    stores.require(settings.db)
+    _write(settings, stop, lambda *_: nullcontext(feeds.Feed()), keeps_house=False)
+
+
+def _write(
+    settings: Settings,
+    stop: threading.Event,
+    open_feed: OpenFeed,
+    *,
+    until_idle: bool = False,
+    keeps_house: bool = True,
+) -> None:
+    with ExitStack() as stack:
+        vitals = stack.enter_context(monitored(settings.metrics))
+        analyzer = stack.enter_context(stores.open_analyzer(settings))
+        lock_down(analyzer.connection, allowed_directory=str(copies.staging_folder(settings.db)))
+        copies.clear_staging(settings.db)
+        mailbox = Mailbox()
+        handlers = {name: partial(mailbox.ask, name) for name in REQUESTS}
+        endpoint = stack.enter_context(Endpoint(analyzer.connection, settings.sql, settings.db, handlers))
+        stack.callback(mailbox.close)
+        feed = stack.enter_context(open_feed(analyzer, vitals))
+        loop = BatchLoop(
+            analyzer, feed, mailbox, db=settings.db, pause_readers=endpoint.paused, keeps_house=keeps_house
+        )
+        vitals.writer, vitals.started = loop.stats, True
+        generated = f"; the generated password is in {endpoint_file.path_for(settings.db)}"
+        log.info("Serving %s at %s%s", settings.db, endpoint.url, "" if settings.sql.password else generated)
+        try:
+            loop.run(stop, until_idle=until_idle)
+        finally:
+            vitals.started = False
+    log.info("Stopped")

@@ -1,0 +1,76 @@
+"""What the parts of a running process know about their progress, and what that says of its health."""
+
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from whypending.ingest.kafka import KafkaSink, KafkaSource
+    from whypending.ingest.sink import QueueSink
+    from whypending.ingest.watching import WatchStats
+
+BATCH_SECONDS_BUCKETS = (0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, float("inf"))
+
+
+@dataclass
+class WriterStats:
+    """Written by the batch loop alone. Mappings are replaced whole, so that any thread can read them."""
+
+    records: int = 0
+    rejected: int = 0
+    frozen: int = 0
+    batch_seconds: float = 0
+    # Cumulative, as Prometheus has them.
+    batches_within: Counter[float] = field(default_factory=Counter)
+    pending_pods: dict[tuple[str, str], int] = field(default_factory=dict)
+    # Unix time, by cluster.
+    clocks: dict[str, float] = field(default_factory=dict)
+    # Monotonic. `None` during a request such as a backup, which takes as long as the store is large.
+    last_turn: float | None = field(default_factory=time.monotonic)
+
+    def count_batch(self, records: int, rejected: int, seconds: float) -> None:
+        self.records += records
+        self.rejected += rejected
+        self.batch_seconds += seconds
+        self.batches_within.update(bound for bound in BATCH_SECONDS_BUCKETS if seconds <= bound)
+
+
+@dataclass
+class Vitals:
+    """Each part is set once it has started, if this process has it."""
+
+    stall_seconds: float
+    started: bool = False
+    writer: WriterStats | None = None
+    watches: "WatchStats | None" = None
+    queue: "QueueSink | None" = None
+    sink: "KafkaSink | None" = None
+    source: "KafkaSource | None" = None
+
+    def stalls(self) -> list[str]:
+        """Work that stands still with no outside fault to blame, so that a restart may mend it."""
+        found = []
+        turn = self.writer.last_turn if self.writer else None
+        if turn is not None and (idle := time.monotonic() - turn) > self.stall_seconds:
+            found.append(f"The batch loop has made no progress for {idle:.0f} s.")
+        if self.watches and not self._broker_problems():
+            found += [
+                f"{kind.cluster}: the watch of {kind.kind} has gone silent."
+                for kind in self.watches.stalled(self.stall_seconds)
+                if kind.state == "watching"
+            ]
+        return found
+
+    def obstacles(self) -> list[str]:
+        """Every reason why records are not flowing, be it here or outside."""
+        if not self.started:
+            return ["Starting or stopping."]
+        found = self.stalls() + self._broker_problems()
+        if self.watches and not self.watches.ready():
+            causes = [*self.watches.problems.values(), *(kind.problem for kind in self.watches.kinds())]
+            found.append(f"No cluster is being watched. {next(filter(None, causes), '')}".rstrip())
+        return found
+
+    def _broker_problems(self) -> list[str]:
+        return [problem for end in (self.sink, self.source) if end and (problem := end.problem)]
