@@ -27,7 +27,7 @@ Query = Mapping[str, str | int]
 T = TypeVar("T")
 
 _READ_BYTES = 256 * 1024
-_LONGEST_RETRY_AFTER = 300
+_LONGEST_RETRY_AFTER = 120
 _PATIENT_TRIES = 4
 
 
@@ -45,6 +45,8 @@ class RefusedError(ClusterError):
         self.cause = redact(" ".join(status.message.split()))[:300].rstrip(".")
         if status.code == 401:
             text = "the API server does not accept the credentials (401). Log in again, or renew the token."
+        elif status.code == 403:
+            text = f"{self.cause} (403). Grant that, or check the context's user."
         else:
             text = (
                 f"the API server answered {status.code} ({self.cause}). Check its health and the server URL."

@@ -1,20 +1,25 @@
 """A cluster's address and credentials, which is all that the `kubernetes` client is used for."""
 
 import base64
+import logging
 import os
 import ssl
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import SplitResult, unquote, urlsplit
 
 from whypending.ingest.redaction import redact
 from whypending.ingest.watching.targets import Target, read_kubeconfig
-from whypending.model.errors import ConfigError
+from whypending.model.errors import ClusterError, ConfigError
 
 _LOOPBACK = "localhost,127.0.0.0/8,::1"
 # Many threads that import one package at once can find it half made.
 _IMPORTING = threading.Lock()
+_FAILURES: ContextVar[list[str] | None] = ContextVar("plugin failures", default=None)
 
 
 @dataclass(frozen=True)
@@ -47,7 +52,9 @@ class Credentials:
         with self._lock:
             self._access = self._access or _load(self._target)
             # Renews a token that states its expiry.
-            token = self._access.configuration.auth_settings().get("BearerToken", {}).get("value")
+            # If that fails, the old one serves until a 401, and then the failure is reported.
+            with _plugin_failures():
+                token = self._access.configuration.auth_settings().get("BearerToken", {}).get("value")
             return self._access, token and token.strip()
 
     def discard(self, refused: Access) -> None:
@@ -75,7 +82,7 @@ def _load(target: Target) -> Access:
             raise ValueError("its server is not a URL")
         tls = _tls_context(configuration) if server.scheme == "https" else None
     except (ConfigException, OSError, ValueError, TypeError, KeyError, AttributeError) as error:
-        cause = redact(" ".join(str(error).split()))[:300].rstrip(".")
+        cause = _one_line(str(error))
         if target.kubeconfig is None:
             raise ConfigError(f"Cannot use the pod's service account: {cause}. Mount its token.") from None
         raise ConfigError(
@@ -105,7 +112,37 @@ def _load_kubeconfig(files: str, context: str | None, configuration: Any) -> Non
             entries.extend(ConfigNode(section, entry, file) for entry in new)
     root = ConfigNode("kubeconfig", merged, files.split(os.pathsep)[0])
     configuration.host = ""
-    KubeConfigLoader(root, active_context=context, config_base_path=None).load_and_set(configuration)
+    with _plugin_failures() as failures:
+        KubeConfigLoader(root, active_context=context, config_base_path=None).load_and_set(configuration)
+    if failures:
+        raise ClusterError(
+            f"The credential plugin of the context {context!r} failed: {_one_line(failures[0])}. "
+            "Install it or log in again, until `kubectl get pods` works."
+        )
+
+
+def _divert(record: logging.LogRecord) -> bool:
+    failures = _FAILURES.get()
+    if failures is None or record.module != "kube_config":
+        return True
+    failures.append(record.getMessage())
+    return False
+
+
+@contextmanager
+def _plugin_failures() -> Iterator[list[str]]:
+    """The client only logs a plugin's failure, on the root logger, and goes on as nobody."""
+    logging.root.addFilter(_divert)
+    failures: list[str] = []
+    token = _FAILURES.set(failures)
+    try:
+        yield failures
+    finally:
+        _FAILURES.reset(token)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(redact(text).split())[:300].rstrip(".")
 
 
 def _tls_context(configuration: Any) -> ssl.SSLContext:

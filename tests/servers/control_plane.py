@@ -32,7 +32,7 @@ class ControlPlane:
         self.port = free_port()
         self.url = f"https://127.0.0.1:{self.port}"
         self.token = secrets.token_hex(16)
-        self.certificate, key = write_certificate(folder, "apiserver")
+        self.certificate, self.key = write_certificate(folder, "apiserver")
         self._tls = ssl.create_default_context(cafile=self.certificate)
         self.kubeconfig = self.write_kubeconfig(folder / "admin.kubeconfig")
         (folder / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
@@ -55,13 +55,14 @@ class ControlPlane:
             "--endpoint-reconciler-type=none",
             f"--secure-port={self.port}",
             f"--tls-cert-file={self.certificate}",
-            f"--tls-private-key-file={key}",
+            f"--tls-private-key-file={self.key}",
+            f"--client-ca-file={self.certificate}",
             f"--token-auth-file={folder}/tokens.csv",
             "--authorization-mode=RBAC",
             "--service-cluster-ip-range=10.96.0.0/16",
             f"--service-account-issuer={self.url}",
-            f"--service-account-key-file={key}",
-            f"--service-account-signing-key-file={key}",
+            f"--service-account-key-file={self.key}",
+            f"--service-account-signing-key-file={self.key}",
         )
         client = (f"--kubeconfig={self.kubeconfig}", "--leader-elect=false", "--secure-port=0")
         self._scheduler = self._process("kube-scheduler", *client)
