@@ -1,1 +1,7 @@
-"""Findings for people and programs: the cause, the chain, a check and a fix."""
+"""Turns the engine's conclusions into findings that a person can act on."""
+
+from whypending.explain.explaining import explain
+from whypending.explain.findings import Evidence, Finding, Query
+from whypending.explain.rendering import render_json, render_text
+
+__all__ = ["Evidence", "Finding", "Query", "explain", "render_json", "render_text"]

@@ -1,0 +1,46 @@
+"""What took a pod or its node away."""
+
+from whypending.explain import wording
+from whypending.explain.cases import Case, Detail
+from whypending.explain.details import nodes
+from whypending.explain.surroundings import PREEMPTOR, Surroundings
+
+_OF_A_NODE = {
+    "spot_preemption": "The cloud took back the spot machine {name}.",
+    "node_shutdown": "Node {name} shut down.",
+    "node_drained": "Node {name} was drained for an upgrade, maintenance, consolidation or scale-down.",
+    "node_pressure_eviction": "Node {name} ran short of memory, disk or process ids.",
+}
+_FOR_A_NODE = {
+    "spot_preemption": "Nothing needs repair. Work on spot machines should checkpoint and retry; run what "
+    "cannot be interrupted on on-demand or reserved machines.",
+    "node_shutdown": "Ask the platform team what the cloud's activity log gives as the reason.",
+    "node_pressure_eviction": "Find the pods on the node that use far more than they request, and raise "
+    "their requests.",
+}
+
+
+def node_went(case: Case, around: Surroundings) -> Detail:
+    where = f"The node was {nodes.machine(case, around, case.node)}." if case.node else None
+    is_node = case.kind == "Node"
+    return Detail(
+        lead=_OF_A_NODE[case.cause] if is_node and case.name else None,
+        facts=[where, wording.says("The report", case.message)],
+        fix=_FOR_A_NODE.get(case.cause) if is_node else None,
+    )
+
+
+def preempted(case: Case, around: Surroundings) -> Detail:
+    named = wording.search(PREEMPTOR, case.messages)
+    preemptor = around.preemptor(named) if named else None
+    needs = case.needs
+    priority = f"{needs.priority}{f' ({needs.priority_class})' if needs.priority_class else ''}"
+    return Detail(
+        facts=[
+            f"It gave way to {preemptor or named}{f' on node {case.node}' if case.node else ''}."
+            if named
+            else None,
+            f"Its own priority is {priority}." if needs.priority is not None else None,
+            None if preemptor else wording.says("The report", case.message),
+        ]
+    )

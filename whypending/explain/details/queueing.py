@@ -1,0 +1,129 @@
+"""Queues, gates, quotas and webhooks: what stands before the scheduler."""
+
+import re
+
+from whypending.explain import packed, wording
+from whypending.explain.cases import Case, Detail
+from whypending.explain.details import capacity, verdicts
+from whypending.explain.rows import ObjectState
+from whypending.explain.surroundings import Surroundings
+
+_QUEUE_CHECKS = [
+    "kubectl describe workloads.kueue.x-k8s.io -n {namespace} {queued}",
+    "kubectl describe clusterqueues.kueue.x-k8s.io {cluster_queue}",
+]
+
+
+def _workload(case: Case, around: Surroundings) -> ObjectState | None:
+    """Kueue's Workload for the job, or else the job itself."""
+    owned = (w for w in around.objects(case, "Workload") if case.uid and case.uid in (w.owner_uid, w.uid))
+    return next(owned, None) or around.named(case, case.workload_kind or "", case.workload)
+
+
+def _queues(case: Case, around: Surroundings) -> tuple[ObjectState | None, str | None, str | None]:
+    workload = _workload(case, around)
+    local = (workload and workload.queue) or wording.search(r"LocalQueue \"?([\w.-]*\w)", case.messages)
+    pointer = around.named(case, "LocalQueue", local)
+    shared = (workload and workload.cluster_queue) or (pointer and pointer.cluster_queue)
+    return (
+        workload,
+        local,
+        shared or wording.search(r"ClusterQueue \"?([\w.-]*\w)\"? (?:is|does)", case.messages),
+    )
+
+
+def queued(case: Case, around: Surroundings) -> Detail:
+    workload, local, shared = _queues(case, around)
+    size = []
+    if workload:
+        size = [wording.count(n, noun) for n, noun in ((workload.pods, "pod"), (workload.gpus, "GPU")) if n]
+    place = [f"LocalQueue {local}" if local else None, f"ClusterQueue {shared}" if shared else None]
+    asks = f"It asks for {wording.listed(size)}" if size else "It is"
+    through = f" in {', which feeds '.join(filter(None, place))}" if any(place) else ""
+    flavor = (workload and workload.flavor) or wording.search(r"in flavor ([\w.-]*\w)", case.messages)
+    fix = (
+        f"Wait for admitted work to finish, or make the job smaller. If ClusterQueue {shared} is always full, "
+        f"ask its owner for more quota{f' in flavor {flavor}' if flavor else ''} or for borrowing."
+    )
+    return Detail(
+        facts=[
+            f"{asks}{through}." if size or through else None,
+            _quota(around.named(case, "ClusterQueue", shared)),
+            wording.says("The queue says", case.message),
+        ],
+        checks=_QUEUE_CHECKS,
+        values=[
+            ("queued", workload.name if workload and workload.kind == "Workload" else None),
+            ("cluster_queue", shared),
+        ],
+        fix=fix if shared and case.cause == "queue_quota_wait" else None,
+    )
+
+
+def _quota(queue: ObjectState | None) -> str | None:
+    if queue is None:
+        return None
+    quotas = [
+        f"{amount} {match[2]} in flavor {match[1]}"
+        for key, amount in packed.pairs(queue.details).items()
+        if (match := re.fullmatch(r"quota\.([^.]+)\.(.+/.+)", key))
+    ]
+    return f"That queue's nominal quota is {wording.listed(quotas, 4)}." if quotas else None
+
+
+def misconfigured(case: Case, around: Surroundings) -> Detail:
+    detail, (_, local, _) = queued(case, around), _queues(case, around)
+    existing = [queue.name for queue in around.objects(case, "LocalQueue") if queue.name]
+    if not existing or local is None or local in existing:
+        return detail
+    return Detail(
+        facts=[*detail.facts, f"The namespace has {wording.named('LocalQueue', existing, 10)}."],
+        checks=detail.checks,
+        values=detail.values,
+        fix=f"Set the job's label kueue.x-k8s.io/queue-name to {wording.listed(existing, 10, 'or')}, or ask "
+        f"the platform team to create LocalQueue {local}. Waiting will not help.",
+    )
+
+
+def gang(case: Case, around: Surroundings) -> Detail:
+    asks = capacity.requests(case.needs)
+    return Detail(
+        facts=[
+            f"It is placed by {case.needs.scheduler}." if case.needs.scheduler else None,
+            f"This member asks for {asks}." if asks else None,
+            verdicts.scheduler_says(case),
+        ]
+    )
+
+
+def gated(case: Case, around: Surroundings) -> Detail:
+    gates = packed.items(case.needs.gates)
+    if not gates:
+        return Detail(facts=[wording.says("The message", case.message)])
+    return Detail(
+        facts=[f"It has {wording.named('gate', gates)}."],
+        fix=f"Check the controller that owns {wording.listed(gates)}; it lifts the gate when its condition is met.",
+    )
+
+
+def namespace_quota(case: Case, around: Surroundings) -> Detail:
+    name = wording.search(r"(?:exceeded|failed) quota: ([\w.-]*\w)", case.messages)
+    quota = around.named(case, "ResourceQuota", name)
+    figures = packed.pairs(quota.details if quota else None)
+    used = [
+        f"{figures.get(f'used.{resource}', '0')} of {limit} {resource}"
+        for key, limit in figures.items()
+        if key.startswith("hard.") and (resource := key.removeprefix("hard.")) in case.message
+    ]
+    return Detail(
+        facts=[
+            f"ResourceQuota {name} has used {wording.listed(used)}." if used else None,
+            wording.says("The refusal", case.message.rpartition("is forbidden: ")[2]),
+        ]
+    )
+
+
+def webhook(case: Case, around: Surroundings) -> Detail:
+    name = wording.search(r'calling webhook "([^"]+)"', case.messages)
+    fix = f"Ask the owner of webhook {name} to restore its pods, Service or certificate; creation is then retried."
+    return Detail(facts=[wording.says("The error", case.message)], fix=fix if name else None)

@@ -1,0 +1,152 @@
+"""Puts a finding together: the class's own words, this case's details, the chain and the limits."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from whypending.explain import details, history, selecting, templates, wording
+from whypending.explain.cases import Case, Detail, case_of
+from whypending.explain.chains import Chains
+from whypending.explain.findings import Evidence, Finding, Query
+from whypending.explain.limits import Coverage
+from whypending.explain.rows import Conclusion
+from whypending.explain.surroundings import Surroundings
+from whypending.model.catalogue import UNKNOWN, Catalogue, FailureClass, commands, load_catalogue
+from whypending.sql.reading import Reader
+
+_WAITS = ("placement", "capacity", "queueing", "autoscaling")
+
+
+class _Advice(NamedTuple):
+    """All that identical pods share."""
+
+    entry: FailureClass
+    detail: Detail
+    values: templates.Values
+    limits: list[str]
+    settle: str | None
+
+
+def explain(reader: Reader, catalogue: Catalogue, query: Query) -> list[Finding]:
+    """One finding for each subject that the query asks for, open ones first."""
+    rows = selecting.select(reader, query)
+    if not rows:
+        return []
+    sightings = history.sightings(reader, [row.subject for row in rows])
+    scale_ups = history.scale_ups(reader, rows)
+    cases = [case_of(row, sightings.get(row.subject, []), scale_ups.get(row.subject, ())) for row in rows]
+    advice = _advise(reader, catalogue, dict.fromkeys(cases))
+    chains = Chains(reader, {case: each.detail for case, each in advice.items()})
+    return [
+        _finding(row, case, advice[case], chains.of(row, case, sightings.get(row.subject, [])), query)
+        for row, case in zip(rows, cases, strict=True)
+    ]
+
+
+def _advise(reader: Reader, catalogue: Catalogue, cases: Iterable[Case]) -> dict[Case, _Advice]:
+    by_cause = defaultdict(list)
+    for case in cases:
+        by_cause[case.cause].append(case)
+    coverage, advice = Coverage(reader), {}
+    for cause, alike in by_cause.items():
+        around = Surroundings(reader, alike)
+        for case in alike:
+            entry = catalogue.classes.get(cause) or catalogue.classes[UNKNOWN]
+            detail = details.describe(case, around)
+            limits, settle = coverage.gaps(case)
+            if cause not in catalogue.classes:
+                limits.append(f"The rules in use have no class {cause}. Use the rules file that defines it.")
+            if case.moment and not around.reaches(case):
+                limits.append("Too many ended problems to look into each. Ask for this one by name.")
+            values = {
+                **templates.cloud_names(case),
+                "kind": case.kind,
+                "namespace": case.namespace,
+                "node": case.node or next(iter(detail.nodes), None),
+                **dict(detail.values),
+            }
+            advice[case] = _Advice(entry, detail, values, limits, settle)
+    return advice
+
+
+def _finding(row: Conclusion, case: Case, advice: _Advice, evidence: list[Evidence], query: Query) -> Finding:
+    entry, name = advice.entry, row.name
+    values = {**advice.values, "name": wording.group_name(name) if name else None}
+    is_unnamed = row.cluster == query.unnamed_cluster
+    until = row.placed_at or row.clock
+    return Finding(
+        cluster=None if is_unnamed else row.cluster,
+        # With no node on record, nothing says which cloud a paste is from.
+        provider=None if is_unnamed and row.provider == "other" and advice.settle else row.provider,
+        kind=row.kind,
+        namespace=row.namespace,
+        name=name,
+        state="open" if case.is_open else "ended",
+        wait_seconds=max((until - row.created_at).total_seconds(), 0) if row.created_at and until else None,
+        root_cause=row.root_cause,
+        contributing=list(case.contributing),
+        confidence="inferred" if row.inferred else "observed",
+        owner=entry.owner,
+        summary=_summary(row, advice, values),
+        evidence=evidence,
+        checks=_checks(case, advice, values),
+        fix=_fix(case, advice, values),
+        workload_kind=row.workload_kind,
+        workload=row.workload,
+        node=row.node,
+        since=row.since,
+        ended_at=row.ended_at,
+        incident_id=row.incident_id,
+        limits=list(advice.limits),
+    )
+
+
+def _summary(row: Conclusion, advice: _Advice, values: templates.Values) -> str:
+    entry, detail = advice.entry, advice.detail
+    lead = entry.summary if _is_users(entry, "summary") else detail.lead or entry.summary
+    sentences = [templates.prose(lead, values), *detail.facts, _ending(row, entry)]
+    return " ".join(" ".join(filter(None, sentences)).split())
+
+
+def _ending(row: Conclusion, entry: FailureClass) -> str | None:
+    if row.ended_at is None or row.kind == "NodeGroup":
+        return None
+    at = wording.moment(row.ended_at)
+    if entry.category == "disruption" or entry.id in ("job_failed", "pods_ready_timeout"):
+        return f"This happened at {wording.moment(row.since or row.ended_at)}."
+    if row.kind != "Pod":
+        return f"This ended at {at}."
+    if row.bound_by and row.bound_by == row.ended_at:
+        return f"The wait ended at {at}, when the pod was placed{f' on {row.node}' if row.node else ''}."
+    if row.gone_at and row.gone_at <= row.ended_at:
+        how = "finished or was deleted" if row.bound_by else "was deleted without ever being placed"
+        return f"This ended at {at}, when the pod {how}."
+    return f"This ended at {at}." if row.needs.has_record else f"It was last seen at {at}."
+
+
+def _checks(case: Case, advice: _Advice, values: templates.Values) -> list[str]:
+    wanted = [*advice.detail.checks, *advice.entry.checks_for(case.provider)]
+    found = templates.checks(wanted, case, values)
+    if advice.settle:
+        found.insert(len(found) if values["name"] else 0, advice.settle)
+    return found or templates.checks([commands.EVENTS], case, values) or ["kubectl get events -A"]
+
+
+def _fix(case: Case, advice: _Advice, values: templates.Values) -> str:
+    entry, detail = advice.entry, advice.detail
+    if detail.fix is None or _is_users(entry, "fix"):
+        text = templates.prose(entry.fix, values)
+    else:
+        text = detail.fix
+    if entry.id == UNKNOWN and not _is_users(entry, "fix"):
+        text = details.escalation(case, values["name"])
+    if not case.is_open and entry.category in _WAITS and entry.owner != "none":
+        text = f"It is over; this is for the next time. {text}"
+    line = " ".join(text.split())
+    return f"{line}\n{detail.yaml}" if detail.yaml else line
+
+
+def _is_users(entry: FailureClass, field: str) -> bool:
+    """Words from a rules file outrank ours."""
+    built_in = load_catalogue().classes.get(entry.id)
+    return built_in is None or getattr(built_in, field) != getattr(entry, field)

@@ -1,0 +1,93 @@
+"""Finds the engine's conclusions that a query asks for."""
+
+from datetime import UTC, datetime
+
+import msgspec
+
+from whypending.explain.findings import Query
+from whypending.explain.rows import Conclusion, Needs, columns
+from whypending.model.errors import WhypendingError
+from whypending.model.text import printable
+from whypending.sql.reading import Reader
+
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+_CONCLUSIONS = f"""
+SELECT f.* EXCLUDE (gpus), c.provider, c.clock, i.incident_id, p.bound_by, p.ended_at AS gone_at,
+       {columns(Needs, "p")}
+FROM work.findings f
+JOIN main.clusters c USING (cluster)
+LEFT JOIN work.pod_lives p ON p.subject = f.subject
+LEFT JOIN work.incident_members i ON i.subject = f.subject AND i.failure_class = f.root_cause
+"""
+_IN_INCIDENT = "f.subject IN (SELECT subject FROM work.grouped_failures WHERE incident_id = {0})"
+_NAMED = "{0} IN (f.name, f.workload, p.owner_name)"
+# A pod that waits for a broken new node is not on it yet, and belongs to its story all the same.
+_ON_NODE = """(f.node = {0} OR f.scale_up_id IN (
+    SELECT scale_up_id FROM work.scale_ups WHERE list_contains(nodes, {0})))"""
+
+
+def select(reader: Reader, query: Query) -> list[Conclusion]:
+    """One conclusion for each subject: open ones first and oldest first, then the latest to end."""
+    namespace, name = _split(query.target)
+    filters = [
+        ("f.cluster = {0}", query.cluster),
+        # A paste may name a pod and not its namespace.
+        ("coalesce(f.namespace, CASE WHEN f.kind = 'Pod' THEN {0} END) = {0}", namespace),
+        (_NAMED, name),
+        (_ON_NODE, query.node),
+        (_IN_INCIDENT, _present_id(reader, query.incident)),
+    ]
+    given = [(test, value) for test, value in filters if value is not None]
+    tests = [test.format(f"${number}::VARCHAR") for number, (test, _) in enumerate(given, 1)]
+    if not query.include_ended and query.incident is None:
+        tests.append("f.ended_at IS NULL")
+    result = reader.query(
+        f"{_CONCLUSIONS} WHERE {' AND '.join(tests) or 'true'}", [value for _, value in given]
+    )
+    found = [msgspec.convert({**values, "needs": values}, Conclusion) for values in result.dicts()]
+    return _merged(sorted(found, key=_order))
+
+
+def _split(target: str | None) -> tuple[str | None, str | None]:
+    if target is None:
+        return None, None
+    *namespace, name = parts = target.strip().split("/")
+    if len(parts) > 2 or not all(parts):
+        raise WhypendingError(f"'{printable(target)}' is not a name. Write NAMESPACE/NAME, or NAME alone.")
+    return (namespace[0] if namespace else None), name
+
+
+def _present_id(reader: Reader, incident: str | None) -> str | None:
+    if incident is None:
+        return None
+    ((present,),) = reader.query("SELECT work.incident_named($1::VARCHAR)", [incident.strip()]).rows
+    if present is None:
+        raise WhypendingError(
+            f"No incident has the id '{printable(incident)}'. "
+            "List them with: whypending sql 'SELECT * FROM incidents'"
+        )
+    return str(present)
+
+
+def _order(row: Conclusion) -> tuple[object, ...]:
+    ended = -row.ended_at.timestamp() if row.ended_at else 0
+    names = (row.cluster, row.namespace or "", row.name or "", row.subject)
+    return row.ended_at is not None, ended, row.kind != "Pod", row.since or _LONG_AGO, names
+
+
+def _merged(ordered: list[Conclusion]) -> list[Conclusion]:
+    """A job has one row for its wait in a queue and another for its own faults. The first stands."""
+    merged: dict[object, Conclusion] = {}
+    for row in ordered:
+        is_job = row.kind != "Pod" and row.name is not None and row.workload is not None
+        key = (row.cluster, row.kind, row.namespace, row.name, row.uid) if is_job else row.subject
+        if (first := merged.setdefault(key, row)) is not row:
+            classes = {row.root_cause, *f"{first.contributing or ''},{row.contributing or ''}".split(",")}
+            merged[key] = msgspec.structs.replace(
+                first,
+                contributing=",".join(sorted(classes - {"", "unknown", first.root_cause})),
+                created_at=first.created_at or row.created_at,
+                placed_at=first.placed_at if first.created_at else row.placed_at,
+            )
+    return list(merged.values())

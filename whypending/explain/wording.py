@@ -1,0 +1,70 @@
+"""Numbers, lists and times as they read in a sentence."""
+
+import re
+from collections.abc import Iterable
+from datetime import datetime
+
+
+def count(number: int, noun: str, plural: str | None = None) -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[str], limit: int = 5, last: str = "and") -> str:
+    """`a, b and c`, each once, and no more than `limit` of them."""
+    shown = list(dict.fromkeys(names))
+    if len(shown) > limit:
+        shown[limit:] = [f"{len(shown) - limit:,} more"]
+    return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def named(noun: str, names: Iterable[str], limit: int = 5) -> str:
+    """`node a`, or `nodes a and b`."""
+    distinct = list(dict.fromkeys(names))
+    return f"{noun}{'' if len(distinct) == 1 else 's'} {listed(distinct, limit)}"
+
+
+def duration(seconds: float) -> str:
+    """The two largest units, as kubectl gives an age."""
+    minutes, second = divmod(round(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    day, hour = divmod(hours, 24)
+    units = [(day, "d"), (hour, "h"), (minute, "m"), (second, "s")]
+    first = next((place for place, (amount, _) in enumerate(units) if amount), 3)
+    return "".join(f"{amount}{unit}" for amount, unit in units[first : first + 2] if amount) or "0s"
+
+
+def moment(at: datetime) -> str:
+    return f"{at:%Y-%m-%dT%H:%M:%SZ}"
+
+
+def memory(size: float) -> str:
+    return f"{round(size / 2**30, 1):g}Gi" if size >= 2**30 else f"{size / 2**20:.0f}Mi"
+
+
+def shortened(text: str, limit: int) -> str:
+    """One line. Errors wrap their causes, so the end is kept as well as the start."""
+    line = " ".join(text.split())
+    return line if len(line) <= limit else f"{line[: limit // 2]} ... {line[-limit // 2 :]}"
+
+
+def says(speaker: str, message: str | None) -> str | None:
+    """A sentence that quotes a message, if there is one."""
+    line = shortened(message or "", 320).rstrip(". ")
+    return f"{speaker}: {line}." if line else None
+
+
+def capitalised(sentence: str) -> str:
+    return sentence[:1].upper() + sentence[1:]
+
+
+def group_name(group: str) -> str:
+    """GKE names a node group by its URL."""
+    return group.rpartition("/")[2] if "://" in group or "/zones/" in group else group
+
+
+def search(pattern: str, texts: Iterable[str]) -> str | None:
+    """The first group that matches, in the first text that matches."""
+    for text in texts:
+        if match := re.search(pattern, text):
+            return next((group for group in match.groups() if group), None)
+    return None
