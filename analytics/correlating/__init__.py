@@ -43,7 +43,7 @@ def correlate(scene: Scene) -> Conclusions:
     new_scale_ups = scale_ups.follow(scene)
     claims = _claims(scene, timeline, new_scale_ups, queued)
 
-    pod_faults, other_faults = _faults(scene)
+    pod_faults, other_faults = faults.of_pods_and_others(scene)
     pod_causes = claims.join(scene.troubled_pods, on="subject", how="semi")
     pod_episodes = faults.episodes(scene, pod_faults, claims)
     pod_segments = pl.concat(
@@ -111,12 +111,6 @@ def _claims(
     return stack(
         [standing, checked, refusals, linked, faults.from_nodes(scene), queues.claims(scene, queued)], CLAIMS
     )
-
-
-def _faults(scene: Scene) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The faults of pods, and of everything else. A ProvisioningRequest speaks through its Workload."""
-    rows = scene.signals("fault").filter(pl.col("kind") != "ProvisioningRequest")
-    return rows.filter(pl.col("kind") == "Pod"), rows.filter(pl.col("kind") != "Pod")
 
 
 def _pod_waits(described: pl.DataFrame, problems: pl.DataFrame, all_segments: pl.DataFrame) -> pl.DataFrame:

@@ -82,11 +82,12 @@ def _with_implied(scene: Scene, starts: pl.DataFrame, signals: pl.DataFrame) -> 
     found = as_of(
         signals.with_columns(latest=pl.col("at") + ahead), known, by=key, at="latest", on="triggered_at"
     )
-    orphans = found.filter((pl.col("at") - pl.col("triggered_at") > join + LATE_JOIN).fill_null(True)).sort(
-        *key, "at"
-    )
+    # A call that the cloud refuses fails at once, so it is never about an attempt of minutes ago.
+    refused_call = pl.col("message").str.contains("(?i)scale-up failed for group")
+    longest = pl.when(refused_call).then(_ECHO).otherwise(join + LATE_JOIN)
+    orphans = found.filter((pl.col("at") - pl.col("triggered_at") > longest).fill_null(True)).sort(*key, "at")
     timed_out = pl.col("failure_class").eq_missing("node_never_joined")
-    implied = orphans.filter((pl.col("at") - previous("at", key) > _ECHO * 3).fill_null(True)).select(
+    implied = orphans.filter((pl.col("at") - previous("at", key) > _ECHO).fill_null(True)).select(
         *key,
         triggered_at=pl.when(timed_out).then(pl.col("at") - join).otherwise("at"),
         requested_nodes=pl.coalesce(
@@ -172,6 +173,9 @@ def _with_reports(attempts: pl.DataFrame, failures: pl.DataFrame) -> pl.DataFram
     reports = as_of(reports, starts, by=["cluster", "target"], at="latest", on="triggered_at").filter(
         pl.col("at") <= pl.col("deadline_at") + LATE_JOIN
     )
+    # The older status shows a backoff without its reason. Near the deadline, that reason is a timeout.
+    follows_timeout = (pl.col("at") >= pl.col("deadline_at") - _ECHO) | (timed_out.any().over("attempt"))
+    reports = reports.filter(~((pl.col("failure_class") == "scale_up_backoff") & follows_timeout))
     code = pl.coalesce(pl.col("message").str.extract_groups(_ERROR_CODE).struct[n] for n in range(4))
     # The report that names a cause, and of those the one with the cloud's own words.
     ordered = reports.with_columns(code=code).sort(

@@ -50,6 +50,33 @@ def rank() -> pl.Expr:
     )
 
 
+def of_pods_and_others(scene: Scene) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The faults of pods, and of everything else, less what is no fault where more is on record."""
+    rows = scene.signals("fault")
+    on_record = pl.concat(
+        [
+            scene["pod_lives"].filter("has_record")["subject"],
+            scene["nodes"]["subject"],
+            scene["object_states"]["subject"],
+        ]
+    )
+    cause, kind = pl.col("failure_class"), pl.col("kind")
+    # A probe may fail for as long as a model loads. It matters once it restarts the container.
+    mere_probe = (cause == "probe_failed") & pl.col("vague")
+    harmless = (mere_probe & mere_probe.all().over("subject")) | is_routine()
+    rows = rows.filter(
+        ~(harmless & (pl.col("subject").is_in(on_record.implode()) | (kind == "ConfigMap"))),
+        # A ProvisioningRequest speaks through its Workload.
+        kind != "ProvisioningRequest",
+    )
+    return rows.filter(kind == "Pod"), rows.filter(kind != "Pod")
+
+
+def is_routine() -> pl.Expr:
+    """Nodes are cordoned and drained all the time. That is a failure only of the pods that it evicts."""
+    return pl.col("failure_class").is_in(["node_drained", "node_unavailable"]) & (pl.col("kind") != "Pod")
+
+
 def from_nodes(scene: Scene) -> pl.DataFrame:
     """Revise a pod's fault by what was happening to its node. A pod's own status names only the mechanism."""
     revisable = {name for names in _EXPLAINED_BY_NODE.values() for name in names}

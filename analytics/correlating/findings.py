@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whypending.analytics.correlating.faults import LAST_RESORTS, NEARBY
+from whypending.analytics.correlating.faults import LAST_RESORTS, NEARBY, is_routine
 from whypending.analytics.correlating.scene import Scene
 from whypending.analytics.frames import NEVER, or_never, schema_of, seconds_between, stack
 
@@ -103,7 +103,7 @@ def failures(problems: pl.DataFrame) -> pl.DataFrame:
     last_resort = pl.col("failure_class").is_in(LAST_RESORTS) & ~pl.col("waited")
     has_better = (~pl.col("failure_class").is_in(LAST_RESORTS) & ~pl.col("waited")).any().over("subject")
     return problems.filter(
-        pl.col("failure_class") != "waiting_for_node", ~(last_resort & has_better), ~_no_wait()
+        pl.col("failure_class") != "waiting_for_node", ~(last_resort & has_better), ~is_routine(), ~_no_wait()
     )
 
 

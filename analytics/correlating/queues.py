@@ -28,19 +28,16 @@ def claims(scene: Scene, waiting: pl.DataFrame) -> pl.DataFrame:
         return CLAIMS.to_frame()
     owners = waiting.select("cluster", owner="subject", owner_uid="uid").unique()
     owned = (
-        requests.group_by("subject", "cluster", "owner_uid")
-        .agg(at=pl.col("valid_from").min())
-        .join(owners, on=["cluster", "owner_uid"])
+        requests.select("subject", "cluster", "owner_uid").unique().join(owners, on=["cluster", "owner_uid"])
     )
-    said = scene.signals("failure", "fault").join(owned.select("subject", "owner"), on="subject")
-    rows = stack(
-        (
-            frame.with_columns(subject="owner", link=pl.lit("provisioning"), anchor_at="at", until=None)
-            for frame in (owned.with_columns(failure_class=pl.lit("waiting_for_node")), said)
-        ),
-        CLAIMS,
+    said = (
+        scene.signals("failure", "fault")
+        .filter(scene.redrawn("at"))
+        .join(owned.select("subject", "owner"), on="subject")
     )
-    return rows.filter(scene.redrawn("at"))
+    return stack(
+        [said.with_columns(subject="owner", link=pl.lit("provisioning"), anchor_at="at", until=None)], CLAIMS
+    )
 
 
 def segments(scene: Scene, waiting: pl.DataFrame, claims: pl.DataFrame) -> pl.DataFrame:

@@ -60,7 +60,7 @@ class Clusters:
         values = {cluster.cluster: getattr(cluster, field) for cluster in self}
         known = {name: value for name, value in values.items() if value}
         if not known:
-            return pl.lit(None, _COLUMNS[field])
+            return pl.repeat(None, pl.len(), dtype=_COLUMNS[field])
         return pl.col("cluster").replace_strict(known, default=None, return_dtype=_COLUMNS[field])
 
     def add(self, names: Iterable[str]) -> None:
