@@ -61,7 +61,7 @@ class Chains:
         if scale_up.message and scale_up.message not in told | {link.message for link in links}:
             links.append(Evidence(scale_up.ended_at, kind, name, "ScaleUpFailed", scale_up.message))
         elif not scale_up.message and scale_up.failure_class == "node_never_joined":
-            came = f"{scale_up.joined_nodes or 0} of {wording.count(scale_up.requested_nodes or 1, 'node')}"
+            came = f"{scale_up.joined_nodes or 0} of {scale_up.requested_nodes or 1} requested nodes"
             links.append(Evidence(scale_up.ended_at, kind, name, "DeadlinePassed", f"{came} had registered"))
         return links
 

@@ -67,7 +67,9 @@ class _Page:
         yield from self._section("Why", self._wrapped(first.summary))
         if len(alike) > 1:
             yield from self._section("Pods", self._wrapped(wording.listed((f.name or "" for f in alike), 4)))
-        yield from self._section("Also", self._wrapped(", ".join(first.contributing)))
+        if first.contributing:
+            also = f"{', '.join(first.contributing)} (seen too, but not the root cause)"
+            yield from self._section("Also", self._wrapped(also))
         yield from self._section("Chain", list(self._chain(first)))
         yield from self._section("Owner", self._wrapped(_OWNERS.get(first.owner, first.owner)))
         yield from self._section("Check", [self._paint(printable(check), _CYAN) for check in first.checks])
@@ -133,12 +135,12 @@ def _status(alike: Sequence[Finding]) -> str:
 def _told(link: Evidence, finding: Finding) -> str:
     is_own = link.name == finding.name and link.kind in (finding.kind, None)
     # The autoscaler hangs its events on its status ConfigMap, whose name says nothing.
-    who = "" if is_own or link.kind == "ConfigMap" else " ".join(filter(None, (link.kind, link.name)))
+    kind = (link.kind or "").partition(".")[0]
+    who = "" if is_own or kind == "ConfigMap" else " ".join(filter(None, (kind, link.name)))
     repeats = ""
     if link.count > 1:
         span = (link.last_at - link.at).total_seconds() if link.last_at else 0
         repeats = f"(x{link.count} over {wording.duration(span)})" if span >= 1 else f"(x{link.count})"
     head = " ".join(filter(None, (who, link.reason, repeats)))
-    # The scheduler's second sentence is about preemption, and doubles the length.
-    message = wording.shortened(link.message.partition(" preemption: 0/")[0], _MAX_MESSAGE)
+    message = wording.gist(link.message, _MAX_MESSAGE)
     return ": ".join(filter(None, (head, message)))

@@ -4,6 +4,11 @@ import re
 from collections.abc import Iterable
 from datetime import datetime
 
+_ASIDES = re.compile(
+    r"(?<=\.) (?:no new claims to deallocate,|preemption: (?:0/|not eligible)|not found$).*"
+    r"|https://\S{1,200}/instanceGroups/"
+)
+
 
 def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
@@ -47,9 +52,14 @@ def shortened(text: str, limit: int) -> str:
     return line if len(line) <= limit else f"{line[: limit // 2]} ... {line[-limit // 2 :]}"
 
 
+def gist(message: str, limit: int) -> str:
+    """A message without the scheduler's asides on claims and preemption, or the URL around a group's name."""
+    return shortened(_ASIDES.sub("", message), limit)
+
+
 def says(speaker: str, message: str | None) -> str | None:
     """A sentence that quotes a message, if there is one."""
-    line = shortened(message or "", 320).rstrip(". ")
+    line = gist(message or "", 360).rstrip(". ")
     return f"{speaker}: {line}." if line else None
 
 

@@ -59,7 +59,7 @@ def _meets(node: NodeState, wanted: Requirement) -> bool:
 
 def _existing(key: str, nodes: Sequence[NodeState]) -> str:
     if values := _values(key, nodes):
-        return f"The nodes have {key} {wording.listed(values, _MAX_VALUES)}."
+        return f"The values of {key} that exist: {wording.listed(values, _MAX_VALUES)}."
     keys = sorted({name for node in nodes for name in packed.pairs(node.labels)})
     for near in difflib.get_close_matches(key, keys, n=1, cutoff=0.8):
         return f"No node has the label {key}; the nearest is {near} ({wording.listed(_values(near, nodes))})."
@@ -136,9 +136,7 @@ def spread(case: Case, around: Surroundings) -> Detail:
                 f", now {wording.listed((f'{placed[name]} in {name}' for name in _values(key, nodes)), 6)}"
             )
         facts.append(f"{fact}.")
-    return Detail(
-        facts=[*facts, verdicts.scheduler_says(case)], checks=[_BY_LABEL], values=[("labels", rules[0][1])]
-    )
+    return Detail(facts=facts, checks=[_BY_LABEL], values=[("labels", rules[0][1])])
 
 
 def host_ports(case: Case, around: Surroundings) -> Detail:

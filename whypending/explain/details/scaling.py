@@ -81,7 +81,16 @@ def _detail(case: Case, *facts: str | None, lead: str | None = None, fix: str | 
     )
 
 
-def _cloud_says(case: Case) -> str | None:
+def _cloud_says(case: Case, around: Surroundings) -> str | None:
+    pool = around.named(case, COREWEAVE_POOL, _pool(case)) if case.provider == "coreweave" else None
+    if pool and not case.message:
+        conditions = (line.split("\t") for line in (pool.conditions or "").splitlines())
+        failing = [
+            f"{parts[0]}=False ({parts[2]})" for parts in conditions if parts[2:] and parts[1] == "False"
+        ]
+        return wording.says(
+            f"The pool has {pool.ready or 0} of {pool.desired} nodes and reports", wording.listed(failing)
+        )
     return wording.says("The error", case.message or (case.scale_up.error_code if case.scale_up else None))
 
 
@@ -151,7 +160,7 @@ def in_backoff(case: Case, around: Surroundings) -> Detail:
 
 def refused(case: Case, around: Surroundings) -> Detail:
     where = f"It is on node {case.node}." if case.node and case.scale_up is None else None
-    return _detail(case, _asked(case), where, _cloud_says(case), _bystanders(case))
+    return _detail(case, _asked(case), where, _cloud_says(case, around), _bystanders(case))
 
 
 def quota(case: Case, around: Surroundings) -> Detail:
@@ -161,7 +170,7 @@ def quota(case: Case, around: Surroundings) -> Detail:
         f"{group_of(case)} draws on, or to release machines that count against it. Retrying will not help "
         "until then."
     )
-    return _detail(case, _asked(case), _cloud_says(case), _bystanders(case), fix=fix)
+    return _detail(case, _asked(case), _cloud_says(case, around), _bystanders(case), fix=fix)
 
 
 def stockout(case: Case, around: Surroundings) -> Detail:
@@ -182,7 +191,7 @@ def stockout(case: Case, around: Surroundings) -> Detail:
         case,
         _asked(case),
         compact if placement else None,
-        _cloud_says(case),
+        _cloud_says(case, around),
         _bystanders(case),
         fix=f"Ask the platform team for a fallback that this work can use: {wording.listed(options, last='or')}. "
         "For steady demand, ask the provider for a reservation. More quota will not help.",

@@ -54,7 +54,7 @@ def unbound(case: Case, around: Surroundings) -> Detail:
         facts = [f"Claim {name}, with {of_class}, is {waiting[0].phase or 'not bound'}."]
     else:
         facts = [f"It uses {wording.named('claim', names)}."] if names and case.kind == "Pod" else []
-    said = None if is_missing else wording.says("The message", case.message.partition(" preemption: ")[0])
+    said = None if is_missing else wording.says("The message", case.message)
     return Detail(
         lead=lead,
         facts=[*facts, _classes_there(case, around), said],
@@ -81,7 +81,7 @@ def unreachable(case: Case, around: Surroundings) -> Detail:
     return Detail(
         facts=[
             f"It uses {wording.named('claim', described)}{where}." if names else None,
-            wording.says("The message", case.message.partition(" preemption: ")[0]),
+            wording.says("The message", case.message),
         ],
         checks=[_DESCRIBE],
         values=[("claim", next(iter(names), None))],

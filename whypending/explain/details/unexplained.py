@@ -7,7 +7,7 @@ from whypending.explain.surroundings import Surroundings
 
 
 def quoted(case: Case, around: Surroundings) -> Detail:
-    return Detail(facts=[wording.says("The message", case.message.partition(" preemption: ")[0])])
+    return Detail(facts=[wording.says("The message", case.message)])
 
 
 def unknown(case: Case, around: Surroundings) -> Detail:

@@ -10,7 +10,7 @@ _GROUPS = r"(\d+) (?:node group\(s\) )?"
 
 def scheduler_says(case: Case) -> str | None:
     verdict = case.latest("verdict") or case.message
-    return wording.says("The scheduler says", verdict.partition(" preemption: ")[0])
+    return wording.says("The scheduler says", verdict)
 
 
 def autoscaler_says(case: Case) -> str | None:
