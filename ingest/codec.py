@@ -14,7 +14,7 @@ UNKNOWN_CLUSTER = "unknown"
 _ENCODER = msgspec.json.Encoder()
 _DECODER: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
 _TAG = re.compile(r"[a-z_]{1,40}\.v(\d{1,6})")
-# What the types let through and the store cannot hold: a time that is not UTC, a number past 64 bits.
+# What the types let through and the store cannot hold: a time that is not UTC, a number too large.
 _NEEDS_CHECK = (
     re.compile(rb'_at"\s*+:\s*+"[^"]*+(?<!Z)'),
     re.compile(rb'_seen"\s*+:\s*+"[^"]*+(?<!Z)'),
@@ -59,7 +59,8 @@ def decode_record(line: bytes, source: str, position: str) -> Record:
 
 
 def _is_plain(block: bytes) -> bool:
-    if b"0" * 19 in block.translate(_DIGITS_TO_ZERO):
+    zeros = block.translate(_DIGITS_TO_ZERO)
+    if b"0" * 19 in zeros or zeros.count(b'":0000000000') != zeros.count(b'"memory":0000000000'):
         return False
     return not any(pattern.search(block) for pattern in _NEEDS_CHECK)
 
@@ -71,7 +72,9 @@ def _checked(record: Record) -> Record:
             if value.tzinfo is None:
                 raise ValueError(f"`{field}` has no time zone")
             setattr(record, field, value.astimezone(UTC))
-        elif isinstance(value, int) and value.bit_length() > 63:
+        elif (
+            isinstance(value, int) and not -(limit := 2 ** (63 if field == "memory" else 31)) <= value < limit
+        ):
             raise ValueError(f"`{field}` is out of range")
     return record
 

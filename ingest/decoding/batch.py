@@ -18,7 +18,9 @@ class Template(Shape):
 
 def _add_pod_sets(record: ObjectRecord, pod_sets: list[tuple[int | None, Template | None]]) -> None:
     """Totals over (count, template) pairs. A count that is not given is one."""
-    counted = [(1 if count is None else count, template and template.spec) for count, template in pod_sets]
+    counted = [
+        (1 if count is None else max(count, 0), template and template.spec) for count, template in pod_sets
+    ]
     if counted:
         record.pods = min(sum(count for count, _ in counted), MOST_DEVICES)
     sized = [(count * spec.requests()[0].gpus, count, spec) for count, spec in counted if spec]

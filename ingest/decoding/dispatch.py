@@ -85,7 +85,8 @@ def describe_fault(error: Exception) -> str:
 
 @cache
 def _decoder(kind: str) -> msgspec.json.Decoder[Any]:
-    return msgspec.json.Decoder(_SHAPES.get(kind, Object))
+    # Log pipelines turn numbers into text.
+    return msgspec.json.Decoder(_SHAPES.get(kind, Object), strict=False)
 
 
 def _name_of(raw: bytes | msgspec.Raw) -> str:

@@ -1,9 +1,9 @@
 """Events, in both APIs and from both recorders."""
 
 import hashlib
-from datetime import datetime
+from datetime import UTC, datetime
 
-from whypending.ingest.decoding.shapes import Int32, Shape, Time
+from whypending.ingest.decoding.shapes import Int32, Shape, Time, in_utc
 from whypending.ingest.kinds import find_kind
 from whypending.ingest.redaction import redact_message, redact_tail
 from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL, EventRecord
@@ -100,6 +100,8 @@ class Event(Shape, tag_field="kind", tag="Event"):
             last_seen=last if last and last > first else first,
             count=series.count or self.count or self.deprecated_count or 1,
         )
+        if first.tzinfo is not UTC or record.last_seen.tzinfo is not UTC:
+            in_utc(record)
         if seen_at:
             record.seen_at = seen_at
         if not meta.uid:

@@ -6,7 +6,7 @@ from msgspec import Raw, field
 
 from whypending.ingest.decoding.packing import pack_annotations, pack_conditions, pairs_of, taints_of
 from whypending.ingest.decoding.resources import amounts_of
-from whypending.ingest.decoding.shapes import ABSENT, NO_CONDITION, TRUTH, Condition, Metadata, Shape
+from whypending.ingest.decoding.shapes import ABSENT, NO_CONDITION, TRUTH, Condition, Metadata, Shape, in_utc
 from whypending.ingest.redaction import redact_message
 from whypending.model.records import NodeRecord
 
@@ -40,7 +40,7 @@ class Node(Shape, tag_field="kind", tag="Node"):
         conditions, info = status.conditions or [], status.node_info or _Info()
         ready = next((condition for condition in conditions if condition.type == "Ready"), NO_CONDITION)
         allocatable = amounts_of(bytes(status.allocatable))
-        return NodeRecord(
+        record = NodeRecord(
             cluster=cluster,
             uid=meta.key("Node"),
             name=meta.name,
@@ -68,3 +68,4 @@ class Node(Shape, tag_field="kind", tag="Node"):
             node_image=info.os_image or None,
             kubelet_version=info.kubelet_version or None,
         )
+        return in_utc(record)

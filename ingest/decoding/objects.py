@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from whypending.ingest.decoding.packing import pack_conditions, pairs_of
-from whypending.ingest.decoding.shapes import Condition, Metadata, Shape
+from whypending.ingest.decoding.shapes import Condition, Metadata, Shape, in_utc
 from whypending.model.records import ObjectRecord
 
 
@@ -42,4 +42,4 @@ class Object(Shape):
             phase=status.phase,
         )
         self.fill(record)
-        return record
+        return in_utc(record)

@@ -1,6 +1,6 @@
 """Pods."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
 
 import msgspec
@@ -11,7 +11,16 @@ from whypending.ingest.decoding.containers import ContainerStatus, add_container
 from whypending.ingest.decoding.packing import CACHE_SIZE, pack_annotations, pairs_of, tolerations_of
 from whypending.ingest.decoding.placement import placement_of
 from whypending.ingest.decoding.resources import UNKNOWN_AMOUNTS, Amounts, effective_requests
-from whypending.ingest.decoding.shapes import ABSENT, NO_OWNER, TRUTH, Condition, Int32, Metadata, Shape
+from whypending.ingest.decoding.shapes import (
+    ABSENT,
+    NO_OWNER,
+    TRUTH,
+    Condition,
+    Int32,
+    Metadata,
+    Shape,
+    in_utc,
+)
 from whypending.ingest.redaction import redact_message
 from whypending.model.records import PodRecord
 
@@ -130,7 +139,7 @@ class Pod(Shape, tag_field="kind", tag="Pod"):
         if volumes:
             record.volume_claims = _claims(volumes, meta.name)
         _add_status(record, status)
-        return record
+        return record if record.created_at and record.created_at.tzinfo is UTC else in_utc(record)
 
 
 @lru_cache(maxsize=CACHE_SIZE)

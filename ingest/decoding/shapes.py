@@ -1,7 +1,7 @@
 """What every Kubernetes object shares. A field typed `Raw` is parsed once for each distinct value."""
 
-from datetime import datetime, timedelta
-from typing import Annotated
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, TypeVar
 
 import msgspec
 from msgspec import Raw, field
@@ -10,6 +10,8 @@ Time = Annotated[datetime, msgspec.Meta(tz=True)]
 Int32 = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
 # YAML written by hand leaves numbers and booleans unquoted.
 Scalar = str | int | float | bool | None
+
+_Record = TypeVar("_Record", bound=msgspec.Struct)
 
 ABSENT = Raw(b"null")
 
@@ -105,3 +107,11 @@ def natural_key(kind: str, namespace: str | None, name: str) -> str:
     """What stands in for the uid where a source has none."""
     key = f"{namespace or ''}/{name}"
     return f"~{key}" if kind == "Pod" else f"~{kind}/{key}"
+
+
+def in_utc(record: _Record) -> _Record:
+    """Kubernetes writes UTC, but a tool that has been through a file may have moved its times."""
+    for name in record.__struct_fields__:
+        if isinstance(value := getattr(record, name), datetime) and value.tzinfo is not UTC:
+            setattr(record, name, value.astimezone(UTC))
+    return record

@@ -69,7 +69,7 @@ def _read(
     tally = reading.tally
     if given is not None and given.tzinfo is None:
         raise InputError("The time given as `now` has no zone. Add one, as in 2026-11-17T09:00:00Z.")
-    for chunk in _chunks(records for stream in streams for records in read_stream(stream, reading)):
+    for chunk in _chunks(records for stream in streams for records in _read_one(stream, reading)):
         if given is None:
             reading.clock.note_records(chunk)
         yield _counted(chunk, tally)
@@ -88,6 +88,16 @@ def _read(
     ]
     if heartbeats:
         yield heartbeats
+
+
+def _read_one(stream: Stream, reading: Reading) -> Iterator[list[Record]]:
+    deferred, skipped, found = len(reading.deferred), reading.tally.skipped.total(), False
+    for records in read_stream(stream, reading):
+        found = found or bool(records)
+        yield records
+    was_skipped = reading.tally.skipped.total() > skipped
+    if was_skipped and not (found or stream.is_member or len(reading.deferred) > deferred):
+        reading.warn("nothing in it could be used.")
 
 
 def _settle_now(reading: Reading, given: datetime | None) -> Now:

@@ -21,6 +21,7 @@ from whypending.model.records import Record, Rejected
 
 OPENING = re.compile(rb'\{\s*+(?:["}]|\Z)|\[\s*+(?:\{\s*+"|\]|\Z)')
 _OWN_RECORD = re.compile(rb'\{"type":"[a-z]+\.v\d+"')
+START_MISSING = "the start of this JSON is missing"
 LOG_START = "==== START logs for "
 LOG_END = "==== END logs for "
 # A longer line is read member by member.
@@ -187,7 +188,7 @@ class JsonReader:
             line, indent = (indent + scanner.take_line()).decode(errors="replace"), b""
             in_log = line.startswith(LOG_START) or (in_log and LOG_END not in line)
             if not in_log and line.rstrip().endswith("}}") and '":' in line:
-                return [self._reading.reject(f"line {number}", "the start of this JSON is missing")]
+                return [self._reading.reject(f"line {number}", START_MISSING)]
             self._on_text(line)
             if scanner.position >= len(scanner.buffer) and not scanner.fill():
                 return []

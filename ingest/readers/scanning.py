@@ -107,6 +107,7 @@ class Scanner:
             if depth == 0:
                 return position + 1
             if depth + _LEVELS_AT_ONCE > limits.MAX_DEPTH:
+                self.position = position
                 raise DamageError(limits.NESTED_TOO_DEEPLY)
             skipped = _balanced().match(buffer, position + 1)
             position = skipped.end() if skipped else len(buffer)

@@ -47,7 +47,8 @@ class Stream:
         size -= len(parts[0])
         while size > 0 and not self.fault:
             try:
-                part = self._read(size)
+                # What a decompressor has read is lost with its error, so it is asked for little.
+                part = self._read(min(size, HEAD_BYTES))
             except InputError:
                 raise
             except Exception as error:  # each decompressor has errors of its own

@@ -89,7 +89,7 @@ def read_csv(lines: Iterator[str], reading: Reading) -> Iterator[list[Record]]:
         if any("local" in heading.lower() for heading in header):
             reading.warn("its times are local and name no zone; they were read as UTC.")
         for cells in rows:
-            if not any(cell.strip() for cell in cells) or cells == header:
+            if not any(cell.strip(" `") for cell in cells) or cells == header:
                 continue
             row, where = dict(zip(names, cells, strict=False)), f"line {rows.line_num + index}"
             waiting.append((row, where))
@@ -132,6 +132,15 @@ def _times(row: Mapping[str, str], day_first: bool | None) -> tuple[datetime, da
     return min(first or last, last), last
 
 
+def _count(text: str) -> int:
+    """A count is whole, so a mark before three digits groups thousands."""
+    try:
+        number = float(re.sub(r"[^\dEe+-](?=\d{3}(?![\dEe]))", "", text).replace(",", "."))
+        return min(max(round(number), 1), 2**31 - 1)
+    except (ValueError, OverflowError):
+        return 1
+
+
 _time = lru_cache(maxsize=1024)(parse_time)
 
 
@@ -149,7 +158,6 @@ def read_row(cells: Mapping[str, Any], reading: Reading, where: str, day_first: 
     except ValueError as error:
         return reading.reject(where, f"{error}; {_DATE_ADVICE}")
     cluster = reading.cluster(row.get("cluster") or row.get("resourceid", "").rpartition("/")[2])
-    count = re.sub(r"[.,]0{1,2}$|\D", "", row.get("count", ""))[:9]
     event = EventRecord(
         cluster=cluster,
         uid="",
@@ -162,7 +170,7 @@ def read_row(cells: Mapping[str, Any], reading: Reading, where: str, day_first: 
         component=row.get("component") or None,
         first_seen=first,
         last_seen=last,
-        count=max(int(count or 1), 1),
+        count=_count(row.get("count", "")),
     )
     event.uid = content_key(event)
     reading.structured = True

@@ -140,7 +140,6 @@ class VisibilityLog:
         """The one log of a reading, since a decision and its result can be in different files."""
         if not isinstance(log := reading.shared.get(cls), cls):
             log = reading.shared[cls] = cls(reading)
-            reading.deferred.append(log._failure_events)
         return log
 
     def read(self, entry: Entry) -> list[Record]:
@@ -183,6 +182,8 @@ class VisibilityLog:
         failed = [(event_id, error) for event_id, error in errors if error.message_id.startswith("scale.up.")]
         for event_id, error in failed:
             at = _time(results.measure_time, entry)
+            if not self._failures:
+                self._reading.deferred.append(self._failure_events)
             self._failures.append((self._cluster(entry), at, event_id, error))
             self._reading.clock.note([at])
         return bool(failed)

@@ -39,6 +39,9 @@ def clean(text: str) -> list[str]:
         text = re.sub(r"&(?:lt|gt|quot|amp|apos|nbsp|#3[49]|#x27);", lambda m: html.unescape(m[0]), text)
     if _is_one_escaped_string(text):
         text = text.strip().strip('"').replace("\\n", "\n").replace("\\t", "\t").replace('\\"', '"')
+    if not re.search(r"^  \S", text, re.MULTILINE):
+        # An editor has turned each level of indentation into a tab.
+        text = re.sub(r"^\t++", lambda tabs: "  " * len(tabs[0]), text, flags=re.MULTILINE)
     lines = [part for line in _NEWLINES.split(text) for part in _clean_line(line)]
     return [part for line in _without_stamps(lines) for part in _split_run_on(line)]
 

@@ -76,7 +76,9 @@ def _settle_subjects(drafts: list[Draft], known: list[Subject]) -> None:
     for draft in drafts:
         subject = draft.subject
         candidates = namespaces.get((subject.kind, subject.name), ())
-        if not is_namespaced(subject.kind):
+        if subject.kind == "Pod" and not subject.name and not subject.uid:
+            draft.subject = subject._replace(kind=None)
+        elif not is_namespaced(subject.kind):
             draft.subject = subject._replace(namespace=None)
         elif subject.name and not subject.namespace and not subject.uid and len(candidates) == 1:
             draft.subject = subject._replace(namespace=next(iter(candidates)))

@@ -27,10 +27,10 @@ def salvage(lines: list[str]) -> list[Draft]:
     values = [(key, _scalar(parts) if key in ("message", "note", "reason") else "") for key, parts in members]
     drafts: list[Draft] = []
     for index, (key, value) in enumerate(values):
+        beside = [*values[index + 1 : index + 2], *values[max(index - 1, 0) : index]]
         if key in ("message", "note") and value:
-            beside = [*values[index + 1 : index + 2], *values[max(index - 1, 0) : index]]
             drafts.append(Draft(value, next((text for name, text in beside if name == "reason"), "")))
-        elif key == "reason" and value in _FAILED_STATES and not (drafts and drafts[-1].reason == value):
+        elif key == "reason" and value in _FAILED_STATES and not dict(beside).get("message"):
             drafts.append(Draft(value, value))
     return drafts
 

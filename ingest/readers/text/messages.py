@@ -31,10 +31,10 @@ _POD_PREFIX = re.compile(r"\[pod/([\w.-]++)/[\w.-]++\] ")
 # Lines of a manifest or of an environment, which may hold secrets and never hold a message.
 _SETTING = re.compile(
     r"(?:- )?\"?(?!Error|\S*(?:Error|Exception):)[\w./-]++\"?:(?: ++\S++)?$"
-    r"|(?:- )?\"?(?:value|args|command)\"?:|(?:export )?[A-Z][A-Z0-9]*+_[A-Z0-9_]++(?:=|:  )|- -"
-    r"|\S++$"
+    r"|(?:- )?\"?(?:value|args|command)\"?:|(?:export )?[A-Z][A-Z0-9]*+_[A-Z0-9_]++(?:=|:  )"
+    r"|(?!ERROR|FATAL|WARN|INFO|CRITICAL)[A-Z][A-Z0-9]++:  |- ?-\w|(?:#|//) |\S++$"
 )
-_STATUS_WORD = re.compile(r"(?:Init:)?(?:[A-Z][a-z]*+(?:[A-Z][a-z]*+){1,6}|Evicted)\.?")
+_STATUS_WORD = re.compile(r"(?:Init:)?(?:[A-Z][A-Za-z]{1,40}(?:BackOff|Error|Killed|Pull|Name)|Evicted)\.?")
 _COMPONENT = re.compile(
     r"(default-scheduler|cluster-autoscaler|kubelet|karpenter)(?:, [\w.-]++)?:? ++(?=\d|[A-Z]|pod )"
 )

@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 from whypending.ingest.decoding.events import CONTAINER_LOG
 from whypending.ingest.kinds import AUTOSCALER_CONFIG_MAP
+from whypending.ingest.readers.jsons import START_MISSING
 from whypending.ingest.readers.reading import Reading
 from whypending.ingest.readers.text import blocks, drafts, embedded, messages, rows, sections, wrapping
 from whypending.ingest.readers.text.cleaning import FENCE, clean, straighten
@@ -20,6 +21,8 @@ _RULE = re.compile(r"[\s:=+|_*\u2012-\u2015\u2500-\u257f-]*$")
 _EVENTS_HEADING = re.compile(r"\s*+Events:\s*+(<none>\s*)?$")
 _OTHER_HEADER = re.compile(r"\s*+(?:NAMESPACE ++)?NAME(?: ++[A-Z(][A-Z()%/-]*+)++\s*$")
 _NOTHING_FOUND = re.compile(r"\s*+(?:No resources found|No events found|No events\.)")
+# Part of an object on one line, which may hold anything that the allow-list drops.
+_BROKEN_JSON = re.compile(r'"(?:metadata|spec|containers|env|value|args|command|apiVersion)\\?": ?\S')
 # Their logs are about other pods.
 _CONTROLLERS = re.compile(r"autoscaler|scheduler|karpenter|kueue|controller")
 _AFTER_START = ("Scheduled", "RegisteredNode")
@@ -80,7 +83,7 @@ class _Paste:
         elif (end := self._block(index)) > index:
             return end
         else:
-            self._loose_line(line)
+            self._loose_line(line, index + 1)
         return index + 1
 
     def _block(self, start: int) -> int:
@@ -144,11 +147,15 @@ class _Paste:
             self._reading.clock.note([self._began + max(filter(None, ages), default=timedelta())])
         self._begin_table()
 
-    def _loose_line(self, line: str) -> None:
+    def _loose_line(self, line: str, number: int) -> None:
+        if _BROKEN_JSON.search(line):
+            self._page.records.append(self._reading.reject(f"line {number}", START_MISSING))
+            return
         if self._in_other_table and "  " in line.strip():
             self._reading.skip("row of another table")
             return
-        draft = messages.parse_message(line) if self._page.accept_bare else None
+        is_message = self._page.accept_bare and not sections.is_within_container(self._lines, number - 1)
+        draft = messages.parse_message(line) if is_message else None
         if draft is None:
             self._reading.skip("line of text")
             return

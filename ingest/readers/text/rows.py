@@ -106,7 +106,9 @@ def _by_header(line: str, header: list[str]) -> Draft | None:
     count = _COUNT.fullmatch(row.get("count", "1") + " ")
     if not (last and first and source and count) or row.get("type", "Normal") not in ("Normal", "Warning"):
         return None
-    draft = Draft(row["message"], row["reason"], row.get("type") == "Warning", first=first[1])
+    draft = Draft(
+        row["message"], row["reason"], row.get("type") == "Warning", first=first[1] if "first" in row else ""
+    )
     draft.count = int(count[1]) if count[1].isdecimal() else 1
     draft.component = None if _component(source) == "none" else _component(source)
     _add_seen(draft, last)
@@ -164,14 +166,11 @@ def _take_source(draft: Draft, line: str, position: int, is_expected: bool) -> i
     source = _SOURCE.match(line, position)
     if source is None:
         return position
-    is_guess = source["known"] or source.end() == len(line)
-    if (
-        is_guess
-        and not _COMPONENT_ENDING.search(_component(source))
-        and not (is_expected and source["known"])
-    ):
+    name = _component(source)
+    stands_apart = source.end() < len(line) and (is_expected or (source["spaced"] and name[0].islower()))
+    if not (stands_apart or source["braced"] or _COMPONENT_ENDING.search(name)):
         return position
-    draft.component = _component(source)
+    draft.component = name
     return source.end()
 
 

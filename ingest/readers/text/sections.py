@@ -47,6 +47,7 @@ _KNOWN_KEYS = _TOP_KEYS | CONTAINER_KEYS | _STATE_KEYS
 _AFTER_NAME = _names("Namespace|Roles|Role|Labels|Priority|Node|Status|IsDefaultClass|Selector|Start Time")
 _FIELD = re.compile(r"\s*+([A-Za-z][\w ./-]{0,300}+):(?:\s++(.*)|$)")
 _ELISION = re.compile(r"\s*+[\[(<]?(?:\.{2,}+|\u2026|snip|truncated)[\])>]?\s*$")
+_VALUE_INDENT = 6
 _NOTHING = ("", "<none>", "<unset>", "<nil>")
 
 
@@ -83,6 +84,13 @@ def starts_description(lines: list[str], index: int) -> bool:
 def starts_fragment(line: str) -> bool:
     """Whether this is a line from the middle of a description whose head is cut off."""
     return parse_field(line).key in _KNOWN_KEYS
+
+
+def is_within_container(lines: list[str], index: int) -> bool:
+    """Whether this is a line of a container's command or environment, whose heading is cut off."""
+    if indent_of(lines[index]) < _VALUE_INDENT:
+        return False
+    return any(parse_field(line).key in CONTAINER_KEYS for line in lines[index + 1 : index + 20])
 
 
 def description_end(lines: list[str], start: int, is_boundary: Callable[[str], bool]) -> int:
