@@ -87,7 +87,8 @@ _ASSIGNMENT = re.compile(
 )
 _FLAG = re.compile(r"(?<![\w-])--?[\w-]{0,40}$")
 _TAINT_VALUE = re.compile(r"[\w.-]*:(?:NoSchedule|PreferNoSchedule|NoExecute)\b|[\w.-]*\},?$")
-_PROSE = re.compile(r"[A-Z]?[a-z]{1,15}[.,:]?")
+_PROSE = re.compile(r"(?:[a-z]{1,15}|(?:[A-Z][a-z]{1,15}\.?){1,8})[.,:]?")
+_QUOTES = "\\\"'"
 _HARMLESS = frozenset(
     {"", "true", "false", "null", "none", "nil", "<nil>", "yes", "no", "enabled", "disabled"}
 )
@@ -153,15 +154,14 @@ def _is_credential(match: re.Match[str]) -> bool:
         return False
     if sign == " ":
         return bool(_FLAG.search(match.string[max(0, match.start() - 42) : match.start()]))
-    if "=" in sign or sign[0] in "\\\"'":
+    if "=" in sign or value[0] in _QUOTES:
         return True
-    # `failed to fetch oauth token: unexpected status` is a chain of errors, not an assignment.
-    before = match.string[match.start() - 1 : match.start()]
-    is_word = key.islower() and before in ("", " ") and not key.startswith("pass")
-    goes_on = match.string[match.end() : match.end() + 1] == " "
-    if is_word and goes_on and len(value) < 8:
-        return False
-    return not (_PROSE.fullmatch(value) and (goes_on or is_word))
+    # `failed to fetch oauth token: unexpected status` and `volume "a-secret" : failed` are chains of errors.
+    is_word = key.islower() and match.string[match.start() - 1 : match.start()] in ("", " ")
+    is_prose = bool(_PROSE.fullmatch(value))
+    if match.string[match.end() : match.end() + 1] == " ":
+        return not (is_prose or (len(value) < 8 and not key.lower().startswith("p")))
+    return not (is_prose and (sign[0] in _QUOTES or (is_word and not key.startswith("p"))))
 
 
 _mask_cached = lru_cache(maxsize=2048)(_mask)

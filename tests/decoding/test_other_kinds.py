@@ -140,7 +140,7 @@ Cluster-wide:
 
 NodeGroups:
   Name:        gpu
-  Health:      Healthy (ready=0 notStarted=0 registered=0 longUnregistered=1 cloudProviderTarget=2 (minSize=0, maxSize=4))
+  Health:      Healthy (ready=0 longUnregistered=1 cloudProviderTarget=2 (minSize=0, maxSize=4))
                LastTransitionTime: 0001-01-01 00:00:00 +0000 UTC
   ScaleUp:     Backoff (ready=0 cloudProviderTarget=2)
                LastTransitionTime: 2026-11-17 09:01:00 +0000 UTC m=+1.5

@@ -40,6 +40,9 @@ LEAKS = [
 
 HARMLESS = [
     'MountVolume.SetUp failed for volume "a" : secret "alertmanager" not found',
+    'MountVolume.SetUp failed for volume "db-secret" : secret "db" not found',
+    "Reissued from pod/fetch-token: 0/3 nodes are available",
+    "cannot get credentials: NoCredentialProviders: no valid providers in chain",
     "couldn't find key password in Secret ml/db",
     "1 node(s) had untolerated taint {secret: true}, 2 node(s) had taint {token: gpu}, that the pod",
     "did not tolerate token=gpu:NoSchedule; did not tolerate taint (taint=nvidia.com/gpu=present:NoSchedule)",

@@ -87,9 +87,9 @@ def test_a_node_and_when_nodes_are_a_list():
     ("body", "kind", "expected"),
     [
         (
-            "Labels: kueue.x-k8s.io/queue-name=q\nParallelism: 2\nCompletions: 4\nSuspend: true\nPod Template:\n"
-            "  Labels: a=b\n  Containers:\n   main:\n    Image: a\n    Limits:\n      nvidia.com/gpu: 8\n"
-            "  Node-Selectors: pool=a100\n",
+            "Labels: kueue.x-k8s.io/queue-name=q\nParallelism: 2\nCompletions: 4\nSuspend: true\n"
+            "Pod Template:\n  Labels: a=b\n  Containers:\n   main:\n    Image: a\n    Limits:\n"
+            "      nvidia.com/gpu: 8\n  Node-Selectors: pool=a100\n",
             "Job",
             {"queue": "q", "suspended": True, "pods": 2, "gpus": 16, "selector": "pool=a100"},
         ),
@@ -105,13 +105,15 @@ def test_a_node_and_when_nodes_are_a_list():
         ),
         ("Selector: app=a\nEndpoints: 1:80,2:80,3:80 + 4 more...\n", "EndpointSlice", {"ready": 7}),
         (
-            "Node-Selector: <none>\nDesired Number of Nodes Scheduled: 3\nNumber of Nodes Scheduled with Available Pods: 1\n",
+            "Node-Selector: <none>\nDesired Number of Nodes Scheduled: 3\n"
+            "Number of Nodes Scheduled with Available Pods: 1\n",
             "DaemonSet",
             {"desired": 3, "ready": 1},
         ),
         (
-            "API Version: kueue.x-k8s.io/v1beta1\nKind: Workload\nMetadata:\n  Owner References:\n    Kind: Job\n"
-            "    Name: j\nSpec:\n  Queue Name: q\nStatus:\n  Conditions:\n    Last Transition Time: 2026-11-17T09:00:00Z\n"
+            "API Version: kueue.x-k8s.io/v1beta1\nKind: Workload\nMetadata:\n"
+            "  Owner References:\n    Kind: Job\n    Name: j\nSpec:\n  Queue Name: q\n"
+            "Status:\n  Conditions:\n    Last Transition Time: 2026-11-17T09:00:00Z\n"
             "    Message: no quota\n    Reason: Pending\n    Status: False\n    Type: QuotaReserved\n",
             "Workload",
             {
@@ -136,8 +138,9 @@ def test_the_events_of_a_kind_that_is_not_kept_still_belong_to_it():
 
 
 def test_a_described_status_config_map():
-    status = "Cluster-autoscaler status at 2026-11-17 09:00:00 +0000 UTC:\nNodeGroups:\n  Name: g\n  Health: Healthy (ready=1)\n"
-    head = "Name: cluster-autoscaler-status\nNamespace: kube-system\nLabels: <none>\n\nData\n====\nstatus:\n----\n"
+    status = "Cluster-autoscaler status at 2026-11-17 09:00:00 +0000 UTC:\n"
+    status += "NodeGroups:\n  Name: g\n  Health: Healthy (ready=1)\n"
+    head = "Name: cluster-autoscaler-status\nNamespace: kube-system\n\nData\n====\nstatus:\n----\n"
     result = read(f"{head}{status}\n\nBinaryData\n====\n\n{EVENTS}")
     assert [fields(group, "name ready") for group in result.of(GroupRecord)] == [("g", 1)]
     assert [fields(event, "kind name") for event in result.of(EventRecord)] == [

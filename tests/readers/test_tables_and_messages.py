@@ -35,7 +35,7 @@ ROWS = {
     ),
     "5s  Warning  FailedScheduling  ConfigMap  ": ("ConfigMap", None, None, None, 5, 5, 1),
     "1m\t5s\t9\t{default-scheduler }\t\tWarning\tFailedScheduling\t": (None, None, None, SCHEDULER, 60, 5, 9),
-    "5s  1m  9  web-1.157791108f2b2229  Pod  spec.containers{a}  Warning  FailedScheduling  default-scheduler  ": (
+    "5s  1m  9  web-1.157791108f2b2229 Pod spec.containers{a} Warning FailedScheduling default-scheduler ": (
         *("Pod", None, "web-1", SCHEDULER, 60, 5, 9),
     ),
     "| Warning | FailedScheduling | 4m | default-scheduler | ": (None, None, None, SCHEDULER, 240, 240, 1),
@@ -140,8 +140,10 @@ def test_clocks(first, second, minutes, warns):
 @pytest.mark.parametrize(
     "line",
     [
-        f'Event(v1.ObjectReference{{Kind:"Pod", Namespace:"ml", Name:"x"}}): type: \'Warning\' reason: \'FailedScheduling\' {VERDICT}',
-        f'"Event occurred" object="ml/x" kind="Pod" type="Warning" reason="FailedScheduling" message="{VERDICT}"',
+        f'Event(v1.ObjectReference{{Kind:"Pod", Namespace:"ml", Name:"x"}}): '
+        f"type: 'Warning' reason: 'FailedScheduling' {VERDICT}",
+        f'"Event occurred" object="ml/x" kind="Pod" type="Warning" '
+        f'reason="FailedScheduling" message="{VERDICT}"',
         f'"Unable to schedule pod; no fit; waiting" pod="ml/x" err="{VERDICT}"',
     ],
 )
@@ -172,7 +174,8 @@ def test_a_containers_log_with_a_traceback():
 
 
 def test_a_fragment_of_yaml_gives_its_message_and_none_of_its_other_values():
-    text = "env:\n- name: KEY\n  value: a b c\nconditions:\n- message: 'didn''t match\n    the selector'\n  reason: Unschedulable\n"
+    text = "env:\n- name: KEY\n  value: a b c\n"
+    text += "conditions:\n- message: 'didn''t match\n    the selector'\n  reason: Unschedulable\n"
     assert [fields(each, "reason message") for each in read(text).facts] == [
         ("Unschedulable", "didn't match the selector")
     ]

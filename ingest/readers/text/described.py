@@ -14,7 +14,6 @@ from whypending.ingest.readers.text.drafts import Draft
 from whypending.ingest.readers.text.fragments import salvage
 from whypending.ingest.readers.text.sections import Description, integer, is_quantity, moment, parse_field
 from whypending.ingest.readers.text.subjects import NAME, Subject, is_namespaced
-from whypending.ingest.readers.times import TIME
 from whypending.model.records import NodeRecord, ObjectRecord, PodRecord, Record
 
 Json = dict[str, Any]
@@ -38,8 +37,10 @@ _TELLING_KEYS = (
     ),
 )
 _TAINT = re.compile(r"([\w./-]++)(?:=([^\s:]*+))?:(NoSchedule|PreferNoSchedule|NoExecute)")
+# `describe` prints times as `Tue, 17 Nov 2026 10:00:00 +0100`.
+_TIME = r"\w{3}, \d\d \w{3} \d{4} [\d:]{8} [+-]\d{4}"
 _NODE_CONDITION = re.compile(
-    rf"(\S++) ++(True|False|Unknown)(?: ++({TIME}) ++({TIME}))?(?: ++(\S++)(?: ++(.*))?)?"
+    rf"(\S++) ++(True|False|Unknown)(?: ++({_TIME}) ++({_TIME}))?(?: ++(\S++)(?: ++(.*))?)?"
 )
 _CONDITION_KEYS = {"Message": "message", "Reason": "reason", "Status": "status", "Type": "type"}
 

@@ -17,15 +17,15 @@ PLAIN_REASONS = (
     "Failed|Pulling|Pulled|Created|Started|Killing|Scheduled|Unhealthy|Evicted|Preempted|Nominated"
 )
 
-_WHEN = rf"(?:{TIME}|{AGE}|<unknown>|<invalid>|<nil>|<none>)"
-_SEEN = re.compile(rf"({_WHEN})(?: ago)?(?: *+\( ?x(\d{{1,9}}) ++over ++({_WHEN})\))?(?: ++|$)")
+_AGE = rf"(?:{AGE}|<unknown>|<invalid>|<nil>|<none>)"
+_SEEN = re.compile(rf"({TIME}|{_AGE})(?: ago)?(?: *+\( ?x(\d{{1,9}}) ++over ++({_AGE})\))?(?: ++|$)")
 _TYPE = re.compile(r"(?<![^\s\"'`])(Normal|Warning|NORMAL|WARNING) ++")
 _REASON = re.compile(r"([A-Za-z][\w./-]{1,127}(?: [a-z]++){1,3}(?=  )|[A-Za-z][\w./-]{1,127}):?(?: ++|$)")
 _SURE_REASON = re.compile(rf"[A-Z]++[a-z]++[A-Z]\w*|{PLAIN_REASONS}|Unschedulable|Pending")
 # The type is cut off, or from before events had one.
 _NO_TYPE = re.compile(
-    rf"(?:(?P<rest>[a-z]{{1,6}}) ++)?(?=(?:{_SURE_REASON.pattern}) ++{_WHEN} )"
-    rf"|{_WHEN} ++{_WHEN} ++\d++ ++\{{[^}}]{{1,300}}\}} ++(?:spec\.\S++ ++)?"
+    rf"(?:(?P<rest>[a-z]{{1,6}}) ++)?(?=(?:{_SURE_REASON.pattern}) ++{_AGE} )"
+    rf"|{_AGE} ++{_AGE} ++\d++ ++\{{[^}}]{{1,300}}\}} ++(?:spec\.\S++ ++)?"
 )
 _DAMAGED_AGE = re.compile(r"(?:\S{1,12} ++)?\(x(\d{1,9}) over [^)]{0,20}\) ++|<[a-z]++> ++")
 _OBJECT = re.compile(rf"([A-Za-z][A-Za-z0-9.-]{{1,100}})/({NAME})(?: ++|$)")
