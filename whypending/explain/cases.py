@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from whypending.explain.rows import Conclusion, Needs, ScaleUp, Sighting
+from whypending.explain.rows import Conclusion, Exit, Needs, ScaleUp, Sighting
 
 # A cause is dated by whole seconds, and the state that gave rise to it may be a moment younger.
 _SLACK = timedelta(seconds=1)
@@ -39,6 +39,7 @@ class Case(NamedTuple):
     # When the surroundings are looked at: now, or for an ended problem when it began.
     moment: datetime | None
     needs: Needs
+    exit: Exit | None
     remarks: tuple[Remark, ...]
     # The scale-up that the cause rests on, and all that the subject waited for.
     scale_up: ScaleUp | None
@@ -82,7 +83,9 @@ class Detail:
     nodes: Sequence[str] = ()
 
 
-def case_of(row: Conclusion, sightings: Sequence[Sighting], scale_ups: tuple[ScaleUp, ...]) -> Case:
+def case_of(
+    row: Conclusion, sightings: Sequence[Sighting], scale_ups: tuple[ScaleUp, ...], last_exit: Exit | None
+) -> Case:
     is_pod, is_open = row.kind in ("Pod", None), row.ended_at is None
     began = row.since + _SLACK if row.since else row.ended_at
     return Case(
@@ -101,6 +104,7 @@ def case_of(row: Conclusion, sightings: Sequence[Sighting], scale_ups: tuple[Sca
         is_open=is_open,
         moment=row.clock if is_open else began,
         needs=row.needs,
+        exit=last_exit,
         remarks=tuple(
             Remark(seen.role, seen.classes, seen.reason, seen.message, seen.count * (seen.role == "trigger"))
             for seen in sightings

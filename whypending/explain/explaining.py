@@ -34,7 +34,11 @@ def explain(reader: Reader, catalogue: Catalogue, query: Query) -> list[Finding]
         return []
     sightings = history.sightings(reader, [row.subject for row in rows])
     scale_ups = history.scale_ups(reader, rows)
-    cases = [case_of(row, sightings.get(row.subject, []), scale_ups.get(row.subject, ())) for row in rows]
+    exits = history.exits(reader, [row.subject for row in rows if row.kind == "Pod" and row.node])
+    cases = [
+        case_of(row, sightings.get(row.subject, []), scale_ups.get(row.subject, ()), exits.get(row.subject))
+        for row in rows
+    ]
     advice = _advise(reader, catalogue, dict.fromkeys(cases))
     chains = Chains(reader, {case: each.detail for case, each in advice.items()})
     return [
@@ -134,14 +138,10 @@ def _checks(case: Case, advice: _Advice, values: templates.Values) -> list[str]:
 
 def _fix(case: Case, advice: _Advice, values: templates.Values) -> str:
     entry, detail = advice.entry, advice.detail
-    if detail.fix is None or _is_users(entry, "fix"):
-        text = templates.prose(entry.fix, values)
-    else:
-        text = detail.fix
-    if entry.id == UNKNOWN and not _is_users(entry, "fix"):
-        text = details.escalation(case, values["name"])
+    ours = details.escalation(case, values["name"]) if entry.id == UNKNOWN else detail.fix
+    text = ours if ours and not _is_users(entry, "fix") else templates.prose(entry.fix, values)
     if not case.is_open and entry.category in _WAITS and entry.owner != "none":
-        text = f"It is over; this is for the next time. {text}"
+        text = f"Nothing is needed now. If it recurs: {text}"
     line = " ".join(text.split())
     return f"{line}\n{detail.yaml}" if detail.yaml else line
 

@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
-from whypending.explain.rows import Conclusion, NodeLife, Row, ScaleUp, Sighting, columns, fetch_for
+from msgspec.structs import replace
+
+from whypending.explain.rows import Conclusion, Exit, NodeLife, Row, ScaleUp, Sighting, columns, fetch_for
 from whypending.sql.reading import Reader
 
 # Signals repeat the events that they were read from, and add what only an object's state said.
@@ -29,10 +31,11 @@ QUALIFY row_number() OVER (PARTITION BY key, role ORDER BY last_at DESC, message
 ORDER BY key, last_at, "at", message
 """
 
-_LINKS = """
+MAX_SCALE_UPS = 20
+_LINKS = f"""
 SELECT l.subject, scale_up_id FROM work.scale_up_pods l JOIN work.scale_ups s USING (scale_up_id)
 WHERE l.subject IN (SELECT unnest($1::VARCHAR[]))
-QUALIFY row_number() OVER (PARTITION BY l.subject ORDER BY triggered_at DESC, scale_up_id) <= 20
+QUALIFY row_number() OVER (PARTITION BY l.subject ORDER BY triggered_at DESC, scale_up_id) <= {MAX_SCALE_UPS}
 """
 
 _SCALE_UPS = f"""
@@ -57,6 +60,12 @@ ORDER BY key, "at", message
 _NODE_LIVES = f"""
 SELECT {columns(NodeLife, "n")} FROM work.nodes n WHERE subject IN (SELECT unnest($1::VARCHAR[]))
 ORDER BY subject, registered_at
+"""
+
+_EXITS = f"""
+SELECT {columns(Exit, "p")} FROM work.pod_facts p
+WHERE subject IN (SELECT unnest($1::VARCHAR[])) AND exit_code IS NOT NULL
+QUALIFY row_number() OVER (PARTITION BY subject ORDER BY restarts DESC, exited_at DESC, container) = 1
 """
 
 
@@ -86,6 +95,11 @@ def scale_ups(reader: Reader, conclusions: Sequence[Conclusion]) -> dict[str, tu
         )
         for subject, own in ids.items()
     }
+
+
+def exits(reader: Reader, subjects: Collection[str]) -> dict[str, Exit]:
+    """By subject, which each value leaves out, so that replicas that died alike compare equal."""
+    return {row.subject: replace(row, subject="") for row in fetch_for(reader, Exit, _EXITS, subjects)}
 
 
 def scale_up_reports(reader: Reader, ids: Collection[str]) -> dict[str, list[Sighting]]:

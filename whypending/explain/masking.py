@@ -7,6 +7,7 @@ names are replaced word by word, and each word always by the same alias.
 import re
 from collections.abc import Iterable, Sequence
 from functools import cache
+from itertools import pairwise
 from typing import Any
 
 import msgspec
@@ -21,7 +22,10 @@ _PUBLIC_FIELDS = re.compile(
     r"|instance_type|node_image|kubelet_version|resource_version|component"
 )
 _PROSE_FIELDS = re.compile(r"(.*_)?message|conditions")
-_PUBLIC_KEY = rf"(?<![\w.-])(?:[a-z0-9-]+\.)*(?:{private_names.PUBLIC_DOMAINS})/[\w.-]+|\b(?:job-name|pod-template-hash)\b"
+_PUBLIC_KEY = (
+    rf"(?<![\w.-])(?:[a-z0-9-]+\.)*(?:{private_names.PUBLIC_DOMAINS})/[\w.-]+"
+    r"|\b(?:job-name|pod-template-hash|node-type)\b"
+)
 _ADDRESS = r"(?<![\w.])(?:ip-\d+-\d+-\d+-\d+|\d{1,3}\.\d{1,3}\.\d{1,3}\.\d{1,3})(?!\w|\.\d)"
 _PIECE = re.compile(rf"({_PUBLIC_KEY})|({_ADDRESS})|[A-Za-z0-9]+(?:[-_][A-Za-z0-9]+)*")
 _WORD = re.compile(r"[A-Za-z0-9]+")
@@ -98,15 +102,18 @@ class _Mask:
 
 def _is_only_wording(match: re.Match[str], words: Sequence[str]) -> bool:
     """A namespace may be called `memory`, and "Insufficient memory" must still read as it did."""
-    if not all(word.lower() in _vocabulary() for word in words):
+    if not all((word.lower(),) in _vocabulary() for word in words):
         return False
     before, after = match.string[max(match.start() - 12, 0) : match.start()], match.string[match.end() :][:1]
+    if (*_WORD.findall(before.lower())[-1:], words[0].lower()) in _vocabulary() and before.endswith(" "):
+        return after != "/"
     return not (after == "/" or _NAME_FOLLOWS.search(before))
 
 
 @cache
-def _vocabulary() -> frozenset[str]:
-    """The words that the rules look for."""
+def _vocabulary() -> frozenset[tuple[str, ...]]:
+    """The words that the rules look for, singly and in pairs."""
     patterns = (pattern for entry in load_catalogue().classes.values() for pattern in entry.patterns)
     texts = " ".join(f"{pattern.message} {pattern.unless}" for pattern in patterns)
-    return frozenset(re.findall(r"[a-z]+", re.sub(r"\\[a-z]", " ", texts.lower())))
+    words = re.findall(r"[a-z]+", re.sub(r"\\[a-z]", " ", texts.lower()))
+    return frozenset((*zip(words, strict=True), *pairwise(words)))

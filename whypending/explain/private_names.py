@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from whypending.explain import packed, wording
-from whypending.model.providers import DEVICE_PLUGIN_DAEMONSET, GPU_DRIVER_DAEMONSET, POOL_LABELS
+from whypending.explain.details.nodes import PLUGIN_OR_DRIVER
+from whypending.model.providers import POOL_LABELS
 from whypending.model.records import EventRecord, NodeRecord, Record
 
 # Label and resource keys under these are upstream's or a cloud's.
@@ -28,7 +29,7 @@ _NAME_FIELDS = (
 )
 _PUBLIC_NAME = re.compile(
     r"default|kube-system|cluster-autoscaler-status|gpu-operator|true|false|True|False|latest|library"
-    rf"|(?:{DEVICE_PLUGIN_DAEMONSET})|{GPU_DRIVER_DAEMONSET}.*"
+    rf"|(?:{PLUGIN_OR_DRIVER}).*"
 )
 # The parts of host names and registries that are the cloud's.
 _PUBLIC_PART = re.compile(
@@ -41,9 +42,11 @@ _OWN_LABEL = re.compile(
 )
 _NAME = r"[A-Za-z0-9][\w.-]*"
 _IN_TEXT = re.compile(
-    rf"(?:(?i:projects|subscriptions|resourceGroups|instanceGroups|virtualMachineScaleSets|namespaces|nodeclaim)/"
+    rf"(?:(?i:projects|subscriptions|resourceGroups|instanceGroups|virtualMachineScaleSets"
+    r"|namespaces|nodeclaim)/"
     rf"|gce://|[Nn]amespace[ =:]+\"|[Pp]roject '|Instance '|ClusterQueue |LocalQueue |exceeded quota: "
-    rf"|(?i:pods?|secrets?|configmaps?|persistentvolumeclaims?|serviceaccounts?|volume|node|nodepool) \\?\")({_NAME})"
+    rf"|(?i:pods?|secrets?|configmaps?|persistentvolumeclaims?|serviceaccounts?"
+    rf"|volume|node|nodepool) \\?\")({_NAME})"
     rf"|(?:assigned|Preempted by(?: pod)?|[Pp]od) ({_NAME})/({_NAME})(?: (?:to|on node) ({_NAME}))?"
     rf"|\bpod[ =]\"?({_NAME})_({_NAME})\(|\{{({_NAME}) \d+->|(?:to|for|setting|Scale-up:) group ({_NAME})(?![\w:])"
     rf"|(?:Created|Deleted) pod: ({_NAME})|(?<![\w-])(\d{{12}})(?![\w-])|\b(i-[0-9a-f]{{8,17}})\b"

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from whypending.explain import packed, wording
+from whypending.explain.details.nodes import PLUGIN_OR_DRIVER
 from whypending.explain.rows import Conclusion, ScaleUp, node_subject
 from whypending.explain.surroundings import PREEMPTOR
-from whypending.model.providers import DEVICE_PLUGIN_DAEMONSET, GPU_DRIVER_DAEMONSET
 from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL
 from whypending.sql.reading import Reader
 
@@ -40,6 +40,7 @@ _OTHER_KINDS = {
     "pvc_unbound": ("StorageClass",),
     "namespace_quota_exceeded": ("ResourceQuota",),
     "queue_quota_wait": ("LocalQueue", "ClusterQueue"),
+    "pods_ready_timeout": ("LocalQueue", "ClusterQueue"),
     "queue_misconfigured": ("LocalQueue", "ClusterQueue"),
     "autoscaler_max_size": (KARPENTER_POOL, COREWEAVE_POOL),
 }
@@ -172,7 +173,7 @@ def _surroundings(search: _Search, rows: Sequence[Conclusion], causes: Collectio
         found |= search.subjects(f"{_OBJECTS} AND kind = '{kind}' AND {here}", namespaces)
     if "gpu_device_plugin_missing" in causes:
         plugins = f"{_OBJECTS} AND kind = 'DaemonSet' AND regexp_matches(name, ($1::VARCHAR[])[1])"
-        found |= search.subjects(plugins, [f"{DEVICE_PLUGIN_DAEMONSET}|{GPU_DRIVER_DAEMONSET}"])
+        found |= search.subjects(plugins, [PLUGIN_OR_DRIVER])
     if preemptors := {uid for row in rows if (uid := wording.search(PREEMPTOR, [row.message or ""]))}:
         found |= search.subjects(f"FROM work.pod_lives WHERE {_LISTED.format('pod_uid')}", preemptors)
     return found

@@ -90,6 +90,15 @@ class Sighting(Row, frozen=True):
     count: int
 
 
+class Exit(Row, frozen=True):
+    """The last time that a container of a pod exited with an error."""
+
+    subject: str
+    container: str | None
+    exit_code: int | None
+    restarts: int | None
+
+
 class ScaleUp(Row, frozen=True):
     scale_up_id: str
     cluster: str
@@ -148,9 +157,10 @@ class NodeState(Row, frozen=True):
 
 
 class NodeTrouble(Row, frozen=True):
-    """The last version of a node in which it was not fit for pods."""
+    """A state in which a node was not fit for pods."""
 
     subject: str
+    first_at: datetime | None
     ready: bool | None
     ready_reason: str | None
     ready_message: str | None

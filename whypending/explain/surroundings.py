@@ -10,7 +10,7 @@ from functools import cached_property
 
 import msgspec
 
-from whypending.explain import history, wording
+from whypending.explain import history, packed, wording
 from whypending.explain.candidates import Candidate, Matcher
 from whypending.explain.cases import Case
 from whypending.explain.rows import (
@@ -22,6 +22,7 @@ from whypending.explain.rows import (
     ObjectState,
     R,
     Row,
+    Sighting,
     Tenant,
     columns,
     fetch_for,
@@ -50,7 +51,7 @@ WHERE {_HOLDS} AND s.node IS NOT NULL
 """
 _TENANTS = """
 SELECT n, node, namespace, coalesce(workload, pod) AS workload, coalesce(sum(gpus), 0)::BIGINT AS gpus,
-       coalesce(sum(cpu), 0) AS cpu, coalesce(sum(memory), 0)::HUGEINT AS memory, max(host_ports) AS host_ports
+       coalesce(sum(cpu), 0) AS cpu, coalesce(sum(memory), 0) AS memory, max(host_ports) AS host_ports
 FROM m JOIN work.pod_lives USING (cluster)
 WHERE has_record AND node IS NOT NULL AND bound_by <= moment AND coalesce(moment < ended_at, true)
 GROUP BY ALL
@@ -72,12 +73,13 @@ SELECT n, {columns(GroupState, "g")} FROM m JOIN work.group_states g USING (clus
 WHERE node_group IS NOT NULL AND observed_at <= moment + INTERVAL 1 MINUTE
 QUALIFY row_number() OVER (PARTITION BY n, node_group ORDER BY observed_at DESC) = 1
 """
-_TROUBLES = f"""
-SELECT {columns(NodeTrouble, "f")} FROM work.node_facts f
+_TROUBLES = """
+SELECT subject, ready, ready_reason, ready_message, unschedulable, taints,
+       min(coalesce(seen_at, ready_changed_at)) AS first_at
+FROM work.node_facts
 WHERE subject IN (SELECT unnest($1::VARCHAR[]))
   AND (NOT ready OR unschedulable OR regexp_matches(taints, ($2::VARCHAR[])[1]))
-QUALIFY row_number() OVER (
-    PARTITION BY subject ORDER BY ready, seen_at DESC, ready_changed_at DESC, resource_version DESC) = 1
+GROUP BY ALL ORDER BY max(coalesce(seen_at, ready_changed_at)) NULLS FIRST, ready, ready_message, taints
 """
 _PREEMPTORS = """
 SELECT DISTINCT pod_uid AS uid, 'pod ' || concat_ws('/', namespace, pod) AS name, priority
@@ -147,7 +149,17 @@ class Surroundings:
         return begun[-1] if begun else next(iter(lives), None)
 
     def trouble(self, case: Case, node: str) -> NodeTrouble | None:
-        return self._troubles.get(node_subject(case.cluster, node))
+        """What was last wrong with a node at the case's moment, or else what first was afterwards."""
+        states = self._troubles.get(node_subject(case.cluster, node), [])
+        begun = [s for s in states if not s.first_at or not case.moment or s.first_at <= case.moment]
+        return begun[-1] if begun else next(iter(states), None)
+
+    def node_report(self, case: Case) -> str | None:
+        """What the pod's node said of the same fault. The pod often sees only a symptom."""
+        said = self._node_sightings.get(node_subject(case.cluster, case.node), []) if case.node else []
+        reports = [s for s in said if s.message and case.cause in packed.items(s.classes)]
+        moment = case.moment
+        return min(reports, key=lambda s: abs(s.at - moment)).message if reports and moment else None
 
     def preemptor(self, uid: str) -> str | None:
         """Schedulers and queues name a preemptor by its uid alone."""
@@ -200,7 +212,7 @@ class Surroundings:
         return history.node_lives(self._reader, self._own_nodes)
 
     @cached_property
-    def _troubles(self) -> dict[str, NodeTrouble]:
+    def _troubles(self) -> dict[str, list[NodeTrouble]]:
         unfit = {
             node_subject(self._moments[number][0], state.node)
             for number, states in self._nodes.items()
@@ -208,7 +220,14 @@ class Surroundings:
             if state.health != "ok"
         }
         found = fetch_for(self._reader, NodeTrouble, _TROUBLES, unfit | self._own_nodes, [LIFECYCLE_TAINT])
-        return {each.subject: each for each in found}
+        troubles = defaultdict(list)
+        for each in found:
+            troubles[each.subject].append(each)
+        return troubles
+
+    @cached_property
+    def _node_sightings(self) -> dict[str, list[Sighting]]:
+        return history.sightings(self._reader, self._own_nodes)
 
     @cached_property
     def _preemptors(self) -> dict[str, _Preemptor]:

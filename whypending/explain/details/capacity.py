@@ -60,7 +60,8 @@ def gpus_taken(case: Case, around: Surroundings) -> Detail:
     needs, nodes = case.needs, _healthy(case, around)
     if not needs.gpu_resource:
         return Detail(facts=[verdicts.scheduler_says(case), _no_more_nodes(case)])
-    asks = f"It asks for {needs.gpus or packed.pairs(needs.resources).get(needs.gpu_resource)} {needs.gpu_resource}"
+    wanted = needs.gpus or packed.pairs(needs.resources).get(needs.gpu_resource, "some")
+    asks = f"It asks for {wanted} {needs.gpu_resource}"
     if not nodes and around.candidates(case):
         return _nowhere(case, around, asks)
     if not nodes or not needs.gpus:
@@ -84,7 +85,23 @@ def gpus_taken(case: Case, around: Surroundings) -> Detail:
         facts=[room, _holders(tenants), _no_more_nodes(case)],
         checks=["kubectl get pods -A -o wide --field-selector spec.nodeName={fullest}"],
         values=[("fullest", list(free)[-1])],
+        fix=_freeing(case, tenants, nodes) if any(tenant.gpus for tenant in tenants) else None,
     )
+
+
+def _freeing(case: Case, tenants: Sequence[Tenant], nodes: Sequence[NodeState]) -> str:
+    """What can be done inside the namespace comes first."""
+    own = [
+        t.workload or ""
+        for t in tenants
+        if t.gpus and t.namespace == case.namespace and t.workload != case.workload
+    ]
+    pools = [node.node_pool for node in nodes if node.node_pool]
+    where = f" in {wording.named('pool', pools, 2)}" if pools else ""
+    more = f"ask the platform team for more GPU nodes{where}"
+    if own:
+        return f"If {wording.listed(own, 3, 'or')} is idle, stop it. Otherwise wait, or {more}."
+    return f"Wait for the work that holds them to finish, or {more}."
 
 
 def _nowhere(case: Case, around: Surroundings, asks: str) -> Detail:
@@ -117,8 +134,9 @@ def gpus_scattered(case: Case, around: Surroundings) -> Detail:
     nearest = next((name for name in free if name in large), None)
     movable = [f"{t.namespace}/{t.workload}" for t in tenants if t.node == nearest and t.gpus]
     fix = (
-        f"{nearest} is nearest to having room: ask the platform team to move {wording.listed(movable, 3)} off "
-        f"it, or split the work into pods of at most {wording.count(int(max(free.values())), 'GPU')}. "
+        f"Node {nearest} is nearest to having room: ask the platform team to move "
+        f"{wording.listed(movable, 3)} off it, "
+        f"or split the work into pods of at most {wording.count(int(max(free.values())), 'GPU')}. "
         "Scheduling by bin packing (MostAllocated) makes this rarer."
     )
     asks = f"It asks for {case.needs.gpus} {case.needs.gpu_resource} on one node"
@@ -143,8 +161,8 @@ def cpu_or_memory(case: Case, around: Surroundings) -> Detail:
     if 0 < size < wanted:
         return Detail(
             facts=[f"{asks}, and the largest, {largest}, has {amount(size)} in all.", _no_more_nodes(case)],
-            fix=f"Request less than {amount(size)} in {case.template}, leaving room for DaemonSets, or ask the "
-            "platform team for larger nodes. Waiting will not help.",
+            fix=f"Request less than {amount(size)} in {case.template}, leaving room for DaemonSets, or "
+            "ask the platform team for larger nodes. Waiting will not help.",
         )
     roomiest, room = next(iter(_free(nodes, _tenants(case, around, nodes), resource).items()), ("", 0))
     if size and room < wanted:
@@ -163,6 +181,12 @@ def other_resource(case: Case, around: Surroundings) -> Detail:
             most = max((int(size) for size in offered if size.isdecimal()), default=None)
             there = f", and the most that a node has in all is {most}" if most is not None else ""
             facts.append(f"It requests {wanted[name]} {name}{there}.")
+    if "Too many pods" in case.message and len(facts) == 1:
+        return Detail(
+            lead="The nodes that {name} could use already run as many pods as they may.",
+            facts=facts,
+            fix="Scale down idle workloads, or ask the platform team for more nodes or a higher maxPods.",
+        )
     return Detail(facts=facts)
 
 

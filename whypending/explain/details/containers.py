@@ -29,7 +29,7 @@ _PULL_FIXES = (
     ),
     (
         r"i/o timeout|no such host|connection refused|x509|deadline exceeded",
-        "Check the registry's name in {image}. If it is right, ask the platform team why the node cannot reach it.",
+        "Check the registry in {image}. If it is right, ask the platform team why nodes cannot reach it.",
     ),
 )
 _MISSING = re.compile(r'(?i)\b(secret|configmap)s? "([^"]+)" not found')
@@ -44,7 +44,20 @@ def _where(case: Case, around: Surroundings) -> str | None:
     )
 
 
+def _exit(case: Case) -> str | None:
+    if case.exit is None:
+        return None
+    container = f"Container {case.exit.container}" if case.exit.container else "A container"
+    restarts = (
+        f", and has restarted {wording.count(case.exit.restarts, 'time')}" if case.exit.restarts else ""
+    )
+    return f"{container} exited with code {case.exit.exit_code}{restarts}."
+
+
 def _report(case: Case) -> str | None:
+    # A bare reason, or the kubelet's back-off, adds nothing to the exit code.
+    if case.exit and re.match(r"(?i)\w*$|back-off \S* ?restarting", case.message):
+        return None
     return wording.says("The report", case.message)
 
 
@@ -82,11 +95,11 @@ def driver(case: Case, around: Surroundings) -> Detail:
 
 def out_of_memory(case: Case, around: Surroundings) -> Detail:
     asks = f"The pod requests {wording.memory(case.needs.memory)} of memory." if case.needs.memory else None
-    return Detail(facts=[asks, _where(case, around), _report(case)])
+    return Detail(facts=[_exit(case), asks, _where(case, around), _report(case)])
 
 
 def failing(case: Case, around: Surroundings) -> Detail:
-    return Detail(facts=[_where(case, around), _report(case)])
+    return Detail(facts=[_report(case), _exit(case), _where(case, around)])
 
 
 def job(case: Case, around: Surroundings) -> Detail:

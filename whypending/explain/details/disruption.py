@@ -6,10 +6,10 @@ from whypending.explain.details import nodes
 from whypending.explain.surroundings import PREEMPTOR, Surroundings
 
 _OF_A_NODE = {
-    "spot_preemption": "The cloud took back the spot machine {name}.",
-    "node_shutdown": "Node {name} shut down.",
-    "node_drained": "Node {name} was drained for an upgrade, maintenance, consolidation or scale-down.",
-    "node_pressure_eviction": "Node {name} ran short of memory, disk or process ids.",
+    "spot_preemption": "The cloud took back a spot machine.",
+    "node_shutdown": "A node shut down.",
+    "node_drained": "A node was drained for an upgrade, maintenance, consolidation or scale-down.",
+    "node_pressure_eviction": "A node ran short of memory, disk or process ids.",
 }
 _FOR_A_NODE = {
     "spot_preemption": "Nothing needs repair. Work on spot machines should checkpoint and retry; run what "
@@ -21,11 +21,15 @@ _FOR_A_NODE = {
 
 
 def node_went(case: Case, around: Surroundings) -> Detail:
-    where = f"The node was {nodes.machine(case, around, case.node)}." if case.node else None
+    where = f"The machine: {nodes.machine(case, around, case.node)}." if case.node else None
     is_node = case.kind == "Node"
+    # An eviction's own message names the resource and the amounts.
+    report = (
+        case.message if case.cause == "node_pressure_eviction" else around.node_report(case) or case.message
+    )
     return Detail(
-        lead=_OF_A_NODE[case.cause] if is_node and case.name else None,
-        facts=[where, wording.says("The report", case.message)],
+        lead=_OF_A_NODE[case.cause] if is_node else None,
+        facts=[where, wording.says("The report", report)],
         fix=_FOR_A_NODE.get(case.cause) if is_node else None,
     )
 

@@ -28,7 +28,7 @@ def no_endpoints(case: Case, around: Surroundings) -> Detail:
             facts=[f"{selects}, which matches {wording.named('pod', matching, 3)}; none is ready."],
             checks=checks,
             values=values,
-            fix=f"The selector is right. Find why {matching[0]} is not ready, starting with its readiness probe.",
+            fix=f"The selector matches. Find why {matching[0]} is not ready; start with its probes.",
         )
 
     @cache

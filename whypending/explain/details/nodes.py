@@ -12,6 +12,9 @@ from whypending.explain.rows import NodeTrouble, ObjectState
 from whypending.explain.surroundings import Surroundings
 from whypending.model.providers import DEVICE_PLUGIN_DAEMONSET, GPU_DRIVER_DAEMONSET, LIFECYCLE_TAINT
 
+# Charts add suffixes of their own. To name a suspect, a likeness is enough.
+PLUGIN_OR_DRIVER = f"{DEVICE_PLUGIN_DAEMONSET.removesuffix('$')}|{GPU_DRIVER_DAEMONSET}"
+
 
 def machine(case: Case, around: Surroundings, node: str) -> str:
     """A node's name, with what is known of the machine."""
@@ -96,7 +99,7 @@ def _plugins(case: Case, around: Surroundings, nodes: Sequence[str]) -> list[Obj
     found = [
         each
         for each in around.objects(case, "DaemonSet")
-        if re.search(f"{DEVICE_PLUGIN_DAEMONSET}|{GPU_DRIVER_DAEMONSET}", each.name or "")
+        if re.search(PLUGIN_OR_DRIVER, each.name or "") and "mps-control" not in (each.name or "")
     ]
     meant = [d for d in found if d.desired and any(packed.pairs(d.selector).items() <= own for own in labels)]
     return sorted(meant or found, key=lambda each: (each.ready or 0) - (each.desired or 0))
@@ -143,4 +146,4 @@ def _plugin_fix(plugin: ObjectState, nodes: Sequence[str]) -> str:
 
 def faulty(case: Case, around: Surroundings) -> Detail:
     where = f"The node is {machine(case, around, case.node)}." if case.node else None
-    return Detail(facts=[where, wording.says("The report", case.message)])
+    return Detail(facts=[where, wording.says("The report", around.node_report(case) or case.message)])

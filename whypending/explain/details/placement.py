@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from whypending.explain import packed, wording
-from whypending.explain.candidates import usable
+from whypending.explain.candidates import offers, usable
 from whypending.explain.cases import Case, Detail
 from whypending.explain.details import verdicts
 from whypending.explain.packed import Requirement
@@ -67,7 +67,8 @@ def _existing(key: str, nodes: Sequence[NodeState]) -> str:
 
 
 def _label_fix(case: Case, unmet: Requirement, nodes: Sequence[NodeState]) -> str:
-    values = _values(unmet.key, nodes) if unmet.operator == "In" else []
+    suitable = [node for node in nodes if offers(node, case.needs)]
+    values = _values(unmet.key, suitable) if unmet.operator == "In" else []
     choice = f" to a value that exists ({wording.listed(values, _MAX_VALUES, 'or')})" if values else ""
     return (
         f"If {unmet} is a mistake, correct it in {case.template}{choice}. "
@@ -110,7 +111,8 @@ def pod_affinity(case: Case, around: Surroundings) -> Detail:
             )
             fix = (
                 f"Run no more replicas than there are values of {key} ({len(domains)}), or ask the platform "
-                f"team for more. If sharing is acceptable, make the anti-affinity preferred in {case.template}."
+                "team for more. If sharing is acceptable, make the anti-affinity preferred in "
+                f"{case.template}."
             )
         elif matching == [] and sort == "affinity":
             fact += "; no such pod is on record as placed in its namespace"

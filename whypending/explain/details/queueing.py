@@ -41,14 +41,24 @@ def queued(case: Case, around: Surroundings) -> Detail:
     asks = f"It asks for {wording.listed(size)}" if size else "It is"
     through = f" in {', which feeds '.join(filter(None, place))}" if any(place) else ""
     flavor = (workload and workload.flavor) or wording.search(r"in flavor ([\w.-]*\w)", case.messages)
-    fix = (
-        f"Wait for admitted work to finish, or make the job smaller. If ClusterQueue {shared} is always full, "
-        f"ask its owner for more quota{f' in flavor {flavor}' if flavor else ''} or for borrowing."
-    )
+    conditions = (line.split("\t") for line in ((workload and workload.conditions) or "").splitlines())
+    awaited = [
+        parts[2] for parts in conditions if parts[2:] and parts[0] == "AdmissionCheck" and parts[1] != "Ready"
+    ]
+    reserved = None
+    if workload and workload.cluster_queue and awaited:
+        reserved = f"Its quota is reserved, and it waits for {wording.named('admission check', awaited)}."
+        fix = "More quota will not help. Wait, or ask the platform team why the check has not passed."
+    else:
+        fix = (
+            "Wait for admitted work to finish, or make the job smaller. If "
+            f"{f'ClusterQueue {shared}' if shared else 'the queue'} is always full, ask its owner for "
+            f"more quota{f' in flavor {flavor}' if flavor else ''} or for borrowing."
+        )
     return Detail(
         facts=[
             f"{asks}{through}." if size or through else None,
-            _quota(around.named(case, "ClusterQueue", shared)),
+            reserved or _quota(around.named(case, "ClusterQueue", shared)),
             wording.says("The queue says", case.message),
         ],
         checks=_QUEUE_CHECKS,
@@ -56,7 +66,7 @@ def queued(case: Case, around: Surroundings) -> Detail:
             ("queued", workload.name if workload and workload.kind == "Workload" else None),
             ("cluster_queue", shared),
         ],
-        fix=fix if shared and case.cause == "queue_quota_wait" else None,
+        fix=fix if case.cause == "queue_quota_wait" else None,
     )
 
 
@@ -102,7 +112,7 @@ def gated(case: Case, around: Surroundings) -> Detail:
         return Detail(facts=[wording.says("The message", case.message)])
     return Detail(
         facts=[f"It has {wording.named('gate', gates)}."],
-        fix=f"Check the controller that owns {wording.listed(gates)}; it lifts the gate when its condition is met.",
+        fix=f"Find what the controller that owns {wording.listed(gates)} is waiting for.",
     )
 
 
@@ -125,5 +135,5 @@ def namespace_quota(case: Case, around: Surroundings) -> Detail:
 
 def webhook(case: Case, around: Surroundings) -> Detail:
     name = wording.search(r'calling webhook "([^"]+)"', case.messages)
-    fix = f"Ask the owner of webhook {name} to restore its pods, Service or certificate; creation is then retried."
+    fix = f"Ask the owner of webhook {name} to restore its pods, Service or certificate."
     return Detail(facts=[wording.says("The error", case.message)], fix=fix if name else None)

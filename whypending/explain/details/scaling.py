@@ -1,10 +1,12 @@
 """Scale-ups: which group, how often, and what the cloud said."""
 
+import re
 from dataclasses import replace
 
 from whypending.explain import packed, wording
 from whypending.explain.cases import Case, Detail
 from whypending.explain.details import verdicts
+from whypending.explain.history import MAX_SCALE_UPS
 from whypending.explain.rows import ScaleUp
 from whypending.explain.surroundings import Surroundings
 from whypending.model.providers import PLACEMENT_LABELS, POOL_LABELS
@@ -15,6 +17,9 @@ _POOLS = {
     "karpenter": "kubectl describe nodepools.karpenter.sh {pool}",
     "coreweave": "kubectl describe nodepools.compute.coreweave.com {pool}",
 }
+_PREAMBLE = re.compile(
+    r"^(?:Failed adding \d+ nodes to group \S+ due to |Scale-up failed for group \S+ |NodeClaim \S+ event: )"
+)
 _QUOTA = (
     r"Quota '([\w-]+)' exceeded|exceeding approved (\w[\w ]*?) (?:Cores )?quota"
     r"|\b((?:Vcpu|Instance|MaxSpotInstanceCount)\w*Exceeded)"
@@ -60,7 +65,8 @@ def _asked(case: Case) -> str | None:
     who = f"Karpenter (NodeClaim {scale_up.claim})" if scale_up.claim else "The autoscaler"
     attempts = _attempts(case)
     first = next(each for each in case.scale_ups if each.node_group == scale_up.node_group)
-    when = f": {attempts} attempts since" if attempts > 1 else " at"
+    at_least = "at least " if len(case.scale_ups) >= MAX_SCALE_UPS else ""
+    when = f": {at_least}{attempts} attempts since" if attempts > 1 else " at"
     at = first.triggered_at if attempts > 1 else scale_up.triggered_at
     came = f"; {scale_up.ready_nodes} came" if scale_up.outcome == "partial" else ""
     return f"{who} asked {group_of(case)} for {_machines(scale_up)}{when} {wording.moment(at)}{came}."
@@ -91,7 +97,9 @@ def _cloud_says(case: Case, around: Surroundings) -> str | None:
         return wording.says(
             f"The pool has {pool.ready or 0} of {pool.desired} nodes and reports", wording.listed(failing)
         )
-    return wording.says("The error", case.message or (case.scale_up.error_code if case.scale_up else None))
+    return wording.says(
+        "The error", _PREAMBLE.sub("", case.message) or (case.scale_up.error_code if case.scale_up else None)
+    )
 
 
 def _bystanders(case: Case) -> str | None:
@@ -103,10 +111,8 @@ def _bystanders(case: Case) -> str | None:
 def under_way(case: Case, around: Surroundings) -> Detail:
     scale_up = case.scale_up
     if not case.is_open:
-        lead = "{name} waited for a new node, and nothing failed."
-        fix = (
-            "Nothing is broken. If such waits are too long, ask the platform team to keep a spare node warm."
-        )
+        lead = "{name} waited for a new node, and no failure is on record."
+        fix = "If such waits are too long, ask the platform team to keep a spare node warm."
         return _detail(case, _asked(case), lead=lead, fix=fix)
     if scale_up is None:
         starting = [node.node for node in around.nodes(case) if node.health == "starting"]
@@ -186,7 +192,7 @@ def stockout(case: Case, around: Surroundings) -> Detail:
         *(["on-demand machines in place of spot"] if scale_up and scale_up.spot else []),
         *(["a smaller placement group"] if placement else []),
     ]
-    compact = f"The pool uses compact placement ({placement}), so its machines must all be free in one place."
+    compact = f"It uses compact placement ({placement}), so all its machines must be free in one place."
     return _detail(
         case,
         _asked(case),
@@ -212,8 +218,8 @@ def never_joined(case: Case, around: Surroundings) -> Detail:
         wording.says("The autoscaler says", case.message)
         if "triggered scale-up" not in case.message
         else None,
-        f"Kubernetes holds no record of why; the bootstrap log of {instance} may.",
-        fix=f"Ask the platform team to read the bootstrap log of {instance} (its console output, or "
+        "Kubernetes holds no record of why; the machine's own bootstrap log may.",
+        fix=f"Ask the platform team to read the bootstrap log of {instance} (console output, or "
         f"/var/log/cloud-init-output.log) before it is removed, and to check the {template} of "
         f"{group_of(case)}: image, start-up script, role and route to the API server. If that changed "
         "recently, roll it back.",

@@ -46,8 +46,9 @@ def unbound(case: Case, around: Surroundings) -> Detail:
         choice = wording.listed((str(each.name) for each in classes), 12, "or") or "one that exists"
         facts = [f"{wording.capitalised(claim)} asks for storage class {wanted}, which does not exist."]
         fix = (
-            f"Recreate {claim} with storageClassName set to {choice}; the field cannot be changed, and a claim "
-            f"that was never bound holds no data. Or ask the platform team to create storage class {wanted}."
+            f"Recreate {claim} with storageClassName set to {choice}; the field cannot be changed, and a "
+            "claim that was never bound holds no data. "
+            f"Or ask the platform team to create storage class {wanted}."
         )
     elif waiting:
         of_class = f"storage class {wanted}" if wanted else "no storage class"

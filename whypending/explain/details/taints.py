@@ -16,7 +16,7 @@ from whypending.model.providers import LIFECYCLE_TAINT
 
 _PACKED = re.compile(r"([^=:]*)=?([^:]*):?(.*)")
 _KEY = r"[A-Za-z0-9][\w./-]*"
-# The scheduler writes `{key: value}`, older autoscalers `{key value Effect ...}`, Karpenter `key=value:Effect`.
+# The scheduler writes `{key: value}`, or once `{key value Effect}`; Karpenter, `key=value:Effect`.
 _NAMED = re.compile(
     rf"taints? \{{({_KEY}):? ?([\w.-]*)(?: (NoSchedule|NoExecute))?"
     rf"|(?:not tolerate|taint=)[ \"(]*(?:taint[ =(]*)*({_KEY})(?:=([\w.-]*))?:(NoSchedule|NoExecute)"
