@@ -15,6 +15,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from whypending.model.errors import WhypendingError
 from whypending.model.records import Record
 from whypending.model.settings import Settings
@@ -88,7 +90,7 @@ def explain_files(
 
     tally = Tally()
     chunks = read_inputs(_strings(paths), cluster=cluster, provider=provider, now=now, tally=tally)
-    return _explain_input(chunks, tally, query, settings or load_settings())
+    return _explain_input(chunks, tally, query, settings or load_settings(), is_named=bool(cluster))
 
 
 def explain_text(
@@ -218,16 +220,22 @@ def _strings(paths: Sequence[StrPath]) -> list[str]:
 
 
 def _explain_input(
-    chunks: Iterable[list[Record]], tally: Tally, query: Query | None, settings: Settings
+    chunks: Iterable[list[Record]],
+    tally: Tally,
+    query: Query | None,
+    settings: Settings,
+    *,
+    is_named: bool = False,
 ) -> list[Finding]:
-    from msgspec.structs import replace
-
     from whypending.explain import Query
+    from whypending.ingest.readers import UNNAMED_CLUSTER
     from whypending.pipeline import importing
 
     records = [record for chunk in importing.vetted(iter(chunks), tally, settings) for record in chunk]
     importing.log_doubts(tally)
-    return _explain_records(records, replace(query or Query(), include_ended=True), settings)
+    unnamed = None if is_named else UNNAMED_CLUSTER
+    query = structs.replace(query or Query(), include_ended=True, unnamed_cluster=unnamed)
+    return _explain_records(records, query, settings)
 
 
 def _explain_records(records: list[Record], query: Query | None, settings: Settings) -> list[Finding]:
@@ -246,7 +254,5 @@ def _findings(reader: Reader, query: Query | None, settings: Settings) -> list[F
     query = query or explaining.Query()
     findings = explaining.explain(reader, load_catalogue(settings.analysis.rules), query)
     if not findings:
-        require_on_record(
-            reader, query.target, cluster=query.cluster, node=query.node, incident=query.incident
-        )
+        require_on_record(reader, query.target, cluster=query.cluster, node=query.node)
     return findings

@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from typing import TypeVar
 
 import duckdb
@@ -26,6 +26,8 @@ REQUESTS = (*copies.WRITERS, "prune", "rebuild")
 MAX_BATCH_RECORDS = 200_000
 # A batch has a fixed cost, so batches that are not full start no closer together than this.
 _PACE_SECONDS = 1.0
+# One change is often several records from several watches, a moment apart.
+_GATHER_SECONDS = 0.1
 _TICK_SECONDS = 0.1
 _UPKEEP_SECONDS = 60.0
 _REPORT_SECONDS = 60.0
@@ -36,6 +38,10 @@ _PENDING_PODS = """
     WHERE outcome = 'pending' AND excluded_reason IS NULL GROUP BY ALL
 """
 _CLOCKS = "SELECT cluster, epoch(clock) FROM clusters WHERE clock IS NOT NULL"
+
+
+class _StoppedError(Exception):
+    """Leaves a long piece of work between two of its transactions."""
 
 
 class BatchLoop:
@@ -57,7 +63,7 @@ class BatchLoop:
         self._mailbox = mailbox
         self._db = db
         self._pause_readers = pause_readers
-        self._upkeep_interval = _UPKEEP_SECONDS if keeps_house else float("inf")
+        self._keeps_house = keeps_house
         self._upkeep_due = 0.0 if keeps_house else float("inf")
         self._next_batch = 0.0
         self._report_due = time.monotonic() + _REPORT_SECONDS
@@ -83,6 +89,8 @@ class BatchLoop:
             self._answer(request)
         if time.monotonic() >= self._upkeep_due and not stop.is_set():
             self._keep_house()
+        elif self._rebuilds and not self._keeps_house:
+            self._catch_up(stop)
         if time.monotonic() >= self._report_due:
             self._report()
         self.stats.last_turn = time.monotonic()
@@ -90,11 +98,8 @@ class BatchLoop:
 
     def _gather(self, stop: threading.Event) -> list[Record]:
         has_other_work = time.monotonic() >= self._upkeep_due
-        if has_other_work and time.monotonic() < self._next_batch:
-            return []
         records = self._feed.take(MAX_BATCH_RECORDS, 0 if has_other_work else _TICK_SECONDS)
-        # One change is often several records from several watches, a moment apart.
-        deadline = max(self._next_batch, time.monotonic() + _TICK_SECONDS)
+        deadline = max(self._next_batch, time.monotonic() + _GATHER_SECONDS)
         while 0 < len(records) < MAX_BATCH_RECORDS and time.monotonic() < deadline and not stop.is_set():
             records += self._feed.take(MAX_BATCH_RECORDS - len(records), _TICK_SECONDS)
         return records
@@ -111,17 +116,29 @@ class BatchLoop:
         self._measure()
         log.debug("Applied %d records in %.2f s", len(records), seconds)
 
-    def _keep_house(self) -> bool:
+    def _keep_house(self) -> None:
         more = self._with_right_of_way(self._analyzer.upkeep)
-        self._upkeep_due = 0 if more else time.monotonic() + self._upkeep_interval
+        self._upkeep_due = 0 if more else time.monotonic() + _UPKEEP_SECONDS
         self._measure()
-        while self._rebuilds and not more:
-            self._rebuilds.pop().set_result("")
-        return more
+        if not more:
+            self._answer_rebuilds()
 
     def _catch_up(self, stop: threading.Event) -> None:
-        while not stop.is_set() and self._keep_house():
+        """Finish all waiting work, pruning nothing. A stop leaves the rest for the next writer."""
+
+        def between_steps(_progress: str) -> None:
             self.stats.last_turn = time.monotonic()
+            if stop.is_set():
+                raise _StoppedError
+
+        with suppress(_StoppedError):
+            self._with_right_of_way(lambda: self._analyzer.catch_up(between_steps))
+            self._measure()
+            self._answer_rebuilds()
+
+    def _answer_rebuilds(self) -> None:
+        while self._rebuilds:
+            self._rebuilds.pop().set_result("")
 
     def _with_right_of_way(self, work: Callable[[], T]) -> T:
         """Readers share the writer's memory and can block a checkpoint. Repeating work is harmless."""
@@ -139,7 +156,7 @@ class BatchLoop:
             if request.name == "rebuild":
                 self._with_right_of_way(self._analyzer.start_rebuild)
                 self._rebuilds.append(request.reply)
-                self._upkeep_due = 0
+                self._upkeep_due = 0 if self._keeps_house else self._upkeep_due
             elif request.name == "prune":
                 request.reply.set_result(str(self._with_right_of_way(self._analyzer.prune)))
             else:

@@ -72,7 +72,7 @@ def stage(kind: str, connection: duckdb.DuckDBPyConnection, db: str) -> str:
     try:
         _write(kind, connection, folder)
     except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
+        _discard(folder)
         raise
     return folder.name
 
@@ -108,9 +108,13 @@ def _from_writer(kind: str, db: str) -> Iterator[Path]:
     try:
         yield folder
     finally:
-        shutil.rmtree(folder, ignore_errors=True)
-        with suppress(OSError):
-            folder.parent.rmdir()
+        _discard(folder)
+
+
+def _discard(staged: Path) -> None:
+    shutil.rmtree(staged, ignore_errors=True)
+    with suppress(OSError):  # Another copy may be waiting there.
+        staged.parent.rmdir()
 
 
 def _refuse_to_overwrite(targets: list[Path], replace: bool) -> None:
@@ -130,7 +134,6 @@ def _publish(source: Path, target: Path) -> None:
 def _write(kind: str, connection: duckdb.DuckDBPyConnection, folder: Path) -> None:
     try:
         with closing(connection.cursor()) as cursor:
-            cursor.execute("SET enable_progress_bar = false")
             WRITERS[kind](cursor, folder)
     except duckdb.Error as error:
         raise StoreError(

@@ -4,7 +4,6 @@ from whypending.model.errors import InputError
 from whypending.sql.reading import Reader
 
 _CLUSTERS = "SELECT cluster FROM clusters ORDER BY 1"
-_INCIDENT = "SELECT work.incident_named($1) IS NOT NULL"
 _NODE = """
     SELECT count(*) > 0 FROM (
         SELECT cluster, node FROM work.nodes
@@ -16,6 +15,7 @@ _SUBJECT = """
     SELECT count(*) > 0 FROM (
         SELECT cluster, namespace, pod AS name FROM work.pod_waits
         UNION ALL SELECT cluster, namespace, workload FROM work.pod_waits
+        UNION ALL SELECT cluster, namespace, owner_name FROM work.pod_lives
         UNION ALL SELECT cluster, namespace, workload FROM work.admissions
         UNION ALL SELECT cluster, namespace, name FROM work.object_states
         UNION ALL SELECT cluster, namespace, name FROM work.events
@@ -25,9 +25,7 @@ _SUBJECT = """
 """
 
 
-def require_on_record(
-    reader: Reader, target: str | None, *, cluster: str | None, node: str | None, incident: str | None
-) -> None:
+def require_on_record(reader: Reader, target: str | None, *, cluster: str | None, node: str | None) -> None:
     """Raises `InputError` for the first of these names that nothing on record has."""
 
     def holds(statement: str, *parameters: object) -> bool:
@@ -35,8 +33,6 @@ def require_on_record(
 
     if cluster and cluster not in (known := [name for (name,) in reader.query(_CLUSTERS).rows]):
         raise InputError(f"No cluster {cluster} is on record. There are: {', '.join(known[:20]) or 'none'}.")
-    if incident and not holds(_INCIDENT, incident):
-        raise InputError(f"No incident {incident} is on record. The table `incidents` lists them.")
     if node and not holds(_NODE, node, cluster):
         raise InputError(f"No node {node} is on record. The table `nodes` lists them.")
     if target:

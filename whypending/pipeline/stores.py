@@ -23,6 +23,16 @@ def require(db: str) -> None:
         )
 
 
+def is_held(db: str) -> bool:
+    from whypending.sql.database import open_database
+
+    try:
+        open_database(db, read_only=True).close()
+    except StoreHeldError:
+        return True
+    return False
+
+
 def open_analyzer(settings: Settings) -> "Analyzer":
     from whypending.pipeline.analyzer import Analyzer
     from whypending.sql.reading import endpoint_file

@@ -32,7 +32,6 @@ def command(_settings: api.Settings, db: str) -> None:
     settings = api.Settings(
         db=db, analysis=AnalysisSettings(team_label=TEAM_LABEL), retention=RetentionSettings(facts_days=400)
     )
-    console.note("Simulating nine weeks of four GPU clusters, on GKE, AKS, EKS and CoreWeave...")
     with console.progress() as progress:
         load_demo(_records(progress), settings, progress)
     findings = api.explain(settings=settings)
@@ -54,6 +53,7 @@ def command(_settings: api.Settings, db: str) -> None:
 def _records(progress: Callable[[str], None]) -> Iterator[list[Record]]:
     from whypending.simulate import Simulation, demo_fleet
 
+    console.note("Simulating nine weeks of four GPU clusters, on GKE, AKS, EKS and CoreWeave...")
     count = 0
     for chunk in Simulation(demo_fleet(datetime.now(UTC).replace(second=0, microsecond=0))).records():
         count += len(chunk)

@@ -60,8 +60,8 @@ def command(
             files, query, cluster=cluster, provider=provider, now=now, settings=settings
         )
     else:
-        # A name or an incident that was asked for deserves an answer, even if it is over.
-        query = replace(query, include_ended=include_ended or bool(target or incident))
+        # A name that was asked for deserves an answer, even if its trouble is over.
+        query = replace(query, include_ended=include_ended or bool(target))
         if live:
             watch = replace(
                 settings.watch,
@@ -71,8 +71,8 @@ def command(
             findings = api.explain_cluster(query, settings=replace(settings, watch=watch))
         else:
             findings = api.explain(replace(query, cluster=cluster), settings=settings)
-        if not include_ended:
-            findings = _open_if_any(findings, target or incident, as_json)
+        if target and not (include_ended or incident):
+            findings = _open_if_any(findings, target, as_json)
     if as_json:
         console.result(render_json(findings))
     elif findings:
@@ -93,7 +93,7 @@ def _reads_a_cluster(files: tuple[str, ...], now: datetime | None) -> bool:
     return live
 
 
-def _open_if_any(findings: "list[api.Finding]", name: str | None, as_json: bool) -> "list[api.Finding]":
+def _open_if_any(findings: "list[api.Finding]", name: str, as_json: bool) -> "list[api.Finding]":
     still_open = [finding for finding in findings if finding.state == "open"]
     if still_open or not findings:
         return still_open

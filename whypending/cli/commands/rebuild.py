@@ -15,6 +15,13 @@ def command(settings: api.Settings) -> None:
 
     History whose facts have been pruned stays as it is.
     """
+    from whypending.pipeline import stores
+
+    if "analysis.join_deadline_seconds" in options.given() and stores.is_held(settings.db):
+        raise api.WhypendingError(
+            f"A writer holds {settings.db}, and would rebuild by its own deadline.\n"
+            "Restart it with --join-deadline, then run `rebuild` without."
+        )
     with console.progress() as progress:
         api.rebuild(progress=progress, settings=settings)
     console.say(f"Rebuilt {settings.db}.")

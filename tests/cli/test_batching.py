@@ -1,0 +1,99 @@
+"""The batch loop's own promises, with a feed that the test scripts."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import duckdb
+import pytest
+
+from whypending import api
+from whypending.model.errors import StoreError
+from whypending.model.positions import Position
+from whypending.model.records import Rejected
+from whypending.pipeline import batching
+from whypending.pipeline.analyzer import Analyzer
+from whypending.pipeline.feeds import Feed
+from whypending.pipeline.mailbox import Mailbox
+
+
+def records(count, source="test"):
+    return [Rejected(cluster="c", source=source, position=str(n), error="unreadable") for n in range(count)]
+
+
+class Backlog(Feed):
+    def __init__(self, waiting, last=()):
+        self.waiting, self.last, self.offset = waiting, list(last), 0
+
+    def take(self, limit, timeout):
+        taken, self.waiting = self.waiting[: min(limit, 3)], self.waiting[min(limit, 3) :]
+        self.offset += len(taken)
+        return taken
+
+    def positions(self):
+        return {0: Position(topic="t", partition=0, next_offset=self.offset)}
+
+    def is_drained(self):
+        return not self.waiting
+
+    def finish(self):
+        return self.last
+
+
+@pytest.fixture
+def analyzer():
+    with Analyzer.open(api.Settings(db=":memory:")) as opened:
+        yield opened
+
+
+def make_loop(analyzer, feed, pauses=None):
+    @contextmanager
+    def pause():
+        pauses.append(True)
+        yield
+
+    return batching.BatchLoop(analyzer, feed, Mailbox(), db="unused", pause_readers=pause, keeps_house=True)
+
+
+def stored(analyzer):
+    return analyzer.connection.execute("SELECT count(*) FROM rejected_records").fetchone()[0]
+
+
+def test_a_backlog_goes_in_full_batches_with_their_positions(analyzer, monkeypatch):
+    monkeypatch.setattr(batching, "MAX_BATCH_RECORDS", 10)
+    monkeypatch.setattr(batching, "_GATHER_SECONDS", 60)
+    loop = make_loop(analyzer, Backlog(records(20)))
+    for total in (10, 20):
+        assert loop.turn(threading.Event()) == 10
+        assert stored(analyzer) == analyzer.positions()[0].next_offset == loop.stats.rejected == total
+
+
+def test_what_the_feed_still_holds_at_a_stop_is_applied(analyzer):
+    stop = threading.Event()
+    stop.set()
+    make_loop(analyzer, Backlog([], last=records(4))).run(stop)
+    assert stored(analyzer) == 4
+
+
+def test_a_batch_that_readers_crowd_out_is_applied_with_them_paused(analyzer, monkeypatch):
+    pauses, apply = [], analyzer.apply
+
+    def crowded(*arguments):
+        if not pauses:
+            raise duckdb.OutOfMemoryException("Out of Memory Error")
+        apply(*arguments)
+
+    monkeypatch.setattr(analyzer, "apply", crowded)
+    make_loop(analyzer, Backlog(records(5)), pauses).run(threading.Event(), until_idle=True)
+    assert (stored(analyzer), pauses) == (5, [True])
+
+
+def test_a_request_that_the_loop_never_answers_fails_when_it_ends():
+    mailbox = Mailbox()
+    with ThreadPoolExecutor(1) as pool:
+        asking = pool.submit(mailbox.ask, "rebuild", {})
+        while not mailbox.collect():
+            pass
+        mailbox.close()
+        with pytest.raises(StoreError, match="stopped before `rebuild`"):
+            asking.result(30)
