@@ -22,8 +22,9 @@ _LARGE_JSON = re.compile(_PRELUDE + rb"(?:" + OPENING.pattern + rb"|==== START l
 _LARGE_YAML = re.compile(_PRELUDE + rb"(?:---\s|(?:- )?(?:apiVersion|kind|items|metadata|action|count): ?)")
 # What a file in a bundle must hold near its start to be worth reading as text.
 _WORTH_READING = re.compile(
-    rb"(?:Name|apiVersion|kind|autoscalerStatus|Events):\s|(?i:reason)\s|(?:Normal|Warning)\s"
-    rb'|Cluster-|==== START logs|"metadata"'
+    rb"^[ >`]*+(?:Name|apiVersion|kind|autoscalerStatus|Events):\s|^Cluster-|==== START logs"
+    rb'|(?:Normal|Warning)[ \t]++[A-Z][a-z]\w++(?:\t|  | [\d<]| \w++/)|"metadata":|^NAME(?:SPACE)? ',
+    re.MULTILINE,
 )
 
 
@@ -38,7 +39,7 @@ def read_stream(stream: Stream, reading: Reading) -> Iterator[list[Record]]:
     elif head.count(b"\0") > len(head) // 1000 + 1:
         reading.skip("binary file")
     elif _is_sound_json(head) if is_small else _LARGE_JSON.match(head.lstrip()):
-        text = _TextBetween(reading)
+        text = _TextBetween(reading, stream.is_member)
         yield from JsonReader(stream, reading, text.add).read()
         yield _read_text(text.whole(), reading, accept_bare=not stream.is_member and not reading.structured)
     elif aks.find_header(head.decode(errors="replace").splitlines()):
@@ -81,8 +82,9 @@ def _read_text(text: str, reading: Reading, accept_bare: bool) -> list[Record]:
 class _TextBetween:
     """The lines between JSON values, with only the tail of each log in a dump."""
 
-    def __init__(self, reading: Reading) -> None:
+    def __init__(self, reading: Reading, is_member: bool) -> None:
         self._reading = reading
+        self._is_member = is_member
         self._lines: list[str] = []
         self._size = 0
         self._log: deque[str] | None = None
@@ -91,6 +93,9 @@ class _TextBetween:
         if self._log is not None and LOG_END not in line:
             self._reading.skip("line of a log", len(self._log) == limits.LOG_TAIL_LINES)
             self._log.append(line[-limits.MIB // 64 :])
+            return
+        if self._is_member and self._log is None and line.startswith("{"):
+            self._reading.skip("line of a log")
             return
         self._keep([*(self._log or ()), line])
         self._log = deque(maxlen=limits.LOG_TAIL_LINES) if line.startswith(LOG_START) else None

@@ -47,6 +47,12 @@ def test_no_part_of_a_description_leaks_its_environment_or_arguments(flat):
         assert b"PLANTED" not in encode_records(read("\n".join([*lines[:cut], "", EVENTS])).records), cut
 
 
+def test_a_description_that_starts_within_a_container_leaks_nothing():
+    lines = CRASHING.splitlines()
+    for cut in range(lines.index("    Command:"), lines.index("  exporter:")):
+        assert b"PLANTED" not in encode_records(read("\n".join(lines[cut:])).records), cut
+
+
 def test_what_is_cut_off_is_unknown():
     (pod,) = read(CRASHING[: CRASHING.index("Volumes:")]).facts
     assert fields(pod, "selector tolerations volume_claims gpus") == (None, None, None, 2)

@@ -100,8 +100,9 @@ def read_description(description: Description, asked: Subject, cluster: str) -> 
 
 def status_messages(lines: list[str]) -> list[Draft]:
     """The `Message` and `Reason` lines of a description that gives no record."""
+    kept = {"Message": "message", "Reason": "reason"}
     fields = map(parse_field, lines)
-    return salvage([f"{key.lower().replace(' ', '-')}: {value}" if key else value for key, value in fields])
+    return salvage([f"{kept.get(key, 'other')}: {value}" if key else value for key, value in fields])
 
 
 def _says_enough(description: Description) -> bool:

@@ -107,7 +107,7 @@ def description_end(lines: list[str], start: int, is_boundary: Callable[[str], b
             return index
         # A script may hold anything, even a kubectl command.
         is_verbatim = last_key in _VERBATIM_KEYS and (is_nested or line.lstrip().startswith("kubectl"))
-        if not is_verbatim and is_boundary(line):
+        if not is_verbatim and key not in _KNOWN_KEYS and is_boundary(line):
             break
         last_key = key if key in _KNOWN_KEYS else last_key
         is_sentence = indent_of(line) <= margin and len(line.split()) > 4 and "op=" not in line
