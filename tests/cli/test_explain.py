@@ -85,6 +85,8 @@ def test_a_subject_whose_problem_has_ended_is_shown_in_text_and_noted_in_json(cl
 
 def test_a_bundle_reads_back_to_the_same_cause(cli, store):
     bundle = cli("bundle", POD).out
-    [finding] = cli("explain", POD, "-f", "-", "--json", stdin=bundle).json()
+    read_back = cli("explain", POD, "-f", "-", "--json", stdin=bundle)
+    [finding] = read_back.json()
+    assert read_back.err == ""
     assert (finding["root_cause"], finding["wait_seconds"]) == ("node_never_joined", 3000)
     assert "ml/typo" in cli("bundle", "ml/typo").refusal()

@@ -106,6 +106,7 @@ def test_a_file_saved_on_windows_reads_the_same(config, encoding):
         ("kafka = 'a:1'", "kafka must be a table"),
         ("[retention]\nhistory_days = 2", "history_days must be at least facts_days"),
         ("db = a b", "line 1"),
+        ("db =\xa0'a'", "non-breaking spaces"),
         ("#" * 2**20 + "\n", "larger than"),
     ],
     ids=lambda value: value[:30],

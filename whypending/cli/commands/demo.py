@@ -45,7 +45,8 @@ def command(_settings: api.Settings, db: str) -> None:
         f"Problems with {len(causes)} different causes are open now. Here are {len(shown)}.\n\n"
     )
     for cause in shown:
-        alike = [finding for finding in findings if finding.root_cause == cause]
+        with_cause = [finding for finding in findings if finding.root_cause == cause]
+        alike = [finding for finding in with_cause if finding.workload == with_cause[0].workload]
         console.result(render_text(alike, console.wants_color()).rstrip("\n") + "\n\n")
     console.say(_next_steps(db))
 

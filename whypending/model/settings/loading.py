@@ -27,6 +27,15 @@ _PATH_KEY = re.compile(r"db|kubeconfig|rules|tls_certificate|tls_key|\w+_file")
 # Kubernetes sets these in every pod for a Service whose name begins with `whypending`.
 _SERVICE_LINK = re.compile(r"_(SERVICE_HOST|SERVICE_PORT\w*|PORT|PORT_[0-9]+_\w+)$")
 
+_HOW_TO_WRITE = 'Write each setting as key = "value".'
+# What an editor does not show, or shows as if it were right.
+_PASTE_DAMAGE = (
+    ("\xa0", "It holds non-breaking spaces. Type them again as plain ones."),
+    ("[\u201c\u201d\u2018\u2019]", "It holds curly quotes. Type them again as straight ones."),
+    ("\r(?!\n)", "Its lines end in a bare CR. Save it with LF or CRLF."),
+    ("(?m)^```", "Remove the Markdown fence around it."),
+)
+
 Layer = dict[Key, object]
 
 
@@ -77,13 +86,13 @@ def _from_file(path: Path) -> Layer:
     if len(content) > MAX_BYTES:
         raise ConfigError(f"{path} is larger than the 1 MiB that settings may take. Check --config.")
     try:
-        table = tomllib.loads(content.decode(json.detect_encoding(content)))
+        text = content.decode(json.detect_encoding(content))
+        table = tomllib.loads(text)
     except UnicodeError:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        raise ConfigError(
-            f'{path} is not valid TOML: {error}. Write each setting as key = "value".'
-        ) from None
+        remedy = next((advice for mark, advice in _PASTE_DAMAGE if re.search(mark, text)), _HOW_TO_WRITE)
+        raise ConfigError(f"{path} is not valid TOML: {error}. {remedy}") from None
     return {
         key: _anchored(key, value, path.parent) for key, value in _checked(table, Settings, (), str(path))
     }
