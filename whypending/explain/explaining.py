@@ -94,7 +94,7 @@ def _finding(row: Conclusion, case: Case, advice: _Advice, evidence: list[Eviden
         summary=_summary(row, advice, values),
         evidence=evidence,
         checks=_checks(case, advice, values),
-        fix=_fix(case, advice, values),
+        fix=_fix(case, advice, values, is_unnamed),
         workload_kind=row.workload_kind,
         workload=row.workload,
         node=row.node,
@@ -136,11 +136,16 @@ def _checks(case: Case, advice: _Advice, values: templates.Values) -> list[str]:
     return found or templates.checks([commands.EVENTS], case, values) or ["kubectl get events -A"]
 
 
-def _fix(case: Case, advice: _Advice, values: templates.Values) -> str:
+def _fix(case: Case, advice: _Advice, values: templates.Values, is_unnamed: bool) -> str:
     entry, detail = advice.entry, advice.detail
-    ours = details.escalation(case, values["name"]) if entry.id == UNKNOWN else detail.fix
+    ours = (
+        details.escalation(case, values["name"], is_stored=not is_unnamed)
+        if entry.id == UNKNOWN
+        else detail.fix
+    )
     text = ours if ours and not _is_users(entry, "fix") else templates.prose(entry.fix, values)
-    if not case.is_open and entry.category in _WAITS and entry.owner != "none":
+    # Silence, or a failed attempt's end, does not show that the cause has gone.
+    if not case.is_open and case.needs.has_record and entry.category in _WAITS and entry.owner != "none":
         text = f"Nothing is needed now. If it recurs: {text}"
     line = " ".join(text.split())
     return f"{line}\n{detail.yaml}" if detail.yaml else line

@@ -1,11 +1,13 @@
 """The question and the answer. The field names of `Finding` and `Evidence` are public JSON keys."""
 
+from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
 
 
-class Query(msgspec.Struct, frozen=True):
+@dataclass(frozen=True)
+class Query:
     """Which findings are wanted. Every filter that is given must hold."""
 
     # `NAMESPACE/NAME` or `NAME`, of a pod, a workload or any other subject.

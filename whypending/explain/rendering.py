@@ -14,6 +14,8 @@ from whypending.model.text import printable
 
 _MARGIN = 10
 _MAX_MESSAGE = 400
+# Of one incident, this many workloads are told in full and the others in a line each.
+_IN_FULL = 3
 _BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "1;31", "1;32", "1;33", "36"
 _OWNERS = {
     "workload": "workload (the team that runs it)",
@@ -42,7 +44,15 @@ def render_text(findings: Sequence[Finding], color: bool = False, width: int | N
     for place, finding in enumerate(findings):
         folded[_likeness(finding) if finding.kind == "Pod" and finding.name else place].append(finding)
     page = _Page(color, width or min(max(shutil.get_terminal_size((100, 24)).columns, 60), 110))
-    return "\n\n".join("\n".join(page.lines(alike)) for alike in folded.values())
+    stories = defaultdict(list)
+    for place, alike in enumerate(folded.values()):
+        stories[(alike[0].incident_id, alike[0].state) if alike[0].incident_id else place].append(alike)
+    blocks = []
+    for story in stories.values():
+        blocks += [page.lines(alike) for alike in story[:_IN_FULL]]
+        if story[_IN_FULL:]:
+            blocks.append(page.rest(story[_IN_FULL:]))
+    return "\n\n".join("\n".join(lines) for lines in blocks)
 
 
 def _likeness(finding: Finding) -> object:
@@ -77,6 +87,12 @@ class _Page:
         verbatim = ["", *(self._paint(printable(line), _CYAN) for line in block)] if block else []
         yield from self._section("Fix", [*self._wrapped(prose), *verbatim])
         yield from self._section("Limits", self._wrapped(" ".join(first.limits)))
+
+    def rest(self, groups: Sequence[Sequence[Finding]]) -> Iterator[str]:
+        first = groups[0][0]
+        title = printable(f"also in incident {first.incident_id}; ask for one by name to see it in full")
+        yield f"{self._paint(printable(first.root_cause), _BOLD)}  {title}"
+        yield from (f"  {_title(alike)}" for alike in groups)
 
     def _chain(self, finding: Finding) -> Iterator[str]:
         day = None

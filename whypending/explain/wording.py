@@ -7,6 +7,7 @@ from datetime import datetime
 _ASIDES = re.compile(
     r"(?<=\.) (?:no new claims to deallocate,|preemption: (?:0/|not eligible)|not found$).*"
     r"|https://\S{1,200}/instanceGroups/"
+    r"|https://aka\.ms/\S{40,}"
 )
 
 
@@ -59,7 +60,7 @@ def gist(message: str, limit: int) -> str:
 
 def says(speaker: str, message: str | None) -> str | None:
     """A sentence that quotes a message, if there is one."""
-    line = gist(message or "", 360).rstrip(". ")
+    line = gist(message or "", 480).rstrip(". ")
     return f"{speaker}: {line}." if line else None
 
 

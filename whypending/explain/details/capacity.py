@@ -53,7 +53,7 @@ def _models(nodes: Sequence[NodeState]) -> str:
 
 
 def _no_more_nodes(case: Case) -> str | None:
-    return verdicts.autoscaler_says(case) if case.latest("refusal") else None
+    return verdicts.autoscaler_says(case) if case.latest("refusal") not in ("", case.message) else None
 
 
 def gpus_taken(case: Case, around: Surroundings) -> Detail:

@@ -19,8 +19,7 @@ _MAX_VALUES = 12
 def unmatched_labels(case: Case, around: Surroundings) -> Detail:
     wanted = packed.requirements(case.needs.selector, case.needs.affinity)
     if not wanted:
-        said = verdicts.scheduler_says(case) if case.latest("verdict") else verdicts.autoscaler_says(case)
-        return Detail(facts=[verdicts.nodes_and_groups(case) or said])
+        return Detail(facts=[verdicts.nodes_and_groups(case) or verdicts.scheduler_says(case)])
     nodes = around.nodes(case)
     unmet = [each for each in wanted if nodes and not any(_meets(node, each) for node in nodes)]
     shown = unmet or wanted

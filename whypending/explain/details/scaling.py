@@ -21,7 +21,7 @@ _PREAMBLE = re.compile(
     r"^(?:Failed adding \d+ nodes to group \S+ due to |Scale-up failed for group \S+ |NodeClaim \S+ event: )"
 )
 _QUOTA = (
-    r"Quota '([\w-]+)' exceeded|exceeding approved (\w[\w ]*?) (?:Cores )?quota"
+    r"Quota '([\w-]+)' exceeded|exceeding (?:approved|quota limits of) (\w[\w ]*?)(?: Cores)?(?: quota|\.)"
     r"|\b((?:Vcpu|Instance|MaxSpotInstanceCount)\w*Exceeded)"
 )
 
@@ -130,6 +130,7 @@ def under_way(case: Case, around: Surroundings) -> Detail:
 
 def at_maximum(case: Case, around: Surroundings) -> Detail:
     wanted = next((pool for key in POOL_LABELS if (pool := packed.pairs(case.needs.selector).get(key))), None)
+    short = wording.listed(re.findall(r"Insufficient ([\w./-]*\w)", case.latest("verdict")))
     full = [
         f"{wording.group_name(group.node_group)} ({group.target} of {group.max_size})"
         for group in around.groups(case)
@@ -147,6 +148,7 @@ def at_maximum(case: Case, around: Surroundings) -> Detail:
     return _detail(
         case,
         f"It selects pool {wanted}." if wanted else None,
+        f"The nodes that exist are short of {short}." if short else None,
         f"At the maximum: {wording.listed(sorted(full, key=lambda g: f'-{wanted}-' not in g), 4)}."
         if full
         else None,
@@ -199,7 +201,7 @@ def stockout(case: Case, around: Surroundings) -> Detail:
         compact if placement else None,
         _cloud_says(case, around),
         _bystanders(case),
-        fix=f"Ask the platform team for a fallback that this work can use: {wording.listed(options, last='or')}. "
+        fix=f"Ask the platform team for a fallback: {wording.listed(options, last='or')}. "
         "For steady demand, ask the provider for a reservation. More quota will not help.",
     )
 

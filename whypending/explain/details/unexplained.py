@@ -33,13 +33,14 @@ def unknown(case: Case, around: Surroundings) -> Detail:
     )
 
 
-def escalation(case: Case, name: str | None) -> str:
+def escalation(case: Case, name: str | None, *, is_stored: bool) -> str:
     """The fix for `unknown`: evidence to hand on, in place of a guess."""
     template = "whypending bundle {namespace}/{name}" if case.namespace else "whypending bundle {name}"
     command = templates.command(template, {"namespace": case.namespace, "name": name})
-    collect = (
-        f"Collect the redacted evidence with `{command}`"
-        if command
-        else "Run the first check. If it says no more, keep its input"
-    )
+    if command is None:
+        collect = "Run the first check. If it says no more, keep this input"
+    elif is_stored:
+        collect = f"Collect the redacted evidence with `{command}`"
+    else:
+        collect = f"Store this input with `whypending import`, collect the redacted evidence with `{command}`"
     return f"{collect} and take it to the platform team. If the message recurs, add a rule for it."

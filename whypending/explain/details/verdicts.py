@@ -9,8 +9,10 @@ _GROUPS = r"(\d+) (?:node group\(s\) )?"
 
 
 def scheduler_says(case: Case) -> str | None:
-    verdict = case.latest("verdict") or case.message
-    return wording.says("The scheduler says", verdict)
+    """The verdict that decided the cause. It may be the autoscaler's, which runs the scheduler's filters."""
+    is_refusal = any(r.role == "refusal" and r.message == case.message for r in case.remarks)
+    speaker = "autoscaler" if is_refusal else "scheduler"
+    return wording.says(f"The {speaker} says", case.message or case.latest("verdict"))
 
 
 def autoscaler_says(case: Case) -> str | None:
