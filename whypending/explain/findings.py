@@ -1,13 +1,11 @@
 """The question and the answer. The field names of `Finding` and `Evidence` are public JSON keys."""
 
-from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
 
 
-@dataclass(frozen=True)
-class Query:
+class Query(msgspec.Struct, frozen=True):
     """Which findings are wanted. Every filter that is given must hold."""
 
     # `NAMESPACE/NAME` or `NAME`, of a pod, a workload or any other subject.
