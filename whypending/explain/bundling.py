@@ -37,7 +37,6 @@ _TABLES: dict[str, type[Fact]] = {
     "node_facts": NodeRecord,
     "object_facts": ObjectRecord,
     "event_facts": EventRecord,
-    "group_facts": GroupRecord,
 }
 _OF_SUBJECTS = "subject IN (SELECT unnest($1::VARCHAR[]))"
 
@@ -82,7 +81,7 @@ def bundle(reader: Reader, query: Query, mask_names: bool = False) -> str:
     ended = max(row.ended_at or now for row in rows)
     relevant = relevance.find(reader, rows, scale_ups, began, ended)
 
-    facts = [*_facts(reader, relevant.told, _TABLES), *_facts(reader, relevant.present, _without_events())]
+    facts = list(_facts(reader, relevant))
     if not facts and not relevant.groups:
         raise WhypendingError("The records behind this finding have been pruned. Bundle a more recent one.")
     if relevant.groups:
@@ -119,17 +118,13 @@ def _chosen(reader: Reader, query: Query) -> list[Conclusion]:
     return sorted(rows, key=lambda row: leading[row.root_cause] is not row)[:MAX_SUBJECTS]
 
 
-def _without_events() -> dict[str, type[Fact]]:
-    return {table: record for table, record in _TABLES.items() if record is not EventRecord}
-
-
 def _stamps(*moments: datetime) -> list[str]:
     return [moment.isoformat() for moment in moments]
 
 
-def _facts(reader: Reader, subjects: Collection[str], tables: dict[str, type[Fact]]) -> Iterator[Fact]:
-    for table, record in tables.items():
-        for batch in in_batches(subjects):
+def _facts(reader: Reader, relevant: relevance.Relevant) -> Iterator[Fact]:
+    for table, record in _TABLES.items():
+        for batch in in_batches(relevant.told if record is EventRecord else relevant.told | relevant.present):
             yield from _converted(reader, record, f"FROM work.{table} WHERE {_OF_SUBJECTS}", [batch])
 
 

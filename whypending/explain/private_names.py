@@ -48,7 +48,8 @@ _IN_TEXT = re.compile(
     rf"|(?i:pods?|secrets?|configmaps?|persistentvolumeclaims?|serviceaccounts?"
     rf"|volume|node|nodepool) \\?\")({_NAME})"
     rf"|(?:assigned|Preempted by(?: pod)?|[Pp]od) ({_NAME})/({_NAME})(?: (?:to|on node) ({_NAME}))?"
-    rf"|\bpod[ =]\"?({_NAME})_({_NAME})\(|\{{({_NAME}) \d+->|(?:to|for|setting|Scale-up:) group ({_NAME})(?![\w:])"
+    rf"|\bpod[ =]\"?({_NAME})_({_NAME})\(|\{{({_NAME}) \d+->"
+    rf"|(?:to|for|setting|Scale-up:) group ({_NAME})(?![\w:])"
     rf"|(?:Created|Deleted) pod: ({_NAME})|(?<![\w-])(\d{{12}})(?![\w-])|\b(i-[0-9a-f]{{8,17}})\b"
     rf"|arn:aws[\w-]*:\w+:[\w-]*:(\d{{12}}):[\w-]+/({_NAME})"
 )

@@ -1,0 +1,22 @@
+"""Every statement passes the endpoint's guard, and gives the same answer over the wire."""
+
+from tests.endpoint.stores import serving
+from tests.explain.support import analysed, findings_in, read_case, renamed
+from whypending.explain import Query, bundle
+from whypending.sql.reading import open_reader, reader_on
+
+NAMES = [
+    "aks-registered-never-ready",
+    "gke-gpus-all-in-use",
+    "gke-device-plugin-not-ready",
+    "eks-anti-affinity",
+]
+
+
+def test_an_endpoint_gives_the_same_findings_and_bundles(tmp_path):
+    db, query = str(tmp_path / "store.duckdb"), Query(target="ml/ray-worker-q5m7z")
+    with analysed(renamed(read_case(name), name) for name in NAMES) as connection:
+        local = reader_on(connection)
+        expected = findings_in(local), bundle(local, query, False)
+        with serving(connection, db), open_reader(db) as remote:
+            assert (findings_in(remote), bundle(remote, query, False)) == expected

@@ -1,0 +1,69 @@
+"""Findings from text that names little or nothing."""
+
+import dataclasses
+
+import pytest
+
+from tests.explain.support import advice, analyse, pasted, tolerations_in
+from whypending.explain import Query, explain
+from whypending.ingest.readers import read_text
+from whypending.model.catalogue import Catalogue, load_catalogue
+
+POOL_AT_ZERO = """\
+Events:
+  Type     Reason             Age  From                Message
+  ----     ------             ---  ----                -------
+  Warning  FailedScheduling   40s  default-scheduler   0/2 nodes are available: 2 node(s) didn't match \
+Pod's node affinity/selector.
+  Normal   NotTriggerScaleUp  35s  cluster-autoscaler  pod didn't trigger scale-up: 1 in backoff after \
+failed scale-up, 1 node(s) had untolerated taint {nvidia.com/gpu: present}
+"""
+
+
+def refused_for(*taints):
+    items = ", ".join(f"1 node(s) had untolerated taint {{{taint}}}" for taint in taints)
+    (finding,) = pasted(f"0/{len(taints)} nodes are available: {items}.")
+    return finding
+
+
+def test_nodes_and_node_groups_are_told_apart():
+    (finding,) = pasted(POOL_AT_ZERO)
+    for words in ("0/2 counts the nodes", "counts node groups", "nvidia.com/gpu", "in backoff"):
+        assert words in finding.summary
+    assert tolerations_in(finding) == [{"key": "nvidia.com/gpu", "operator": "Equal", "value": "present"}]
+
+
+def test_what_a_paste_does_not_say_stays_null_and_one_command_settles_it():
+    (finding,) = pasted("0/3 nodes are available: 3 Insufficient nvidia.com/gpu.")
+    assert {finding.cluster, finding.provider, finding.namespace, finding.name, finding.wait_seconds} == {
+        None
+    }
+    assert finding.checks[0] == "kubectl get pods,nodes,events -A -o json | whypending explain -f -"
+    assert "the Nodes" in finding.limits[0]
+    assert not {"{", "}", "<"} & set(advice(finding))
+
+
+@pytest.mark.parametrize(
+    ("taints", "keys"),
+    [
+        (["node-role.kubernetes.io/control-plane: "], []),
+        (["CriticalAddonsOnly: true", "team: ci", "nvidia.com/gpu: "], ["nvidia.com/gpu"]),
+        (["team: ci", "tier: db"], []),
+    ],
+)
+def test_no_toleration_is_offered_for_a_bystander(taints, keys):
+    finding = refused_for(*taints)
+    assert [each["key"] for each in tolerations_in(finding)] == keys
+    assert all(taint.partition(":")[0] in finding.summary for taint in taints)
+
+
+def test_a_value_that_looks_like_a_boolean_stays_text():
+    assert tolerations_in(refused_for("spot: true"))[0]["value"] == "true"
+
+
+def test_a_users_own_words_outrank_ours():
+    classes = load_catalogue().classes
+    own = dataclasses.replace(classes["untolerated_taint"], fix="See the runbook for {name}.")
+    catalogue = Catalogue({**classes, own.id: own})
+    (finding,) = explain(analyse(read_text(POOL_AT_ZERO)), catalogue, Query())
+    assert finding.fix.startswith("See the runbook for the pod.")
