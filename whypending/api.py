@@ -15,8 +15,6 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import structs
-
 from whypending.model.errors import WhypendingError
 from whypending.model.records import Record
 from whypending.model.settings import Settings
@@ -233,8 +231,15 @@ def _explain_input(
 
     records = [record for chunk in importing.vetted(iter(chunks), tally, settings) for record in chunk]
     importing.log_doubts(tally)
-    unnamed = None if is_named else UNNAMED_CLUSTER
-    query = structs.replace(query or Query(), include_ended=True, unnamed_cluster=unnamed)
+    asked = query or Query()
+    query = Query(
+        target=asked.target,
+        cluster=asked.cluster,
+        node=asked.node,
+        incident=asked.incident,
+        include_ended=True,
+        unnamed_cluster=None if is_named else UNNAMED_CLUSTER,
+    )
     return _explain_records(records, query, settings)
 
 

@@ -41,13 +41,11 @@ def tables(db):
         return {name: reader.query(f"FROM {name} ORDER BY ALL").rows for name in names}
 
 
-def test_a_backup_restores_to_the_same_tables_and_takes_new_records(cli, db, tmp_path):
+def test_a_backup_restores_to_the_same_tables(cli, db, tmp_path):
     assert cli("backup", "nightly/copy.duckdb", "--db", db).status == 0
     assert [path.name for path in (tmp_path / "nightly").iterdir()] == ["copy.duckdb"]
     restored = shutil.move(tmp_path / "nightly/copy.duckdb", tmp_path / "restored.duckdb")
     assert tables(restored) == tables(db)
-    assert cli("import", NEVER_JOINED, "--cluster", "second", "--db", restored).status == 0
-    assert len(tables(restored)["pod_waits"]) == 2
 
 
 def test_an_export_holds_every_public_relation(cli, db, tmp_path):

@@ -54,25 +54,26 @@ def command(
     from whypending.explain import render_json, render_text
 
     live = _reads_a_cluster(files, now)
-    query = api.Query(target=target, node=node, incident=incident, include_ended=include_ended)
+    query = api.Query(
+        target=target,
+        cluster=None if files or live else cluster,
+        node=node,
+        incident=incident,
+        # A name that was asked for deserves an answer, even if its trouble is over.
+        include_ended=include_ended or bool(target),
+    )
     if files:
         findings = api.explain_files(
             files, query, cluster=cluster, provider=provider, now=now, settings=settings
         )
+    elif live:
+        watch = settings.watch
+        watch = replace(watch, cluster=cluster or watch.cluster, provider=provider or watch.provider)
+        findings = api.explain_cluster(query, settings=replace(settings, watch=watch))
     else:
-        # A name that was asked for deserves an answer, even if its trouble is over.
-        query = replace(query, include_ended=include_ended or bool(target))
-        if live:
-            watch = replace(
-                settings.watch,
-                cluster=cluster or settings.watch.cluster,
-                provider=provider or settings.watch.provider,
-            )
-            findings = api.explain_cluster(query, settings=replace(settings, watch=watch))
-        else:
-            findings = api.explain(replace(query, cluster=cluster), settings=settings)
-        if target and not (include_ended or incident):
-            findings = _open_if_any(findings, target, as_json)
+        findings = api.explain(query, settings=settings)
+    if target and not (files or include_ended or incident):
+        findings = _open_if_any(findings, target, as_json)
     if as_json:
         console.result(render_json(findings))
     elif findings:
