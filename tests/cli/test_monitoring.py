@@ -1,5 +1,6 @@
 import socket
 import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -47,6 +48,15 @@ def test_a_silent_watch_is_unhealthy_and_an_absent_cluster_only_unready(vitals, 
     pods.state, pods.problem = "failing", "prod: connection refused"
     assert statuses(port) == (200, 503)
     assert "connection refused" in get(port, "/readyz")[1]
+
+
+def test_a_broker_that_is_away_is_no_reason_to_restart_the_watches_it_blocks(vitals, port):
+    vitals.watches, vitals.started = WatchStats(), True
+    vitals.sink = SimpleNamespace(problem="Kafka is away.")
+    pods = vitals.watches.of("prod", "Pod")
+    pods.state, pods.last_progress = "watching", 0
+    assert statuses(port) == (200, 503)
+    assert get(port, "/readyz")[1] == "Kafka is away.\n"
 
 
 def test_namespaces_add_up_and_odd_names_survive(vitals, port):

@@ -64,7 +64,8 @@ def _verdict(error: BaseException) -> tuple[str | None, int]:
             return str(error), FAILURE
         case BrokenPipeError() | click.Abort() | KeyboardInterrupt():
             return None, FAILURE
-        case MemoryError():
+        # DuckDB's is known by name, since a watcher must not load DuckDB to report an error.
+        case _ if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryException":
             return "Out of memory. Give the process more, or give it less input at once.", FAILURE
         case OSError(strerror=str(cause)):
             what = f"use {error.filename}" if error.filename else "write the output"

@@ -49,7 +49,7 @@ def reported(chunks: Iterable[list[Record]], tally: Tally, progress: Progress | 
     for chunk in chunks:
         if progress:
             share = f" ({min(tally.bytes_read / tally.bytes_total, 1):.0%})" if tally.bytes_total else ""
-            progress(f"Read {tally.read.total():,} records from {tally.bytes_read / 1e6:,.0f} MB{share}")
+            progress(f"Read {tally.read.total():,} records from {tally.bytes_read / 1e6:,.1f} MB{share}")
         yield chunk
 
 

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 
 from whypending.model.settings import Settings
+from whypending.model.settings.endpoint import USER
 from whypending.pipeline import copies, feeds, stores
 from whypending.pipeline.analyzer import Analyzer
 from whypending.pipeline.batching import REQUESTS, BatchLoop
@@ -68,8 +69,9 @@ def _write(
             analyzer, feed, mailbox, db=settings.db, pause_readers=endpoint.paused, keeps_house=keeps_house
         )
         vitals.writer, vitals.started = loop.stats, True
-        generated = f"; the generated password is in {endpoint_file.path_for(settings.db)}"
-        log.info("Serving %s at %s%s", settings.db, endpoint.url, "" if settings.sql.password else generated)
+        log.info("Serving %s at %s, to the user %s", settings.db, endpoint.url.rpartition("@")[2], USER)
+        if not settings.sql.password:
+            log.info("Its password was generated, and is in %s", endpoint_file.path_for(settings.db))
         try:
             loop.run(stop, until_idle=until_idle)
         finally:

@@ -17,7 +17,14 @@ _QUERY = "SELECT provider, root_cause, count(*) AS pods FROM pod_waits GROUP BY 
 
 
 @click.command("demo")
-@click.option("--db", metavar="PATH", default="out/demo.duckdb", envvar="WHYPENDING_DB", show_default=True)
+@click.option(
+    "--db",
+    metavar="PATH",
+    default="out/demo.duckdb",
+    envvar="WHYPENDING_DB",
+    show_default=True,
+    help="The store.",
+)
 @options.pass_settings
 def command(_settings: api.Settings, db: str) -> None:
     """Run a simulated four-cloud fleet through the real pipeline.
