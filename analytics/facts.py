@@ -98,6 +98,8 @@ def _content() -> pl.Expr:
 
 def merge(stored: pl.DataFrame, arrived: pl.DataFrame) -> pl.DataFrame:
     """Each distinct fact once, at its earliest sighting. `is_new` marks those that have to be stored."""
+    if stored.is_empty() and arrived.is_empty():
+        return stored.with_columns(is_new=False)
     both = pl.concat(
         [stored.with_columns(is_new=False), arrived.select(stored.columns).with_columns(is_new=True)]
     )

@@ -9,15 +9,22 @@ import polars as pl
 TIME = pl.Datetime("us", "UTC")
 LONG_AGO = datetime(1900, 1, 1, tzinfo=UTC)
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)
+# Making a literal of a time with a zone runs a query of its own, so this one is made once.
+FOREVER = pl.lit(NEVER)
 TICK = timedelta(microseconds=1)
 
 # Tables by name. One that is missing has no rows.
 Tables = dict[str, pl.DataFrame]
 
 
+def run(query: pl.LazyFrame) -> pl.DataFrame:
+    """The in-memory engine keeps row order through a join on time, and starts faster than the streaming one."""
+    return query.collect(engine="in-memory")
+
+
 def or_never(column: str) -> pl.Expr:
     """An end that may be open, made comparable."""
-    return pl.col(column).fill_null(NEVER)
+    return pl.col(column).fill_null(FOREVER)
 
 
 def seconds_between(earlier: pl.Expr, later: pl.Expr) -> pl.Expr:
@@ -62,21 +69,29 @@ def as_of(
     """
     keys = [by] if isinstance(by, str) else list(by)
     others = [name for name, kind in right.schema.items() if name not in (*keys, on) and not kind.is_nested()]
-    joined = (
-        left.lazy()
-        .sort(at)
-        .join_asof(
-            right.lazy().drop_nulls(on).sort(on, *others),
-            left_on=at,
-            right_on=on,
-            by=keys,
-            strategy=strategy,
-            tolerance=within,
-            coalesce=False,
-            check_sortedness=False,
-        )
+    ordered = right.lazy().drop_nulls(on).sort(on, *others)
+    return run(_join_as_of(left.lazy(), ordered, keys, at, on, strategy, within))
+
+
+def _join_as_of(
+    left: pl.LazyFrame,
+    ordered: pl.LazyFrame,
+    by: Sequence[str],
+    at: str,
+    on: str,
+    strategy: Literal["backward", "forward"],
+    within: timedelta | None = None,
+) -> pl.LazyFrame:
+    return left.sort(at).join_asof(
+        ordered,
+        left_on=at,
+        right_on=on,
+        by=by,
+        strategy=strategy,
+        tolerance=within,
+        coalesce=False,
+        check_sortedness=False,
     )
-    return joined.collect(engine="in-memory")
 
 
 def between(
@@ -86,34 +101,39 @@ def between(
 
     The cost follows the pairs found, where a join and a filter would make every pair first.
     """
-    ordered = right.drop_nulls([*by, on]).sort(*by, on).with_row_index("_row")
-    marks = ordered.select(*by, "_row", _mark=on)
-    bounded = left.with_columns(_low=low, _high=high)
-    bounded = as_of(
-        bounded, marks.rename({"_row": "_first"}), by=by, at="_low", on="_mark", strategy="forward"
+    ordered = run(right.lazy().drop_nulls([*by, on]).sort(*by, on).with_row_index("_row"))
+    marks = ordered.lazy().select(*by, "_row", _mark=on).sort("_mark", "_row")
+    bounded = left.lazy().with_columns(_low=low, _high=high)
+    bounded = _join_as_of(bounded, marks.rename({"_row": "_first"}), by, "_low", "_mark", "forward")
+    bounded = _join_as_of(
+        bounded.drop("_mark"), marks.rename({"_row": "_last"}), by, "_high", "_mark", "backward"
     )
-    bounded = as_of(bounded.drop("_mark"), marks.rename({"_row": "_last"}), by=by, at="_high", on="_mark")
-    pairs = (
+    pairs = run(
         bounded.filter(pl.col("_first") <= pl.col("_last"))
         .with_columns(_row=pl.int_ranges("_first", pl.col("_last") + 1, dtype=pl.UInt32))
+        .drop("_low", "_high", "_first", "_last", "_mark")
         .explode("_row")
     )
-    return pairs.drop("_low", "_high", "_first", "_last", "_mark", "_row").hstack(
-        ordered.drop(*by, "_row")[pairs["_row"]]
-    )
+    return pairs.hstack(ordered.drop(*by, "_row")[pairs.drop_in_place("_row")])
 
 
 def stack(frames: Iterable[pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
     """The rows of all frames in one shape; a column that a frame lacks is null there."""
-    shaped = [
-        frame.select(
-            (pl.col(name) if name in frame.schema else pl.lit(None)).cast(kind).alias(name)
-            for name, kind in schema.items()
-        )
-        for frame in frames
-        if frame.height
-    ]
+    shaped = [_in_shape(frame, schema) for frame in frames if frame.height]
+    if len(shaped) == 1:
+        return shaped[0]
     return pl.concat(shaped, rechunk=True) if shaped else schema.to_frame()
+
+
+def _in_shape(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
+    # Series need no query, which on a live batch's few rows costs more than the work.
+    columns = {column.name: column for column in frame.get_columns()}
+    return pl.DataFrame(
+        [
+            columns[name].cast(kind) if name in columns else pl.Series(name, dtype=kind).clear(frame.height)
+            for name, kind in schema.items()
+        ]
+    )
 
 
 def schema_of(

@@ -15,7 +15,7 @@ def open_database(path: str, *, read_only: bool) -> duckdb.DuckDBPyConnection:
     """Open the store. A writer creates or migrates it; a file that is refused is left untouched."""
     if path == IN_MEMORY:
         connection = _connect(path, read_only=False)
-        schema.upgrade(connection, 0)
+        schema.upgrade(connection, 0, comments=False)
         return connection
     if not Path(path).exists():
         if read_only:

@@ -7,11 +7,16 @@ from importlib.resources import files
 import duckdb
 
 _PACKAGE = files("whypending.sql")
+_COMMENTS = "90_comments.sql"
 
 
-def _scripts(folder: str) -> list[str]:
+def _scripts(folder: str, skip: str = "") -> list[str]:
     entries = sorted((_PACKAGE / folder).iterdir(), key=lambda entry: entry.name)
-    return [entry.read_text(encoding="utf-8") for entry in entries if entry.name.endswith(".sql")]
+    return [
+        entry.read_text(encoding="utf-8")
+        for entry in entries
+        if entry.name.endswith(".sql") and entry.name != skip
+    ]
 
 
 def migrations() -> list[str]:
@@ -33,14 +38,17 @@ def views_are_current(connection: duckdb.DuckDBPyConnection) -> bool:
     return connection.execute("SELECT views FROM work.format").fetchall() == [(_views_digest(),)]
 
 
-def upgrade(connection: duckdb.DuckDBPyConnection, version: int) -> None:
+def upgrade(connection: duckdb.DuckDBPyConnection, version: int, *, comments: bool = True) -> None:
     """Apply what the file lacks, in one transaction, so that a crash leaves it as it was."""
     scripts = migrations()
     connection.begin()
     try:
         for script in scripts[version:]:
             connection.execute(script)
-        for statement in (*_twin_statements(connection), *_scripts("views")):
+        for statement in (
+            *_twin_statements(connection),
+            *_scripts("views", skip="" if comments else _COMMENTS),
+        ):
             connection.execute(statement)
         connection.execute(
             "CREATE OR REPLACE TABLE work.format AS SELECT $1::INTEGER AS version, $2::VARCHAR AS views",

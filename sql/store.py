@@ -53,9 +53,12 @@ class Store:
 
     def empty(self, table: str) -> pl.DataFrame:
         """No rows, in the shape of a table of `hot`."""
+        return self._schema(table).to_frame()
+
+    def _schema(self, table: str) -> pl.Schema:
         if table not in self._schemas:
             self._schemas[table] = self.frame(f"FROM hot.{table} LIMIT 0").schema
-        return self._schemas[table].to_frame()
+        return self._schemas[table]
 
     @contextmanager
     def showing(self, name: str, frame: pl.DataFrame) -> Iterator[None]:
@@ -78,7 +81,8 @@ class Store:
             return
         schema, _, name = table.partition(".")
         if schema != "work":
-            frame = frame.select(column for column in self.empty(name).columns if column in frame.schema)
+            wanted = self._schema(name)
+            frame = pl.DataFrame([column for column in frame.get_columns() if column.name in wanted])
         with self.showing("incoming", frame):
             self.run(f"INSERT INTO {table} BY NAME FROM incoming")
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from whypending.analytics.correlating.attempts import SKEW
 from whypending.analytics.correlating.scene import Scene
-from whypending.analytics.frames import NEVER, TICK, as_of, between, or_never
+from whypending.analytics.frames import FOREVER, TICK, as_of, between, or_never
 from whypending.analytics.matching import fit
 from whypending.analytics.rules import LATE_JOIN
 
@@ -156,7 +156,7 @@ def _earlier_machines(attempts: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFra
         "attempt", "cluster", "group_key", "triggered_at"
     )
     key = ["cluster", "group_key"]
-    lasting = members.with_columns(there_until=pl.col("removed_at").fill_null(NEVER) + LATE_JOIN)
+    lasting = members.with_columns(there_until=pl.col("removed_at").fill_null(FOREVER) + LATE_JOIN)
     pairs = groups.join(lasting, on=key).filter(
         pl.col("triggered_at").is_between("registered_at", "there_until")
     )

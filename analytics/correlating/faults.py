@@ -5,7 +5,7 @@ from datetime import timedelta
 import polars as pl
 
 from whypending.analytics.correlating.scene import CLAIMS, Scene
-from whypending.analytics.frames import NEVER, between, or_never, previous, stack
+from whypending.analytics.frames import FOREVER, between, or_never, previous, stack
 from whypending.analytics.rules import BACKOFF, SILENCE
 
 # Cloud, then node, kubelet and container: each can explain those after it. Users' own classes go at `None`.
@@ -96,7 +96,7 @@ def from_nodes(scene: Scene) -> pl.DataFrame:
         "message",
         node="name",
         since="at",
-        to=pl.coalesce("until", pl.when("standing").then(NEVER), pl.col("at") + BACKOFF),
+        to=pl.coalesce("until", pl.when("standing").then(FOREVER), pl.col("at") + BACKOFF),
     )
     explains = pl.any_horizontal(
         (pl.col("failure_class") == cause) & own.is_in(names) for cause, names in _EXPLAINED_BY_NODE.items()
@@ -156,6 +156,8 @@ def _revisions(rows: pl.DataFrame) -> pl.DataFrame:
 
 def episodes(scene: Scene, faults: pl.DataFrame, claims: pl.DataFrame) -> pl.DataFrame:
     """Join sightings of one class on one object until it has been clear for a while."""
+    if faults.is_empty():
+        return faults
     faults = faults.filter(
         ~pl.col("due") | scene.has_passed(faults.filter("due"), pl.col("at"), "nodes_clock")
     )
@@ -178,8 +180,8 @@ def episodes(scene: Scene, faults: pl.DataFrame, claims: pl.DataFrame) -> pl.Dat
         was="failure_class",
         failure_class=pl.coalesce("revised", "failure_class"),
         inferred=pl.col("inferred") | pl.col("revised").is_not_null(),
-        reaches=pl.coalesce("until", pl.when(lasts).then(NEVER).otherwise(expiry)),
-        ends=pl.coalesce("until", pl.when(expired).then("at").otherwise(NEVER)),
+        reaches=pl.coalesce("until", pl.when(lasts).then(FOREVER).otherwise(expiry)),
+        ends=pl.coalesce("until", pl.when(expired).then("at").otherwise(FOREVER)),
     ).sort(*key, "at", "reason", "message")
     opens = (pl.col("at") > previous(pl.col("reaches").cum_max().over(key), key) + NEARBY).fill_null(True)
     telling = pl.struct(~pl.col("vague").fill_null(False), pl.col("message") != "", "at")
@@ -206,7 +208,7 @@ def episodes(scene: Scene, faults: pl.DataFrame, claims: pl.DataFrame) -> pl.Dat
         .last(),
     )
     return grouped.with_columns(
-        ended_at=pl.when(pl.col("ended_at") < NEVER).then("ended_at"),
+        ended_at=pl.when(pl.col("ended_at") < FOREVER).then("ended_at"),
         preempted_by=pl.coalesce("preemptor", "preempting_workload"),
         rank=rank(),
     ).drop("episode", "preemptor", "preempting_workload")

@@ -4,7 +4,7 @@ import polars as pl
 
 from whypending.analytics.correlating.faults import LAST_RESORTS, NEARBY, is_routine
 from whypending.analytics.correlating.scene import Scene
-from whypending.analytics.frames import NEVER, or_never, schema_of, seconds_between, stack
+from whypending.analytics.frames import FOREVER, or_never, schema_of, seconds_between, stack
 
 # Whom a row is about. `first_at` and `attempt` tell apart the waits of jobs that share a name.
 WHO = schema_of(
@@ -178,7 +178,7 @@ def root_causes(scene: Scene, problems: pl.DataFrame, mentioned: pl.DataFrame) -
         .with_columns(
             root_cause="failure_class",
             since="first_seen",
-            ended_at=pl.when(pl.col("over_at") < NEVER).then("over_at"),
+            ended_at=pl.when(pl.col("over_at") < FOREVER).then("over_at"),
             contributing=pl.col("classes")
             .list.set_difference(pl.concat_list("failure_class"))
             .list.sort()

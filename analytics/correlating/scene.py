@@ -1,5 +1,6 @@
 """What one pass of correlation has to go on, and the shape of the claims that it makes."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -37,14 +38,13 @@ class Scene:
         return self.tables[table]
 
     def signals(self, *roles: str) -> pl.DataFrame:
-        return self["signals"].filter(pl.col("role").is_in(roles))
+        return (
+            self._by_role[roles[0]] if len(roles) == 1 else pl.concat(self._by_role[role] for role in roles)
+        )
 
     def of_cluster(self, column: str) -> pl.Expr:
         """A column of `windows`, for each row's cluster."""
-        values = self._windows[column]
-        return pl.col("cluster").replace_strict(
-            self._windows["cluster"], values, default=None, return_dtype=values.dtype
-        )
+        return self._by_cluster[column]
 
     def redrawn(self, moment: str | pl.Expr) -> pl.Expr:
         """Whether this pass answers for what depends on the surroundings at this moment."""
@@ -54,11 +54,12 @@ class Scene:
     def has_passed(self, rows: pl.DataFrame, deadline: pl.Expr, clock: str = "clock") -> pl.Expr:
         """Whether the cluster's clock has reached a deadline. Those still ahead in `rows` are noted."""
         passed = (deadline <= self.of_cluster(clock)).fill_null(False)
-        self._deadlines.append(rows.filter(~passed).select("cluster", due_at=deadline))
+        if rows.height:
+            self._deadlines.append(rows.select("cluster", due_at=pl.when(~passed).then(deadline)))
         return passed
 
     def next_deadlines(self) -> pl.DataFrame:
-        return stack(self._deadlines, schema_of("cluster", "due_at")).group_by("cluster").min()
+        return stack(self._deadlines, schema_of("cluster", "due_at")).group_by("cluster").min().drop_nulls()
 
     def first_seen(self, rows: pl.DataFrame, kind: str, at: str) -> pl.DataFrame:
         """Add `seen_at`: the first moment, from `at` on, at which someone was looking at this kind."""
@@ -73,7 +74,13 @@ class Scene:
         return found.with_columns(seen_at=seen_at).drop("_from", "_to")
 
     @cached_property
-    def _windows(self) -> pl.DataFrame:
+    def _by_role(self) -> dict[str, pl.DataFrame]:
+        signals = self["signals"]
+        parts = signals.partition_by("role", as_dict=True)
+        return defaultdict(signals.clear, {str(role): rows for (role,), rows in parts.items()})
+
+    @cached_property
+    def _by_cluster(self) -> dict[str, pl.Expr]:
         kind = pl.col("kind")
         looked = (
             self["coverage"]
@@ -84,9 +91,15 @@ class Scene:
             )
         )
         # A deadline on a node's own record passes with the news of nodes, where there is any.
-        return self.windows.join(looked, on="cluster", how="left").with_columns(
+        windows = self.windows.join(looked, on="cluster", how="left").with_columns(
             nodes_clock=pl.coalesce("nodes_clock", "clock")
         )
+        return {
+            values.name: pl.col("cluster").replace_strict(
+                windows["cluster"], values, default=None, return_dtype=values.dtype
+            )
+            for values in windows.get_columns()
+        }
 
     @cached_property
     def troubled_pods(self) -> pl.DataFrame:

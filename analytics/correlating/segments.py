@@ -25,6 +25,9 @@ def cut(waits: pl.DataFrame, causes: pl.DataFrame) -> pl.DataFrame:
 
     A wait with no cause gets the class in its `usual` column. Stretches of no length are kept.
     """
+    usual = {"failure_class": pl.col("usual"), "inferred": pl.lit(True), "silent": pl.lit(True)}
+    if waits.is_empty() or causes.is_empty():
+        return stack([waits.with_columns(**usual)], SEGMENTS)
     waits = waits.with_row_index("wait")
     inside = (
         waits.select("wait", "subject", "started_at", "ended_at")
@@ -44,9 +47,7 @@ def cut(waits: pl.DataFrame, causes: pl.DataFrame) -> pl.DataFrame:
         ended_at=pl.coalesce(following("started_at", "wait"), "ended_at")
     )
     explained = pieces.join(waits.drop("subject", "started_at", "ended_at"), on="wait", maintain_order="left")
-    unexplained = waits.join(pieces, on="wait", how="anti").with_columns(
-        failure_class="usual", inferred=pl.lit(True), silent=pl.lit(True)
-    )
+    unexplained = waits.join(pieces, on="wait", how="anti").with_columns(**usual)
     return stack([explained, unexplained], SEGMENTS)
 
 

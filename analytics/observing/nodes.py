@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
-from whypending.analytics.frames import NEVER, TICK, following, or_never, previous, starts
+from whypending.analytics.frames import FOREVER, TICK, following, or_never, previous, starts
 from whypending.analytics.observing import spans
 from whypending.analytics.providers import describe_nodes, is_lifecycle_taint
 from whypending.analytics.rules import Rules
@@ -119,7 +119,9 @@ def _states(versions: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     reported = pl.col("ready").fill_null(True) | (
         pl.col("is_first") & (at < pl.col("ready_changed_at")).fill_null(False)
     )
-    coming_up = (at < pl.col("ready_from").fill_null(NEVER)) | pl.col("lifecycle").str.contains(_INITIALISING)
+    coming_up = (at < pl.col("ready_from").fill_null(FOREVER)) | pl.col("lifecycle").str.contains(
+        _INITIALISING
+    )
     only_not_ready = pl.col("lifecycle").str.contains(r"^node\.kubernetes\.io/not-ready[^,]*$")
     no_gpus = pl.col("expects_gpus") & (pl.col("gpus") + pl.col("gpu_slices") == 0)
     health = (

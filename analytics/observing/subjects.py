@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whypending.analytics.frames import NEVER, Tables, or_never, schema_of, stack
+from whypending.analytics.frames import FOREVER, Tables, or_never, schema_of, stack
 from whypending.analytics.rules import SCHEDULER_PATIENCE
 
 # `exists_until` is null where a row says nothing of whether the object exists.
@@ -31,9 +31,9 @@ def summarise(tables: Tables) -> pl.DataFrame:
             "kind",
             "first_at",
             "troubled",
-            active_until=pl.when(active < NEVER).then(active),
-            gone_at=pl.when(exists.is_null() | (exists < NEVER)).then(
-                pl.max_horizontal(exists, pl.when(active < NEVER).then(active))
+            active_until=pl.when(active < FOREVER).then(active),
+            gone_at=pl.when(exists.is_null() | (exists < FOREVER)).then(
+                pl.max_horizontal(exists, pl.when(active < FOREVER).then(active))
             ),
         )
         .collect(engine="in-memory")
@@ -52,7 +52,7 @@ def _pods(lives: pl.DataFrame) -> pl.DataFrame:
         "cluster",
         "first_at",
         kind=pl.lit("Pod"),
-        active_until=pl.when(waiting).then(NEVER).otherwise(moments),
+        active_until=pl.when(waiting).then(FOREVER).otherwise(moments),
         exists_until=pl.when("has_record").then(or_never("ended_at")),
         troubled=unbound
         | (pl.col("bound_by") > pl.col("first_at") + SCHEDULER_PATIENCE)
