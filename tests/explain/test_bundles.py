@@ -2,7 +2,7 @@
 
 import json
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -18,7 +18,7 @@ from tests.explain.support import (
     story_findings,
 )
 from whypending.explain import Query, bundle
-from whypending.ingest.readers import read_text
+from whypending.ingest.readers import Tally, read_text
 from whypending.model.errors import WhypendingError
 from whypending.model.records import Heartbeat, Listing, PodRecord
 
@@ -94,6 +94,13 @@ memory     1m         Warning  Failed            pod/gemini   Failed to pull ima
     texts = [bundle(reader, Query(target=pod, include_ended=True), True) for pod in ("apollo", "gemini")]
     assert [found[0].root_cause for found in read_back(texts)] == ["insufficient_memory", "image_pull_failed"]
     assert not re.search(r'"memory"|apollo|gemini|123456789012|acme|ranker|10\.1\.2\.3', "".join(texts))
+
+
+def test_a_bundle_is_read_whole_and_as_of_its_own_time():
+    tally, name = Tally(), "eks-self-managed-never-joined"
+    assert list(read_text(of_case(name), tally=tally))
+    assert not tally.rejected
+    assert tally.now == datetime.fromisoformat(TRUTHS[name]["now"])
 
 
 def test_what_has_no_bearing_is_left_out():

@@ -94,8 +94,9 @@ def bundle(reader: Reader, query: Query, mask_names: bool = False) -> str:
         *_heartbeats(reader, first, began - _BEFORE, now),
     ]
     lines = sorted({msgspec.json.encode(record) for record in (masked(records) if mask_names else records)})
+    # Records that began in the first column would look like JSON lines to a reader.
     head = b'{"bundle": %d, "now": %s, "records": [\n' % (BUNDLE_VERSION, msgspec.json.encode(now))
-    return terminal_safe_json(head + b",\n".join(lines) + b"\n]}")
+    return terminal_safe_json(head + b",\n".join(b"  " + line for line in lines) + b"\n]}")
 
 
 def _chosen(reader: Reader, query: Query) -> list[Conclusion]:

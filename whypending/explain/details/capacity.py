@@ -72,7 +72,7 @@ def gpus_taken(case: Case, around: Surroundings) -> Detail:
             lead="{name} asks for more GPUs than any node that it could use has.",
             facts=[f"{asks}, and the largest, {largest.node}, has {largest.gpus}.", _no_more_nodes(case)],
             fix=f"Ask for at most {largest.gpus} {needs.gpu_resource} in {case.template} and spread the work "
-            "over more pods, or ask the platform team for larger nodes. Waiting will not help.",
+            "over more pods, or ask the platform team for larger nodes. Stopping other work will not help.",
         )
     tenants = _tenants(case, around, nodes)
     free, total = _free(nodes, tenants, "gpus"), sum(node.gpus or 0 for node in nodes)
@@ -162,7 +162,7 @@ def cpu_or_memory(case: Case, around: Surroundings) -> Detail:
         return Detail(
             facts=[f"{asks}, and the largest, {largest}, has {amount(size)} in all.", _no_more_nodes(case)],
             fix=f"Request less than {amount(size)} in {case.template}, leaving room for DaemonSets, or "
-            "ask the platform team for larger nodes. Waiting will not help.",
+            "ask the platform team for larger nodes. Stopping other work will not help.",
         )
     roomiest, room = next(iter(_free(nodes, _tenants(case, around, nodes), resource).items()), ("", 0))
     if size and room < wanted:
