@@ -1,19 +1,31 @@
+-- DaemonSet, static, placeholder and provider pods count nowhere. A pod whose wait was merely not
+-- seen is still somebody's workload, so what happens to it counts.
+CREATE OR REPLACE MACRO work.failure_counts(excluded_reason) AS
+    excluded_reason IS NULL OR excluded_reason IN ('no_pod_record', 'before_coverage');
+
+CREATE OR REPLACE VIEW work.timed_failures AS
+SELECT f.*, c.provider, k.category, k.owner, c.clock,
+       coalesce(f.ended_at, greatest(c.clock, f.last_seen)) AS until,
+       f.wait_seconds + coalesce(work.seconds_between(f.waiting_since, c.clock), 0) AS seconds_lost,
+       -- The device plugin's own pods are the evidence of its incident, though not among its victims.
+       CASE WHEN work.failure_counts(excluded_reason) OR failure_class = 'gpu_device_plugin_missing'
+            THEN epoch_us(first_seen) // 1800000000 END AS half_hour
+FROM work.failures f JOIN main.clusters c USING (cluster)
+LEFT JOIN main.failure_classes k USING (failure_class);
+
 -- Failures that share a class and a cause belong together until 30 quiet minutes part them.
+-- Those that begin in the same half hour cannot be parted, so only half hours have to be sorted.
 -- The id is the cause's hash and the start, so an id that an earlier record supersedes can
 -- still be found: see `work.incident_named`.
 CREATE OR REPLACE VIEW work.grouped_failures AS
-WITH timed AS (
-    SELECT f.*, c.provider, k.category, k.owner,
-           coalesce(f.ended_at, greatest(c.clock, f.last_seen)) AS until,
-           f.wait_seconds + coalesce(work.seconds_between(f.waiting_since, c.clock), 0) AS seconds_lost,
-           c.clock
-    FROM work.failures f JOIN main.clusters c USING (cluster)
-    LEFT JOIN main.failure_classes k USING (failure_class)
-), marked AS (
-    SELECT *,
-           CASE WHEN coalesce(first_seen > max(until) OVER earlier + INTERVAL 30 MINUTE, true)
-                THEN first_seen END AS opens_at,
-           CASE
+WITH long_chains AS (
+    -- Replacing a stuck pod every few minutes does not make its failure a brief one.
+    SELECT cluster, failure_class, wait_id, true AS long_chain
+    FROM work.failures WHERE wait_id IS NOT NULL
+    GROUP BY ALL HAVING count(*) > 1 AND sum(wait_seconds) >= 300
+), half_hours AS (
+    SELECT cluster, failure_class, cause_subject, half_hour, min(first_seen) AS began, max(until) AS lasted,
+           bool_or(CASE
                -- Standing in a queue is how queues work.
                WHEN failure_class IN ('queue_quota_wait', 'scheduling_gated') THEN false
                -- A refused scale-up matters only through the pods that it kept waiting.
@@ -21,27 +33,34 @@ WITH timed AS (
                WHEN failure_class = 'node_drained' THEN kind = 'Pod' AND gpus > 0
                WHEN category IN ('node', 'disruption', 'runtime') THEN true
                WHEN category = 'autoscaling' AND ended_at IS NULL THEN true
-               ELSE until >= first_seen + INTERVAL 5 MINUTE
-           END AS harmful
-    FROM timed
-    WINDOW earlier AS (PARTITION BY cluster, failure_class, cause_subject ORDER BY first_seen
+               ELSE epoch_us(until) >= epoch_us(first_seen) + 300000000 OR long_chain
+           END) AS harmful
+    FROM work.timed_failures LEFT JOIN long_chains USING (cluster, failure_class, wait_id)
+    WHERE half_hour IS NOT NULL
+    GROUP BY ALL
+), marked AS (
+    SELECT *, CASE WHEN coalesce(epoch_us(began) > epoch_us(max(lasted) OVER earlier) + 1800000000, true)
+                   THEN began END AS opens_at
+    FROM half_hours
+    WINDOW earlier AS (PARTITION BY cluster, failure_class, cause_subject ORDER BY half_hour
                        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 ), grouped AS (
-    SELECT *, max(opens_at) OVER (PARTITION BY cluster, failure_class, cause_subject ORDER BY first_seen)
-                  AS incident_started_at
+    SELECT *, max(opens_at) OVER (PARTITION BY cluster, failure_class, cause_subject ORDER BY half_hour)
+                  AS started_at
     FROM marked
+), named AS (
+    SELECT cluster, failure_class, cause_subject, unnest(list(half_hour)) AS half_hour,
+           left(md5(concat_ws(chr(10), cluster, failure_class, cause_subject)), 8)
+               || '-' || lower(hex(epoch_us(started_at) // 1000000)) AS incident_id
+    FROM grouped GROUP BY cluster, failure_class, cause_subject, started_at HAVING bool_or(harmful)
 )
-SELECT * EXCLUDE (opens_at, harmful),
-       CASE WHEN bool_or(harmful) OVER (PARTITION BY cluster, failure_class, cause_subject, incident_started_at)
-            THEN left(md5(concat_ws(chr(10), cluster, failure_class, cause_subject)), 8)
-                 || '-' || lower(hex(epoch_us(incident_started_at) // 1000000))
-       END AS incident_id
-FROM grouped;
+SELECT * EXCLUDE (half_hour)
+FROM work.timed_failures LEFT JOIN named USING (cluster, failure_class, cause_subject, half_hour);
 
 CREATE OR REPLACE VIEW failures AS
 SELECT cluster, provider, kind, namespace, name, uid, node, team, workload_kind, workload, gpus,
        failure_class, category, owner, CASE WHEN inferred THEN 'inferred' ELSE 'observed' END AS confidence,
-       first_seen, last_seen, ended_at, message, preempted_by, incident_id
+       first_seen, last_seen, ended_at, message, preempted_by, incident_id, excluded_reason
 FROM work.grouped_failures;
 
 CREATE OR REPLACE VIEW incidents AS
@@ -50,8 +69,9 @@ SELECT cluster, provider, incident_id, failure_class AS root_cause, owner, cause
        CASE WHEN bool_and(ended_at IS NOT NULL) AND max(ended_at) + INTERVAL 30 MINUTE <= max(clock)
             THEN max(ended_at) END AS ended_at,
        max(until) AS last_seen,
-       count(DISTINCT f.subject) FILTER (kind = 'Pod') AS pods,
-       count(DISTINCT team) AS teams,
+       count(DISTINCT f.subject) FILTER (kind = 'Pod' AND work.failure_counts(excluded_reason)) AS pods,
+       count(DISTINCT wait_id) FILTER (work.failure_counts(excluded_reason)) AS waits,
+       count(DISTINCT team) FILTER (work.failure_counts(excluded_reason)) AS teams,
        coalesce(sum(gpus * seconds_lost) FILTER (excluded_reason IS NULL), 0) / 3600 AS gpu_hours_waiting,
        max_by(message, (first_seen, message)) AS message
 FROM work.grouped_failures f

@@ -48,15 +48,15 @@ WHERE NOT replaced AND excluded_reason IS NULL AND wait_started_at IS NOT NULL
 
 -- `gang` ties pods and segments to the job that was admitted, which under a CronJob is not their top owner.
 CREATE OR REPLACE VIEW workload_waits AS
-WITH attempts AS (
+WITH numbered AS MATERIALIZED (
     SELECT *, concat_ws('/', namespace, workload_kind, workload) AS gang,
            coalesce(ended_at, 'infinity') AS until, row_number() OVER () AS id
     FROM work.admissions a
     WHERE from_queue OR NOT EXISTS (
         FROM work.admissions q WHERE q.from_queue AND q.cluster = a.cluster AND q.workload_uid = a.workload_uid)
-), numbered AS MATERIALIZED (FROM attempts), members AS (
+), members AS (
     -- The gang is placed when as many pods are as it needs at once; later pods are replacements.
-    SELECT id, min(team) AS team,
+    SELECT id, min(team) AS team, bool_or(outcome <> 'scheduled') AS unplaced,
            list_sort(list(scheduled_at) FILTER (scheduled_at IS NOT NULL))[coalesce(min(pods), count(*))]
                AS scheduled_at,
            list_sort(list(ready_at) FILTER (ready_at IS NOT NULL))[coalesce(min(pods), count(*))] AS ready_at
@@ -75,6 +75,15 @@ WITH attempts AS (
            max_by(failure_class, (open, pod_seconds, failure_class)) FILTER (failure_class IS NOT NULL)
                AS root_cause
     FROM costs GROUP BY id
+), refusals AS (
+    -- Pods that the API server refuses are never created, so they leave no segment.
+    SELECT id, max_by(failure_class, (first_seen, failure_class)) AS root_cause
+    FROM numbered a JOIN work.failures f
+      ON f.cluster = a.cluster AND f.first_seen >= submitted_at AND f.first_seen < until
+     AND a.gang = CASE WHEN f.workload_kind = 'CronJob' THEN concat_ws('/', f.namespace, f.kind, f.name)
+                       ELSE concat_ws('/', f.namespace, f.workload_kind, f.workload) END
+    WHERE failure_class IN ('namespace_quota_exceeded', 'admission_denied', 'webhook_unavailable')
+    GROUP BY id
 )
 SELECT cluster, provider, namespace, coalesce(members.team, causes.team, namespace) AS team,
        workload_kind, workload, workload_uid, attempt,
@@ -89,8 +98,15 @@ SELECT cluster, provider, namespace, coalesce(members.team, causes.team, namespa
        evicted_at, eviction_reason, ended_at,
        work.seconds_between(submitted_at, coalesce(quota_reserved_at, admitted_at, ended_at, clock))
            AS queue_seconds,
-       work.seconds_between(coalesce(quota_reserved_at, admitted_at), coalesce(scheduled_at, ended_at, clock))
-           AS provisioning_seconds,
+       -- A job whose pods are not on record, or that succeeded, was not waiting for them all along.
+       CASE WHEN scheduled_at IS NOT NULL OR admitted_at IS NULL OR refusals.id IS NOT NULL
+                 OR (unplaced AND end_reason IS DISTINCT FROM 'succeeded')
+            THEN work.seconds_between(coalesce(quota_reserved_at, admitted_at),
+                                      coalesce(scheduled_at, ended_at, clock)) END AS provisioning_seconds,
        CASE WHEN ready_at IS NOT NULL THEN work.seconds_between(scheduled_at, ready_at) END AS startup_seconds,
-       pods, gpus, requested_gpu_model, root_cause
-FROM numbered JOIN clusters USING (cluster) LEFT JOIN members USING (id) LEFT JOIN causes USING (id);
+       pods, gpus, requested_gpu_model,
+       coalesce(CASE WHEN scheduled_at IS NULL THEN refusals.root_cause END, causes.root_cause, refusals.root_cause,
+                CASE WHEN eviction_reason = 'PodsReadyTimeout' THEN 'pods_ready_timeout' END) AS root_cause,
+       CASE WHEN from_queue THEN uid END AS kueue_workload_uid
+FROM numbered JOIN clusters USING (cluster)
+LEFT JOIN members USING (id) LEFT JOIN causes USING (id) LEFT JOIN refusals USING (id);

@@ -33,15 +33,16 @@ SELECT cluster, c.provider, node, node_uid, provider_id, node_pool, zone, instan
        registered_at, ready_at, gpus_ready_at, removed_at, end_reason
 FROM work.nodes JOIN clusters c USING (cluster) LEFT JOIN origins USING (cluster, node_uid);
 
+-- `full` means buy more, so a pool whose own GPUs would meet the demand is never called that.
 CREATE OR REPLACE VIEW gpu_capacity AS
 SELECT cluster, provider, sampled_at, node_pool, gpu_model, instance_type, installed, allocatable, requested,
        unavailable, broken, largest_free_on_node, pending,
        CASE WHEN broken > 0 THEN 'broken'
             WHEN pending > 0 AND largest_free_on_node < smallest_pending
                  AND allocatable - requested >= smallest_pending THEN 'fragmented'
-            WHEN allocatable > 0 AND largest_free_on_node < coalesce(smallest_pending, 1) THEN 'full'
-            WHEN allocatable = 0 THEN 'unavailable'
-            ELSE 'free' END AS state
+            WHEN largest_free_on_node >= coalesce(smallest_pending, 1) THEN 'free'
+            WHEN allocatable = 0 OR unavailable >= greatest(pending, 1) THEN 'unavailable'
+            ELSE 'full' END AS state
 FROM work.gpu_capacity JOIN clusters USING (cluster);
 
 -- The status is kept a day at a time, so each day's first row may only repeat the last.

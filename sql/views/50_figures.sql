@@ -55,13 +55,12 @@ FROM work.hourly_segments LEFT JOIN failure_classes USING (failure_class)
 WHERE gpus > 0
 GROUP BY ALL;
 
--- An episode counts when it began, and its cost as it passed. A pod whose wait was not seen is
--- still somebody's workload, so its failures count.
+-- An episode counts when it began, and its cost as it passed.
 CREATE OR REPLACE VIEW work.failure_entries AS
 SELECT cluster, provider, first_seen AS moment, failure_class, true AS episode,
        CASE WHEN kind = 'Pod' THEN subject END AS pod, 0::DOUBLE AS seconds, 0::DOUBLE AS gpu_seconds
 FROM work.failures JOIN main.clusters USING (cluster)
-WHERE excluded_reason IS NULL OR excluded_reason IN ('no_pod_record', 'before_coverage')
+WHERE work.failure_counts(excluded_reason)
 UNION ALL
 SELECT cluster, provider, hour, failure_class, false, NULL, seconds, coalesce(gpus, 0) * seconds
 FROM work.hourly_segments WHERE failure_class <> 'waiting_for_node';
@@ -110,8 +109,7 @@ WITH kinds (failure_class, interruption, precedence) AS (
     SELECT *, CASE WHEN coalesce(first_seen > lag(first_seen) OVER job + INTERVAL 10 MINUTE, true)
                    THEN first_seen END AS opens_at
     FROM work.failures JOIN kinds USING (failure_class)
-    WHERE work.is_batch(workload_kind)
-      AND (excluded_reason IS NULL OR excluded_reason IN ('no_pod_record', 'before_coverage'))
+    WHERE work.is_batch(workload_kind) AND work.failure_counts(excluded_reason)
     WINDOW job AS (PARTITION BY cluster, namespace, workload_kind, workload ORDER BY first_seen)
 ), grouped AS (
     SELECT *, max(opens_at) OVER (PARTITION BY cluster, namespace, workload_kind, workload ORDER BY first_seen)
