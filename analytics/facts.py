@@ -1,8 +1,10 @@
 """Facts as frames: which subject each belongs to, which are repeats, and the order of versions."""
 
+from datetime import timedelta
+
 import polars as pl
 
-from whypending.analytics.frames import following, starts
+from whypending.analytics.frames import TIME, following, starts
 from whypending.analytics.providers import label
 from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL
 
@@ -20,6 +22,7 @@ _FOLLOWED = [
     "PersistentVolumeClaim",
 ]
 
+_CLOCK_SKEW = timedelta(minutes=5)
 _CONDITION_TIME = r"\t(\d{4}-\d\d-\d\dT[^\t\n]+)"
 
 
@@ -108,6 +111,17 @@ def merge(stored: pl.DataFrame, arrived: pl.DataFrame) -> pl.DataFrame:
         return both
     first = order.sort("seen_at", "is_new", nulls_last=True).unique("content", keep="first")
     return both[first["index"]]
+
+
+def without_future_times(facts: pl.DataFrame) -> pl.DataFrame:
+    """A time well after its own sighting comes from a wrong clock. The sighting is the better guess."""
+    if facts["seen_at"].is_null().all():
+        return facts
+    limit = pl.col("seen_at") + _CLOCK_SKEW
+    times = [name for name, kind in facts.schema.items() if kind == TIME]
+    return facts.with_columns(
+        pl.when(pl.col(name) > limit).then("seen_at").otherwise(name).alias(name) for name in times
+    )
 
 
 def in_version_order(table: str, facts: pl.DataFrame) -> pl.DataFrame:

@@ -87,6 +87,11 @@ def _upgraded(path: str, version: int) -> duckdb.DuckDBPyConnection:
 def _connect(path: str, *, read_only: bool) -> duckdb.DuckDBPyConnection:
     if Path(path).is_dir():
         raise StoreError(f"{path} is a folder. Name a file with --db.")
+    # DuckDB names the database after its file, and could not tell it from a schema of that name.
+    if (stem := Path(path).name.partition(".")[0].lower()) in schema.INTERNAL_SCHEMAS:
+        raise StoreError(
+            f"A store's file cannot be named {stem!r}. Rename it, for example to fleet-{stem}.duckdb."
+        )
     # An absolute path is always a file, never one of DuckDB's prefixes for a remote database.
     target = path if path == IN_MEMORY else str(Path(path).resolve())
     try:

@@ -7,6 +7,7 @@ from importlib.resources import files
 import duckdb
 
 _PACKAGE = files("whypending.sql")
+INTERNAL_SCHEMAS = ("hot", "history", "work")
 _COMMENTS = "90_comments.sql"
 
 

@@ -3,7 +3,7 @@
 import polars as pl
 
 from whypending.analytics.correlating.scene import Scene
-from whypending.analytics.frames import as_of, following, or_never, starts
+from whypending.analytics.frames import as_of, following, or_never, run, starts
 from whypending.analytics.matching import fit, label_keys, only_keys
 
 # Pods that agree in these can use the same nodes.
@@ -87,45 +87,63 @@ def count_nodes(points: pl.DataFrame, timeline: pl.DataFrame) -> pl.DataFrame:
         short=only_keys(pl.col("labels"), keys)
     )
     typed = timeline.join(short_labels, on="labels", nulls_equal=True).with_columns(labels="short")
-    types = typed.select(_NODE_TYPE).unique().with_row_index("type")
-    stays = typed.join(types, on=_NODE_TYPE, nulls_equal=True).select("cluster", "type", "at", "until")
-    earliest = shapes.group_by("cluster").agg(pl.col("first").min())
-    changes = (
-        pl.concat(
-            [stays.select("cluster", "type", "at", by=1), stays.select("cluster", "type", at="until", by=-1)]
-        )
-        .drop_nulls("at")
-        .join(earliest, on="cluster")
-        .group_by("type", at=pl.max_horizontal("at", "first"))
-        .agg(pl.col("by").sum())
-    )
+    typed = typed.with_columns(type=pl.struct(_NODE_TYPE).hash())
+    changes = _changes(typed, points)
+    types = typed.unique("type").select("type", *_NODE_TYPE).join(changes, on="type", how="semi")
 
-    sorts = _sorts()
-    weights = fit(shapes.join(types, on="cluster")).select(
-        "shape",
-        "type",
-        "first",
-        "last",
-        "node_pool",
-        **{name: test.cast(pl.Int64) for name, test in sorts.items()},
+    # Nodes that a pod's selector rules out count for nothing, unless its affinity is not on record.
+    outlines = ["cluster", "labels", "taints"]
+    matching = fit(shapes.join(types.select(outlines).unique(), on="cluster")).filter(
+        pl.col("selected") | pl.col("affinity").is_null()
     )
+    sorts = _sorts()
     broke = (pl.col("no_gpus") + pl.col("never_ready") > 0) & (pl.col("by") > 0)
-    totals = (
-        weights.lazy()
+    totals = run(
+        matching.lazy()
+        .join(types.lazy(), on=outlines, nulls_equal=True)
+        .select(
+            "shape",
+            "type",
+            "first",
+            "last",
+            "node_pool",
+            **{name: test.cast(pl.Int64) for name, test in sorts.items()},
+        )
         .join(changes.lazy(), on="type")
-        .filter(pl.col("at") <= pl.col("last"))
+        .filter(pl.col("changed_at") <= pl.col("last"))
         .with_columns(pl.col(list(sorts)) * pl.col("by"), broken_pool=pl.when(broke).then("node_pool"))
-        .group_by("shape", changed_at=pl.max_horizontal("at", "first"))
+        .group_by("shape", pl.max_horizontal("changed_at", "first"))
         .agg(pl.col(list(sorts)).sum(), pl.col("broken_pool").min())
         .sort("shape", "changed_at")
         .with_columns(
             pl.col(list(sorts)).cum_sum().over("shape"), pl.col("broken_pool").forward_fill().over("shape")
         )
-        .collect(engine="in-memory")
+    )
+    everyone = run(
+        changes.lazy()
+        .group_by("cluster", counted_at="changed_at")
+        .agg(on_record=pl.col("by").sum())
+        .sort("counted_at")
+        .with_columns(pl.col("on_record").cum_sum().over("cluster"))
     )
     shaped = points.join(shapes.select(*SHAPE, "shape"), on=SHAPE, nulls_equal=True)
-    return as_of(shaped, totals, by="shape", at="checked_at", on="changed_at").with_columns(
-        pl.col(list(sorts)).fill_null(0)
+    counted = as_of(shaped, totals, by="shape", at="checked_at", on="changed_at")
+    counted = as_of(counted, everyone, by="cluster", at="checked_at", on="counted_at")
+    return counted.with_columns(pl.col("on_record", *sorts).fill_null(0))
+
+
+def _changes(stays: pl.DataFrame, points: pl.DataFrame) -> pl.DataFrame:
+    """By how much the number of nodes of each type changes from one moment that is asked about to the next."""
+    steps = pl.concat(
+        [stays.select("cluster", "type", "at", by=1), stays.select("cluster", "type", at="until", by=-1)]
+    )
+    moments = points.select("cluster", changed_at="checked_at").unique()
+    return (
+        as_of(steps.drop_nulls("at"), moments, by="cluster", at="at", on="changed_at", strategy="forward")
+        .drop_nulls("changed_at")
+        .group_by("cluster", "type", "changed_at")
+        .agg(pl.col("by").sum())
+        .filter(pl.col("by") != 0)
     )
 
 
@@ -136,7 +154,6 @@ def _sorts() -> dict[str, pl.Expr]:
     eligible = allowed & has_the_gpus()
     has_room = pl.col("free") >= pl.col("gpus")
     return {
-        "on_record": pl.lit(True),
         "selected": selected,
         "unselected": tolerated & ~selected & health.is_in(["ok", "no_gpus"]),
         "tainted": selected & ~tolerated & has_the_gpus(),

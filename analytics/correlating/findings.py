@@ -168,7 +168,7 @@ def root_causes(scene: Scene, problems: pl.DataFrame, mentioned: pl.DataFrame) -
         pl.concat([mentioned, problems.select("subject", classes="failure_class")])
         .with_columns(pl.col("classes").str.split(","))
         .explode("classes")
-        .filter(pl.col("classes") != "", pl.col("classes") != "unknown")
+        .filter(~pl.col("classes").is_in(["", "unknown", "waiting_for_node"]))
         .group_by("subject")
         .agg(pl.col("classes").unique().sort())
     )

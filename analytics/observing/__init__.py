@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whypending.analytics.facts import in_version_order, with_spans
+from whypending.analytics.facts import in_version_order, with_spans, without_future_times
 from whypending.analytics.frames import Tables
 from whypending.analytics.observing import admissions, events, groups, nodes, objects, pods, signals, subjects
 from whypending.analytics.rules import Rules
@@ -15,6 +15,7 @@ OBSERVATION_TABLES = (
 
 def observe(facts: Tables, missing: pl.DataFrame, rules: Rules) -> Tables:
     """Read all the facts of some subjects. `missing` says when a list first lacked each uid."""
+    facts = {table: without_future_times(frame) for table, frame in facts.items()}
     tables: Tables = {}
     sightings: list[pl.DataFrame] = []
     recoveries: list[pl.DataFrame] = []

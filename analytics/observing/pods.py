@@ -99,7 +99,7 @@ def _from_records(versions: pl.DataFrame) -> pl.DataFrame:
         versions.lazy()
         .select(
             "life",
-            watched=pl.col("seen_at").is_not_null(),
+            watched=pl.col("seen_at").is_not_null() & pl.col("created_at").is_not_null(),
             prebound=prebound.fill_null(False),
             gated=gated,
             ungated_at=pl.when(~gated).then("known_at"),

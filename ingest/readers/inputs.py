@@ -4,6 +4,7 @@ import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import UTC, datetime
+from itertools import chain
 
 from whypending.ingest.readers.detection import read_stream
 from whypending.ingest.readers.reading import Now, Reading
@@ -24,6 +25,7 @@ from whypending.model.records import (
 
 CHUNK_RECORDS = 10_000
 
+_OBJECTS = (PodRecord, NodeRecord, ObjectRecord)
 _KIND_OF: dict[type, str] = {
     EventRecord: "Event",
     PodRecord: "Pod",
@@ -69,14 +71,18 @@ def _read(
     tally = reading.tally
     if given is not None and given.tzinfo is None:
         raise InputError("The time given as `now` has no zone. Add one, as in 2026-11-17T09:00:00Z.")
+    undated: list[Record] = []
     for chunk in _chunks(records for stream in streams for records in _read_one(stream, reading)):
         if given is None:
             reading.clock.note_records(chunk)
+        if timeless := [record for record in chunk if _is_timeless(record)]:
+            undated += timeless
+            chunk = [record for record in chunk if not _is_timeless(record)]
         yield _counted(chunk, tally)
     now = _settle_now(reading, given)
     tally.now = now.at
-    for chunk in _chunks(build(now) for build in reading.deferred):
-        yield _counted(chunk, tally)
+    for chunk in _chunks(chain([undated], (build(now) for build in reading.deferred))):
+        yield _counted(_dated(chunk, now), tally)
     if not tally.read and not (reading.structured and not tally.rejected):
         raise InputError(tally.nothing_usable())
     tally.bare_only = not reading.structured
@@ -88,6 +94,19 @@ def _read(
     ]
     if heartbeats:
         yield heartbeats
+
+
+def _is_timeless(record: Record) -> bool:
+    """Printed text and hand-made files often do not say when an object was created."""
+    return isinstance(record, _OBJECTS) and record.created_at is None and record.seen_at is None
+
+
+def _dated(chunk: list[Record], now: Now) -> list[Record]:
+    """An object with no time of its own is known to have been so when the input was taken."""
+    for record in chunk:
+        if isinstance(record, _OBJECTS) and _is_timeless(record):
+            record.seen_at = now.at
+    return chunk
 
 
 def _read_one(stream: Stream, reading: Reading) -> Iterator[list[Record]]:
