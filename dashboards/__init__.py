@@ -1,1 +1,4 @@
-"""Grafana as code: dashboards, alert rules, provisioning and push."""
+"""Grafana as code.
+
+`building` makes the JSON in `generated`, which is what `pushing` and `provisioning` hand to Grafana.
+"""

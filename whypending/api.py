@@ -29,8 +29,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Check", "Finding", "Query", "Reader", "Result", "Settings", "Tally", "WhypendingError",
     "analyze", "backup", "bundle", "classify", "doctor", "explain", "explain_cluster", "explain_files",
-    "explain_text", "export", "import_files", "load_settings", "open_store", "prune", "rebuild", "run",
-    "serve", "sql", "watch",
+    "explain_text", "export", "export_dashboards", "import_files", "load_settings", "open_store", "prune",
+    "push_dashboards", "rebuild", "run", "serve", "sql", "watch",
 ]  # fmt: skip
 
 _HOMES = {
@@ -211,6 +211,22 @@ def doctor(*, settings: Settings | None = None) -> list[Check]:
     from whypending.pipeline.doctor import examine
 
     return list(examine(settings or load_settings()))
+
+
+def push_dashboards(*, settings: Settings | None = None) -> list[str]:
+    """Put the data source, dashboards and alert rules into Grafana. Returns the dashboards' addresses."""
+    from whypending.dashboards import pushing
+
+    return pushing.push(settings or load_settings())
+
+
+def export_dashboards(
+    folder: StrPath, *, mounted_at: str | None = None, settings: Settings | None = None
+) -> list[Path]:
+    """Write the same as a provisioning folder, which Grafana will see at `mounted_at`."""
+    from whypending.dashboards import provisioning
+
+    return provisioning.export(settings or load_settings(), Path(folder), mounted_at)
 
 
 def _strings(paths: Sequence[StrPath]) -> list[str]:

@@ -1,6 +1,12 @@
-"""How to reach Grafana."""
+"""How to reach Grafana, how Grafana reaches the store, and when its alerts fire."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta
 
 from whypending.model.settings.base import Section
+
+_Seconds = Annotated[float, Meta(gt=0, le=10 * 365 * 86_400)]
 
 
 class GrafanaSettings(Section, frozen=True):
@@ -9,6 +15,18 @@ class GrafanaSettings(Section, frozen=True):
     url: str | None = None
     # A service account's token.
     token: str | None = None
+    ca_file: str | None = None
+    # The uid of a data source that exists already and is never changed.
+    datasource: str | None = None
+    sql_address: str | None = None
+    sql_sslmode: Literal["disable", "require", "verify-ca", "verify-full"] | None = None
+    alerts: bool = True
+    wait_target_seconds: _Seconds = 1800
+    failed_scale_ups: Annotated[int, Meta(gt=0)] = 3
+    silent_seconds: _Seconds = 300
+    retired_seconds: _Seconds = 7 * 86_400
 
     def __repr__(self) -> str:
-        return f"GrafanaSettings(url={self.url!r}, token={self.token and '***'!r})"
+        shown = {name: getattr(self, name) for name in self.__struct_fields__}
+        shown["token"] = self.token and "***"
+        return f"GrafanaSettings({', '.join(f'{name}={value!r}' for name, value in shown.items())})"

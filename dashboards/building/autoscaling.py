@@ -1,0 +1,227 @@
+"""Whether new nodes come, how fast, and what becomes of their GPUs."""
+
+from whypending.dashboards.building import panels
+from whypending.dashboards.building.fragments import CLUSTERS, NODE_GROUP, bucket, if_seen, levels, totals
+from whypending.dashboards.building.pages import link, page
+from whypending.dashboards.building.shared_panels import watched_share
+from whypending.dashboards.documents import AUTOSCALING, FLEET, Document
+
+_SCALE_UPS = f"(FROM scale_ups WHERE $__timeFilter(triggered_at) AND {CLUSTERS})"
+_NEW_NODES = f"""(
+    SELECT n.*, triggered_at, epoch(n.ready_at) - epoch(triggered_at) AS to_ready
+    FROM {_SCALE_UPS} s JOIN nodes n USING (cluster, scale_up_id)
+)"""
+_SAMPLES = f"(FROM gpu_capacity WHERE $__timeFilter(sampled_at) AND installed > 0 AND {CLUSTERS})"
+_MISSING_NODES = "greatest(coalesce(requested_nodes, 1) - coalesce(joined_nodes, 0), 0)"
+_SURVIVORS = "Nodes that never became Ready have no such time; see the failed scale-ups."
+_GPU_STATES = {
+    "in use": "requested",
+    "free": "CASE WHEN state = 'fragmented' THEN 0 ELSE allocatable - requested END",
+    "fragmented": "CASE WHEN state = 'fragmented' THEN allocatable - requested ELSE 0 END",
+    "broken": "broken",
+    "offline": "unavailable - broken",
+}
+_STATES_MEAN = (
+    "Fragmented GPUs are free in a pool where a pending pod fits on no one node. Broken ones are on a node that "
+    "never became Ready or does not advertise them. Offline ones are starting, cordoned or lost."
+)
+
+
+def build() -> Document:
+    return page(
+        AUTOSCALING,
+        "Autoscaling and nodes",
+        "Scale-ups, nodes and GPUs. They belong to no team, so only provider and cluster narrow this dashboard.",
+        [
+            *_headlines(),
+            *_outcomes(),
+            *_time_to_ready(),
+            _never_joined(),
+            _stockouts(),
+            _gpus(),
+            _pools(),
+            _unusable(),
+            watched_share("Node"),
+        ],
+    )
+
+
+def _headlines() -> list[panels.Panel]:
+    def count(title: str, description: str, value: str, condition: str) -> panels.Panel:
+        sql = f"SELECT {if_seen(value, 'Node')} AS total FROM {_SCALE_UPS} WHERE {condition}"
+        return panels.number(title, description, panels.COUNT, sql)
+
+    return [
+        count(
+            "Scale-ups", "Attempts to add nodes that were triggered in the time range.", "count(*)", "true"
+        ),
+        panels.number(
+            "Failed or partial",
+            "Their share of the scale-ups whose outcome is known. Each retry is an attempt of its own.",
+            panels.SHARE,
+            f"""SELECT avg((outcome <> 'succeeded')::INTEGER) AS share
+            FROM {_SCALE_UPS} WHERE outcome IN ('succeeded', 'partial', 'failed')""",
+        ),
+        panels.number(
+            "Mean trigger to Ready",
+            f"From a scale-up's trigger to each of its nodes being Ready. {_SURVIVORS}",
+            panels.SECONDS,
+            f"SELECT avg(to_ready) AS mean FROM {_NEW_NODES}",
+        ),
+        count(
+            "Nodes that never joined",
+            "Nodes that were asked for and did not register in time, added over attempts.",
+            f"sum({_MISSING_NODES})",
+            "failure_class = 'node_never_joined'",
+        ),
+        count(
+            "Stockouts",
+            "Scale-ups for which the cloud had no machines.",
+            "count(*)",
+            "failure_class = 'cloud_stockout'",
+        ),
+        panels.number(
+            "Broken GPU-hours",
+            "GPUs on nodes that never became Ready or did not advertise them, over the clock hours that begin "
+            "in the time range.",
+            panels.GPU_HOURS,
+            f"""SELECT sum(broken_gpu_hours) AS broken
+            FROM gpu_capacity_by_hour WHERE $__timeFilter(hour) AND {CLUSTERS}""",
+        ),
+    ]
+
+
+def _outcomes() -> list[panels.Panel]:
+    def by(group: str, condition: str) -> str:
+        return f"""SELECT {bucket("triggered_at")} AS bucket, {group} AS metric, count(*) AS value
+        FROM {_SCALE_UPS} WHERE {condition} GROUP BY ALL"""
+
+    return [
+        panels.columns(
+            "Scale-ups, by outcome",
+            "Counted when they were triggered. The outcome is unknown if nobody watched nodes at the deadline.",
+            panels.COUNT,
+            totals(by("outcome", "true"), kind="Node"),
+            names=("succeeded", "partial", "failed", "in_progress", "unknown"),
+        ),
+        panels.columns(
+            "Failed and partial scale-ups, by class",
+            "Counted when they were triggered. One outage shows as many attempts, since autoscalers retry.",
+            panels.COUNT,
+            totals(by("coalesce(failure_class, 'unknown')", "outcome IN ('failed', 'partial')"), kind="Node"),
+            names=("unknown",),
+        ),
+    ]
+
+
+def _time_to_ready() -> list[panels.Panel]:
+    return [
+        panels.lines(
+            "Trigger to Ready, by provider",
+            f"The mean over the nodes of the scale-ups that were triggered in each interval. {_SURVIVORS}",
+            panels.SECONDS,
+            levels(f"""SELECT {bucket("triggered_at")} AS bucket, provider AS metric, avg(to_ready) AS value
+            FROM {_NEW_NODES} WHERE to_ready IS NOT NULL GROUP BY ALL"""),
+            names=panels.PROVIDERS,
+        ),
+        panels.rows(
+            "Trigger to Ready, by machine type",
+            "Mean times from the trigger to registration, to Ready and to advertising GPUs, and the slowest to "
+            f"Ready. {_SURVIVORS}",
+            f"""
+            SELECT instance_type AS machine, provider, count(*) AS nodes,
+                   avg(epoch(registered_at) - epoch(triggered_at)) AS registered, avg(to_ready) AS "Ready",
+                   avg(epoch(gpus_ready_at) - epoch(triggered_at)) AS "GPUs", max(to_ready) AS slowest
+            FROM {_NEW_NODES} WHERE to_ready IS NOT NULL GROUP BY 1, 2 ORDER BY "Ready" DESC, 1 LIMIT 100
+            """,
+            units=dict.fromkeys(("registered", "Ready", "GPUs", "slowest"), panels.SECONDS),
+            width=12,
+        ),
+    ]
+
+
+def _never_joined() -> panels.Panel:
+    return panels.rows(
+        "Nodes that never joined, by group",
+        "The cloud accepted these scale-ups and no Node registered in time. "
+        "Read an instance's bootstrap log, and what last changed in the group's template.",
+        f"""
+        SELECT {NODE_GROUP} AS "node group", cluster, count(*) AS attempts, sum({_MISSING_NODES}) AS nodes,
+               min(triggered_at) AS first, max(triggered_at) AS latest,
+               max_by(provider_ids[1], triggered_at) FILTER (len(provider_ids) > 0) AS instance
+        FROM {_SCALE_UPS} WHERE failure_class = 'node_never_joined'
+        GROUP BY node_group, cluster ORDER BY latest DESC, 1 LIMIT 100
+        """,
+        links={"cluster": link(FLEET, cluster="cluster")},
+        width=12,
+    )
+
+
+def _stockouts() -> panels.Panel:
+    return panels.bars(
+        "Stockouts, by zone and machine type",
+        "The 15 with the most refused scale-ups. Where a group has never had a node, its machine type is not "
+        "on record, and the group's name stands in.",
+        panels.COUNT,
+        f"""
+        SELECT concat_ws(', ', coalesce(zone, provider), coalesce(instance_type, {NODE_GROUP}),
+                         CASE WHEN spot THEN 'spot' END, CASE WHEN placement IS NOT NULL THEN 'compact' END)
+               AS machines, count(*) AS stockouts
+        FROM {_SCALE_UPS} WHERE failure_class = 'cloud_stockout' GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 15
+        """,
+    )
+
+
+def _gpus() -> panels.Panel:
+    sums = ", ".join(f"sum({gpus})" for gpus in _GPU_STATES.values())
+    # A cluster with no GPU node has no sample, so the mean is over the moments at which any cluster has one.
+    points = f"""
+        SELECT bucket, unnest({list(_GPU_STATES)}) AS metric, unnest(gpus) / moments AS value
+        FROM (
+            SELECT {bucket("sampled_at")} AS bucket, [{sums}] AS gpus, count(DISTINCT sampled_at) AS moments
+            FROM {_SAMPLES} GROUP BY 1
+        )
+    """
+    return panels.columns(
+        "GPUs, by state",
+        f"The mean number installed in each interval, while there were any. {_STATES_MEAN}",
+        panels.COUNT,
+        totals(points, kind="Node"),
+        names=tuple(_GPU_STATES),
+        width=24,
+    )
+
+
+def _pools() -> panels.Panel:
+    return panels.rows(
+        "GPU pools now: full, fragmented or broken",
+        "Each pool at its cluster's latest sample, those in trouble first. Pending GPUs that no present node "
+        f"could take stand under '(no pool)'. {_STATES_MEAN}",
+        f"""
+        SELECT coalesce(node_pool, '(no pool)') AS pool, cluster, gpu_model AS model, state, installed,
+               allocatable - requested AS free, largest_free_on_node AS "on one node", broken, pending
+        FROM gpu_capacity JOIN clusters USING (cluster, provider)
+        WHERE epoch(sampled_at) > epoch(clock) - 600 AND {CLUSTERS}
+        QUALIFY sampled_at = max(sampled_at) OVER (PARTITION BY cluster)
+        ORDER BY pending DESC, broken DESC, state = 'free', 1, 2 LIMIT 200
+        """,
+        links={"cluster": link(FLEET, cluster="cluster")},
+        width=14,
+    )
+
+
+def _unusable() -> panels.Panel:
+    return panels.bars(
+        "Unusable GPU-hours, by pool",
+        "The 12 pools with the most GPU-hours that were installed and could not be used, over the clock hours "
+        f"that begin in the time range. {_STATES_MEAN}",
+        panels.GPU_HOURS,
+        f"""
+        SELECT cluster || '/' || coalesce(node_pool, '(no pool)') AS pool,
+               sum(broken_gpu_hours) AS broken, sum(offline_gpu_hours) AS offline
+        FROM gpu_capacity_by_hour WHERE $__timeFilter(hour) AND unusable_gpu_hours > 0 AND {CLUSTERS}
+        GROUP BY 1 ORDER BY sum(unusable_gpu_hours) DESC, 1 LIMIT 12
+        """,
+        names=("broken", "offline"),
+        width=10,
+    )

@@ -1,0 +1,108 @@
+"""What every dashboard has: its variables, and links that keep them and the time range."""
+
+import json
+from collections.abc import Sequence
+
+from grafana_foundation_sdk.builders import dashboard
+from grafana_foundation_sdk.cog.builder import Builder
+from grafana_foundation_sdk.cog.encoder import JSONEncoder
+from grafana_foundation_sdk.models import dashboard as models
+
+from whypending.dashboards.building.fragments import CLUSTERS, chosen, tidy
+from whypending.dashboards.building.panels import SOURCE, Panel
+from whypending.dashboards.documents import ALL, DATASOURCE_TYPE, DATASOURCE_UID, Document
+
+_TAG = "whypending"
+_SHARED = ("datasource", "provider", "cluster", "team", "namespace", "gpu_only")
+
+
+def page(
+    uid: str,
+    title: str,
+    description: str,
+    panels: Sequence[Panel],
+    *,
+    variables: Sequence[Builder[models.VariableModel]] = (),
+    since: str = "now-7d",
+    refresh: str = "5m",
+) -> Document:
+    others = dashboard.DashboardLink("whypending").type(models.DashboardLinkType.DASHBOARDS).tags([_TAG])
+    built = (
+        dashboard.Dashboard(title)
+        .uid(uid)
+        .description(description)
+        .tags([_TAG])
+        .time(since, "now")
+        .refresh(refresh)
+        .tooltip(models.DashboardCursorSync.CROSSHAIR)
+        .link(others.include_vars(True).keep_time(True))
+        .variables([*_shared_variables(), *variables])
+    )
+    for number, panel in enumerate(panels, 1):
+        built.with_panel(panel.id(number))
+    document: Document = json.loads(JSONEncoder().encode(built.build()))
+    return document
+
+
+def link(uid: str, **columns: str) -> str:
+    """From a table's row to a dashboard, setting these variables from these columns and keeping the rest."""
+    kept = [f"${{{name}:queryparam}}" for name in _SHARED if name not in columns]
+    given = [f"var-{name}=${{__data.fields.{column}:percentencode}}" for name, column in columns.items()]
+    return f"/d/{uid}?" + "&".join(["${__url_time_range}", *kept, *given])
+
+
+def choice(name: str, label: str, description: str, values: Sequence[str]) -> dashboard.CustomVariable:
+    """The first value is the default."""
+    options = [models.VariableOption(value == values[0], value, value) for value in values]
+    return (
+        dashboard.CustomVariable(name)
+        .label(label)
+        .description(description)
+        .values(",".join(values))
+        .options(options)
+        .current(options[0])
+        .allow_custom_value(False)
+    )
+
+
+def _shared_variables() -> list[Builder[models.VariableModel]]:
+    source = (
+        dashboard.DatasourceVariable("datasource")
+        .label("Data source")
+        .type(DATASOURCE_TYPE)
+        .current(models.VariableOption(text=DATASOURCE_UID, value=DATASOURCE_UID))
+    )
+    return [
+        source,
+        _any_of("provider", "SELECT DISTINCT provider FROM clusters ORDER BY 1"),
+        _any_of("cluster", f"SELECT cluster FROM clusters WHERE {chosen('provider')} ORDER BY 1"),
+        _any_of("team", _seen_in_range("team", CLUSTERS)),
+        _any_of("namespace", _seen_in_range("namespace", f"{CLUSTERS} AND {chosen('team')}")),
+        choice("gpu_only", "GPU only", "Only what asks for at least one whole GPU.", ["no", "yes"]),
+    ]
+
+
+def _seen_in_range(column: str, condition: str) -> str:
+    # A pod that is placed at once has no segment, and a queued job has nothing else.
+    return f"""
+        SELECT {column} FROM time_to_schedule
+        WHERE $__timeFilter(started_at) AND {column} IS NOT NULL AND {condition}
+        UNION SELECT {column} FROM wait_segments
+        WHERE (ended_at IS NULL OR $__timeFilter(ended_at)) AND {column} IS NOT NULL AND {condition}
+        ORDER BY 1
+    """
+
+
+def _any_of(name: str, sql: str) -> dashboard.QueryVariable:
+    refresh = models.VariableRefresh
+    return (
+        dashboard.QueryVariable(name)
+        .label(name.capitalize())
+        .datasource(SOURCE)
+        .query(tidy(sql))
+        .refresh(refresh.ON_TIME_RANGE_CHANGED if "$__timeFilter" in sql else refresh.ON_DASHBOARD_LOAD)
+        .multi(True)
+        .include_all(True)
+        .all_value(ALL)
+        .current(models.VariableOption(text=["All"], value=["$__all"]))
+    )

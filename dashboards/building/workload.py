@@ -1,0 +1,157 @@
+"""One pod or workload: what happened to it, why, and what to do. Its whole history is shown."""
+
+from grafana_foundation_sdk.builders import dashboard
+from grafana_foundation_sdk.models import dashboard as models
+
+from whypending.dashboards.building import panels
+from whypending.dashboards.building.fragments import CAUSE, NODE_GROUP, chosen
+from whypending.dashboards.building.pages import link, page
+from whypending.dashboards.building.shared_panels import longest_waits
+from whypending.dashboards.documents import WORKLOAD, Document
+
+_NAME = "trim(${name:sqlstring})"
+_PLACE = chosen("provider", "cluster", "namespace")
+_ITS_PODS = f"(FROM pod_waits WHERE (pod = {_NAME} OR workload = {_NAME}) AND {_PLACE})"
+_ITS_SEGMENTS = f"""(
+    FROM wait_segments WHERE workload = {_NAME} AND {_PLACE}
+    UNION ALL FROM wait_segments
+    WHERE workload IS DISTINCT FROM {_NAME}
+      AND wait_id IN (SELECT wait_id FROM pod_waits WHERE pod = {_NAME} AND {_PLACE}) AND {_PLACE}
+)"""
+_ASK = "Enter a pod's or a workload's name above, or pick one from the last table"
+
+
+def build() -> Document:
+    name = (
+        dashboard.TextBoxVariable("name")
+        .label("Pod or workload")
+        .description("The exact name, without its namespace.")
+        .default_value("")
+        .current(models.VariableOption(text="", value=""))
+    )
+    return page(
+        WORKLOAD,
+        "Pod or workload",
+        "The timeline, chain and fix for one name, over its whole history.",
+        [_findings(), _timeline(), _chain(), _pods(), _admissions(), longest_waits()],
+        variables=[name],
+        since="now-24h",
+        refresh="1m",
+    )
+
+
+def _findings() -> panels.Panel:
+    # Only names that are safe in a shell go into the command.
+    return panels.rows(
+        "Cause and fix",
+        "One row for each cause, open ones first. The advice is the class's; the command gives this case's own "
+        "checks and fix. An inferred cause follows from a join or a deadline, and no message states it.",
+        f"""
+        SELECT root_cause AS cause, state, confidence, owner, count(*) AS objects,
+               max_by(message, (since, name)) AS evidence, advice,
+               CASE WHEN regexp_full_match(max(namespace || '/' || name), '[a-z0-9][a-z0-9./-]*')
+                    THEN 'whypending explain --all ' || max(namespace || '/' || name) END AS command
+        FROM findings WHERE (name = {_NAME} OR workload = {_NAME}) AND {_PLACE}
+        GROUP BY cluster, namespace, root_cause, state, confidence, owner, advice
+        ORDER BY state DESC, max(since) DESC, 1 LIMIT 50
+        """,
+        prose=("evidence", "advice"),
+        height=7,
+    )
+
+
+def _timeline() -> panels.Panel:
+    lengths = ", ".join(
+        f"CASE WHEN phase = '{phase}' THEN epoch(until) - epoch(began) END AS {phase}"
+        for phase in panels.PHASES
+    )
+    return panels.bars(
+        "Timeline",
+        "The latest 20 stretches of waiting, each with one cause, along the time since the first began. "
+        "Pods that began the same stretch in the same minute share a bar. Times are UTC.",
+        panels.SECONDS,
+        f"""
+        WITH stretches AS (
+            SELECT phase, {CAUSE} AS cause, epoch_ms(started_at) // 60000 AS minute, min(started_at) AS began,
+                   to_timestamp(max(epoch(started_at) + seconds)) AS until, count(DISTINCT pod_uid) AS pods,
+                   bool_or(ended_at IS NULL) AS is_open
+            FROM {_ITS_SEGMENTS} GROUP BY ALL ORDER BY began DESC, cause LIMIT 20
+        )
+        SELECT concat(strftime(began, '%b %d %H:%M:%S '), cause, CASE WHEN pods > 1 THEN concat(', ', pods, ' pods') END,
+                      CASE WHEN is_open THEN ', open' END) AS stretch,
+               epoch(began) - epoch(min(began) OVER ()) AS before, {lengths}
+        FROM stretches ORDER BY began, cause
+        """,
+        names=("before", *panels.PHASES),
+        width=24,
+    ).no_value(_ASK)
+
+
+def _chain() -> panels.Panel:
+    return panels.rows(
+        "Chain",
+        "The latest 200 steps, oldest first: the pods' own, their events, the scale-ups that they waited for, "
+        "and those scale-ups' nodes. Objects that did the same thing share a row.",
+        f"""
+        WITH pods AS MATERIALIZED {_ITS_PODS}, attempts AS MATERIALIZED (
+            FROM scale_ups SEMI JOIN (FROM scale_up_pods SEMI JOIN pods USING (cluster, pod_uid))
+            USING (cluster, scale_up_id)
+        ), steps ("at", kind, name, step, detail) AS (
+            SELECT unnest([created_at, scheduled_at, ready_at, ended_at]), 'Pod', pod,
+                   unnest(['Created', 'Bound', 'Ready', 'Ended']), NULL
+            FROM pods
+            UNION ALL SELECT first_seen, kind, name, reason, message FROM events
+            WHERE name IN (SELECT pod FROM pods UNION ALL SELECT {_NAME}) AND {_PLACE}
+              AND reason NOT IN ('Scheduled', 'Pulling', 'Pulled', 'Created', 'Started', 'SuccessfulCreate')
+            UNION ALL SELECT triggered_at, 'Scale-up', {NODE_GROUP}, 'Triggered',
+                   concat('Nodes asked for: ', coalesce(requested_nodes::VARCHAR, 'not on record'))
+            FROM attempts
+            UNION ALL SELECT ended_at, 'Scale-up', {NODE_GROUP}, upper(outcome[1]) || outcome[2:],
+                   concat_ws(': ', failure_class || ' (' || confidence || ')', message)
+            FROM attempts
+            UNION ALL SELECT unnest([registered_at, ready_at, gpus_ready_at]), 'Node', node,
+                   unnest(['Registered', 'Ready', 'GPUs advertised']), NULL
+            FROM nodes SEMI JOIN attempts USING (cluster, scale_up_id)
+        )
+        FROM (
+            SELECT min("at") AS "at", kind,
+                   min(name) || CASE WHEN count(DISTINCT name) > 1
+                                     THEN concat(' and ', count(DISTINCT name) - 1, ' more') ELSE '' END AS object,
+                   step, detail
+            FROM steps WHERE "at" IS NOT NULL
+            GROUP BY epoch_ms(steps."at") // 60000, kind, step, detail ORDER BY 1 DESC LIMIT 200
+        ) ORDER BY "at", step <> 'Created', kind, step
+        """,
+        prose=("detail",),
+        height=12,
+    )
+
+
+def _pods() -> panels.Panel:
+    return panels.rows(
+        "Pods",
+        "The newest 200, each with its own wait for a node and its time from binding to readiness.",
+        f"""
+        SELECT pod, cluster, namespace, created_at AS created, outcome, root_cause AS cause,
+               wait_seconds AS waited, startup_seconds AS "start-up", gpus AS "GPUs", node
+        FROM {_ITS_PODS} ORDER BY created_at DESC, pod LIMIT 200
+        """,
+        units={"waited": panels.SECONDS, "start-up": panels.SECONDS},
+        links={"pod": link(WORKLOAD, cluster="cluster", namespace="namespace", name="pod")},
+        height=8,
+    )
+
+
+def _admissions() -> panels.Panel:
+    return panels.rows(
+        "Admission attempts",
+        "For a job: the time in its queue, until its last pod was placed, and until that pod was ready.",
+        f"""
+        SELECT attempt, outcome, queue, submitted_at AS submitted, queue_seconds AS queued,
+               provisioning_seconds AS placing, startup_seconds AS "start-up", pods, gpus AS "GPUs",
+               root_cause AS cause, eviction_reason AS eviction
+        FROM workload_waits WHERE workload = {_NAME} AND {_PLACE} ORDER BY submitted_at DESC LIMIT 50
+        """,
+        units=dict.fromkeys(("queued", "placing", "start-up"), panels.SECONDS),
+        height=6,
+    )
