@@ -84,6 +84,10 @@ WITH numbered AS MATERIALIZED (
                        ELSE concat_ws('/', f.namespace, f.workload_kind, f.workload) END
     WHERE failure_class IN ('namespace_quota_exceeded', 'admission_denied', 'webhook_unavailable')
     GROUP BY id
+), local_queues AS (
+    -- A Workload names its ClusterQueue only once it has quota.
+    SELECT cluster, namespace, name AS queue, max_by(cluster_queue, (valid_from, cluster_queue)) AS feeds
+    FROM work.object_states WHERE kind = 'LocalQueue' GROUP BY ALL
 )
 SELECT cluster, provider, namespace, coalesce(members.team, causes.team, namespace) AS team,
        workload_kind, workload, workload_uid, attempt,
@@ -94,8 +98,8 @@ SELECT cluster, provider, namespace, coalesce(members.team, causes.team, namespa
             WHEN ended_at IS NOT NULL THEN 'abandoned'
             WHEN admitted_at IS NOT NULL THEN 'admitted'
             ELSE 'queued' END AS outcome,
-       queue, cluster_queue, flavor, submitted_at, quota_reserved_at, admitted_at, scheduled_at, ready_at,
-       evicted_at, eviction_reason, ended_at,
+       queue, coalesce(cluster_queue, feeds) AS cluster_queue, flavor,
+       submitted_at, quota_reserved_at, admitted_at, scheduled_at, ready_at, evicted_at, eviction_reason, ended_at,
        work.seconds_between(submitted_at, coalesce(quota_reserved_at, admitted_at, ended_at, clock))
            AS queue_seconds,
        -- A job whose pods are not on record, or that succeeded, was not waiting for them all along.
@@ -109,4 +113,5 @@ SELECT cluster, provider, namespace, coalesce(members.team, causes.team, namespa
                 CASE WHEN eviction_reason = 'PodsReadyTimeout' THEN 'pods_ready_timeout' END) AS root_cause,
        CASE WHEN from_queue THEN uid END AS kueue_workload_uid
 FROM numbered JOIN clusters USING (cluster)
-LEFT JOIN members USING (id) LEFT JOIN causes USING (id) LEFT JOIN refusals USING (id);
+LEFT JOIN members USING (id) LEFT JOIN causes USING (id) LEFT JOIN refusals USING (id)
+LEFT JOIN local_queues USING (cluster, namespace, queue);

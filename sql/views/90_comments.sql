@@ -101,7 +101,7 @@ COMMENT ON VIEW workload_waits IS 'One row per admission attempt of a Job, JobSe
     COMMENT ON COLUMN workload_waits.attempt IS 'Counts from 1; each requeue starts another.';
     COMMENT ON COLUMN workload_waits.outcome IS '`queued`, `admitted`, `scheduled`, `ready`, `succeeded`, `failed`, `evicted` or `abandoned`.';
     COMMENT ON COLUMN workload_waits.queue IS 'The Kueue LocalQueue.';
-    COMMENT ON COLUMN workload_waits.cluster_queue IS 'The Kueue ClusterQueue; null until one is on record.';
+    COMMENT ON COLUMN workload_waits.cluster_queue IS 'The ClusterQueue that admitted it, else the one that its LocalQueue feeds.';
     COMMENT ON COLUMN workload_waits.flavor IS 'The ResourceFlavor assigned.';
     COMMENT ON COLUMN workload_waits.submitted_at IS 'The job''s creation, or its requeue.';
     COMMENT ON COLUMN workload_waits.quota_reserved_at IS 'When Kueue reserved its quota.';

@@ -1,0 +1,6 @@
+/* GPUs that pods and queued jobs asked for and did not have, by GPU model. */
+SELECT provider, gpu_model, sum(gpu_hours) AS gpu_hours,
+       coalesce(sum(gpus) FILTER (ended_at IS NULL), 0) AS gpus_waiting_now
+FROM wait_segments
+WHERE phase <> 'startup' AND gpus > 0
+GROUP BY ALL ORDER BY gpu_hours DESC;
