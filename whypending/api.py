@@ -24,13 +24,15 @@ if TYPE_CHECKING:
     from whypending.explain import Finding, Query
     from whypending.ingest.readers import Tally
     from whypending.pipeline.doctor import Check
+    from whypending.report import Report
     from whypending.sql.reading import Reader, Result
 
 __all__ = [
-    "Check", "Finding", "Query", "Reader", "Result", "Settings", "Tally", "WhypendingError",
+    "Check", "Finding", "Query", "Reader", "Report", "Result", "Settings", "Tally", "WhypendingError",
     "analyze", "backup", "bundle", "classify", "doctor", "explain", "explain_cluster", "explain_files",
-    "explain_text", "export", "export_dashboards", "import_files", "load_settings", "open_store", "prune",
-    "push_dashboards", "rebuild", "run", "serve", "sql", "watch",
+    "explain_text", "export", "export_dashboards", "import_files", "load_settings", "open_store",
+    "post_report", "prune", "push_dashboards", "rebuild", "render_report", "report", "run",
+    "serve", "sql", "watch",
 ]  # fmt: skip
 
 _HOMES = {
@@ -38,6 +40,7 @@ _HOMES = {
     "Finding": "explain",
     "Query": "explain",
     "Reader": "sql.reading",
+    "Report": "report",
     "Result": "sql.reading",
     "Tally": "ingest.readers",
 }
@@ -115,6 +118,35 @@ def bundle(query: Query, *, mask_names: bool = False, settings: Settings | None 
 
     with open_store(settings) as reader:
         return explaining.bundle(reader, query, mask_names)
+
+
+def report(
+    week: str | None = None,
+    *,
+    cluster: str | None = None,
+    team: str | None = None,
+    settings: Settings | None = None,
+) -> Report:
+    """The figures of an ISO week such as `2026-W47`, by default the last full one in the store."""
+    from whypending.report import build_report
+
+    settings = settings or load_settings()
+    with open_store(settings) as reader:
+        return build_report(reader, settings, week=week, cluster=cluster, team=team)
+
+
+def render_report(report: Report, output_format: str = "md") -> str:
+    """A report as `md`, `html` or `json`."""
+    from whypending.report import render
+
+    return render(report, output_format)
+
+
+def post_report(report: Report, url: str) -> None:
+    """Post a report's summary to a Slack-compatible webhook."""
+    from whypending.report import webhook
+
+    webhook.post(report, url)
 
 
 def classify(messages: Iterable[tuple[str, str]], *, settings: Settings | None = None) -> list[list[str]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
+from pathlib import Path
 
 import click
 
@@ -55,7 +56,9 @@ def command(_settings: api.Settings, db: str) -> None:
         with_cause = [finding for finding in findings if finding.root_cause == cause]
         alike = [finding for finding in with_cause if finding.workload == with_cause[0].workload]
         console.result(render_text(alike, console.wants_color()).rstrip("\n") + "\n\n")
-    console.say(_next_steps(db))
+    page = Path(db).parent / "demo-report.html"
+    page.write_bytes(api.render_report(api.report(settings=settings), "html").encode())
+    console.say(f"The weekly report for this simulated fleet: {page}\n\n{_next_steps(db)}")
 
 
 def _records(progress: Callable[[str], None]) -> Iterator[list[Record]]:

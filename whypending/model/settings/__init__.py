@@ -9,6 +9,7 @@ from whypending.model.settings.endpoint import EndpointSettings
 from whypending.model.settings.grafana import GrafanaSettings
 from whypending.model.settings.kafka import KafkaSettings
 from whypending.model.settings.monitoring import LogSettings, MetricsSettings
+from whypending.model.settings.report import ReportSettings
 from whypending.model.settings.watching import WatchSettings
 
 
@@ -25,4 +26,5 @@ class Settings(Section, frozen=True):
     metrics: MetricsSettings = MetricsSettings()
     log: LogSettings = LogSettings()
     grafana: GrafanaSettings = GrafanaSettings()
+    report: ReportSettings = ReportSettings()
     clusters: dict[str, ClusterSettings] = msgspec.field(default_factory=dict)

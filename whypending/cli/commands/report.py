@@ -1,0 +1,73 @@
+"""`whypending report`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from whypending import api
+from whypending.cli import console, options, values
+
+_FORMATS = {".md": "md", ".html": "html", ".htm": "html", ".json": "json"}
+
+
+@click.command("report")
+@click.option(
+    "--week", metavar="YYYY-Www", help="An ISO week, such as 2026-W47.  [default: the last full one]"
+)
+@options.setting("--time-zone", "report.time_zone", metavar="NAME", help="Where weeks begin.  [default: UTC]")
+@click.option("--cluster", type=values.NAME, help="Only this cluster.")
+@click.option("--team", type=values.NAME, help="Only this team.")
+@click.option(
+    "--format",
+    "output_format",
+    type=click.Choice(["md", "html", "json"], case_sensitive=False),
+    help="[default: by the file's ending, else md]",
+)
+@click.option("-o", "--output", metavar="FILE", type=values.NAME, help="Write here, not to standard output.")
+@options.setting(
+    "--webhook", "report.webhook", metavar="URL", help="Post the summary to a Slack-compatible hook."
+)
+@click.option("--post", is_flag=True, help="Post the summary to the webhook in the settings.")
+@options.reading
+@options.pass_settings
+def command(
+    settings: api.Settings,
+    week: str | None,
+    cluster: str | None,
+    team: str | None,
+    output_format: str | None,
+    output: str | None,
+    post: bool,
+) -> None:
+    """Write the weekly reliability report."""
+    from whypending.report import WeekError, webhook
+
+    # A webhook in the settings alone posts nothing: a look at last week must not reach the channel.
+    url = settings.report.webhook if post or "report.webhook" in options.given() else None
+    if post and not url:
+        raise click.UsageError(
+            "--post needs a webhook. Set WHYPENDING_REPORT_WEBHOOK, or pass --webhook URL."
+        )
+    host = webhook.host_of(url) if url else None
+    path = Path(output) if output and output != "-" else None
+    if path and path.exists() and Path(settings.db).exists() and path.samefile(settings.db):
+        raise click.UsageError(f"{path} is the store. Name another file with -o.")
+    try:
+        report = api.report(week, cluster=cluster, team=team, settings=settings)
+    except WeekError as error:
+        raise click.UsageError(str(error)) from None
+    if not report.has_data:
+        console.log.warning("Nothing is on record for %s. %s", report.week, report.summary[-1])
+    text = api.render_report(report, output_format or _FORMATS.get(path.suffix.lower() if path else "", "md"))
+    if path:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(text.encode())
+        console.note(f"Wrote the report for {report.week} to {path}")
+    else:
+        # A document is UTF-8 whatever the terminal's locale.
+        sys.stdout.buffer.write(text.encode())
+        sys.stdout.flush()
+    if url:
+        api.post_report(report, url)
+        console.note(f"Posted the summary to {host}")

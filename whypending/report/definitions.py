@@ -1,0 +1,33 @@
+"""The terms of the report, which every form carries with it."""
+
+DEFINITIONS = {
+    "Time to schedule": (
+        "From a pod's creation, or the lifting of its last gate, to its binding to a node. A pod that "
+        "replaces an unscheduled one continues its wait, which counts once. A wait belongs to the week in "
+        "which it began. GPU work is any pod that asks for an accelerator or a slice of one."
+    ),
+    "Lower bound (≥)": (
+        "A wait that is still pending, or was abandoned, counts at its length so far. A figure that "
+        "includes one may be too low."
+    ),
+    "Target": (
+        "A wait meets a target if it was scheduled in time, and misses it once it is past the time, "
+        "scheduled or not. A shorter wait that is pending or abandoned is undecided, and is left out of "
+        "the share. A target is met only if it would be with every undecided wait a miss."
+    ),
+    "Error budget": "The misses that a target allows among the decided waits. Over 100% used, it is missed.",
+    "GPU-hours waiting": (
+        "Whole GPUs asked for, times the hours until the pod started, in the week in which those hours "
+        "passed. A queued job waits although it has no pods yet."
+    ),
+    "Fault": (
+        "Any cause of waiting but three: standing in a batch queue, a scale-up that is within its time, "
+        "and routine scheduling and start-up."
+    ),
+    "GPU-hours unusable": (
+        "GPUs on registered nodes that could not be allocated, sampled every five minutes: broken, or on "
+        "a node that was starting, cordoned or lost. Machines that never joined are not included."
+    ),
+    "Scale-up success": "Every node asked for became usable. Attempts with no known outcome are left out.",
+    "Incident": "Failures that share a cause, however many pods they hit. It ends after 30 quiet minutes.",
+}

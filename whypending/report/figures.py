@@ -1,0 +1,269 @@
+"""Every figure of a report. The field names are public JSON keys; a share runs from 0 to 1."""
+
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from whypending.explain import Evidence
+
+Status = Literal["met", "missed", "undecided"]
+
+
+class Attainment(Struct, kw_only=True):
+    """How one group of waits did against one target. Both shares are of the decided waits."""
+
+    target: str
+    percent: float
+    within_seconds: float
+    met: int
+    missed: int
+    undecided: int
+    attainment: float | None
+    error_budget_used: float | None
+    status: Status
+
+
+class Waits(Struct, kw_only=True):
+    """The waits that began in a week, for one cluster, one provider or (with neither) all."""
+
+    provider: str | None
+    cluster: str | None
+    work: str
+    waits: int
+    pending: int
+    abandoned: int
+    p50_seconds: float
+    p95_seconds: float
+    p99_seconds: float
+    lower_bound: bool
+    targets: list[Attainment]
+
+
+class Hours(Struct, kw_only=True):
+    """GPU-hours spent waiting. The last four add up to the first."""
+
+    total: float
+    faults: float
+    queue: float
+    waiting_for_node: float
+    routine: float
+
+
+class Loss(Struct, kw_only=True):
+    """The waiting that one failure class caused. `wait_hours` counts each pod or queued job once an hour."""
+
+    failure_class: str
+    owner: str
+    gpu_hours: float
+    wait_hours: float
+
+
+class WeekFigures(Struct, kw_only=True):
+    """One week of the trend."""
+
+    week: str
+    has_data: bool
+    # Added up over clusters.
+    watched_hours: float
+    time_to_schedule: list[Waits]
+    gpu_hours_waiting: Hours
+    faults_by_class: list[Loss]
+    fault_gpu_hours_by_owner: dict[str, float]
+
+    def waits_of(self, work: str) -> Waits | None:
+        return next((waits for waits in self.time_to_schedule if waits.work == work), None)
+
+
+class UnusablePool(Struct, kw_only=True):
+    cluster: str
+    node_pool: str | None
+    gpu_model: str | None
+    gpu_hours: float
+    broken_gpu_hours: float
+    cost: float | None
+
+
+class Unusable(Struct, kw_only=True):
+    """GPUs that were installed and not allocatable. `cost` leaves out the unpriced hours."""
+
+    installed_gpu_hours: float
+    gpu_hours: float
+    broken_gpu_hours: float
+    cost: float | None
+    currency: str
+    unpriced_gpu_hours: float
+    pools: list[UnusablePool]
+
+
+class Attempts(Struct, kw_only=True):
+    """Scale-ups that were triggered in the week. The success rate is of those with a known outcome."""
+
+    cluster: str | None
+    name: str | None
+    attempts: int
+    succeeded: int
+    partial: int
+    failed: int
+    undecided: int
+    success_rate: float | None
+    median_seconds_to_usable: float | None
+    longest_seconds_to_usable: float | None
+    nodes_never_joined: int
+    commonest_failure: str | None
+
+
+class ScaleUps(Struct, kw_only=True):
+    total: Attempts | None
+    clusters: list[Attempts]
+    worst_groups: list[Attempts]
+    worst_zones: list[Attempts]
+    worst_machine_types: list[Attempts]
+
+
+class Incident(Struct, kw_only=True):
+    """`summary`, `chain`, `checks` and `fix` are those of `example`, one subject that it hit."""
+
+    incident_id: str
+    cluster: str
+    root_cause: str
+    owner: str
+    subject: str | None
+    started_at: datetime
+    ended_at: datetime | None
+    duration_seconds: float
+    pods: int
+    gpu_hours: float
+    gpu_hours_in_all: float
+    # With the same cluster, cause and subject: earlier in the trend's weeks, and at any time since.
+    times_before: int
+    times_since: int
+    # With the same cluster and cause and another subject, in the trend's weeks.
+    similar: int
+    example: str | None
+    confidence: str | None
+    summary: str
+    chain: list[Evidence]
+    checks: list[str]
+    fix: str
+
+
+class Queue(Struct, kw_only=True):
+    """Attempts at admission that were submitted in the week."""
+
+    cluster: str
+    queue: str
+    attempts: int
+    not_admitted: int
+    median_seconds: float
+    longest_seconds: float
+
+
+class Gangs(Struct, kw_only=True):
+    """Attempts of jobs with several pods, each measured to its last pod."""
+
+    workload_kind: str | None
+    attempts: int
+    placed_whole: int
+    evicted: int
+    median_queue_seconds: float | None
+    median_provisioning_seconds: float | None
+    median_startup_seconds: float | None
+    lower_bound: bool
+
+
+class Interruptions(Struct, kw_only=True):
+    interruption: str
+    count: int
+    jobs: int
+    pods: int
+
+
+class Unsized(Struct, kw_only=True):
+    """Batch pods that request neither CPU nor memory."""
+
+    cluster: str
+    team: str | None
+    pods: int
+    jobs: int
+    example: str | None
+
+
+class Batch(Struct, kw_only=True):
+    queues: list[Queue]
+    gangs: list[Gangs]
+    interruptions: list[Interruptions]
+    without_requests: list[Unsized]
+
+
+class Action(Struct, kw_only=True):
+    """Clusters and teams are in the order of what they lost."""
+
+    failure_class: str
+    owner: str
+    description: str
+    action: str
+    gpu_hours_saved: float
+    wait_hours_saved: float
+    clusters: list[str]
+    teams: list[str]
+
+
+class Gap(Struct):
+    started_at: datetime
+    ended_at: datetime
+
+
+class Coverage(Struct, kw_only=True):
+    """The shares of the week so far in which each kind was watched. `gaps` are those of pods."""
+
+    cluster: str
+    provider: str
+    pods: float
+    nodes: float
+    events: float
+    gaps: list[Gap]
+    # Empty unless some of the watching was of these namespaces alone.
+    namespaces: list[str]
+    from_files: bool
+
+
+class Basis(Struct, kw_only=True):
+    coverage: list[Coverage]
+    unknown_share_of_fault_gpu_hours: float | None
+    waits_held_up: int
+    waits_with_unknown_cause: int
+    excluded_pods: dict[str, int]
+    weeks_with_data: list[str]
+
+
+class Report(Struct, kw_only=True):
+    week: str
+    time_zone: str
+    started_at: datetime
+    ended_at: datetime
+    # Before `ended_at` while the week is not over by the store's clock.
+    data_until: datetime
+    cluster: str | None
+    team: str | None
+    simulated: bool
+    has_data: bool
+    summary: list[str]
+    caveats: list[str]
+    # Whether the week before was watched for about as long, so that totals can be compared.
+    comparable: bool
+    actions: list[Action]
+    time_to_schedule: list[Waits]
+    gpu_hours_waiting: Hours
+    faults_by_class: list[Loss]
+    fault_gpu_hours_by_owner: dict[str, float]
+    # None for a team, since nodes belong to none.
+    gpu_hours_unusable: Unusable | None
+    # Oldest first, and ending with this week.
+    trend: list[WeekFigures]
+    scale_ups: ScaleUps
+    incident_count: int
+    incidents: list[Incident]
+    batch: Batch
+    basis: Basis
+    definitions: dict[str, str]

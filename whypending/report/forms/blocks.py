@@ -1,0 +1,91 @@
+"""What a page is made of. Every string is plain text, which each form escapes in its own way."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+_MAX_ROWS = 10
+
+
+class Cell(NamedTuple):
+    text: str
+    # Smaller, below the text.
+    note: str = ""
+    # `met`, `missed` or `undecided`, for colour. The words always say as much.
+    tone: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first column names the row. The rest are figures, but for those that `prose` lists."""
+
+    caption: str
+    columns: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    prose: Sequence[str] = ()
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Series by week, with None for a week that has no figure."""
+
+    title: str
+    kind: Literal["bars", "shares", "durations"]
+    weeks: Sequence[str]
+    series: dict[str, list[float | None]]
+    # A level to draw across the chart, and its name.
+    goal: tuple[str, float] | None = None
+
+
+@dataclass(frozen=True)
+class Charts:
+    """Drawn side by side. `table` holds their figures, for Markdown and for screen readers."""
+
+    charts: Sequence[Chart]
+    table: Table
+
+
+@dataclass(frozen=True)
+class Story:
+    """An incident. Each link of the chain is a time, what happened and the message."""
+
+    heading: str
+    place: str
+    facts: Sequence[tuple[str, str]]
+    summary: str
+    fix: str
+    yaml: str
+    chain_title: str
+    chain: Sequence[tuple[str, str, str]]
+    commands: Sequence[str]
+
+
+Block = str | Table | Charts | Story | dict[str, str]
+
+
+class Section(NamedTuple):
+    anchor: str
+    heading: str
+    blocks: Iterable[Block]
+
+
+def table(
+    caption: str,
+    columns: Sequence[str],
+    rows: Sequence[Sequence[Cell | str | int]],
+    *,
+    prose: Sequence[str] = (),
+    note: str = "",
+    limit: int | None = _MAX_ROWS,
+) -> Table:
+    shown = rows[:limit]
+    if len(shown) < len(rows):
+        note = f"The first {len(shown)} of {len(rows):,}; the JSON form has them all. {note}".strip()
+    return Table(caption, columns, [[_cell(value) for value in row] for row in shown], prose, note)
+
+
+def _cell(value: Cell | str | int) -> Cell:
+    if isinstance(value, Cell):
+        return value
+    return Cell(value if isinstance(value, str) else f"{value:,}")

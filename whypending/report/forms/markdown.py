@@ -1,0 +1,72 @@
+"""The report for a wiki or a ticket. Tables stand in for the charts."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from whypending.model.text import escape_markdown, printable
+from whypending.report import wording
+from whypending.report.figures import Report
+from whypending.report.forms.blocks import Block, Cell, Charts, Story, Table
+from whypending.report.forms.sections import sections
+
+
+def render_markdown(report: Report) -> str:
+    parts = [
+        f"# {_text(wording.title(report))}",
+        _text(f"{wording.dates(report)}, {report.time_zone} time"),
+        *(f"> {_text(caveat)}" for caveat in report.caveats),
+        _text(" ".join(report.summary)),
+    ]
+    for section in sections(report):
+        parts.append(f"## {section.heading}")
+        parts += [part for block in section.blocks for part in _block(block)]
+    return "\n\n".join(filter(None, parts)) + "\n"
+
+
+def _text(text: str) -> str:
+    # In a ticket, a bare @name would notify someone.
+    return re.sub(r"@(?=\w)", "@&#8288;", escape_markdown(text))
+
+
+def _block(block: Block) -> Iterable[str]:
+    match block:
+        case Table():
+            return _table(block)
+        case Charts():
+            return _table(block.table)
+        case Story():
+            return _story(block)
+        case dict():
+            return ["\n".join(f"- **{_text(term)}.** {_text(meaning)}" for term, meaning in block.items())]
+    return [_text(block)]
+
+
+def _table(table: Table) -> Iterator[str]:
+    if table.caption:
+        yield f"### {_text(table.caption)}"
+    rules = ["---", *("---" if column in table.prose else "--:" for column in table.columns[1:])]
+    lines = [[_text(column) for column in table.columns], rules, *([*map(_cell, row)] for row in table.rows)]
+    yield "\n".join(f"| {' | '.join(line)} |" for line in lines)
+    yield _text(table.note)
+
+
+def _cell(cell: Cell) -> str:
+    text = f"**{_text(cell.text)}**" if cell.tone in ("total", "missed") else _text(cell.text)
+    return f"{text} ({_text(cell.note.rstrip('.'))})" if cell.note else text
+
+
+def _story(story: Story) -> Iterator[str]:
+    yield f"### {_text(': '.join(filter(None, [story.heading, story.place])))}"
+    yield " \N{MIDDLE DOT} ".join(f"**{name}:** {_text(value)}" for name, value in story.facts)
+    yield _text(story.summary)
+    yield f"**Fix:** {_text(story.fix)}"
+    if story.yaml:
+        yield _fenced(story.yaml, "yaml")
+    yield f"{_text(story.chain_title)}:"
+    yield "\n".join(f"1. {at}, {_text(': '.join(filter(None, link)))}" for at, *link in story.chain)
+    yield _fenced("\n".join(story.commands), "sh")
+
+
+def _fenced(code: str, language: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
+    return f"{fence}{language}\n{printable(code, keep_newlines=True)}\n{fence}"

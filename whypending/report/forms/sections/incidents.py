@@ -1,0 +1,82 @@
+"""Each top incident as a short story, with its chain."""
+
+from collections.abc import Iterator, Sequence
+
+from whypending.explain import Evidence
+from whypending.explain.wording import gist, group_name
+from whypending.model.text import shell_word
+from whypending.report import wording
+from whypending.report.figures import Incident, Report
+from whypending.report.forms.blocks import Block, Story
+from whypending.report.measuring.scope import TREND_WEEKS
+from whypending.report.wording import count, number
+
+_MESSAGE_LENGTH = 240
+_CHECKS = 2
+_ROUTINE = {"Pulling", "Pulled"}
+
+
+def blocks(report: Report) -> Iterator[Block]:
+    if not report.incidents:
+        yield "No incident is on record for this week."
+        return
+    if report.incident_count > len(report.incidents):
+        yield f"Of {report.incident_count:,} incidents this week, these {len(report.incidents)} cost most."
+    for rank, incident in enumerate(report.incidents, 1):
+        yield _story(rank, incident, report.time_zone)
+
+
+def _story(rank: int, incident: Incident, zone: str) -> Story:
+    fix, _, yaml = incident.fix.partition("\n")
+    hours, in_all = number(incident.gpu_hours), number(incident.gpu_hours_in_all)
+    inferred = " The cause is inferred." * (incident.confidence == "inferred")
+    return Story(
+        heading=f"{rank}. {wording.title_of(incident.root_cause)} in {incident.cluster}",
+        place=group_name(incident.subject or ""),
+        facts=[
+            ("Began", wording.moment(incident.started_at, zone)),
+            ("Lasted", wording.duration(incident.duration_seconds, incident.ended_at is None)),
+            ("Pods", f"{incident.pods:,}"),
+            ("GPU-hours", hours if hours == in_all else f"{hours} ({in_all} over all weeks)"),
+            ("Ended", wording.moment(incident.ended_at, zone) if incident.ended_at else "Not yet"),
+            ("Recurred", _recurrence(incident)),
+            ("Owner", wording.OWNERS[incident.owner]),
+        ],
+        summary=incident.summary + inferred,
+        fix=fix,
+        yaml=yaml,
+        chain_title=f"The chain for {incident.example}" if incident.example else "Look further",
+        chain=[
+            (
+                wording.moment(link.at, zone),
+                " ".join(
+                    filter(
+                        None,
+                        [link.kind, link.reason, f"\N{MULTIPLICATION SIGN}{link.count}" * (link.count > 1)],
+                    )
+                ),
+                gist(link.message, _MESSAGE_LENGTH) or link.name or "",
+            )
+            for link in _first_of_each(incident.chain)
+        ],
+        commands=[
+            f"whypending explain --incident {shell_word(incident.incident_id)}",
+            *incident.checks[:_CHECKS],
+        ],
+    )
+
+
+def _recurrence(incident: Incident) -> str:
+    times = {"before": incident.times_before, "since": incident.times_since}
+    if said := [f"{'once' if n == 1 else count(n, 'time')} {when}" for when, n in times.items() if n]:
+        return f"Yes, {' and '.join(said)}"
+    return f"No, but {incident.similar:,} like it in {TREND_WEEKS} weeks" if incident.similar else "No"
+
+
+def _first_of_each(chain: Sequence[Evidence]) -> list[Evidence]:
+    """Retries say the same again. `explain` and the JSON form keep them."""
+    firsts: dict[tuple[str | None, str], Evidence] = {}
+    for link in chain:
+        if link.reason not in _ROUTINE:
+            firsts.setdefault((link.kind, link.reason), link)
+    return list(firsts.values())

@@ -1,0 +1,44 @@
+"""Queues, gangs, interruptions and pods without requests."""
+
+from whypending.report.figures import Batch, Gangs, Interruptions, Queue, Unsized
+from whypending.report.measuring.scope import IN_SCOPE, Scope, in_week
+
+_SUBMITTED = f"workload_waits WHERE {in_week('submitted_at')} AND {IN_SCOPE}"
+
+_QUEUES = f"""
+    SELECT cluster, concat_ws('/', namespace, queue) AS queue, count(*) AS attempts,
+           count(*) FILTER (coalesce(quota_reserved_at, admitted_at) IS NULL) AS not_admitted,
+           quantile_disc(queue_seconds, 0.5) AS median_seconds, max(queue_seconds) AS longest_seconds
+    FROM {_SUBMITTED} AND queue IS NOT NULL
+    GROUP BY ALL ORDER BY longest_seconds DESC, 1, 2
+"""
+_GANGS = f"""
+    SELECT workload_kind, count(*) AS attempts, count(scheduled_at) AS placed_whole,
+           count(evicted_at) AS evicted, quantile_disc(queue_seconds, 0.5) AS median_queue_seconds,
+           quantile_disc(provisioning_seconds, 0.5) AS median_provisioning_seconds,
+           quantile_disc(startup_seconds, 0.5) AS median_startup_seconds,
+           placed_whole < attempts AS lower_bound
+    FROM {_SUBMITTED} AND pods > 1
+    GROUP BY workload_kind ORDER BY attempts DESC, 1
+"""
+_INTERRUPTIONS = f"""
+    SELECT interruption, count(*) AS count,
+           count(DISTINCT (cluster, namespace, workload_kind, workload)) AS jobs, sum(pods)::BIGINT AS pods
+    FROM batch_interruptions WHERE {in_week("interrupted_at")} AND {IN_SCOPE}
+    GROUP BY ALL ORDER BY 2 DESC, 1
+"""
+_WITHOUT_REQUESTS = f"""
+    SELECT cluster, team, count(*) AS pods, count(DISTINCT (namespace, workload_kind, workload)) AS jobs,
+           min(namespace || '/' || workload) AS example
+    FROM batch_pods_without_requests WHERE {in_week("created_at")} AND {IN_SCOPE}
+    GROUP BY ALL ORDER BY pods DESC, 1, 2
+"""
+
+
+def measure(scope: Scope) -> Batch:
+    return Batch(
+        queues=scope.structs(Queue, _QUEUES),
+        gangs=scope.structs(Gangs, _GANGS),
+        interruptions=scope.structs(Interruptions, _INTERRUPTIONS),
+        without_requests=scope.structs(Unsized, _WITHOUT_REQUESTS),
+    )

@@ -1,0 +1,106 @@
+"""The incidents that cost the week most, each told through one subject that it hit."""
+
+from typing import Any
+
+import msgspec
+
+from whypending.explain import Finding, Query, explain
+from whypending.model.catalogue import Catalogue
+from whypending.report.figures import Incident
+from whypending.report.measuring.hours import SEGMENTS
+from whypending.report.measuring.scope import IN_CLUSTER, IN_SCOPE, Scope, overlap
+
+_SHOWN = 5
+
+_TOP = f"""
+    WITH every AS MATERIALIZED (FROM incidents WHERE {IN_CLUSTER}),
+    members AS MATERIALIZED (
+        SELECT cluster, kind, namespace, name, uid, failure_class, first_seen, incident_id
+        FROM failures WHERE {IN_SCOPE}
+    ), costs AS (
+        -- A start-up fault is first seen some time into the segment that it explains.
+        SELECT incident_id, sum(gpus::HUGEINT * {overlap("low", "high")}) / 3.6e9 AS gpu_hours,
+               sum(gpus::HUGEINT * (high - low)) / 3.6e9 AS gpu_hours_of_team,
+               sum({overlap("low", "high")}) AS micros
+        FROM ({SEGMENTS} AND failure_class IS NOT NULL) s ASOF JOIN members m
+          ON m.cluster = s.cluster AND m.uid = coalesce(s.pod_uid, s.workload_uid)
+         AND m.failure_class = s.failure_class AND s.high > epoch_us(m.first_seen)
+        GROUP BY ALL
+    ), hit AS (
+        SELECT incident_id, count(DISTINCT (namespace, name, uid)) FILTER (kind = 'Pod') AS pods_of_team
+        FROM members GROUP BY ALL
+    ), top AS (
+        SELECT * REPLACE (coalesce(gpu_hours, 0) AS gpu_hours), count(*) OVER () AS incident_count,
+               row_number() OVER (ORDER BY coalesce(gpu_hours, 0) DESC, coalesce(micros, 0) DESC,
+                                           pods_of_team DESC, started_at, incident_id) AS place
+        FROM every JOIN hit USING (incident_id) LEFT JOIN costs USING (incident_id)
+        WHERE started_at < $end AND (started_at >= $start OR last_seen > $start)
+        QUALIFY place <= {_SHOWN}
+    ), repeats AS (
+        SELECT t.incident_id,
+               count(*) FILTER (o.subject IS NOT DISTINCT FROM t.subject AND o.started_at < t.started_at)
+                   AS times_before,
+               count(*) FILTER (o.subject IS NOT DISTINCT FROM t.subject AND o.started_at > t.started_at)
+                   AS times_since,
+               count(*) FILTER (o.subject IS DISTINCT FROM t.subject AND o.started_at < $end) AS "similar"
+        FROM top t JOIN every o USING (cluster, root_cause) WHERE o.last_seen >= $trend_start GROUP BY ALL
+    ), examples AS (
+        SELECT incident_id, namespace, name FROM findings SEMI JOIN top USING (incident_id)
+        WHERE name IS NOT NULL AND {IN_SCOPE}
+        QUALIFY row_number() OVER (PARTITION BY incident_id ORDER BY kind <> 'Pod', state <> 'open',
+                                   coalesce(gpus, 0) = 0, wait_seconds DESC, namespace, name) = 1
+    )
+    SELECT incident_id, incident_count, cluster, root_cause, coalesce(top.owner, 'none') AS owner, subject,
+           started_at, ended_at, (epoch_us(last_seen) - epoch_us(started_at)) / 1e6 AS duration_seconds,
+           CASE WHEN $team IS NULL THEN pods ELSE pods_of_team END AS pods, gpu_hours,
+           CASE WHEN $team IS NULL THEN gpu_hours_waiting ELSE coalesce(gpu_hours_of_team, 0) END
+               AS gpu_hours_in_all,
+           times_before, times_since, "similar", namespace, name, message, description, advice
+    FROM top JOIN repeats USING (incident_id) LEFT JOIN examples USING (incident_id)
+    LEFT JOIN failure_classes ON failure_class = root_cause
+    ORDER BY place
+"""
+
+
+def measure(scope: Scope, catalogue: Catalogue) -> tuple[int, list[Incident]]:
+    """How many touched the week, and the costliest. For a team, only its own pods count."""
+    rows = scope.rows(_TOP)
+    return rows[0]["incident_count"] if rows else 0, [_incident(scope, catalogue, row) for row in rows]
+
+
+def _incident(scope: Scope, catalogue: Catalogue, row: dict[str, Any]) -> Incident:
+    told: dict[str, object]
+    target = "/".join(filter(None, [row["namespace"], row["name"]]))
+    if finding := _finding(scope, catalogue, row, target):
+        told = {
+            "example": target,
+            "confidence": finding.confidence,
+            "summary": finding.summary,
+            "chain": finding.evidence,
+            "checks": finding.checks,
+            "fix": finding.fix,
+        }
+    else:
+        # Everything that it hit went on to a graver fault, whose chain and fix would mislead here.
+        said = f" The last message: {row['message']}" if row["message"] else ""
+        told = {
+            "example": None,
+            "confidence": None,
+            "summary": f"{row['description'] or row['root_cause']}.{said}",
+            "chain": [],
+            "checks": [],
+            "fix": row["advice"] or "",
+        }
+    return msgspec.convert({**row, **told}, Incident)
+
+
+def _finding(scope: Scope, catalogue: Catalogue, row: dict[str, Any], target: str) -> Finding | None:
+    """Asking for one subject by name keeps an incident of 5,000 pods as cheap as one of five."""
+    if not target:
+        return None
+    if "/" in row["name"]:
+        query = Query(incident=row["incident_id"])
+    else:
+        query = Query(target=target, cluster=row["cluster"], include_ended=True)
+    found = explain(scope.reader, catalogue, query)
+    return next((finding for finding in found if finding.incident_id == row["incident_id"]), None)

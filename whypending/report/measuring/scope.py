@@ -1,0 +1,74 @@
+"""What a report is about, and the one way in which its queries say so."""
+
+import re
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import msgspec
+
+from whypending.report.weeks import Week
+from whypending.sql.reading import Reader
+
+T = TypeVar("T")
+
+TREND_WEEKS = 8
+# Finer than this, a sum depends on the order in which threads finished.
+DIGITS = 6
+
+IN_CLUSTER = "($cluster IS NULL OR cluster = $cluster)"
+IN_SCOPE = f"{IN_CLUSTER} AND ($team IS NULL OR team = $team)"
+# The trend's weeks as a relation, with `back` 0 for the report's own.
+WEEKS = "(VALUES {}) AS weeks (back, week_start, week_end)".format(
+    ", ".join(f"({back}, $start_{back}, $end_{back})" for back in range(TREND_WEEKS))
+)
+
+_PLACEHOLDER = re.compile(r"\$([a-z]\w*)")
+
+
+def in_week(column: str) -> str:
+    return f"{column} >= $start AND {column} < $end"
+
+
+def overlap(start: str, end: str, low: str = "$start", high: str = "$end") -> str:
+    """SQL: the microseconds that two stretches share. Whole numbers add up alike in any order."""
+    return f"greatest(least({end}, epoch_us({high})) - greatest({start}, epoch_us({low})), 0)"
+
+
+def share(part: float, whole: float) -> float | None:
+    return round(part / whole, DIGITS) if whole else None
+
+
+@dataclass(frozen=True)
+class Scope:
+    reader: Reader
+    week: Week
+    cluster: str | None
+    team: str | None
+
+    @property
+    def trend(self) -> list[Week]:
+        """This week first."""
+        return [self.week.shifted(-back) for back in range(TREND_WEEKS)]
+
+    def rows(self, sql: str, **texts: str) -> list[dict[str, Any]]:
+        """Run a query that names its parameters: `$cluster`, `$team`, `$start`, `$end`, `$trend_start`."""
+        values: dict[str, object] = {"cluster": self.cluster, "team": self.team, **texts}
+        times = {"start": self.week.start, "end": self.week.end, "trend_start": self.trend[-1].start}
+        for back, week in enumerate(self.trend):
+            times |= {f"start_{back}": week.start, f"end_{back}": week.end}
+        used = [name for name in dict.fromkeys(_PLACEHOLDER.findall(sql)) if name in values]
+
+        def place(match: re.Match[str]) -> str:
+            name = match[1]
+            if name in times:
+                return f"TIMESTAMPTZ '{times[name].isoformat()}'"
+            return f"${used.index(name) + 1}::VARCHAR"
+
+        result = self.reader.query(_PLACEHOLDER.sub(place, sql), [values[name] for name in used])
+        return [
+            {key: round(value, DIGITS) if isinstance(value, float) else value for key, value in row.items()}
+            for row in result.dicts()
+        ]
+
+    def structs(self, kind: type[T], sql: str) -> list[T]:
+        return [msgspec.convert(row, kind) for row in self.rows(sql)]
