@@ -30,6 +30,10 @@ WITH long_chains AS (
                WHEN failure_class IN ('queue_quota_wait', 'scheduling_gated') THEN false
                -- A refused scale-up matters only through the pods that it kept waiting.
                WHEN kind = 'NodeGroup' THEN failure_class IN ('node_never_joined', 'node_never_ready')
+               -- So does a claim that is not bound, and a job that failed because its pods' node did.
+               WHEN kind = 'PersistentVolumeClaim' THEN false
+               WHEN kind IN ('Job', 'JobSet', 'MPIJob') AND inferred AND category IN ('node', 'disruption')
+                   THEN false
                WHEN failure_class = 'node_drained' THEN kind = 'Pod' AND gpus > 0
                WHEN category IN ('node', 'disruption', 'runtime') THEN true
                WHEN category = 'autoscaling' AND ended_at IS NULL THEN true
