@@ -24,14 +24,6 @@ _COLUMNS = """
 """
 
 
-def installed() -> duckdb.DuckDBPyConnection:
-    """An empty store with its comments, which a store in memory does without."""
-    connection = duckdb.connect()
-    schema.upgrade(connection, 0)
-    connection.execute(COMMENTS.read_text(encoding="utf-8"))
-    return connection
-
-
 def render(connection: duckdb.DuckDBPyConnection) -> str:
     views = connection.execute(
         "SELECT view_name, comment FROM duckdb_views() WHERE schema_name = 'main' AND NOT internal"
@@ -48,4 +40,6 @@ def render(connection: duckdb.DuckDBPyConnection) -> str:
 
 
 if __name__ == "__main__":
-    PAGE.write_text(render(installed()), encoding="utf-8")
+    empty_store = duckdb.connect()
+    schema.upgrade(empty_store, 0)
+    PAGE.write_text(render(empty_store), encoding="utf-8")
