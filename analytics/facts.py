@@ -86,12 +86,16 @@ def own_time(table: str) -> pl.Expr:
     return pl.max_horizontal(columns)
 
 
+def last_condition_change() -> pl.Expr:
+    times = pl.col("conditions").str.extract_all(_CONDITION_TIME)
+    return parse_time(times.list.max().str.strip_chars_start("\t"))
+
+
 def known_time(table: str) -> pl.Expr:
     """When a version is known to have held: as a watcher saw it, or else by its own times."""
     own = own_time(table)
     if table in ("node_facts", "object_facts"):
-        changes = pl.col("conditions").str.extract_all(_CONDITION_TIME)
-        own = pl.max_horizontal(own, parse_time(changes.list.max().str.strip_chars_start("\t")))
+        own = pl.max_horizontal(own, last_condition_change())
     return pl.coalesce("seen_at", own)
 
 

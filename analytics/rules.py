@@ -17,6 +17,8 @@ SILENCE = timedelta(hours=1)
 LATE_JOIN = timedelta(minutes=20)
 # cluster-autoscaler's longest backoff, and one more of its five-minute event intervals.
 BACKOFF = timedelta(minutes=35)
+# A pod is placed within this of its node becoming usable, if it ever is.
+PLACEMENT = timedelta(minutes=2)
 # A pod that no scheduler has spoken of for this long is waiting for an unknown reason.
 SCHEDULER_PATIENCE = timedelta(minutes=1)
 # Kueue's longest wait before it requeues an evicted workload, with a little to spare.

@@ -154,7 +154,7 @@ def _failures_and_findings(
     ).unique()
     subject = {"cause_subject": findings.cause_subject(scene)}
     return {
-        "failures": findings.failures(pl.concat([problems, of_groups])).with_columns(**subject),
+        "failures": findings.failures(scene, pl.concat([problems, of_groups])).with_columns(**subject),
         "findings": findings.root_causes(scene, pl.concat([problems, untold]), mentioned).with_columns(
             **subject
         ),

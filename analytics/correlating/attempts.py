@@ -5,7 +5,8 @@ from datetime import timedelta
 import polars as pl
 
 from whypending.analytics.correlating.scene import Scene
-from whypending.analytics.frames import as_of, between, previous, schema_of, stack
+from whypending.analytics.facts import last_condition_change
+from whypending.analytics.frames import as_of, between, or_never, previous, schema_of, stack
 from whypending.analytics.providers import describe_groups, label
 from whypending.analytics.rules import LATE_JOIN
 from whypending.model.providers import KARPENTER_POOL_LABELS
@@ -20,8 +21,8 @@ _ERROR_CODE = (
 _LESS_TELLING = {"scale_up_failed": 1, "scale_up_backoff": 2}
 
 _STARTS = schema_of(
-    "cluster node_group claim claimed_node claimed_id instance_type zone",
-    times="triggered_at withdrawn_at initialised_at",
+    "cluster node_group claim claimed_node claimed_id instance_type zone stalled_class",
+    times="triggered_at withdrawn_at initialised_at stalled_at",
     flags="announced claim_seen spot",
     counts="requested_nodes",
 )
@@ -108,7 +109,8 @@ def _claims(scene: Scene, signals: pl.DataFrame) -> pl.DataFrame:
     labels = pl.col("labels")
     initialised = pl.col("conditions").str.contains(r"(?m)^Initialized\tTrue\t")
     on_record = (
-        states.sort("valid_from", "valid_to", nulls_last=True)
+        _with_stalls(scene, states)
+        .sort("valid_from", "valid_to", nulls_last=True)
         .group_by("cluster", claim="name")
         .agg(
             pl.col("instance_type", "labels").last(),
@@ -117,6 +119,8 @@ def _claims(scene: Scene, signals: pl.DataFrame) -> pl.DataFrame:
             claimed_id=pl.col("provider_id").drop_nulls().last(),
             withdrawn_at=pl.col("valid_to").last(),
             initialised_at=pl.col("valid_from").filter(initialised).min(),
+            stalled_at=pl.col("stalled_at").drop_nulls().first(),
+            stalled_class=pl.col("stalled_class").filter(pl.col("stalled_at").is_not_null()).first(),
         )
     )
     mentioned = named.group_by("cluster", "claim").agg(pl.col("at").min())
@@ -131,6 +135,23 @@ def _claims(scene: Scene, signals: pl.DataFrame) -> pl.DataFrame:
         requested_nodes=pl.lit(1),
         announced=pl.lit(True),
         claim_seen=pl.col("created_at").is_not_null(),
+    )
+
+
+def _with_stalls(scene: Scene, states: pl.DataFrame) -> pl.DataFrame:
+    """Karpenter waits for ever for a registered node to initialise, and its claim says for what."""
+    conditions = pl.col("conditions")
+    awaited = conditions.str.extract(r"(?m)^Initialized\t(?:Unknown|False)\t(\w+)")
+    lacks_gpus = (awaited == "ResourceNotRegistered") & conditions.str.contains("(?i)gpu|neuron|gaudi")
+    not_ready = awaited.is_in(["NodeNotReady", "StartupTaintsExist", "KnownEphemeralTaintsExist"])
+    due_at = pl.max_horizontal("valid_from", last_condition_change()) + pl.when(lacks_gpus).then(
+        scene.rules.deadline("gpu")
+    ).when(not_ready).then(scene.rules.deadline("ready"))
+    return states.with_columns(
+        stalled_at=pl.when(due_at < or_never("valid_to")).then(due_at),
+        stalled_class=pl.when(lacks_gpus)
+        .then(pl.lit("gpu_device_plugin_missing"))
+        .otherwise(pl.lit("node_never_ready")),
     )
 
 

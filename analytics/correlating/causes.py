@@ -6,13 +6,11 @@ import polars as pl
 
 from whypending.analytics.correlating.scene import Scene
 from whypending.analytics.correlating.verdicts import RESOURCES
-from whypending.analytics.frames import as_of, following, has_class, or_never
-from whypending.analytics.rules import BACKOFF
+from whypending.analytics.frames import as_of, has_class
+from whypending.analytics.rules import BACKOFF, PLACEMENT
 
 # An autoscaler answers within this, so the verdicts just before a trigger are part of its scale-up.
 _REACTION = timedelta(minutes=3)
-# A pod is placed within this of its node becoming usable, if it ever is.
-_PLACEMENT = timedelta(minutes=2)
 _GANG_ECHO = timedelta(minutes=5)
 
 _SHORTAGES = [*RESOURCES, "gpu_fragmented", "node_unavailable"]
@@ -52,7 +50,7 @@ def of_pods(scene: Scene, claims: pl.DataFrame) -> pl.DataFrame:
 
 def _with_releases(scene: Scene, claims: pl.DataFrame) -> pl.DataFrame:
     delivered = claims.filter(pl.col("until").is_not_null()).with_columns(
-        at=pl.max_horizontal("at", pl.col("until") + _PLACEMENT), link=pl.lit("release")
+        at=pl.max_horizontal("at", pl.col("until") + PLACEMENT), link=pl.lit("release")
     )
     if delivered.is_empty():
         return claims
@@ -111,7 +109,7 @@ def _choose(rows: pl.DataFrame) -> pl.DataFrame:
         )
     )
     delivered_at = _of("attempt", "until")
-    delivered = (_of("verdict", "at") > delivered_at) | (pl.col("at") >= delivered_at + _PLACEMENT)
+    delivered = (_of("verdict", "at") > delivered_at) | (pl.col("at") >= delivered_at + PLACEMENT)
     # With no nodes on record, a verdict that counts more of them and gives a new reason is about the new one.
     blips = [
         *_SHORTAGES,
@@ -183,10 +181,7 @@ def _choose(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _absorb_reaction(rows: pl.DataFrame) -> pl.DataFrame:
     """Give the moments between a first verdict and its trigger to the scale-up."""
-    triggers = rows.filter(
-        pl.col("link") == "attempt",
-        pl.col("at") < following("at", "subject").fill_null(or_never("until") + _PLACEMENT),
-    )
+    triggers = rows.filter(pl.col("link") == "attempt").unique(["subject", "at"], keep="last")
     if triggers.is_empty():
         return rows
     marks = triggers.select("subject", triggered_at="at", its_winner="winner", its_cause="cause")

@@ -98,10 +98,13 @@ def cause_subject(scene: Scene) -> pl.Expr:
     return pl.coalesce(shared, workload)
 
 
-def failures(problems: pl.DataFrame) -> pl.DataFrame:
+def failures(scene: Scene, problems: pl.DataFrame) -> pl.DataFrame:
     """The problems that are failures in their own right. `problems` has the columns of `WHO`."""
     last_resort = pl.col("failure_class").is_in(LAST_RESORTS) & ~pl.col("waited")
-    has_better = (~pl.col("failure_class").is_in(LAST_RESORTS) & ~pl.col("waited")).any().over("subject")
+    passed = _holds_up_a_start(scene) & pl.col("ended_at").is_not_null()
+    has_better = (
+        (~pl.col("failure_class").is_in(LAST_RESORTS) & ~pl.col("waited") & ~passed).any().over("subject")
+    )
     return problems.filter(
         pl.col("failure_class") != "waiting_for_node", ~(last_resort & has_better), ~is_routine(), ~_no_wait()
     )
@@ -127,24 +130,28 @@ def wait_causes(problems: pl.DataFrame) -> pl.DataFrame:
     return waits.sort(pl.col("ended_at").is_null(), cost, "rank").unique("subject", keep="last")
 
 
-def root_causes(scene: Scene, problems: pl.DataFrame, mentioned: pl.DataFrame) -> pl.DataFrame:
-    """One finding for each subject. `mentioned` lists every class with evidence, by subject."""
+def _holds_up_a_start(scene: Scene) -> pl.Expr:
+    """Once such a fault has ended, the pod got past it, and it explains nothing that follows."""
+    return pl.col("failure_class").is_in(scene.rules.classes_in("storage", "startup"))
+
+
+def _gravest_faults(scene: Scene, faults: pl.DataFrame) -> pl.DataFrame:
+    """For each subject, the fault that explains the others."""
     is_open = pl.col("ended_at").is_null()
     recent = or_never("ended_at") + NEARBY >= pl.col("last_seen").max().over("subject")
-    # A disruption is over at once, and still explains what follows it.
-    current = is_open | (
-        recent
-        & (
-            ~is_open.any().over("subject")
-            | pl.col("failure_class").is_in(scene.rules.classes_in("disruption"))
-        )
+    # A disruption is over at once, and a crashing container is ready between its crashes.
+    explained = (is_open & ~pl.col("failure_class").is_in(LAST_RESORTS)).any().over("subject")
+    lingers = ~explained | pl.col("failure_class").is_in(scene.rules.classes_in("disruption"))
+    current = is_open | (recent & lingers & ~_holds_up_a_start(scene))
+    return faults.sort(~current, "rank", "failure_class", -pl.col("last_seen").dt.epoch()).unique(
+        "subject", keep="first"
     )
-    gravest = (
-        problems.filter(~pl.col("waited"))
-        .sort(~current, "rank", "failure_class", -pl.col("last_seen").dt.epoch())
-        .unique("subject", keep="first")
-    )
-    blip = pl.col("failure_class").is_in(scene.rules.classes_in("storage", "startup"))
+
+
+def root_causes(scene: Scene, problems: pl.DataFrame, mentioned: pl.DataFrame) -> pl.DataFrame:
+    """One finding for each subject. `mentioned` lists every class with evidence, by subject."""
+    is_open, blip = pl.col("ended_at").is_null(), _holds_up_a_start(scene)
+    gravest = _gravest_faults(scene, problems.filter(~pl.col("waited")))
     weight = (
         pl.when(is_open)
         .then(pl.when("waited").then(3).otherwise(2))

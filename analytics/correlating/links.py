@@ -1,4 +1,4 @@
-"""Ties waiting pods to scale-ups: by their own trigger, by a sibling's, or by their selector."""
+"""Ties waiting pods to scale-ups: by their own trigger or a sibling's, by their selector, or by their node."""
 
 from datetime import timedelta
 
@@ -10,7 +10,7 @@ from whypending.analytics.correlating.scene import CLAIMS, Scene
 from whypending.analytics.frames import as_of, between, has_class, or_never, schema_of, stack
 from whypending.analytics.matching import fit
 from whypending.analytics.providers import label, requested_instance_type
-from whypending.analytics.rules import BACKOFF, LATE_JOIN
+from whypending.analytics.rules import BACKOFF, LATE_JOIN, PLACEMENT
 from whypending.model.providers import POOL_LABELS
 from whypending.model.records import COREWEAVE_POOL
 
@@ -34,7 +34,11 @@ def claims(
         others = stack(
             [_siblings(scene, scale_ups, own), _by_selector(scene, scale_ups, verdicts, timeline)], _LINKS
         )
-        links = stack([own, _without_own(scene, others, own)], _LINKS)
+        landed = _without_own(
+            _by_landing(scene, scale_ups),
+            own.with_columns(deadline_at=pl.coalesce("failed_at", "deadline_at")),
+        )
+        links = stack([own, landed, _without_own(others, own)], _LINKS)
         links = links.sort("guessed", "at").unique(["subject", "scale_up_id"], keep="first")
     return stack(
         [*_from_links(scene, links, scale_ups), _reported_on_pod(scene, links), _from_pools(scene, verdicts)],
@@ -44,7 +48,14 @@ def claims(
 
 def _own(scene: Scene, scale_ups: pl.DataFrame) -> pl.DataFrame:
     signals = pl.concat([scene.signals("trigger"), scene.signals("failure").filter(pl.col("kind") == "Pod")])
-    starts = scale_ups.select("cluster", "triggered_at", "scale_up_id", "deadline_at", target=target())
+    starts = scale_ups.select(
+        "cluster",
+        "triggered_at",
+        "scale_up_id",
+        "deadline_at",
+        target=target(),
+        failed_at=pl.when(pl.col("outcome") == "failed").then("ended_at") - SKEW,
+    )
     found = as_of(
         signals.select("subject", "cluster", "at", target=target()),
         starts,
@@ -55,7 +66,7 @@ def _own(scene: Scene, scale_ups: pl.DataFrame) -> pl.DataFrame:
     return found.filter(pl.col("at") <= pl.col("deadline_at") + LATE_JOIN).with_columns(guessed=pl.lit(False))
 
 
-def _without_own(scene: Scene, links: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
+def _without_own(links: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
     """A pod with a scale-up of its own under way follows that one."""
     if links.is_empty():
         return links
@@ -63,6 +74,24 @@ def _without_own(scene: Scene, links: pl.DataFrame, own: pl.DataFrame) -> pl.Dat
     return as_of(links, marks, by="subject", at="at", on="own_at").filter(
         (pl.col("at") > pl.col("deadline_at")).fill_null(True)
     )
+
+
+def _by_landing(scene: Scene, scale_ups: pl.DataFrame) -> pl.DataFrame:
+    """A second trigger within minutes of the first is never reported, but the pod lands on the node that it brought."""
+    brought = scale_ups.select("cluster", "scale_up_id", "triggered_at", "ended_at", node="nodes").explode(
+        "node"
+    )
+    refused = scene.troubled_pods.join(scene.signals("verdict"), on="subject", how="semi")
+    pairs = refused.select("subject", "cluster", "node", "queued_at", "bound_by").join(
+        brought, on=["cluster", "node"]
+    )
+    waited_for_it = pl.col("bound_by").is_between("triggered_at", or_never("ended_at") + PLACEMENT)
+    first = (
+        pairs.filter(waited_for_it, pl.col("queued_at") < or_never("ended_at"))
+        .sort("triggered_at", "scale_up_id")
+        .unique("subject", keep="first")
+    )
+    return first.with_columns(at=pl.max_horizontal("triggered_at", "queued_at"), guessed=pl.lit(True))
 
 
 def _siblings(scene: Scene, scale_ups: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:

@@ -35,9 +35,20 @@ def follow(scene: Scene) -> pl.DataFrame:
         on="triggered_at",
     ).join(scene.troubled_pods.drop("cluster"), on="subject")
     rows = arrivals.with_nodes(scene, tried, triggers).filter(scene.redrawn("triggered_at"))
-    rows = _with_outcome(scene, _with_witness(scene, rows, triggers))
+    rows = _with_outcome(scene, _with_witness(scene, _by_the_claims_account(rows), triggers))
     rows = _with_unplaced_reports(scene, stack([_described(scene, rows)], schema))
     return _with_ids(rows)
+
+
+def _by_the_claims_account(rows: pl.DataFrame) -> pl.DataFrame:
+    """A claim knows what its node still lacks, even where the Node looks well or is not on record."""
+    stalled = pl.col("stalled_at") < or_never("stuck_at")
+    return rows.with_columns(
+        joined_nodes=pl.when(stalled).then(1).otherwise("joined_nodes"),
+        ready_nodes=pl.when(stalled).then(0).otherwise("ready_nodes"),
+        stuck_at=pl.when(stalled).then("stalled_at").otherwise("stuck_at"),
+        stuck_class=pl.when(stalled).then("stalled_class").otherwise("stuck_class"),
+    )
 
 
 def _with_witness(scene: Scene, rows: pl.DataFrame, triggers: pl.DataFrame) -> pl.DataFrame:

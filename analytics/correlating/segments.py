@@ -68,12 +68,15 @@ def before_binding(scene: Scene, pods: pl.DataFrame, causes: pl.DataFrame) -> pl
     )
     began = pl.coalesce("queued_at", pl.when(pl.col("gates").fill_null("") == "").then("first_at"))
     waits = pods.select(
-        "subject", "cluster", "has_record", started_at=began, ended_at="wait_ended_at"
+        "subject", "cluster", "has_record", "created_at", started_at=began, ended_at="wait_ended_at"
     ).drop_nulls("started_at")
     waits = waits.with_columns(
         ended_at=pl.when(pl.col("ended_at") < pl.col("started_at")).then("started_at").otherwise("ended_at")
     )
-    patience = pl.col("started_at") + SCHEDULER_PATIENCE
+    # A pending pod whose age is not on record gets no benefit of the doubt.
+    patience = pl.col("started_at") + pl.when(pl.col("created_at").is_null()).then(timedelta(0)).otherwise(
+        SCHEDULER_PATIENCE
+    )
     is_open = pl.col("ended_at").is_null()
     unanswered = waits.filter(is_open, pl.col("has_record")).join(causes, on="subject", how="anti")
     overdue = (

@@ -16,6 +16,7 @@ from whypending.analytics.facts import adopt_named_events
 from whypending.analytics.frames import LONG_AGO, schema_of
 from whypending.analytics.rules import Rules
 from whypending.model.catalogue import load_catalogue
+from whypending.model.errors import StoreError
 from whypending.model.positions import Position
 from whypending.model.records import Record
 from whypending.model.settings import Settings
@@ -23,6 +24,7 @@ from whypending.pipeline import correlation, coverage, history, observation
 from whypending.pipeline.batches import Batch
 from whypending.pipeline.clusters import Clusters, earliest
 from whypending.sql.database import IN_MEMORY, open_database
+from whypending.sql.merging import is_merged
 from whypending.sql.store import Store
 
 log = logging.getLogger(__name__)
@@ -47,6 +49,11 @@ class Analyzer:
     @classmethod
     def open(cls, settings: Settings) -> Self:
         rules = _load_rules(settings)
+        if is_merged(settings.db):
+            raise StoreError(
+                f"{settings.db} was made by `merge`, and is read-only. "
+                "Do this on a shard's store, and merge again."
+            )
         return cls(open_database(settings.db, read_only=False), rules)
 
     def __enter__(self) -> Self:

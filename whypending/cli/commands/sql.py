@@ -8,7 +8,8 @@ from whypending import api
 from whypending.cli import options
 
 
-@click.command("sql")
+# A query may begin with a `--` comment.
+@click.command("sql", context_settings={"ignore_unknown_options": True})
 @click.argument("query")
 @click.option(
     "--format",

@@ -1,0 +1,96 @@
+"""Order, batching and repeats do not matter, and neither does whether a row was derived live or again."""
+
+import random
+from datetime import timedelta
+
+import pytest
+
+from tests.engine.stores import SETTINGS, contents, differences, loaded, pieces, rows, simulated
+from tests.engine.timelines import Timeline
+from whypending.pipeline import correlation, history
+from whypending.pipeline.analyzer import Analyzer
+from whypending.simulate import CoverageGap, Episode, Fleet
+
+# Long enough for subjects to settle into history, and with a gap that ends in a relist.
+FLEET = Fleet(
+    seed=3,
+    duration=timedelta(hours=9),
+    pods_per_hour=3,
+    fault_rate=40,
+    episodes=(Episode("gang_recreated", "gke-research", lasts=timedelta(hours=6), pods=3),),
+    gaps=(CoverageGap("aks-ray", timedelta(hours=2), timedelta(minutes=40)),),
+)
+
+
+@pytest.fixture(scope="module")
+def records():
+    return simulated(FLEET)[0]
+
+
+@pytest.fixture(scope="module")
+def at_once(records):
+    with loaded(records) as analyzer:
+        tables = contents(analyzer)
+    assert all(tables.values())
+    return tables
+
+
+def in_batches(batches):
+    analyzer = Analyzer.open(SETTINGS)
+    for batch in batches:
+        analyzer.apply(batch)
+        while analyzer.upkeep():
+            pass
+    analyzer.catch_up()
+    return analyzer
+
+
+def test_live_batches_and_then_a_rebuild_in_slices_give_the_same_tables(records, at_once, monkeypatch):
+    with in_batches(pieces(records, 9)) as analyzer:
+        assert rows(analyzer, "FROM history.pod_waits LIMIT 1")
+        assert differences(contents(analyzer), at_once) == {}
+
+        monkeypatch.setattr(correlation, "SLICE", 250)
+        monkeypatch.setattr(history, "SWEEP", 700)
+        for table in ("hot.pod_waits", "history.failures", "history.scale_ups", "hot.signals"):
+            analyzer.connection.execute(f"DELETE FROM {table}")
+        analyzer.start_rebuild()
+        analyzer.catch_up()
+        assert differences(contents(analyzer), at_once) == {}
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_shuffling_splitting_and_repeating_records_gives_the_same_tables(records, at_once, seed):
+    chance = random.Random(seed)
+    shuffled = records + chance.sample(records, len(records) // 3)
+    chance.shuffle(shuffled)
+    cuts = [0, *sorted(chance.sample(range(len(shuffled)), 2)), len(shuffled)]
+    with in_batches(shuffled[cuts[n] : cuts[n + 1]] for n in range(3)) as analyzer:
+        assert differences(contents(analyzer), at_once) == {}
+
+
+def test_without_a_witness_no_node_is_said_never_to_have_joined():
+    chance, records = random.Random(7), []
+    for number in range(300):
+        timeline = Timeline(f"cluster-{number}", watched=chance.random() < 0.5)
+        first = chance.uniform(0, 30)
+        if chance.random() < 0.7:
+            timeline.node(at=chance.uniform(-60, 60))
+        for name in range(chance.randint(1, 4)):
+            pod = timeline.pod(f"pod-{name}", first - chance.uniform(0, 5), gpus=chance.randint(0, 8))
+            # Triggers, and any look at the nodes, all come before the first deadline.
+            for _ in range(chance.randint(0, 3)):
+                group = chance.choice(["workers", "aks-gpu-12345678-vmss"])
+                timeline.trigger(pod, first + chance.uniform(0, 14), group, chance.choice(["0->1", "1->3"]))
+            if chance.random() < 0.3:
+                timeline.event(pod, first, "Nominated", f"Pod should schedule on: nodeclaim/gpu-{name:05}")
+            if chance.random() < 0.3:
+                timeline.refusal(pod, first + chance.uniform(0, 90), "1 in backoff after failed scale-up")
+        if chance.random() < 0.7:
+            timeline.until(first + chance.uniform(0, 14.9), kinds=["Node"])
+        records += timeline.until(first + chance.uniform(15, 600), kinds=["Pod", "Event"]).records
+    with loaded(records) as analyzer:
+        outcomes = dict(rows(analyzer, "SELECT outcome, count(*) FROM scale_ups GROUP BY ALL"))
+        blamed = "FROM failures WHERE failure_class = 'node_never_joined'"
+        assert rows(analyzer, blamed) == []
+    assert outcomes["unknown"] > 300
