@@ -66,11 +66,11 @@ def _how_it_went(report: Report) -> str:
         verdict = {"met": "met their", "missed": "missed their", "undecided": "may yet miss their"}
         decided = target.met + target.missed
         how_many = f"{target.met} of {decided}" if decided < FEW_WAITS else wording.attained(target)
-        undecided = f", with {target.undecided:,} undecided" if target.undecided else ""
+        # The table has them all. Here they are named only where they could change the verdict.
+        undecided = f", with {target.undecided:,} undecided" * (target.status == "undecided")
         lead = (
-            f"{wording.capitalised(pods)} {verdict[target.status]} target: {how_many} "
-            f"{'was' if how_many.startswith('1 of') else 'were'} scheduled within {within}{undecided}, "
-            f"against a goal of {target.percent:g}%"
+            f"{wording.capitalised(pods)} {verdict[target.status]} target of {target.percent:g}% scheduled "
+            f"within {within}, at {how_many}{undecided}"
         )
     missed = [
         f"{each.percent:g}% of {PODS[waits.work]} within {duration(each.within_seconds)}"
@@ -78,7 +78,7 @@ def _how_it_went(report: Report) -> str:
         if each.status == "missed"
     ]
     if missed:
-        return f"{lead}; the goal of {listed(missed)} was missed."
+        return f"{lead}; the target of {listed(missed)} was missed."
     if others and all(each.status == "met" for _, each in others):
         return f"{lead}; {'the other target was' if len(others) == 1 else 'the other targets were'} met."
     return f"{lead}."
@@ -134,7 +134,8 @@ def _moved(old: float, new: float, was: str, is_now: str) -> str:
 
 
 def _p95(waits: Waits) -> str:
-    return f"{'at least ' * waits.lower_bound}{duration(waits.p95_seconds)}"
+    seconds = waits.p95_seconds // 60 * 60 if waits.p95_seconds >= 600 else waits.p95_seconds
+    return f"{'at least ' * waits.lower_bound}{duration(seconds)}"
 
 
 def _first_fix(report: Report) -> str:
@@ -147,7 +148,7 @@ def _first_fix(report: Report) -> str:
             f"at is {wording.cause(first.root_cause)} in {first.cluster}."
         )
     action = report.actions[0]
-    where = f"{'led by' if len(action.clusters) > 1 else 'in'} {action.clusters[0]}"
+    where = f"{'most of all in' if len(action.clusters) > 1 else 'in'} {action.clusters[0]}"
     cost = (
         gpu_hours(action.gpu_hours_saved)
         if action.gpu_hours_saved

@@ -36,6 +36,8 @@ class Chart:
     series: dict[str, list[float | None]]
     # A level to draw across the chart, and its name.
     goal: tuple[str, float] | None = None
+    # Charts that stand side by side with different series must not share colours.
+    palette: int = 0
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Story:
 
     heading: str
     place: str
+    owner: str
     facts: Sequence[tuple[str, str]]
     summary: str
     fix: str

@@ -14,7 +14,10 @@ from whypending.report.forms.blocks import Chart
 
 _INK, _MUTED, _RULE, _MISSED = "#1c2733", "#5b6876", "#e1e6eb", "#b3261e"
 # Told apart by lightness as well as hue, for print and for colour-blind readers.
-_COLOURS = ("#1f5a96", "#e69f00", "#63b3d9", "#8a3f73", "#b8c2cc")
+_PALETTES = (
+    ("#1f5a96", "#e69f00", "#63b3d9", "#8a3f73", "#b8c2cc"),
+    ("#14524c", "#6cbfae", "#c2571a", "#b8c2cc"),
+)
 _TIME_TICKS = (1, 10, 60, 600, 3600, 21_600, 86_400, 604_800)
 _STYLE = {
     "svg.fonttype": "none",
@@ -42,8 +45,11 @@ _ID = re.compile(r'(\bid="|url\(#|href="#)')
 def draw(chart: Chart, name: str) -> str:
     """An `<svg>` element whose ids all begin with `name`, so that several can share a page."""
     with style.context(["default", _STYLE]):
-        figure = Figure(figsize=(4.5, 3.0))
-        axes = figure.add_axes((0.125, 0.31, 0.87, 0.66))
+        # In inches: room for three rows of legend under bars, and one under lines.
+        legend = 0.7 if chart.kind == "bars" else 0.32
+        height = legend + 2.3
+        figure = Figure(figsize=(4.5, height))
+        axes = figure.add_axes((0.125, (legend + 0.25) / height, 0.87, 1.95 / height))
         if chart.kind == "bars":
             _bars(axes, chart)
         else:
@@ -52,7 +58,7 @@ def draw(chart: Chart, name: str) -> str:
         axes.set_xlim(-0.6, len(chart.weeks) - 0.4)
         axes.get_xticklabels()[-1].set(color=_INK, fontweight="bold")
         axes.grid(axis="y", color=_RULE)
-        figure.legend(loc="upper left", bbox_to_anchor=(0.01, 0.225), ncols=2)
+        figure.legend(loc="upper left", bbox_to_anchor=(0.01, legend / height), ncols=2)
         stream = io.StringIO()
         metadata = dict.fromkeys(("Date", "Creator", "Format", "Type"))
         figure.savefig(stream, format="svg", transparent=True, metadata=metadata)
@@ -64,7 +70,7 @@ def draw(chart: Chart, name: str) -> str:
 
 def _bars(axes: Axes, chart: Chart) -> None:
     places, tops = range(len(chart.weeks)), [0.0] * len(chart.weeks)
-    for (label, values), colour in zip(chart.series.items(), _COLOURS, strict=False):
+    for (label, values), colour in zip(chart.series.items(), _PALETTES[chart.palette], strict=False):
         heights = [value or 0 for value in values]
         axes.bar(places, heights, 0.66, bottom=tops, label=_label(label), color=colour)
         tops = [top + height for top, height in zip(tops, heights, strict=True)]
@@ -82,7 +88,7 @@ def _lines(axes: Axes, chart: Chart) -> None:
     # Times are drawn on a log scale, and are on record to the second.
     least = 1 if chart.kind == "durations" else 0
     drawn = []
-    for (label, values), colour in zip(chart.series.items(), _COLOURS, strict=False):
+    for (label, values), colour in zip(chart.series.items(), _PALETTES[chart.palette], strict=False):
         points = [math.nan if value is None else max(value, least) for value in values]
         axes.plot(points, label=label, color=colour, linewidth=2, marker="o", markersize=4.5, clip_on=False)
         drawn += [point for point in points if not math.isnan(point)]

@@ -13,7 +13,7 @@ from whypending.report.forms.sections import sections
 def render_markdown(report: Report) -> str:
     parts = [
         f"# {_text(wording.title(report))}",
-        _text(f"{wording.dates(report)}, {report.time_zone} time"),
+        _text(f"{wording.dates(report)}. Times are in {report.time_zone}."),
         *(f"> {_text(caveat)}" for caveat in report.caveats),
         _text(" ".join(report.summary)),
     ]
@@ -57,7 +57,8 @@ def _cell(cell: Cell) -> str:
 
 def _story(story: Story) -> Iterator[str]:
     yield f"### {_text(': '.join(filter(None, [story.heading, story.place])))}"
-    yield " \N{MIDDLE DOT} ".join(f"**{name}:** {_text(value)}" for name, value in story.facts)
+    facts = [*story.facts, ("Owner", story.owner)]
+    yield " \N{MIDDLE DOT} ".join(f"**{name}:** {_text(value)}" for name, value in facts)
     yield _text(story.summary)
     yield f"**Fix:** {_text(story.fix)}"
     if story.yaml:

@@ -24,4 +24,4 @@ def tiles(report: Report) -> Iterator[tuple[str, Cell]]:
         yield "GPU-hours paid for and unusable", Cell(number(unusable.gpu_hours), note)
     if (total := report.scale_ups.total) and total.success_rate is not None:
         note = f"{total.succeeded:,} of {total.attempts - total.undecided:,}"
-        yield "Scale-ups that succeeded", Cell(percent(total.success_rate), note)
+        yield "Scale-ups that succeeded", Cell(percent(total.success_rate, 1), note)

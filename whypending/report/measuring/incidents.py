@@ -11,6 +11,8 @@ from whypending.report.measuring.hours import SEGMENTS
 from whypending.report.measuring.scope import IN_CLUSTER, IN_SCOPE, Scope, overlap
 
 _SHOWN = 5
+# Reassures the owner of one pod. A report is about keeping it from happening again.
+_OVER = "Nothing is needed now. If it recurs: "
 
 _TOP = f"""
     WITH every AS MATERIALIZED (FROM incidents WHERE {IN_CLUSTER}),
@@ -78,7 +80,7 @@ def _incident(scope: Scope, catalogue: Catalogue, row: dict[str, Any]) -> Incide
             "summary": finding.summary,
             "chain": finding.evidence,
             "checks": finding.checks,
-            "fix": finding.fix,
+            "fix": finding.fix.removeprefix(_OVER),
         }
     else:
         # Everything that it hit went on to a graver fault, whose chain and fix would mislead here.

@@ -123,7 +123,7 @@ def _trend(report: Report) -> Block:
     return Charts(
         [
             Chart("GPU-hours lost to faults, by class", "bars", labels, by_class),
-            Chart("GPU-hours lost to faults, by owner", "bars", labels, by_owner),
+            Chart("GPU-hours lost to faults, by owner", "bars", labels, by_owner, palette=1),
         ],
         table(
             "GPU-hours waiting, week by week",
@@ -149,7 +149,7 @@ def unusable(report: Report) -> Iterator[Block]:
         yield f"All {gpu_hours(figures.installed_gpu_hours)} on record were usable."
     else:
         is_priced = figures.cost is not None
-        rows = [
+        rows: list[list[Cell | str]] = [
             [
                 Cell(pool.node_pool or "No pool", ", ".join(filter(None, [pool.cluster, pool.gpu_model]))),
                 number(pool.gpu_hours),

@@ -33,6 +33,7 @@ def _story(rank: int, incident: Incident, zone: str) -> Story:
     return Story(
         heading=f"{rank}. {wording.title_of(incident.root_cause)} in {incident.cluster}",
         place=group_name(incident.subject or ""),
+        owner=wording.OWNERS[incident.owner],
         facts=[
             ("Began", wording.moment(incident.started_at, zone)),
             ("Lasted", wording.duration(incident.duration_seconds, incident.ended_at is None)),
@@ -40,7 +41,6 @@ def _story(rank: int, incident: Incident, zone: str) -> Story:
             ("GPU-hours", hours if hours == in_all else f"{hours} ({in_all} over all weeks)"),
             ("Ended", wording.moment(incident.ended_at, zone) if incident.ended_at else "Not yet"),
             ("Recurred", _recurrence(incident)),
-            ("Owner", wording.OWNERS[incident.owner]),
         ],
         summary=incident.summary + inferred,
         fix=fix,

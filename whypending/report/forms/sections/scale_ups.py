@@ -15,8 +15,9 @@ def blocks(scale_ups: ScaleUps) -> Iterator[Block]:
     groups = [scale_ups.total] * (len(scale_ups.clusters) > 1) + scale_ups.clusters
     yield table(
         "",
-        ["Where", "Attempts", "Succeeded", "Median to a usable node", "Longest", "Nodes that never joined"],
+        ["Where", "Attempts", "Succeeded", "Median", "Longest", "Never joined"],
         [_row(group) for group in groups],
+        note="Times are to a usable node. The last column counts nodes that never joined, in every attempt.",
         limit=None,
     )
     worst = {
@@ -24,7 +25,7 @@ def blocks(scale_ups: ScaleUps) -> Iterator[Block]:
         "Zone": scale_ups.worst_zones,
         "Machine type": scale_ups.worst_machine_types,
     }
-    rows = [
+    rows: list[list[Cell | str]] = [
         [
             Cell(group_name(each.name or ""), f"{kind} in {each.cluster}"),
             f"{each.failed + each.partial:,} of {each.attempts:,}",
@@ -43,7 +44,7 @@ def _row(group: Attempts) -> list[Cell | str | int]:
     return [
         Cell(group.cluster) if group.cluster else Cell("All clusters", tone="total"),
         Cell(f"{group.attempts:,}", f"{count(group.undecided, 'outcome')} not known" * bool(group.undecided)),
-        Cell(percent(group.success_rate), ", ".join(f"{n:,} {state}" for state, n in short.items() if n)),
+        Cell(percent(group.success_rate, 1), ", ".join(f"{n:,} {state}" for state, n in short.items() if n)),
         duration(group.median_seconds_to_usable),
         duration(group.longest_seconds_to_usable),
         group.nodes_never_joined,

@@ -39,7 +39,8 @@ def _by_place(groups: list[Waits]) -> Table:
         f"{each.percent:g}% within {duration(each.within_seconds)}" for each in total.targets
     )
     notes = [
-        "≥ marks a figure that includes waits that never ended in a binding." * total.lower_bound,
+        "≥ marks a figure that includes pending or abandoned waits, and so may be too low."
+        * total.lower_bound,
         f"With fewer than {FEW_WAITS} waits, p95 and p99 are only the longest."
         * any(group.waits < FEW_WAITS for group in shown),
     ]
@@ -66,7 +67,7 @@ def _row(group: Waits) -> list[Cell | str]:
     for target in group.targets:
         cells += [
             Cell(wording.attained(target), _verdict(target), target.status),
-            percent(target.error_budget_used),
+            _budget(target),
         ]
     return cells
 
@@ -101,17 +102,25 @@ def _trend(report: Report) -> Block:
         goal = (f"Target {target.percent:g}%", target.percent / 100)
         charts.insert(0, Chart(f"{pods} scheduled {within.lower()}", "shares", labels, shares, goal))
         columns.append(within)
-    rows: list[list[str | int]] = [
-        [label, week.waits, *(duration(p, week.lower_bound) for p in (week.p50_seconds, week.p95_seconds))]
-        + [wording.attained(each) for each in week.targets[:1] if target]
-        if week
-        else [label, *[NOTHING] * (len(columns) - 1)]
+    rows = [
+        [label, *_trend_cells(week)] if week else [label, *[NOTHING] * (len(columns) - 1)]
         for label, week in zip(labels, weeks, strict=True)
     ]
     notes = [
         trends.footnote(report),
         f"Weeks with fewer than {FEW_WAITS} waits are not drawn." * (weeks != enough),
-        "Waits that never ended in a binding count at their length so far."
+        "Pending and abandoned waits count at their length so far."
         * any(week.lower_bound for week in enough if week),
     ]
     return Charts(charts, table(f"{pods}, week by week", columns, rows, note=" ".join(filter(None, notes))))
+
+
+def _trend_cells(week: Waits) -> list[str]:
+    times = (duration(seconds, week.lower_bound) for seconds in (week.p50_seconds, week.p95_seconds))
+    return [f"{week.waits:,}", *times, *map(wording.attained, week.targets[:1])]
+
+
+def _budget(target: Attainment) -> str:
+    """Just over budget must not read as exactly on it."""
+    used = target.error_budget_used
+    return "> 100%" if used and 1 < used < 1.01 else percent(used)
