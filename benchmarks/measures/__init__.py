@@ -1,0 +1,7 @@
+"""One module for each measure. Its `measure(bench)` yields rows of the table."""
+
+# Those that need servers come last, so that no server is running beside the others.
+NAMES = (
+    *("explain", "importing", "growth", "storm", "history", "dashboards"),
+    *("analyze", "watcher_cpu", "watcher_memory", "fleet", "latency"),
+)

@@ -1,0 +1,86 @@
+"""Each panel's query on a year of history."""
+
+import math
+import shutil
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from statistics import median
+
+import duckdb
+
+from benchmarks import stores
+from benchmarks.bench import Bench, note, require
+from benchmarks.rows import Amount, Row
+from whypending.analytics.facts import FACT_TABLES
+from whypending.dashboards.documents import load_dashboards
+from whypending.dashboards.queries import panel_queries, variable_queries
+from whypending.sql.database import open_database
+
+# Retention keeps these for weeks only.
+_SHORT_LIVED = (*FACT_TABLES, "pod_lives", "signals", "node_states", "object_states", "events", "claims")
+_SOURCES = ("sql/migrations/*.sql", "benchmarks/stores.py", "benchmarks/measures/dashboards.py")
+_AIM_MS, _GIVE_UP_MS = 300, 3000
+_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
+
+
+def measure(bench: Bench) -> Iterator[Row]:
+    wanted = bench.size(10_000_000)
+    db = bench.cached(f"waits-{wanted}", lambda draft: _grow(bench, draft, wanted), _SOURCES)
+    waits = stores.count(db, "work.pod_waits")
+    dashboards = load_dashboards()
+    require(dashboards, "there are no dashboards")
+    with closing(open_database(str(db), read_only=True)) as connection:
+        [(clock, clusters)] = connection.execute(
+            "SELECT epoch(max(clock)), count(*) FROM clusters"
+        ).fetchall()
+        end = datetime.fromtimestamp(clock, UTC)
+        for dashboard in dashboards:
+            span = dashboard["time"]["from"].removeprefix("now-")
+            start = end - timedelta(**{_UNITS[span[-1]]: int(span[:-1])})
+            times = []
+            for query in (*variable_queries(start, end), *panel_queries(start, end)):
+                if query.dashboard == dashboard["uid"]:
+                    times.append(_milliseconds(connection, query.sql))
+                    note(f"{query.dashboard}, {query.title}: {_shown(times[-1])}")
+            quick = sum(each < _AIM_MS for each in times)
+            yield Row(
+                f"the slowest query of {dashboard['title']}, "
+                f"over {span} of {waits:,} pod waits in {clusters} clusters",
+                f"{_shown(max(times))}; {quick} of {len(times)} meet the target",
+                target=f"under {_AIM_MS} ms",
+                met=quick == len(times),
+            )
+
+
+def _grow(bench: Bench, draft: Path, waits: int) -> None:
+    shutil.copy(bench.once(stores.small_store), draft)
+    copies = waits / stores.count(draft, "history.pod_waits")
+    fleets = math.ceil(copies / 365)
+    stores.grow(draft, days=math.ceil(copies / fleets), fleets=fleets, leave_out=_SHORT_LIVED)
+
+
+def _milliseconds(connection: duckdb.DuckDBPyConnection, sql: str) -> float:
+    """The median of three runs, or of as many as were started within a second."""
+    times: list[float] = []
+    while len(times) < 3 and sum(times) < 1000:
+        alarm = threading.Timer(_GIVE_UP_MS / 1000, connection.interrupt)
+        alarm.start()
+        started = time.perf_counter()
+        try:
+            connection.execute(f"SELECT COLUMNS(*)::VARCHAR FROM ({sql}\n)").fetchall()
+        except duckdb.InterruptException:
+            return math.inf
+        finally:
+            alarm.cancel()
+        times.append((time.perf_counter() - started) * 1000)
+    return median(times)
+
+
+def _shown(milliseconds: float) -> str:
+    return (
+        f"over {Amount(_GIVE_UP_MS, 'ms')}" if math.isinf(milliseconds) else str(Amount(milliseconds, "ms"))
+    )
