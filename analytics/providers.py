@@ -122,6 +122,7 @@ def _node_columns(group_label: str | None) -> tuple[dict[str, pl.Expr], dict[str
         "instance_type": _any_label(labels, providers.INSTANCE_TYPE_LABELS),
         "spot": _marked(labels, providers.SPOT_MARKS),
         "placement": _first_label(labels, providers.PLACEMENT_LABELS),
+        "image_release": _any_label(labels, providers.NODE_IMAGE_LABELS),
         "driver_version": _any_label(labels, providers.DRIVER_VERSION_LABELS),
     }
 

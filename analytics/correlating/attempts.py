@@ -10,6 +10,7 @@ from whypending.analytics.frames import as_of, between, or_never, previous, sche
 from whypending.analytics.providers import describe_groups, label
 from whypending.analytics.rules import LATE_JOIN
 from whypending.model.providers import KARPENTER_POOL_LABELS
+from whypending.model.records import COREWEAVE_POOL
 
 # One scale-up is announced once for each pod and twice more, all within this.
 _ECHO = timedelta(minutes=2)
@@ -18,6 +19,8 @@ SKEW = timedelta(seconds=5)
 _ERROR_CODE = (
     r"due to \"?(?:OutOfResources?\.|Other\.)?([\w.-]+\w)|error\(s\), (\w+):|Code=\"(\w+)\"|^([\w-]+):"
 )
+# Pools and claims give their code as the reason of an event or a condition.
+_REASON_CODE = r"^(?:\w+=\w+/)?(\w+)$"
 _LESS_TELLING = {"scale_up_failed": 1, "scale_up_backoff": 2}
 
 _STARTS = schema_of(
@@ -197,10 +200,17 @@ def _with_reports(attempts: pl.DataFrame, failures: pl.DataFrame) -> pl.DataFram
     # The older status shows a backoff without its reason. Near the deadline, that reason is a timeout.
     follows_timeout = (pl.col("at") >= pl.col("deadline_at") - _ECHO) | (timed_out.any().over("attempt"))
     reports = reports.filter(~((pl.col("failure_class") == "scale_up_backoff") & follows_timeout))
-    code = pl.coalesce(pl.col("message").str.extract_groups(_ERROR_CODE).struct[n] for n in range(4))
+    in_message = pl.col("message").str.extract_groups(_ERROR_CODE).struct
+    code = pl.coalesce(
+        *(in_message[n] for n in range(4)),
+        pl.when(pl.col("kind").is_in([COREWEAVE_POOL, "NodeClaim"])).then(
+            pl.col("reason").str.extract(_REASON_CODE)
+        ),
+    )
     # The report that names a cause, and of those the one with the cloud's own words.
     ordered = reports.with_columns(code=code).sort(
         pl.col("failure_class").replace_strict(_LESS_TELLING, default=0),
+        pl.col("message") == "",
         pl.col("kind") == "Pod",
         "at",
         "message",
@@ -208,7 +218,7 @@ def _with_reports(attempts: pl.DataFrame, failures: pl.DataFrame) -> pl.DataFram
     summary = ordered.group_by("attempt").agg(
         failed_at=pl.col("at").filter(~timed_out).min(),
         reported_class=pl.col("failure_class").filter(~timed_out).first(),
-        report=pl.col("message").filter(~timed_out).first(),
+        report=pl.coalesce(pl.col("message").replace("", None), "reason").filter(~timed_out).first(),
         error_code=pl.col("code").drop_nulls().first(),
         timed_out_at=pl.col("at").filter(timed_out).min(),
         timeout_report=pl.col("message").filter(timed_out).first(),

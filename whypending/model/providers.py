@@ -168,6 +168,8 @@ GPU_COUNT_LABELS = (
     "nvidia.com/gpu.count",
 )
 PLACEMENT_LABELS = tuple(key for cloud in PROVIDERS.values() for key in cloud.placement_labels)
+# Names the release of a node image, where the kubelet reports only its operating system.
+NODE_IMAGE_LABELS = ("kubernetes.azure.com/node-image-version", "eks.amazonaws.com/nodegroup-image")
 DRIVER_VERSION_LABELS = ("nvidia.com/cuda.driver-version.full", "gpu.coreweave.cloud/driver-version")
 SPOT_MARKS = (
     r"karpenter\.sh/capacity-type=spot",
