@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Check", "Finding", "Query", "Reader", "Report", "Result", "Settings", "Tally", "WhypendingError",
     "analyze", "backup", "bundle", "classify", "doctor", "explain", "explain_cluster", "explain_files",
-    "explain_text", "export", "export_dashboards", "import_files", "load_settings", "open_store",
+    "explain_text", "export", "export_dashboards", "import_files", "load_settings", "merge", "open_store",
     "post_report", "prune", "push_dashboards", "rebuild", "render_report", "report", "run",
     "serve", "sql", "watch",
 ]  # fmt: skip
@@ -222,6 +222,13 @@ def export(folder: StrPath, *, replace: bool = False, settings: Settings | None 
     from whypending.pipeline import copies
 
     return copies.export((settings or load_settings()).db, Path(folder), replace=replace)
+
+
+def merge(folders: Sequence[StrPath], *, settings: Settings | None = None) -> list[str]:
+    """Join exports into one read-only store at `settings.db`. Returns its clusters."""
+    from whypending.sql import merging
+
+    return merging.merge([Path(folder) for folder in _strings(folders)], (settings or load_settings()).db)
 
 
 def prune(*, settings: Settings | None = None) -> int:

@@ -52,7 +52,7 @@ def test_an_export_holds_every_public_relation(cli, db, tmp_path):
     assert cli("export", "parquet", "--db", db).status == 0
     exported = {
         file.stem: duckdb.execute("SELECT count(*) FROM read_parquet($1)", [str(file)]).fetchone()[0]
-        for file in (tmp_path / "parquet").iterdir()
+        for file in (tmp_path / "parquet").glob("*.parquet")
     }
     assert exported == {name: len(rows) for name, rows in tables(db).items()}
     assert exported["pod_waits"] == 1

@@ -14,6 +14,7 @@ from pathlib import Path
 import duckdb
 
 from whypending.model.errors import StoreError, StoreHeldError
+from whypending.sql import merging
 from whypending.sql.database import first_line, open_database
 from whypending.sql.reading import endpoint_file
 
@@ -42,13 +43,16 @@ def backup(db: str, destination: Path, *, replace: bool = False) -> None:
 
 
 def export(db: str, destination: Path, *, replace: bool = False) -> list[Path]:
-    """Write each public relation to `<name>.parquet` in the folder."""
+    """Write each public relation to `<name>.parquet` in the folder, and what `merge` reads beside them."""
     with _copy_of("export", db, destination) as folder:
         targets = [destination / file.name for file in sorted(folder.iterdir())]
+        internal = destination / merging.INTERNAL_FOLDER
+        if os.path.lexists(internal) and not merging.is_internal_folder(internal):
+            raise StoreError(f"{internal} is not from an export, and was left alone. Choose another place.")
         _refuse_to_overwrite(targets, replace)
         for target in targets:
             _publish(folder / target.name, target)
-    return targets
+    return [target for target in targets if target != internal]
 
 
 def staging_folder(db: str) -> Path:
@@ -126,8 +130,11 @@ def _publish(source: Path, target: Path) -> None:
     """The target appears whole or not at all, even from another file system."""
     with tempfile.TemporaryDirectory(prefix=".whypending-", dir=target.parent) as scratch:
         draft = Path(shutil.move(source, scratch))
-        with draft.open("rb") as stream:
-            os.fsync(stream.fileno())
+        for file in draft.iterdir() if draft.is_dir() else [draft]:
+            with file.open("rb") as stream:
+                os.fsync(stream.fileno())
+        if draft.is_dir() and target.exists():
+            target.rename(Path(scratch) / "replaced")
         draft.replace(target)
 
 
@@ -157,6 +164,7 @@ def _write_export(cursor: duckdb.DuckDBPyConnection, folder: Path) -> None:
     for (relation,) in cursor.execute(_PUBLIC_RELATIONS).fetchall():
         file = _literal(folder / f"{relation}.parquet")
         cursor.execute(f"COPY (FROM {_name(relation)}) TO {file} (FORMAT parquet, COMPRESSION zstd)")
+    merging.write_internal(cursor, folder)
     cursor.commit()
 
 

@@ -8,12 +8,13 @@ from functools import partial
 
 from whypending.model.settings import Settings
 from whypending.model.settings.endpoint import USER
-from whypending.pipeline import copies, feeds, stores
+from whypending.pipeline import copies, feeds, fleet_serving, stores
 from whypending.pipeline.analyzer import Analyzer
 from whypending.pipeline.batching import REQUESTS, BatchLoop
 from whypending.pipeline.mailbox import Mailbox
 from whypending.pipeline.monitoring import monitored
 from whypending.pipeline.vitals import Vitals
+from whypending.sql import merging
 from whypending.sql.endpoint import Endpoint
 from whypending.sql.lockdown import lock_down
 from whypending.sql.reading import endpoint_file
@@ -44,6 +45,9 @@ def analyze(settings: Settings, stop: threading.Event, *, until_idle: bool = Fal
 def serve(settings: Settings, stop: threading.Event) -> None:
     """Serve a store as it is. Retention does not run, so that looking at a backup never prunes it."""
     stores.require(settings.db)
+    if not stores.is_held(settings.db) and merging.is_merged(settings.db):
+        fleet_serving.serve_fleet(settings, stop)
+        return
     _write(settings, stop, lambda *_: nullcontext(feeds.Feed()), keeps_house=False)
 
 
