@@ -1,0 +1,22 @@
+# What a watcher reads, from which every role is made. A test holds this to `KINDS` in ingest/kinds.py.
+- {group: "", resource: events}
+- {group: "", resource: pods}
+- {group: "", resource: nodes, clusterScoped: true}
+- {group: "", resource: configmaps, objectName: cluster-autoscaler-status}
+- {group: batch, resource: jobs}
+- {group: jobset.x-k8s.io, resource: jobsets}
+- {group: kubeflow.org, resource: mpijobs}
+- {group: kueue.x-k8s.io, resource: workloads}
+- {group: kueue.x-k8s.io, resource: localqueues}
+- {group: kueue.x-k8s.io, resource: clusterqueues, clusterScoped: true}
+- {group: autoscaling.x-k8s.io, resource: provisioningrequests}
+- {group: karpenter.sh, resource: nodeclaims, clusterScoped: true}
+- {group: karpenter.sh, resource: nodepools, clusterScoped: true}
+- {group: compute.coreweave.com, resource: nodepools, clusterScoped: true}
+- {group: apps, resource: daemonsets}
+- {group: "", resource: persistentvolumeclaims}
+- {group: storage.k8s.io, resource: storageclasses, clusterScoped: true}
+- {group: "", resource: resourcequotas}
+- {group: "", resource: namespaces, clusterScoped: true}
+- {group: "", resource: services, optIn: true}
+- {group: discovery.k8s.io, resource: endpointslices, optIn: true}
