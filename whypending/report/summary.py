@@ -32,6 +32,8 @@ def caveats(report: Report) -> list[str]:
     if thin := [each for each in coverage if _least(each) < _WELL_WATCHED and not each.from_files]:
         shares = listed(f"{each.cluster} ({percent(_least(each))})" for each in thin)
         notes.append(f"Not watched throughout, so some waits or causes may be missing: {shares}.")
+    if narrow := [each.cluster for each in coverage if each.namespaces]:
+        notes.append(f"Watched in some namespaces only, for all or part of the week: {listed(narrow)}.")
     if files := [each.cluster for each in coverage if each.from_files]:
         notes.append(f"Known from imported files alone, which show only some pods: {listed(files)}.")
     if (hours := (report.ended_at - report.started_at).total_seconds() / 3600) != 7 * 24:

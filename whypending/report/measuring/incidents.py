@@ -100,7 +100,7 @@ def _finding(scope: Scope, catalogue: Catalogue, row: dict[str, Any], target: st
     """Asking for one subject by name keeps an incident of 5,000 pods as cheap as one of five."""
     if not target:
         return None
-    if "/" in row["name"]:
+    if "/" in f"{row['namespace']}{row['name']}":
         query = Query(incident=row["incident_id"])
     else:
         query = Query(target=target, cluster=row["cluster"], include_ended=True)

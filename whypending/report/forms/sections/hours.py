@@ -23,15 +23,19 @@ def actions(report: Report) -> Iterator[Block]:
             Cell(f"{rank}. {title_of(action.failure_class)}", listed(action.clusters, 2)),
             Cell(action.action, f"{action.description}."),
             _owner(action),
-            Cell(
-                gpu_hours(action.gpu_hours_saved),
-                f"{wording.duration(action.wait_hours_saved * 3600)} of waits",
-            ),
+            _saving(action),
         ]
         for rank, action in enumerate(report.actions, 1)
     ]
     columns = ["Fault", "Action", "Owner", "Would have saved"]
     yield table("", columns, rows, prose=["Action", "Owner"], limit=_ACTIONS)
+
+
+def _saving(action: Action) -> Cell:
+    waits = f"{wording.duration(action.wait_hours_saved * 3600)} of waits"
+    return (
+        Cell(gpu_hours(action.gpu_hours_saved), waits) if action.gpu_hours_saved else Cell(waits, "no GPUs")
+    )
 
 
 def _owner(action: Action) -> Cell:

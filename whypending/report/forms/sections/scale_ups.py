@@ -17,7 +17,7 @@ def blocks(scale_ups: ScaleUps) -> Iterator[Block]:
         "",
         ["Where", "Attempts", "Succeeded", "Median", "Longest", "Never joined"],
         [_row(group) for group in groups],
-        note="Times are to a usable node. The last column counts nodes that never joined, in every attempt.",
+        note="Times are to a usable node. Nodes that never joined are counted in every attempt.",
         limit=None,
     )
     worst = {

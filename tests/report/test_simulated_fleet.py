@@ -1,0 +1,147 @@
+"""The demo fleet's last full week, against the simulator's truth and the dashboards' views."""
+
+import math
+from collections import Counter
+from datetime import timedelta
+
+import pytest
+from pytest import approx
+
+from tests.report.worked import report_of
+from whypending.report import render
+
+
+def in_week(report, moment):
+    return report.started_at <= moment < report.ended_at
+
+
+def view(fleet, report, sql, column):
+    within = f"{column} >= $1 AND {column} < $2"
+    return fleet.query(sql.format(within=within), [report.started_at, report.ended_at]).rows
+
+
+def test_every_group_of_waits_matches_the_truth(fleet_report, demo_truth):
+    assert len(fleet_report.time_to_schedule) == 3 * (1 + 4 + 4)
+    for group in fleet_report.time_to_schedule:
+        waits = [
+            wait
+            for wait in demo_truth.waits
+            if in_week(fleet_report, wait.started_at)
+            and group.provider in (None, wait.provider)
+            and group.cluster in (None, wait.cluster)
+            and group.work in ("all", "gpu" if wait.gpus else "other")
+        ]
+        seconds = sorted(wait.wait_seconds for wait in waits)
+        assert group.waits == len(waits)
+        assert group.abandoned == sum(wait.outcome == "abandoned" for wait in waits)
+        assert [group.p50_seconds, group.p95_seconds, group.p99_seconds] == approx(
+            [seconds[math.ceil(len(seconds) * share) - 1] for share in (0.5, 0.95, 0.99)], abs=1
+        )
+        for target in group.targets:
+            limit = target.within_seconds
+            assert target.missed == sum(each > limit for each in seconds)
+            assert target.met == sum(w.outcome == "scheduled" and w.wait_seconds <= limit for w in waits)
+
+
+def test_the_hours_lost_to_the_leading_faults_match_the_truth(fleet_report, demo_truth):
+    truth = Counter()
+    for pod in demo_truth.pods.values():
+        if pod.counts and in_week(fleet_report, pod.started_at):
+            truth.update({cause: pod.gpus * spent / 3600 for cause, spent in pod.seconds_by_cause.items()})
+    del truth["waiting_for_node"]
+    assert fleet_report.actions[0].failure_class == truth.most_common(1)[0][0] == "cloud_stockout"
+    found = {loss.failure_class: loss.gpu_hours for loss in fleet_report.faults_by_class}
+    for cause, hours in truth.most_common(5):
+        assert found[cause] == approx(hours, rel=0.05), cause
+
+
+def test_scale_ups_match_the_truth(fleet_report, demo_truth):
+    attempts = [each for each in demo_truth.scale_ups if in_week(fleet_report, each.triggered_at)]
+    total, outcomes = fleet_report.scale_ups.total, Counter(each.outcome for each in attempts)
+    assert (total.attempts, total.succeeded, total.failed) == (
+        len(attempts),
+        outcomes["succeeded"],
+        outcomes["failed"],
+    )
+    lost = [each for each in attempts if each.failure_class == "node_never_joined"]
+    assert total.nodes_never_joined == sum(each.requested_nodes for each in lost) > 0
+    failures = Counter(each.zone for each in attempts if each.outcome in ("failed", "partial"))
+    worst = fleet_report.scale_ups.worst_zones[0]
+    assert worst.failed + worst.partial == failures[worst.name] == max(failures.values())
+
+
+def test_queues_match_the_truth(fleet_report, demo_truth):
+    jobs = [job for job in demo_truth.jobs if in_week(fleet_report, job.submitted_at)]
+    assert {(each.cluster, each.queue): each.attempts for each in fleet_report.batch.queues} == Counter(
+        (job.cluster, f"{job.namespace}/{job.queue}") for job in jobs
+    )
+    assert jobs
+
+
+def test_the_top_incident_is_the_stockout_with_its_chain_and_fix(fleet_report, demo_truth):
+    top = fleet_report.incidents[0]
+    truth = min(demo_truth.incidents, key=lambda each: abs(each.started_at - top.started_at))
+    assert abs(truth.started_at - top.started_at) < timedelta(minutes=1)
+    assert (top.cluster, top.root_cause, top.pods) == (truth.cluster, "cloud_stockout", len(truth.pod_uids))
+    assert any("RESOURCE_POOL_EXHAUSTED" in link.message for link in top.chain)
+    assert "zone" in top.fix
+    for incident in fleet_report.incidents:
+        if in_week(fleet_report, incident.started_at) and in_week(fleet_report, incident.ended_at):
+            assert incident.gpu_hours == approx(incident.gpu_hours_in_all)
+
+
+def test_the_figures_are_those_of_the_dashboards_views(fleet, fleet_report):
+    [(waiting,)] = view(
+        fleet, fleet_report, "SELECT sum(gpu_hours) FROM gpu_hours_by_hour WHERE {within}", "hour"
+    )
+    assert fleet_report.gpu_hours_waiting.total == approx(waiting)
+    sql = "SELECT sum(unusable_gpu_hours), sum(broken_gpu_hours) FROM gpu_capacity_by_hour WHERE {within}"
+    unusable = fleet_report.gpu_hours_unusable
+    assert (unusable.gpu_hours, unusable.broken_gpu_hours) == approx(
+        view(fleet, fleet_report, sql, "hour")[0]
+    )
+    sql = "SELECT cluster, p95_seconds FROM time_to_schedule_by_week WHERE {within}"
+    groups = [each for each in fleet_report.time_to_schedule if each.cluster and each.work == "all"]
+    assert {each.cluster: each.p95_seconds for each in groups} == dict(view(fleet, fleet_report, sql, "week"))
+
+
+def test_each_model_takes_its_own_price_and_the_rest_the_default(fleet_report):
+    unusable = fleet_report.gpu_hours_unusable
+    a100 = sum(pool.gpu_hours for pool in unusable.pools if pool.gpu_model == "A100")
+    assert 0 < a100 < unusable.gpu_hours
+    assert unusable.cost == approx(2 * a100 + 3 * (unusable.gpu_hours - a100), abs=0.1)
+
+
+def test_one_cluster_is_its_share_of_the_fleet_and_unpriced_hours_are_said(fleet, fleet_report, no_chains):
+    report = report_of(fleet, cluster="aks-ray", prices={"A100": 2})
+    assert [each for each in report.time_to_schedule if each.cluster] == [
+        each for each in fleet_report.time_to_schedule if each.cluster == "aks-ray"
+    ]
+    assert report.scale_ups.clusters == [
+        each for each in fleet_report.scale_ups.clusters if each.cluster == "aks-ray"
+    ]
+    assert {each.cluster for each in report.incidents + report.basis.coverage} == {"aks-ray"}
+    unusable = report.gpu_hours_unusable
+    assert unusable.unpriced_gpu_hours == approx(unusable.gpu_hours - unusable.cost / 2, abs=0.05)
+    assert "GPU-hours have no price" in render(report, "md")
+
+
+def test_a_teams_scale_ups_are_those_made_for_its_pods(fleet, fleet_report, demo_truth, no_chains):
+    report = report_of(fleet, team="speech")
+    truth = [
+        each
+        for each in demo_truth.scale_ups
+        if in_week(report, each.triggered_at)
+        and any(demo_truth.pods[uid].team == "speech" for uid in each.pod_uids)
+    ]
+    assert report.scale_ups.total.attempts == len(truth) < fleet_report.scale_ups.total.attempts
+
+
+@pytest.fixture(scope="module")
+def second_report(fleet):
+    return report_of(fleet, "2026-W51", prices={"default": 3, "a100": 2})
+
+
+@pytest.mark.parametrize("form", ["md", "html", "json"])
+def test_the_same_store_and_week_give_the_same_bytes(fleet_report, second_report, form):
+    assert render(second_report, form) == render(fleet_report, form)
