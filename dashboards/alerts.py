@@ -6,7 +6,8 @@ Labels hold nothing that changes while a problem lasts, since a new label set is
 
 from textwrap import dedent
 
-from whypending.dashboards.documents import AUTOSCALING, DATASOURCE_TYPE, FLEET, FOLDER, Document
+from whypending.dashboards.documents import AUTOSCALING, DATASOURCE_TYPE, FLEET, FOLDER, WANTS_A_GPU, Document
+from whypending.model.settings import Settings
 from whypending.model.settings.grafana import GrafanaSettings
 
 GROUP = "whypending"
@@ -14,11 +15,12 @@ GROUP = "whypending"
 _EXPRESSIONS = "__expr__"
 # Long enough to hold several attempts that are each half an hour apart.
 _SCALE_UP_HOURS = 3
+_WORK = {"gpu": WANTS_A_GPU, "other": f"{WANTS_A_GPU} IS NOT TRUE", "all": "true"}
 _WHO = "of team {{ $labels.team }} in {{ $labels.cluster }}/{{ $labels.namespace }}"
 _VALUE = "{{ $values.A.Value }}"
 
 
-def alert_rules(settings: GrafanaSettings, datasource_uid: str) -> list[Document]:
+def alert_rules(settings: Settings, datasource_uid: str) -> list[Document]:
     def rule(uid: str, title: str, severity: str, sql: str, summary: str, link: str) -> Document:
         return {
             "uid": f"whypending-{uid}",
@@ -26,7 +28,7 @@ def alert_rules(settings: GrafanaSettings, datasource_uid: str) -> list[Document
             "folderUID": FOLDER,
             "ruleGroup": GROUP,
             "condition": "B",
-            "data": _steps(f"{_watched(settings)}\n{dedent(sql).strip()}", datasource_uid),
+            "data": _steps(f"{_watched(settings.grafana)}\n{dedent(sql).strip()}", datasource_uid),
             "for": "2m",
             # No row means that nothing is wrong.
             "noDataState": "OK",
@@ -49,7 +51,7 @@ def alert_rules(settings: GrafanaSettings, datasource_uid: str) -> list[Document
             "failed-scale-ups",
             "Scale-ups keep failing",
             "critical",
-            _failed_scale_ups(settings.failed_scale_ups),
+            _failed_scale_ups(settings.grafana.failed_scale_ups),
             f"{_VALUE} scale-ups of {{{{ $labels.node_group }}}} failed in {_SCALE_UP_HOURS} hours "
             f"({{{{ $labels.root_cause }}}}), and pods {_WHO} still wait.",
             _link(AUTOSCALING, "cluster"),
@@ -58,9 +60,8 @@ def alert_rules(settings: GrafanaSettings, datasource_uid: str) -> list[Document
             "waits-over-target",
             "Waits are over target",
             "warning",
-            _open_waits(f"wait_seconds > {settings.wait_target_seconds:.10g}"),
-            f"{_VALUE} pods {_WHO} have waited over {settings.wait_target_seconds / 60:g} minutes "
-            "for a node ({{ $labels.root_cause }}).",
+            _open_waits(_over_target(settings)),
+            f"{_VALUE} pods {_WHO} are past their target for a node ({{{{ $labels.root_cause }}}}).",
             to_the_pods,
         ),
         rule(
@@ -69,7 +70,7 @@ def alert_rules(settings: GrafanaSettings, datasource_uid: str) -> list[Document
             "critical",
             f"""
             SELECT cluster, provider, 'platform' AS owner, round(silent_seconds / 60, 1) AS minutes
-            FROM watched WHERE silent_seconds > {settings.silent_seconds:.10g}
+            FROM watched WHERE silent_seconds > {settings.grafana.silent_seconds:.10g}
             """,
             f"Nothing has come from {{{{ $labels.cluster }}}} for {_VALUE} minutes. "
             "Check its watcher, the broker and the analyzer.",
@@ -88,6 +89,15 @@ def _watched(settings: GrafanaSettings) -> str:
             FROM coverage WHERE watched GROUP BY cluster, provider
             HAVING silent_seconds < {settings.retired_seconds:.10g}
         )""").strip()
+
+
+def _over_target(settings: Settings) -> str:
+    """The report's targets, so that the two cannot disagree on what is late."""
+    misses = [
+        f"{_WORK[target.work]} AND wait_seconds > {target.within_seconds:.10g}"
+        for target in settings.report.targets.values()
+    ]
+    return f"({' OR '.join(misses) or 'false'})"
 
 
 def _open_waits(condition: str) -> str:

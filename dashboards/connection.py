@@ -19,7 +19,7 @@ from whypending.model.text import printable
 _TIMEOUT_SECONDS = 30
 _LONGEST_REASON = 200
 _REMEDIES: dict[int, str] = {
-    HTTPStatus.UNAUTHORIZED: "Set WHYPENDING_GRAFANA_TOKEN to a service account's token that has not expired.",
+    HTTPStatus.UNAUTHORIZED: "Set WHYPENDING_GRAFANA_TOKEN to a service account's token that is still valid.",
     HTTPStatus.FORBIDDEN: "Give the token's service account the Admin role.",
 }
 
@@ -83,12 +83,13 @@ def connect(settings: GrafanaSettings) -> Iterator[Grafana]:
     grafana = Grafana(api, url)
     with api.client.s:
         try:
-            health = grafana.ask("report its health", api.health.check)
+            # Every managed Grafana serves this route, and it tries the token too.
+            about = grafana.ask("answer", api.client.GET, "/frontend/settings")
         except RefusedError as error:
             if error.status == HTTPStatus.NOT_FOUND:
                 raise grafana.not_grafana() from None
             raise
-        if "database" not in health:
+        if "buildInfo" not in about:
             raise grafana.not_grafana()
         yield grafana
 

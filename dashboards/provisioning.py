@@ -46,7 +46,7 @@ def _files(settings: Settings, mounted_at: str) -> dict[str, str]:
     if settings.grafana.alerts:
         rules = [
             {key: value for key, value in rule.items() if key not in ("folderUID", "ruleGroup")}
-            for rule in alert_rules(settings.grafana, uid)
+            for rule in alert_rules(settings, uid)
         ]
         files[_ALERTS] = _yaml(groups=[{"name": GROUP, "folder": FOLDER, "interval": "1m", "rules": rules}])
     return files

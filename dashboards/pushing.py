@@ -42,7 +42,7 @@ def push(settings: Settings) -> list[str]:
             request = {"dashboard": dashboard, "folderUid": FOLDER, "overwrite": True}
             grafana.ask(f"save the dashboard {dashboard['uid']}", api.dashboard.update_dashboard, request)
         if settings.grafana.alerts:
-            for rule in alert_rules(settings.grafana, uid):
+            for rule in alert_rules(settings, uid):
                 _put_rule(grafana, rule)
         _warn_if_unreachable(grafana, uid)
         return [f"{grafana.url}/d/{dashboard['uid']}" for dashboard in dashboards]

@@ -15,15 +15,17 @@ _SAMPLES = f"(FROM gpu_capacity WHERE $__timeFilter(sampled_at) AND installed > 
 _MISSING_NODES = "greatest(coalesce(requested_nodes, 1) - coalesce(joined_nodes, 0), 0)"
 _SURVIVORS = "Nodes that never became Ready have no such time; see the failed scale-ups."
 _GPU_STATES = {
-    "in use": "requested",
+    "in use": "CASE WHEN state = 'full' THEN 0 ELSE requested END",
+    "full": "CASE WHEN state = 'full' THEN requested ELSE 0 END",
     "free": "CASE WHEN state = 'fragmented' THEN 0 ELSE allocatable - requested END",
     "fragmented": "CASE WHEN state = 'fragmented' THEN allocatable - requested ELSE 0 END",
     "broken": "broken",
     "offline": "unavailable - broken",
 }
 _STATES_MEAN = (
-    "Fragmented GPUs are free in a pool where a pending pod fits on no one node. Broken ones are on a node that "
-    "never became Ready or does not advertise them. Offline ones are starting, cordoned or lost."
+    "Full GPUs are in use in a pool with no room left. Fragmented ones are free in a pool where a pending "
+    "pod fits on no one node. Broken ones are on a node that never became Ready or does not advertise them. "
+    "Offline ones are starting, cordoned or lost."
 )
 
 
@@ -31,7 +33,7 @@ def build() -> Document:
     return page(
         AUTOSCALING,
         "Autoscaling and nodes",
-        "Scale-ups, nodes and GPUs. They belong to no team, so only provider and cluster narrow this dashboard.",
+        "Scale-ups, nodes and GPUs. They belong to no team, so only provider and cluster narrow this.",
         [
             *_headlines(),
             *_outcomes(),
@@ -82,8 +84,8 @@ def _headlines() -> list[panels.Panel]:
         ),
         panels.number(
             "Broken GPU-hours",
-            "GPUs on nodes that never became Ready or did not advertise them, over the clock hours that begin "
-            "in the time range.",
+            "GPUs on nodes that never became Ready or did not advertise them, over the clock hours that "
+            "begin in the time range.",
             panels.GPU_HOURS,
             f"""SELECT sum(broken_gpu_hours) AS broken
             FROM gpu_capacity_by_hour WHERE $__timeFilter(hour) AND {CLUSTERS}""",
@@ -99,7 +101,7 @@ def _outcomes() -> list[panels.Panel]:
     return [
         panels.columns(
             "Scale-ups, by outcome",
-            "Counted when they were triggered. The outcome is unknown if nobody watched nodes at the deadline.",
+            "Counted when they were triggered. It is unknown if nobody watched nodes at the deadline.",
             panels.COUNT,
             totals(by("outcome", "true"), kind="Node"),
             names=("succeeded", "partial", "failed", "in_progress", "unknown"),
@@ -126,8 +128,8 @@ def _time_to_ready() -> list[panels.Panel]:
         ),
         panels.rows(
             "Trigger to Ready, by machine type",
-            "Mean times from the trigger to registration, to Ready and to advertising GPUs, and the slowest to "
-            f"Ready. {_SURVIVORS}",
+            "Mean times from the trigger to registration, to Ready and to advertising GPUs, and the slowest "
+            f"to Ready. {_SURVIVORS}",
             f"""
             SELECT instance_type AS machine, provider, count(*) AS nodes,
                    avg(epoch(registered_at) - epoch(triggered_at)) AS registered, avg(to_ready) AS "Ready",
@@ -148,12 +150,13 @@ def _never_joined() -> panels.Panel:
         f"""
         SELECT {NODE_GROUP} AS "node group", cluster, count(*) AS attempts, sum({_MISSING_NODES}) AS nodes,
                min(triggered_at) AS first, max(triggered_at) AS latest,
-               max_by(provider_ids[1], triggered_at) FILTER (len(provider_ids) > 0) AS instance
+               max_by(provider_ids[1], triggered_at) AS instance
         FROM {_SCALE_UPS} WHERE failure_class = 'node_never_joined'
         GROUP BY node_group, cluster ORDER BY latest DESC, 1 LIMIT 100
         """,
         links={"cluster": link(FLEET, cluster="cluster")},
-        width=12,
+        prose=("instance",),
+        width=14,
     )
 
 
@@ -164,11 +167,13 @@ def _stockouts() -> panels.Panel:
         "on record, and the group's name stands in.",
         panels.COUNT,
         f"""
-        SELECT concat_ws(', ', coalesce(zone, provider), coalesce(instance_type, {NODE_GROUP}),
+        SELECT concat_ws(', ', provider, coalesce(zone, 'zone not on record'),
+                         coalesce(instance_type, {NODE_GROUP}),
                          CASE WHEN spot THEN 'spot' END, CASE WHEN placement IS NOT NULL THEN 'compact' END)
                AS machines, count(*) AS stockouts
         FROM {_SCALE_UPS} WHERE failure_class = 'cloud_stockout' GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT 15
         """,
+        width=10,
     )
 
 
@@ -213,8 +218,8 @@ def _pools() -> panels.Panel:
 def _unusable() -> panels.Panel:
     return panels.bars(
         "Unusable GPU-hours, by pool",
-        "The 12 pools with the most GPU-hours that were installed and could not be used, over the clock hours "
-        f"that begin in the time range. {_STATES_MEAN}",
+        "The 12 pools with the most GPU-hours that were installed and could not be used, over the clock "
+        f"hours that begin in the time range. {_STATES_MEAN}",
         panels.GPU_HOURS,
         f"""
         SELECT cluster || '/' || coalesce(node_pool, '(no pool)') AS pool,

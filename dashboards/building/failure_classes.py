@@ -48,6 +48,7 @@ def build() -> Document:
             _workloads(),
             watched_share(),
         ],
+        since="now-14d",
     )
 
 
@@ -59,7 +60,7 @@ def _headlines() -> list[panels.Panel]:
     return [
         total(
             "Pods and jobs held up",
-            "Those that a fault kept from starting in the time range. Pods that replace each other count once.",
+            "Those that a fault kept from starting in the range. Pods that replace each other count once.",
             panels.COUNT,
             if_seen(f"count(DISTINCT {WAITER})"),
         ),
@@ -96,7 +97,8 @@ def _cost(title: str, unit: str, cost: str, group: str, names: tuple[str, ...]) 
     """
     return panels.columns(
         title,
-        f"Each interval holds the waiting that passed in it, added over pods and jobs. {_WAITS_LEFT_OUT}",
+        "Each interval holds the waiting that passed in it, added over pods and jobs; "
+        f"the last is still filling. {_WAITS_LEFT_OUT}",
         unit,
         totals(
             points, per_provider=group == "provider", top=_MOST_CLASSES if group == "failure_class" else None
@@ -120,9 +122,10 @@ def _ranking() -> panels.Panel:
 
 
 def _after_start() -> panels.Panel:
-    # A pod that is held by a node's fault is in the panels above.
+    # The other node classes hold pods up, and so are in the panels above.
     points = f"""
-        SELECT {bucket("first_seen")} AS bucket, failure_class AS metric, count(DISTINCT (cluster, uid)) AS value
+        SELECT {bucket("first_seen")} AS bucket, failure_class AS metric,
+               count(DISTINCT (cluster, uid)) AS value
         FROM failures
         WHERE kind = 'Pod' AND $__timeFilter(first_seen) AND {PODS}
           AND (category IN ('disruption', 'runtime') OR failure_class IN ('node_lost', 'gpu_hardware_fault'))
@@ -148,7 +151,7 @@ def _unknown() -> panels.Panel:
         panels.SHARE,
         levels(points),
         names=("unknown",),
-    ).max(1)
+    ).axis_soft_max(0.1)
 
 
 def _classes() -> panels.Panel:

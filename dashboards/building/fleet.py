@@ -6,7 +6,7 @@ from whypending.dashboards.building.fragments import (
     CLUSTERS,
     IS_FAULT,
     OPEN_SEGMENTS,
-    PODS,
+    PENDING,
     SEGMENTS,
     WAITS,
     if_any_cluster,
@@ -19,7 +19,6 @@ from whypending.dashboards.building.shared_panels import TO_WORKLOAD, watched_sh
 from whypending.dashboards.documents import FAILURE_CLASSES, FLEET, TIME_TO_SCHEDULE, Document
 
 _NOW = "As of each cluster's latest data, whatever the time range."
-_PENDING = f"(FROM time_to_schedule WHERE outcome = 'pending' AND {PODS})"
 _AGE = "greatest(epoch(now()) - epoch(clock), 0)"
 
 
@@ -34,7 +33,7 @@ def build() -> Document:
             _providers(),
             _waiting(),
             _incidents(),
-            _gpu_hours(),
+            _gpus(),
             _freshness(),
             watched_share(),
         ],
@@ -49,7 +48,7 @@ def _headlines() -> list[panels.Panel]:
             "Pods waiting for a node",
             f"Pods that count and are not yet bound. {_NOW}",
             panels.COUNT,
-            f"SELECT {if_any_cluster('count(*)')} AS pods FROM {_PENDING}",
+            f"SELECT {if_any_cluster('count(*)')} AS pods FROM {PENDING}",
         ),
         panels.number(
             "Jobs without pods",
@@ -68,7 +67,7 @@ def _headlines() -> list[panels.Panel]:
             "Longest wait for a node",
             f"Counted from the first pod, where pods have replaced each other. {_NOW}",
             panels.SECONDS,
-            f"SELECT {if_any_cluster('max(wait_seconds)')} AS longest FROM {_PENDING}",
+            f"SELECT {if_any_cluster('max(wait_seconds)')} AS longest FROM {PENDING}",
         ),
         panels.number(
             "Held up by a fault",
@@ -107,9 +106,9 @@ def _providers() -> panels.Panel:
         "in it. Unplaced waits count at their length so far, which makes the percentiles lower bounds.",
         f"""
         SELECT provider, coalesce(pending, 0) AS "pending now", waits, unplaced, p50, p95, p99,
-               CASE WHEN waits > 0 THEN coalesce(lost, 0) ELSE lost END AS lost
+               CASE WHEN waits > 0 THEN coalesce(lost, 0) ELSE lost END AS "lost to faults"
         FROM (SELECT DISTINCT provider FROM clusters WHERE {CLUSTERS})
-        LEFT JOIN (SELECT provider, count(*) AS pending FROM {_PENDING} GROUP BY 1) USING (provider)
+        LEFT JOIN (SELECT provider, count(*) AS pending FROM {PENDING} GROUP BY 1) USING (provider)
         LEFT JOIN (
             SELECT provider, count(*) AS waits, count(*) FILTER (lower_bound) AS unplaced,
                    {percentile(0.5)} AS p50, {percentile(0.95)} AS p95, {percentile(0.99)} AS p99
@@ -120,10 +119,10 @@ def _providers() -> panels.Panel:
         ) USING (provider)
         ORDER BY provider
         """,
-        units={**dict.fromkeys(("p50", "p95", "p99"), panels.SECONDS), "lost": panels.GPU_HOURS},
+        units={**dict.fromkeys(("p50", "p95", "p99"), panels.SECONDS), "lost to faults": panels.GPU_HOURS},
         links={
             "provider": link(TIME_TO_SCHEDULE, provider="provider"),
-            "lost": link(FAILURE_CLASSES, provider="provider"),
+            "lost to faults": link(FAILURE_CLASSES, provider="provider"),
         },
         width=14,
     )
@@ -163,16 +162,20 @@ def _incidents() -> panels.Panel:
     )
 
 
-def _gpu_hours() -> panels.Panel:
+def _gpus() -> panels.Panel:
+    # A total would fall in the last interval, which is still filling, and look like a recovery.
+    points = f"""
+        SELECT bucket, provider AS metric, sum(gpus * hours) * 3.6e6 / (
+            least(bucket + $__interval_ms, epoch_ms($__timeTo()::TIMESTAMPTZ))
+            - greatest(bucket, epoch_ms($__timeFrom()::TIMESTAMPTZ))
+        ) AS value
+        FROM {pieces("gpus > 0 AND phase <> 'startup'")} GROUP BY bucket, provider
+    """
     return panels.columns(
-        "GPU-hours spent waiting, by provider",
-        "GPUs asked for, times the time from submission to readiness, for any cause. "
-        "Each interval holds the waiting that passed in it.",
-        panels.GPU_HOURS,
-        totals(
-            f"SELECT bucket, provider AS metric, sum(gpus * hours) AS value FROM {pieces('gpus > 0')} GROUP BY ALL",
-            per_provider=True,
-        ),
+        "GPUs waited for, by provider",
+        "The mean number that unbound pods and queued jobs asked for in each interval, for any cause.",
+        panels.COUNT,
+        totals(points, per_provider=True),
         names=panels.PROVIDERS,
     )
 
@@ -183,8 +186,8 @@ def _freshness() -> panels.Panel:
         "How far each cluster's data reaches. A cluster known only from imported files does not move on.",
         f"""
         SELECT cluster, provider, {_AGE} AS age, clock AS "data up to",
-               CASE WHEN cluster IN (SELECT cluster FROM coverage WHERE watched) THEN 'watcher' ELSE 'files' END
-               AS source
+               CASE WHEN cluster IN (SELECT cluster FROM coverage WHERE watched) THEN 'watcher'
+                    ELSE 'files' END AS source
         FROM clusters WHERE {CLUSTERS} ORDER BY age DESC, cluster
         """,
         units={"age": panels.SECONDS},

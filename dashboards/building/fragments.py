@@ -1,6 +1,6 @@
 """Pieces of SQL that panels share. The SQL is DuckDB's, with Grafana's macros and variables."""
 
-from whypending.dashboards.documents import ALL
+from whypending.dashboards.documents import ALL, WANTS_A_GPU
 
 
 def chosen(*variables: str) -> str:
@@ -9,17 +9,20 @@ def chosen(*variables: str) -> str:
 
 
 CLUSTERS = chosen("provider", "cluster")
-PODS = f"{CLUSTERS}\n  AND {chosen('team', 'namespace')}\n  AND ('$gpu_only' = 'no' OR gpus > 0)"
+_TENANTS = f"{CLUSTERS}\nAND {chosen('team', 'namespace')}"
+PODS = f"{_TENANTS}\nAND ('$gpu_only' = 'no' OR gpus > 0)"
+_WAITING_PODS = f"{_TENANTS}\nAND ('$gpu_only' = 'no' OR {WANTS_A_GPU})"
 
 # Standing in a queue, or behind a scale-up that is on time, is a wait and not a fault.
 IS_FAULT = "failure_class NOT IN ('waiting_for_node', 'queue_quota_wait')"
-CAUSE = "coalesce(failure_class, CASE phase WHEN 'startup' THEN 'starting' ELSE 'no cause yet' END)"
+CAUSE = "coalesce(failure_class, CASE phase WHEN 'startup' THEN 'starting' ELSE 'no cause on record' END)"
 # A queued job has no pods yet, and so no wait of a pod's.
 WAITER = "(cluster, coalesce(wait_id, workload_uid))"
 # GKE names a node group by a URL.
 NODE_GROUP = "regexp_extract(node_group, '[^/]*$')"
 
-WAITS = f"(FROM time_to_schedule WHERE $__timeFilter(started_at) AND {PODS})"
+WAITS = f"(FROM time_to_schedule WHERE $__timeFilter(started_at)\nAND {_WAITING_PODS})"
+PENDING = f"(FROM time_to_schedule WHERE outcome = 'pending'\nAND {_WAITING_PODS})"
 OPEN_SEGMENTS = f"(FROM wait_segments WHERE ended_at IS NULL AND {PODS})"
 
 # Segments cut to the time range. Times are in milliseconds, which are cheap to put in buckets.
@@ -63,8 +66,8 @@ def totals(points: str, *, kind: str = "Pod", per_provider: bool = False, top: i
     named = "FROM found"
     if top:
         named = f"""
-            SELECT bucket, CASE WHEN metric IN (SELECT metric FROM found GROUP BY 1 ORDER BY sum(value) DESC, 1
-                                                LIMIT {top}) THEN metric ELSE 'all others' END AS metric,
+            WITH largest AS (SELECT metric FROM found GROUP BY 1 ORDER BY sum(value) DESC, 1 LIMIT {top})
+            SELECT bucket, CASE WHEN metric IN (FROM largest) THEN metric ELSE 'all others' END AS metric,
                    sum(value) AS value
             FROM found GROUP BY ALL"""
     series = "SELECT DISTINCT metric FROM points"

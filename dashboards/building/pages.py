@@ -78,7 +78,7 @@ def _shared_variables() -> list[Builder[models.VariableModel]]:
         _any_of("cluster", f"SELECT cluster FROM clusters WHERE {chosen('provider')} ORDER BY 1"),
         _any_of("team", _seen_in_range("team", CLUSTERS)),
         _any_of("namespace", _seen_in_range("namespace", f"{CLUSTERS} AND {chosen('team')}")),
-        choice("gpu_only", "GPU only", "Only what asks for at least one whole GPU.", ["no", "yes"]),
+        choice("gpu_only", "GPU only", "Slices of GPUs count only in times to schedule.", ["no", "yes"]),
     ]
 
 

@@ -25,20 +25,24 @@ GPU_HOURS = "suffix: GPU-h"
 HOURS = "suffix: h"
 
 _BUCKETS = 60
+_PERCENTILE_BUCKETS = 14
 # A name keeps its colour from panel to panel.
-_COLOURS = {
-    **{"gke": "green", "aks": "blue", "eks": "orange", "coreweave": "purple", "other": "yellow"},
-    **{"p50": "green", "p95": "orange", "p99": "red"},
-    **{"queue": "blue", "provisioning": "orange", "scheduling": "red", "startup": "green"},
-    **{"succeeded": "green", "partial": "orange", "failed": "red", "in_progress": "blue"},
-    **{"workload": "blue", "platform": "orange", "provider": "purple"},
-    **{"in use": "green", "free": "blue", "fragmented": "orange", "broken": "red", "offline": "yellow"},
-    **{"waiting_for_node": "light-green", "queue_quota_wait": "light-blue", "before": "transparent"},
-    **{"unknown": "#8e8e8e", "none": "#8e8e8e", "all others": "#c7c7c7"},
+_NAMES_BY_COLOUR = {
+    "green": ("gke", "p50", "startup", "succeeded", "in use"),
+    "dark-green": ("full",),
+    "blue": ("aks", "queue", "in_progress", "workload", "free"),
+    "orange": ("eks", "p95", "provisioning", "partial", "platform", "fragmented"),
+    "red": ("p99", "scheduling", "failed", "broken"),
+    "purple": ("coreweave", "provider"),
+    "yellow": ("other", "offline"),
+    "#8e8e8e": ("unknown", "none"),
+    "#c7c7c7": ("all others",),
+    "transparent": ("before",),
 }
+_COLOURS = {name: colour for colour, names in _NAMES_BY_COLOUR.items() for name in names}
 PROVIDERS = ("gke", "aks", "eks", "coreweave", "other")
 PHASES = ("queue", "provisioning", "scheduling", "startup")
-CLASSES = ("waiting_for_node", "queue_quota_wait", "unknown", "all others")
+CLASSES = ("unknown", "all others")
 
 
 class _Sql(Builder[Dataquery]):
@@ -64,6 +68,12 @@ def number(title: str, description: str, unit: str, sql: str, *, width: int = 4)
         .reduce_options(common.ReduceDataOptions().calcs(["last"]))
         .no_value("no data")
     )
+
+
+def qualified(panel: stat.Panel) -> stat.Panel:
+    """Shows the words of a text column, which comes before the number, with it."""
+    each_row = common.ReduceDataOptions().values(True)
+    return panel.reduce_options(each_row).text_mode(styles.BigValueTextMode.VALUE_AND_NAME)
 
 
 def columns(
@@ -92,10 +102,10 @@ def lines(
     )
 
 
-def logarithmic(panel: timeseries.Panel) -> timeseries.Panel:
-    """Waits run from no time at all to days."""
+def for_percentiles(panel: timeseries.Panel) -> timeseries.Panel:
+    """Waits run from no time at all to days, and the percentile of a handful of them is noise."""
     scale = common.ScaleDistributionConfig().type(styles.ScaleDistribution.SYMLOG).log(10).linear_threshold(1)
-    return panel.scale_distribution(scale)
+    return panel.scale_distribution(scale).max_data_points(_PERCENTILE_BUCKETS)
 
 
 def bars(
@@ -162,7 +172,7 @@ def _over_time(
         .min(0)
         .legend(_legend())
         .tooltip(_tooltip())
-        .color_scheme(dashboard.FieldColor().mode(models.FieldColorModeId.PALETTE_CLASSIC))
+        .color_scheme(dashboard.FieldColor().mode(models.FieldColorModeId.PALETTE_CLASSIC_BY_NAME))
     )
     return _coloured(panel, names)
 

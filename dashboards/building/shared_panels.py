@@ -10,11 +10,12 @@ TO_WORKLOAD = link(WORKLOAD, cluster="cluster", namespace="namespace", name="wor
 
 def watched_share(kind: str = "Pod", *, width: int = 24) -> panels.Panel:
     # A watcher that is confined to namespaces has a stretch for each, so the best one stands for the cluster.
+    # The last minute is left out, since its heartbeats may be on their way.
     points = f"""
         WITH spans AS (
             SELECT bucket, greatest(bucket, epoch_ms($__timeFrom()::TIMESTAMPTZ)) AS low,
-                   least(bucket + $__interval_ms, epoch_ms($__timeTo()::TIMESTAMPTZ)) AS high
-            FROM {BUCKETS}
+                   least(bucket + $__interval_ms, epoch_ms($__timeTo()::TIMESTAMPTZ) - 60000) AS high
+            FROM {BUCKETS} WHERE low < high
         ), seen AS (
             SELECT bucket, cluster,
                    sum((least(high, epoch_ms(ended_at)) - greatest(low, epoch_ms(started_at))) / (high - low))

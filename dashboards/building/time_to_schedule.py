@@ -13,7 +13,7 @@ from whypending.dashboards.building.fragments import (
 )
 from whypending.dashboards.building.pages import choice, page
 from whypending.dashboards.building.shared_panels import longest_waits, watched_share
-from whypending.dashboards.documents import TIME_TO_SCHEDULE, Document
+from whypending.dashboards.documents import TIME_TO_SCHEDULE, WANTS_A_GPU, Document
 
 _PERCENTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
 _CHOSEN = percentile("CASE '$percentile' WHEN 'p50' THEN 0.5 WHEN 'p99' THEN 0.99 ELSE 0.95 END")
@@ -22,7 +22,7 @@ _COUNTING = (
     "so far, so the figure is then a lower bound."
 )
 _POOL = "coalesce(node_pool, CASE WHEN lower_bound THEN '(not placed)' ELSE '(no pool)' END)"
-_MODEL = "CASE WHEN gpus > 0 THEN coalesce(gpu_model, requested_gpu_model, '(any GPU)') ELSE '(no GPU)' END"
+_MODEL = f"if({WANTS_A_GPU}, coalesce(gpu_model, requested_gpu_model, '(any GPU)'), '(no GPU)')"
 _QUEUE = "coalesce(queue, '(no queue)')"
 _MOST_LINES = 6
 
@@ -46,6 +46,7 @@ def build() -> Document:
             longest_waits(),
             watched_share(),
         ],
+        since="now-14d",
         variables=[
             choice("percentile", "Percentile", "For the panels that show one.", ["p95", "p50", "p99"])
         ],
@@ -57,13 +58,16 @@ def _headlines() -> list[panels.Panel]:
         sql = f"SELECT {if_seen('count(*)')} AS waits FROM {WAITS} WHERE {condition}"
         return panels.number(title, description, panels.COUNT, sql)
 
+    def figure(name: str) -> panels.Panel:
+        sql = f"""
+            SELECT CASE WHEN bool_or(lower_bound) THEN 'at least' ELSE 'all placed' END AS bound,
+                   {percentile(_PERCENTILES[name])} AS {name}
+            FROM {WAITS} HAVING count(*) > 0
+        """
+        return panels.qualified(panels.number(name, _COUNTING, panels.SECONDS, sql))
+
     return [
-        *(
-            panels.number(
-                name, _COUNTING, panels.SECONDS, f"SELECT {percentile(fraction)} AS {name} FROM {WAITS}"
-            )
-            for name, fraction in _PERCENTILES.items()
-        ),
+        *map(figure, _PERCENTILES),
         count("Waits", "Waits that began in the time range. Pods that replace each other share one.", "true"),
         count("Still pending", "While there are any, the percentiles can only grow.", "outcome = 'pending'"),
         count("Abandoned", "Waits whose pod was deleted before it was bound.", "outcome = 'abandoned'"),
@@ -78,7 +82,7 @@ def _percentiles() -> panels.Panel:
             FROM {WAITS} GROUP BY 1
         )
     """
-    return panels.logarithmic(
+    return panels.for_percentiles(
         panels.lines("p50, p95 and p99", _COUNTING, panels.SECONDS, levels(points), names=tuple(_PERCENTILES))
     )
 
@@ -86,13 +90,15 @@ def _percentiles() -> panels.Panel:
 def _trend(noun: str, group: str, note: str, names: tuple[str, ...] = ("all others",)) -> panels.Panel:
     points = f"""
         WITH waits AS (SELECT {bucket("started_at")} AS bucket, {group} AS name, wait_seconds FROM {WAITS}),
-        costliest AS (SELECT name FROM waits GROUP BY 1 ORDER BY sum(wait_seconds) DESC, 1 LIMIT {_MOST_LINES})
+        costliest AS (
+            SELECT name FROM waits GROUP BY 1 ORDER BY sum(wait_seconds) DESC, 1 LIMIT {_MOST_LINES}
+        )
         SELECT bucket, CASE WHEN name IN (FROM costliest) THEN name ELSE 'all others' END AS metric,
                {_CHOSEN} AS value
         FROM waits GROUP BY ALL
     """
     description = f"{note}Up to {_MOST_LINES} with the most waiting have a line of their own. {_COUNTING}"
-    return panels.logarithmic(
+    return panels.for_percentiles(
         panels.lines(f"$percentile by {noun}", description, panels.SECONDS, levels(points), names=names)
     )
 
@@ -114,8 +120,8 @@ def _summary(noun: str, group: str) -> panels.Panel:
 
 def _phases() -> list[panels.Panel]:
     meaning = (
-        "Queue is the time before admission, counted once for a job without pods. Provisioning is waiting for "
-        "a new node, scheduling any other time before binding, and start-up runs from binding to readiness."
+        "Queue is the time before admission, counted once for a job without pods. Provisioning is waiting "
+        "for a new node, scheduling any other time before binding, and start-up from binding to readiness."
     )
     shares = ", ".join(
         f"coalesce(sum(hours) FILTER (phase = '{phase}'), 0) / sum(hours) AS {phase}"

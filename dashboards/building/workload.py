@@ -44,14 +44,17 @@ def _findings() -> panels.Panel:
     # Only names that are safe in a shell go into the command.
     return panels.rows(
         "Cause and fix",
-        "One row for each cause, open ones first. The advice is the class's; the command gives this case's own "
-        "checks and fix. An inferred cause follows from a join or a deadline, and no message states it.",
+        "One row for each cause, open ones first. The advice is the class's; the command gives this case's "
+        "own checks and fix. An inferred cause follows from a join or a deadline, and no message states it.",
         f"""
         SELECT root_cause AS cause, state, confidence, owner, count(*) AS objects,
-               max_by(message, (since, name)) AS evidence, advice,
+               coalesce(max_by(message, (since, name)),
+                        concat_ws(': ', max({NODE_GROUP}), min(description))) AS evidence, advice,
                CASE WHEN regexp_full_match(max(namespace || '/' || name), '[a-z0-9][a-z0-9./-]*')
                     THEN 'whypending explain --all ' || max(namespace || '/' || name) END AS command
-        FROM findings WHERE (name = {_NAME} OR workload = {_NAME}) AND {_PLACE}
+        FROM findings
+        LEFT JOIN (SELECT failure_class AS root_cause, description FROM failure_classes) USING (root_cause)
+        WHERE (name = {_NAME} OR workload = {_NAME}) AND {_PLACE}
         GROUP BY cluster, namespace, root_cause, state, confidence, owner, advice
         ORDER BY state DESC, max(since) DESC, 1 LIMIT 50
         """,
@@ -62,7 +65,7 @@ def _findings() -> panels.Panel:
 
 def _timeline() -> panels.Panel:
     lengths = ", ".join(
-        f"CASE WHEN phase = '{phase}' THEN epoch(until) - epoch(began) END AS {phase}"
+        f"CASE WHEN phase = '{phase}' THEN epoch(until) - epoch(began) ELSE 0 END AS {phase}"
         for phase in panels.PHASES
     )
     return panels.bars(
@@ -72,12 +75,13 @@ def _timeline() -> panels.Panel:
         panels.SECONDS,
         f"""
         WITH stretches AS (
-            SELECT phase, {CAUSE} AS cause, epoch_ms(started_at) // 60000 AS minute, min(started_at) AS began,
-                   to_timestamp(max(epoch(started_at) + seconds)) AS until, count(DISTINCT pod_uid) AS pods,
-                   bool_or(ended_at IS NULL) AS is_open
+            SELECT phase, {CAUSE} AS cause, epoch_ms(started_at) // 60000 AS minute,
+                   min(started_at) AS began, to_timestamp(max(epoch(started_at) + seconds)) AS until,
+                   count(DISTINCT pod_uid) AS pods, bool_or(ended_at IS NULL) AS is_open
             FROM {_ITS_SEGMENTS} GROUP BY ALL ORDER BY began DESC, cause LIMIT 20
         )
-        SELECT concat(strftime(began, '%b %d %H:%M:%S '), cause, CASE WHEN pods > 1 THEN concat(', ', pods, ' pods') END,
+        SELECT concat(strftime(began, '%b %d %H:%M:%S '), cause,
+                      CASE WHEN pods > 1 THEN concat(', ', pods, ' pods') END,
                       CASE WHEN is_open THEN ', open' END) AS stretch,
                epoch(began) - epoch(min(began) OVER ()) AS before, {lengths}
         FROM stretches ORDER BY began, cause
@@ -90,8 +94,8 @@ def _timeline() -> panels.Panel:
 def _chain() -> panels.Panel:
     return panels.rows(
         "Chain",
-        "The latest 200 steps, oldest first: the pods' own, their events, the scale-ups that they waited for, "
-        "and those scale-ups' nodes. Objects that did the same thing share a row.",
+        "The latest 200 steps, oldest first: the pods' own, their events, the scale-ups that they waited "
+        "for, and those scale-ups' nodes. Objects that did the same thing share a row.",
         f"""
         WITH pods AS MATERIALIZED {_ITS_PODS}, attempts AS MATERIALIZED (
             FROM scale_ups SEMI JOIN (FROM scale_up_pods SEMI JOIN pods USING (cluster, pod_uid))
@@ -116,8 +120,8 @@ def _chain() -> panels.Panel:
         FROM (
             SELECT min("at") AS "at", kind,
                    min(name) || CASE WHEN count(DISTINCT name) > 1
-                                     THEN concat(' and ', count(DISTINCT name) - 1, ' more') ELSE '' END AS object,
-                   step, detail
+                                     THEN concat(' and ', count(DISTINCT name) - 1, ' more') ELSE '' END
+                   AS object, step, detail
             FROM steps WHERE "at" IS NOT NULL
             GROUP BY epoch_ms(steps."at") // 60000, kind, step, detail ORDER BY 1 DESC LIMIT 200
         ) ORDER BY "at", step <> 'Created', kind, step

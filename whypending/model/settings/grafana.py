@@ -21,7 +21,6 @@ class GrafanaSettings(Section, frozen=True):
     sql_address: str | None = None
     sql_sslmode: Literal["disable", "require", "verify-ca", "verify-full"] | None = None
     alerts: bool = True
-    wait_target_seconds: _Seconds = 1800
     failed_scale_ups: Annotated[int, Meta(gt=0)] = 3
     silent_seconds: _Seconds = 300
     retired_seconds: _Seconds = 7 * 86_400

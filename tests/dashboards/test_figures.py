@@ -1,0 +1,132 @@
+"""Headline numbers against the simulator's truth, and against the views that the report reads."""
+
+import math
+from collections import Counter
+from datetime import timedelta
+
+import pytest
+from pytest import approx
+
+from tests.fleets import DEMO_END
+
+START = DEMO_END - timedelta(days=14)
+WHOLE = timedelta(weeks=9)
+NOT_FAULTS = ("waiting_for_node", "queue_quota_wait")
+
+
+def percentile(waits, fraction):
+    return sorted(wait.wait_seconds for wait in waits)[math.ceil(fraction * len(waits)) - 1]
+
+
+@pytest.fixture
+def waits(demo_truth):
+    return [wait for wait in demo_truth.waits if wait.started_at >= START]
+
+
+def test_what_waits_now(demo, demo_truth):
+    pending = [wait for wait in demo_truth.waits if wait.outcome == "pending"]
+    queued = [job for job in demo_truth.jobs if not (job.admitted_at or job.deleted_at)]
+    assert demo.panel("Pods waiting for a node").value == len(pending) > 0
+    assert demo.panel("Jobs without pods").value == len(queued) > 0
+    assert demo.panel("GPUs waited for").value == sum(each.gpus for each in pending + queued)
+    assert demo.panel("Longest wait for a node").value == max(wait.wait_seconds for wait in pending)
+
+    faults = Counter(wait.root_cause for wait in pending if wait.root_cause not in (None, *NOT_FAULTS))
+    shown = {cause: sum(counts) for cause, *counts in demo.panel("Waiting now, by cause").rows}
+    assert {cause: shown[cause] for cause in faults} == faults
+    assert demo.panel("Held up by a fault").value == faults.total()
+    assert {row["cause"] for row in demo.panel("Open incidents").dicts()} >= set(faults)
+
+
+def test_percentiles_count_the_pods_that_still_wait(demo, waits):
+    assert demo.panel("Waits").value == len(waits)
+    for name, fraction in {"p50": 0.5, "p95": 0.95, "p99": 0.99}.items():
+        assert demo.panel(name).rows == [("at least", percentile(waits, fraction))]
+    for row in demo.panel("Providers side by side").dicts():
+        own = [wait for wait in waits if wait.provider == row["provider"]]
+        assert (row["waits"], row["p95"], row["p99"]) == (
+            len(own),
+            percentile(own, 0.95),
+            percentile(own, 0.99),
+        )
+
+
+@pytest.mark.parametrize(("name", "fraction"), [("p50", 0.5), ("p95", 0.95), ("p99", 0.99)])
+def test_a_wait_belongs_to_the_day_on_which_it_began(demo, waits, name, fraction):
+    days = demo.panel("$percentile by provider", percentile=name).series("eks")
+    assert len(days) == 15
+    for day, seconds in days.items():
+        begun = [wait for wait in waits if wait.provider == "eks" and wait.started_at.date() == day.date()]
+        assert seconds == (percentile(begun, fraction) if begun else None)
+
+
+@pytest.mark.parametrize(
+    ("choices", "keeps"),
+    [
+        ({"provider": ["gke", "aks"]}, lambda wait: wait.provider in ("gke", "aks")),
+        ({"cluster": ["cw-training"]}, lambda wait: wait.cluster == "cw-training"),
+        ({"team": ["llm"]}, lambda wait: wait.team == "llm"),
+        ({"gpu_only": "yes"}, lambda wait: wait.gpus > 0),
+    ],
+)
+def test_variables_narrow_the_figures(demo, waits, choices, keeps):
+    assert 0 < demo.panel("Waits", **choices).value == sum(map(keeps, waits)) < len(waits)
+
+
+def test_each_outage_costs_what_it_truly_did(demo, demo_truth):
+    shown = {row["class"]: float(row["lost"]) for row in demo.panel("Every class", span=WHOLE).dicts()}
+    assert not set(shown) & {None, *NOT_FAULTS}
+    for cause in ("cloud_stockout", "node_never_joined", "cloud_quota_exceeded", "gpu_device_plugin_missing"):
+        seconds = sum(pod.gpus * pod.seconds_by_cause.get(cause, 0) for pod in demo_truth.pods.values())
+        assert shown[cause] == approx(seconds / 3600, rel=0.05)
+
+
+def test_gpu_hours_agree_with_the_hourly_view_even_if_the_range_cuts_an_outage(demo):
+    # The stockout of 5.3 days ago lasts four hours.
+    span = timedelta(hours=125)
+    hourly = demo.query(f"""
+        SELECT sum(gpu_hours) FROM gpu_hours_by_hour
+        WHERE hour >= '{DEMO_END - span}' AND failure_class NOT IN {NOT_FAULTS}
+    """).value
+    assert demo.panel("GPU-hours lost", span=span).value == approx(hourly)
+    assert demo.panel("GPU-hours lost", span=span + timedelta(hours=1)).value > hourly + 10
+    for group in ("class", "provider", "owner"):
+        assert demo.panel(f"GPU-hours lost, by {group}", span=span).total() == approx(hourly)
+
+
+def test_scale_ups(demo, demo_truth):
+    attempts = [each for each in demo_truth.scale_ups if each.triggered_at >= START]
+    lost = [each for each in attempts if each.failure_class == "node_never_joined"]
+    stockouts = sum(each.failure_class == "cloud_stockout" for each in attempts)
+    assert demo.panel("Scale-ups").value == demo.panel("Scale-ups, by outcome").total() == len(attempts)
+    assert (
+        demo.panel("Stockouts").value
+        == demo.panel("Stockouts, by zone and machine type").total()
+        == stockouts
+    )
+    assert demo.panel("Nodes that never joined").value == sum(each.requested_nodes for each in lost) > 0
+
+    ready_at = {node.uid: node.ready_at for node in demo_truth.nodes if node.ready_at}
+    times = [
+        ready_at[uid] - each.triggered_at for each in attempts for uid in each.node_uids if uid in ready_at
+    ]
+    mean = sum(times, timedelta()).total_seconds() / len(times)
+    assert demo.panel("Mean trigger to Ready").value == approx(mean, rel=0.05)
+
+
+def test_a_pod_and_its_workload_show_the_cause_the_chain_and_the_fix(demo, demo_truth):
+    pod = next(
+        pod
+        for pod in demo_truth.pods.values()
+        if (pod.outcome, pod.root_cause) == ("pending", "node_never_joined")
+    )
+    for name in (pod.name, f" {pod.workload} "):
+        [finding] = demo.panel("Cause and fix", name=name).dicts()
+        assert (finding["cause"], finding["state"]) == ("node_never_joined", "open")
+        assert "bootstrap log" in finding["advice"]
+        assert finding["command"].startswith(f"whypending explain --all {pod.namespace}/{pod.workload}")
+        steps = [(row["kind"], row["step"]) for row in demo.panel("Chain", name=name).dicts()]
+        assert steps[0] == ("Pod", "Created")
+        assert steps.count(("Scale-up", "Failed")) == 3
+        assert sum(demo.panel("Timeline", name=name).rows[-1][1:]) == pod.wait_seconds
+    assert demo.panel("Pods", name=pod.workload, cluster=["aks-ray"]).rows == []
