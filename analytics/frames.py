@@ -18,7 +18,7 @@ Tables = dict[str, pl.DataFrame]
 
 
 def run(query: pl.LazyFrame) -> pl.DataFrame:
-    """The in-memory engine keeps row order through a join on time, and starts faster than the streaming one."""
+    """Unlike the streaming engine, this one keeps row order through a join on time."""
     return query.collect(engine="in-memory")
 
 

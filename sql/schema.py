@@ -67,7 +67,8 @@ def _views_digest() -> str:
 
 def _twin_statements(connection: duckdb.DuckDBPyConnection) -> Iterator[str]:
     tables = connection.execute(
-        "SELECT table_name FROM duckdb_tables() WHERE schema_name = 'hot' AND database_name = current_database()"
+        "SELECT table_name FROM duckdb_tables() "
+        "WHERE schema_name = 'hot' AND database_name = current_database()"
     ).fetchall()
     for (table,) in tables:
         yield f"""

@@ -14,8 +14,8 @@ from whypending.analytics.correlating import (
     census,
     faults,
     findings,
-    links,
     pods,
+    provisioning,
     queues,
     scale_ups,
     segments,
@@ -107,7 +107,9 @@ def _claims(
     )
     all_scale_ups = pl.concat([scene["scale_ups"].filter(~scene.redrawn("triggered_at")), new_scale_ups])
     recent_verdicts = pl.concat([checked, stack([standing.filter(pl.col("link") == "verdict")], CLAIMS)])
-    linked = links.claims(scene, all_scale_ups, recent_verdicts, timeline).filter(scene.redrawn("anchor_at"))
+    linked = provisioning.claims(scene, all_scale_ups, recent_verdicts, timeline).filter(
+        scene.redrawn("anchor_at")
+    )
     return stack(
         [standing, checked, refusals, linked, faults.from_nodes(scene), queues.claims(scene, queued)], CLAIMS
     )

@@ -133,7 +133,7 @@ def count_nodes(points: pl.DataFrame, timeline: pl.DataFrame) -> pl.DataFrame:
 
 
 def _changes(stays: pl.DataFrame, points: pl.DataFrame) -> pl.DataFrame:
-    """By how much the number of nodes of each type changes from one moment that is asked about to the next."""
+    """How the number of nodes of each type changes between the moments that are asked about."""
     steps = pl.concat(
         [stays.select("cluster", "type", "at", by=1), stays.select("cluster", "type", at="until", by=-1)]
     )

@@ -8,8 +8,8 @@ from whypending.analytics.frames import FOREVER, or_never, schema_of, seconds_be
 
 # Whom a row is about. `first_at` and `attempt` tell apart the waits of jobs that share a name.
 WHO = schema_of(
-    "subject cluster kind namespace name uid node team workload_kind workload workload_uid gang queue wait_id "
-    "image gpu_resource gpu_model pod_pool cluster_queue excluded_reason outcome",
+    "subject cluster kind namespace name uid node team workload_kind workload workload_uid gang queue "
+    "wait_id image gpu_resource gpu_model pod_pool cluster_queue excluded_reason outcome",
     times="created_at placed_at",
     flags="has_record chained",
     counts="gpus",

@@ -1,4 +1,4 @@
-"""Ties waiting pods to scale-ups: by their own trigger or a sibling's, by their selector, or by their node."""
+"""Ties waiting pods to scale-ups: by a trigger, their own or a sibling's, by selector, or by node."""
 
 from datetime import timedelta
 
@@ -6,44 +6,37 @@ import polars as pl
 
 from whypending.analytics.correlating.attempts import SKEW, target
 from whypending.analytics.correlating.census import has_the_gpus
-from whypending.analytics.correlating.scene import CLAIMS, Scene
+from whypending.analytics.correlating.scene import Scene
 from whypending.analytics.frames import as_of, between, has_class, or_never, schema_of, stack
 from whypending.analytics.matching import fit
-from whypending.analytics.providers import label, requested_instance_type
+from whypending.analytics.providers import label
 from whypending.analytics.rules import BACKOFF, LATE_JOIN, PLACEMENT
 from whypending.model.providers import POOL_LABELS
-from whypending.model.records import COREWEAVE_POOL
 
 # cluster-autoscaler passes one event for each pod and reason in this long.
 _EVENT_INTERVAL = timedelta(minutes=5)
 _LINKS = schema_of("subject scale_up_id", "at", "guessed")
 # A new node would help with these. It would not with a missing toleration or an unbound claim.
-_WANTS_A_NODE = [
+WANTS_A_NODE = [
     *("insufficient_gpu", "insufficient_cpu", "insufficient_memory", "insufficient_other", "gpu_fragmented"),
     *("node_affinity_mismatch", "no_nodes"),
 ]
 
 
-def claims(
+def tie(
     scene: Scene, scale_ups: pl.DataFrame, verdicts: pl.DataFrame, timeline: pl.DataFrame
 ) -> pl.DataFrame:
-    """What scale-ups mean for the pods behind them. `scale_ups` includes those of before the window."""
-    links = _LINKS.to_frame()
-    if scale_ups.height:
-        own = _own(scene, scale_ups)
-        others = stack(
-            [_siblings(scene, scale_ups, own), _by_selector(scene, scale_ups, verdicts, timeline)], _LINKS
-        )
-        landed = _without_own(
-            _by_landing(scene, scale_ups),
-            own.with_columns(deadline_at=pl.coalesce("failed_at", "deadline_at")),
-        )
-        links = stack([own, landed, _without_own(others, own)], _LINKS)
-        links = links.sort("guessed", "at").unique(["subject", "scale_up_id"], keep="first")
-    return stack(
-        [*_from_links(scene, links, scale_ups), _reported_on_pod(scene, links), _from_pools(scene, verdicts)],
-        CLAIMS,
+    """Each pod and scale-up that belong together, from when, and whether that is `guessed`."""
+    if scale_ups.is_empty():
+        return _LINKS.to_frame()
+    own = _own(scene, scale_ups)
+    others = stack(
+        [_siblings(scene, scale_ups, own), _by_selector(scene, scale_ups, verdicts, timeline)], _LINKS
     )
+    until_failed = own.with_columns(deadline_at=pl.coalesce("failed_at", "deadline_at"))
+    landed = _without_own(_by_landing(scene, scale_ups), until_failed)
+    links = stack([own, landed, _without_own(others, own)], _LINKS)
+    return links.sort("guessed", "at").unique(["subject", "scale_up_id"], keep="first")
 
 
 def _own(scene: Scene, scale_ups: pl.DataFrame) -> pl.DataFrame:
@@ -77,7 +70,7 @@ def _without_own(links: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
 
 
 def _by_landing(scene: Scene, scale_ups: pl.DataFrame) -> pl.DataFrame:
-    """A second trigger within minutes of the first is never reported, but the pod lands on the node that it brought."""
+    """A second trigger soon after the first is never reported, but the pod lands on its node."""
     brought = scale_ups.select("cluster", "scale_up_id", "triggered_at", "ended_at", node="nodes").explode(
         "node"
     )
@@ -151,14 +144,14 @@ def _siblings(scene: Scene, scale_ups: pl.DataFrame, own: pl.DataFrame) -> pl.Da
     return links.filter(pl.col("failed") | pl.col("turned_down_at").is_null())
 
 
-def _wanted_pool() -> pl.Expr:
+def wanted_pool() -> pl.Expr:
     return pl.coalesce(label(pl.col("selector"), key) for key in POOL_LABELS)
 
 
 def _by_selector(
     scene: Scene, scale_ups: pl.DataFrame, verdicts: pl.DataFrame, timeline: pl.DataFrame
 ) -> pl.DataFrame:
-    """A group in backoff was never tested against the pod, so blaming it takes something that ties the two."""
+    """A group in backoff was never tested against the pod, so something else must tie the two."""
     failed = (
         scale_ups.filter(pl.col("failure_class").is_not_null())
         .sort("triggered_at", "scale_up_id")
@@ -179,7 +172,7 @@ def _by_selector(
                 backoff=pl.lit(True),
                 alone=pl.col("classes") == "scale_up_backoff",
             ),
-            verdicts.filter(pl.col("failure_class").is_in(_WANTS_A_NODE)).select(
+            verdicts.filter(pl.col("failure_class").is_in(WANTS_A_NODE)).select(
                 "subject", "cluster", "at", backoff=pl.lit(False), alone=pl.lit(False)
             ),
         ]
@@ -187,7 +180,7 @@ def _by_selector(
         scene.troubled_pods.select("subject", "selector", "affinity", "tolerations", "gpus", "gpu_resource"),
         on="subject",
     )
-    asked = asked.with_columns(wanted_pool=_wanted_pool()).filter(
+    asked = asked.with_columns(wanted_pool=wanted_pool()).filter(
         pl.col("backoff") | pl.col("wanted_pool").is_not_null()
     )
     ahead = pl.when("backoff").then(SKEW).otherwise(_EVENT_INTERVAL)
@@ -226,88 +219,3 @@ def _by_selector(
     )
     latest = tied.sort("ended_at", "scale_up_id").group_by("subject", "at").last()
     return latest.with_columns(at=pl.max_horizontal("at", "triggered_at"), guessed=pl.lit(True))
-
-
-def _from_links(scene: Scene, links: pl.DataFrame, scale_ups: pl.DataFrame) -> list[pl.DataFrame]:
-    if links.is_empty():
-        return []
-    pods = scene.troubled_pods.select("subject", "node", "bound_by", "waited_until")
-    rows = (
-        links.join(scale_ups, on="scale_up_id")
-        .join(pods, on="subject")
-        .filter(scene.redrawn("at"), pl.col("at") <= pl.col("waited_until") + SKEW)
-    )
-    bound, ended, outcome = pl.col("bound_by"), pl.col("ended_at"), pl.col("outcome")
-    landed = pl.col("nodes").list.contains(pl.col("node")).fill_null(False) & (
-        bound <= ended + scene.rules.deadline("gpu")
-    )
-    # A failure explains the whole wait behind it, even of pods that gave up first. Those placed in time it does not.
-    hit = pl.col("failure_class").is_not_null() & ~(
-        (bound <= ended) | (landed & (outcome == "partial"))
-    ).fill_null(False)
-    rows = rows.with_columns(
-        link=pl.lit("attempt"),
-        anchor_at="at",
-        settled=hit,
-        until=pl.when((outcome == "succeeded") & ~landed.fill_null(False)).then(ended),
-        failure_class=pl.when(hit).then("failure_class").otherwise(pl.lit("waiting_for_node")),
-        inferred=pl.col("guessed") | (hit & pl.col("inferred")),
-        # An attempt that has yet to deliver has this class beside any other.
-        classes=pl.when(outcome.is_in(["in_progress", "unknown"])).then(pl.lit("waiting_for_node")),
-        # On a link, this says that the pod's own event makes it.
-        matched=~pl.col("guessed"),
-    )
-    unexplained = rows.filter(
-        outcome == "unknown", ended < pl.col("waited_until"), bound.is_null()
-    ).with_columns(
-        at=pl.max_horizontal("at", ended),
-        failure_class=pl.lit("unknown"),
-        settled=pl.lit(True),
-        inferred=pl.lit(True),
-    )
-    return [rows, unexplained]
-
-
-def _reported_on_pod(scene: Scene, links: pl.DataFrame) -> pl.DataFrame:
-    """A failure reported on a pod stands even where its trigger has expired."""
-    reports = scene.signals("failure").filter(pl.col("kind") == "Pod", scene.redrawn("at"))
-    if reports.is_empty():
-        return reports
-    own = links.filter(~pl.col("guessed")).select("subject", linked_at=pl.col("at") - SKEW)
-    found = as_of(reports, own, by="subject", at="at", on="linked_at")
-    unlinked = (pl.col("at") - pl.col("linked_at") > scene.rules.deadline("join") + LATE_JOIN).fill_null(True)
-    return found.filter(unlinked).with_columns(
-        link=pl.lit("attempt"), anchor_at="at", settled=pl.lit(True), until=None
-    )
-
-
-def _from_pools(scene: Scene, verdicts: pl.DataFrame) -> pl.DataFrame:
-    """A CoreWeave pool can queue for machines for days, long after any scale-up of ours has ended."""
-    conditions = scene.signals("failure").filter(pl.col("kind") == COREWEAVE_POOL, pl.col("standing"))
-    if conditions.is_empty():
-        return conditions
-    machines = scene["object_states"].group_by("subject").agg(pl.col("instance_type").min())
-    pools = conditions.join(machines, on="subject", how="left").select(
-        "cluster",
-        "failure_class",
-        "node_group",
-        "instance_type",
-        node_pool="name",
-        since="at",
-        to="until",
-        message=pl.concat_str("reason", "message", separator=" ").str.strip_chars(),
-    )
-    pods = (
-        verdicts.filter(pl.col("failure_class").is_in(_WANTS_A_NODE))
-        .select("subject", "cluster", "at", "anchor_at")
-        .join(scene.troubled_pods.select("subject", "selector", "affinity"), on="subject")
-    )
-    wanted = pl.coalesce(
-        _wanted_pool() == pl.col("node_pool"),
-        requested_instance_type(pl.col("selector"), pl.col("affinity")) == pl.col("instance_type"),
-    )
-    return (
-        pods.join(pools, on="cluster")
-        .filter(wanted, pl.col("at").is_between(pl.col("since") + BACKOFF, or_never("to")))
-        .with_columns(link=pl.lit("attempt"), settled=pl.lit(True), inferred=pl.lit(True))
-    )

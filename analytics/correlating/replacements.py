@@ -1,4 +1,4 @@
-"""A pod that replaces an unscheduled one continues its wait. Otherwise an outage would improve the numbers."""
+"""A pod that replaces an unscheduled one continues its wait, or an outage would improve the numbers."""
 
 from datetime import timedelta
 
@@ -14,7 +14,7 @@ _CHAIN = ["wait_id", "wait_started_at", "attempt"]
 
 
 def with_chains(scene: Scene, pods: pl.DataFrame) -> pl.DataFrame:
-    """Add `wait_id`, `wait_started_at`, `attempt` and `replaced`. `pods` has what was stored, as `stored_*`."""
+    """Add `wait_id`, `wait_started_at`, `attempt` and `replaced`. Earlier ones come as `stored_*`."""
     kept = pl.col("stored_wait_id").is_not_null() & (pl.col("first_at") < scene.of_cluster("since"))
     alone = {
         "wait_id": pl.col("pod_uid"),

@@ -63,7 +63,7 @@ def _with_witness(scene: Scene, rows: pl.DataFrame, triggers: pl.DataFrame) -> p
     rows = scene.first_seen(rows.join(pods, on="attempt", how="left"), "Node", "deadline_at")
     seen, deadline = pl.col("seen_at"), pl.col("deadline_at")
     looked = (seen <= deadline + _PROMPTLY) | (pl.col("waited_until") > seen + _MINUTE)
-    # Karpenter deletes a claim whose machine has not registered in time. One withdrawn earlier proves nothing.
+    # Karpenter deletes a claim whose machine misses the deadline. One withdrawn earlier proves nothing.
     withdrawn_early = (pl.col("withdrawn_at") < deadline - _MINUTE).fill_null(False)
     expired = pl.col("withdrawn_at").is_not_null() & ~withdrawn_early
     # Pods that were all placed needed no more nodes, or got one that is not on record.

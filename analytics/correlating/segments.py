@@ -21,7 +21,7 @@ _KUEUE_GATE = "kueue.x-k8s.io/admission"
 
 
 def cut(waits: pl.DataFrame, causes: pl.DataFrame) -> pl.DataFrame:
-    """Cut `waits` (from `started_at` to `ended_at`) where `causes` change. A wait's first cause runs from its start.
+    """Cut `waits` where `causes` change. A wait's first cause runs from its start.
 
     A wait with no cause gets the class in its `usual` column. Stretches of no length are kept.
     """

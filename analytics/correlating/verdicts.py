@@ -93,7 +93,7 @@ def _check(points: pl.DataFrame, timeline: pl.DataFrame) -> pl.DataFrame:
     other_shortage = pl.coalesce(
         pl.when(has_class(classes, name)).then(pl.lit(name)) for name in RESOURCES[1:]
     )
-    cases = [
+    cases: list[tuple[pl.Expr, str | pl.Expr]] = [
         (some("starting"), "waiting_for_node"),
         (some("no_gpus") & wants_gpus, "gpu_device_plugin_missing"),
         (some("never_ready"), "node_never_ready"),

@@ -1,4 +1,4 @@
-"""How far back in time a batch reaches: the earliest moment of which the observations now say something else."""
+"""How far back a batch reaches: the earliest moment of which observations now say something else."""
 
 import polars as pl
 

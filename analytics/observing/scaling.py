@@ -36,7 +36,7 @@ def announcement_role() -> pl.Expr:
 
 
 def with_groups(signals: pl.DataFrame, rules: Rules) -> pl.DataFrame:
-    """Add `node_group`, `claim`, the sizes and `again_at`. A trigger of several groups becomes a row for each."""
+    """Add `node_group`, `claim`, the sizes and `again_at`. Each group of a trigger gets a row."""
     about_scaling = pl.col("role").is_in(["trigger", "request", "hint", "failure"]).fill_null(False)
     rows = signals.filter(about_scaling)
     if rows.is_empty():

@@ -19,7 +19,8 @@ from whypending.analytics.observing import scaling
 from whypending.analytics.rules import Rules
 
 SIGNALS = schema_of(
-    "subject cluster kind namespace name uid role reason message failure_class classes tolerations node_group claim",
+    "subject cluster kind namespace name uid role reason message failure_class classes tolerations "
+    "node_group claim",
     times="at until again_at",
     flags="standing due inferred vague",
     counts="nodes_total size_from size_to",

@@ -42,7 +42,8 @@ def test_pruning_changes_no_figure_and_keeps_the_facts_of_an_open_wait(pruned):
     analyzer, _, before = pruned
     assert differences(contents(analyzer, FIGURES), before) == {}
     facts_by_outcome = """
-        SELECT outcome, bool_and(pod_uid IN (SELECT uid FROM work.pod_facts)) FROM pod_waits JOIN clusters USING (cluster)
+        SELECT outcome, bool_and(pod_uid IN (SELECT uid FROM work.pod_facts))
+        FROM pod_waits JOIN clusters USING (cluster)
         WHERE created_at < horizon - INTERVAL 1 DAY AND outcome <> 'abandoned' GROUP BY ALL
     """
     assert dict(rows(analyzer, facts_by_outcome)) == {"pending": True, "scheduled": False}

@@ -1,4 +1,4 @@
-"""The rules for finding a root cause, each on the smallest timeline that shows it. The subject is named `pod`."""
+"""The rules for finding a root cause, each on a small timeline whose subject is named `pod`."""
 
 import pytest
 
@@ -12,6 +12,12 @@ AKS_NODE = {
 }
 BACKOFF = "1 in backoff after failed scale-up"
 SHUTDOWN = "Pod was terminated in response to imminent node shutdown."
+
+
+def beside_a_bystander(reason):
+    return (
+        f"0/2 nodes are available: 1 node(s) {reason}, 1 node(s) didn't match Pod's node affinity/selector."
+    )
 
 
 def gives(cause, state="open", *, watched=False):
@@ -69,7 +75,7 @@ def a_node_that_joined_late(t):
 @gives("untolerated_taint")
 def a_new_node_that_refuses_the_pod(t):
     t.node()
-    verdict = "0/2 nodes are available: 1 node(s) had untolerated taint(s), 1 node(s) didn't match Pod's node affinity/selector."
+    verdict = beside_a_bystander("had untolerated taint(s)")
     pod = t.pod(verdict=verdict)
     t.trigger(pod, group=AKS_GROUP)
     t.gpu_node(f"{AKS_GROUP}000000", at=4, taints="sku=gpu:NoSchedule", **AKS_NODE)
@@ -80,9 +86,7 @@ def a_new_node_that_refuses_the_pod(t):
 @gives("untolerated_taint")
 def a_self_managed_node_that_refuses_the_pod(t):
     t.node()
-    pod = t.pod(
-        verdict="0/2 nodes are available: 1 node(s) had untolerated taint(s), 1 node(s) didn't match Pod's node affinity/selector."
-    )
+    pod = t.pod(verdict=beside_a_bystander("had untolerated taint(s)"))
     t.trigger(pod)
     t.gpu_node(at=4, taints="sku=gpu:NoSchedule")
     t.until(30)
@@ -90,9 +94,7 @@ def a_self_managed_node_that_refuses_the_pod(t):
 
 @gives("volume_zone_conflict")
 def a_later_verdict_on_more_nodes_with_none_on_record(t):
-    pod = t.pod(
-        verdict="0/2 nodes are available: 1 node(s) had volume node affinity conflict, 1 node(s) didn't match Pod's node affinity/selector."
-    )
+    pod = t.pod(verdict=beside_a_bystander("had volume node affinity conflict"))
     t.event(
         pod,
         0,

@@ -23,7 +23,8 @@ def test_each_wait_has_its_true_cause_outcome_and_length(fleet):
     analyzer, truth = fleet
     found = rows(
         analyzer,
-        "SELECT pod_uid, w.schedule_cause, p.outcome, p.wait_seconds FROM pod_waits p JOIN work.pod_waits w USING (pod_uid)",
+        "SELECT pod_uid, w.schedule_cause, p.outcome, p.wait_seconds "
+        "FROM pod_waits p JOIN work.pod_waits w USING (pod_uid)",
     )
     got = {uid: (cause, outcome, pytest.approx(seconds, abs=1.5)) for uid, cause, outcome, seconds in found}
     wrong = {

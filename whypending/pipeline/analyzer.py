@@ -20,7 +20,7 @@ from whypending.model.errors import StoreError
 from whypending.model.positions import Position
 from whypending.model.records import Record
 from whypending.model.settings import Settings
-from whypending.pipeline import correlation, coverage, history, observation
+from whypending.pipeline import correlation, coverage, history, listings, observation
 from whypending.pipeline.batches import Batch
 from whypending.pipeline.clusters import Clusters, earliest
 from whypending.sql.database import IN_MEMORY, open_database
@@ -141,9 +141,7 @@ class Analyzer:
     def _take_in(self, clusters: Clusters, batch: Batch) -> observation.Touched:
         store = self._store
         revisited = (
-            coverage.add_listings(store, batch.listings)
-            if batch.listings.height
-            else observation.SUBJECTS.to_frame()
+            listings.add(store, batch.listings) if batch.listings.height else observation.SUBJECTS.to_frame()
         )
         touched = observation.take_in(store, clusters, self._rules, batch.facts, revisited)
         rejected = batch.rejected

@@ -33,7 +33,7 @@ _LOADED_BY_SUBJECT = (
 
 
 class Window(NamedTuple):
-    """Conclusions from `since` up to `until` are drawn anew, from what is on record from `context_from` on."""
+    """Conclusions from `since` up to `until` are drawn anew, looking back to `context_from`."""
 
     cluster: str
     clock: datetime | None
@@ -114,8 +114,8 @@ def redraw_slice(store: Store, clusters: Clusters, rules: Rules) -> bool:
         "incoming", pl.DataFrame(list(stale.items()), schema=schema_of("cluster", "stale_from"), orient="row")
     ):
         found = store.run(
-            "SELECT active_until FROM work.subjects JOIN incoming USING (cluster) WHERE active_until >= stale_from "
-            "ORDER BY active_until LIMIT 1 OFFSET $1",
+            "SELECT active_until FROM work.subjects JOIN incoming USING (cluster) "
+            "WHERE active_until >= stale_from ORDER BY active_until LIMIT 1 OFFSET $1",
             [SLICE],
         )
     windows = []
@@ -173,7 +173,8 @@ def _surroundings(store: Store, schema: str) -> Tables:
         WHERE triggered_at BETWEEN context_from AND context_until
     """)
     tables["gpu_pods"] = store.frame(f"""
-        SELECT cluster, node, gpus, gpu_resource, queued_at, bound_by, ended_at, selector, affinity, tolerations
+        SELECT cluster, node, gpus, gpu_resource, queued_at, bound_by, ended_at,
+               selector, affinity, tolerations
         FROM {schema}.pod_lives JOIN bounds USING (cluster)
         WHERE gpus > 0 AND coalesce(ended_at, 'infinity') >= context_from AND first_at < context_until
     """)

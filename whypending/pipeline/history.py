@@ -34,7 +34,8 @@ _LASTING = (
 def take_queued(store: Store, clusters: Clusters) -> pl.DataFrame:
     """Take subjects off the queue, with whatever history has of them back in the hot tables."""
     store.run(
-        f"CREATE OR REPLACE TEMP TABLE swept AS SELECT DISTINCT subject, cluster FROM work.queued_subjects LIMIT {SWEEP}"
+        "CREATE OR REPLACE TEMP TABLE swept AS "
+        f"SELECT DISTINCT subject, cluster FROM work.queued_subjects LIMIT {SWEEP}"
     )
     if not store.run("FROM swept LIMIT 1"):
         return store.frame("FROM swept")
@@ -62,7 +63,8 @@ def take_queued(store: Store, clusters: Clusters) -> pl.DataFrame:
 def queue_everything(store: Store) -> None:
     """Queue each subject whose facts are still kept, oldest first."""
     store.run("""
-        INSERT INTO work.queued_subjects SELECT subject, cluster FROM work.subjects JOIN work.clusters USING (cluster)
+        INSERT INTO work.queued_subjects
+        SELECT subject, cluster FROM work.subjects JOIN work.clusters USING (cluster)
         WHERE NOT coalesce(gone_at < horizon, false) ORDER BY gone_at
     """)
 
@@ -88,8 +90,11 @@ def settle(store: Store, clusters: Clusters, rules: Rules, *, at_once: bool) -> 
         CREATE OR REPLACE TEMP TABLE settling AS
         SELECT subject, cluster FROM hot.subjects JOIN limits USING (cluster)
         ANTI JOIN work.queued_subjects USING (subject) WHERE gone_at < before
-        UNION ALL SELECT scale_up_id, cluster FROM hot.scale_ups JOIN limits USING (cluster) WHERE triggered_at < before
-        UNION ALL SELECT DISTINCT NULL, cluster FROM hot.gpu_capacity JOIN limits USING (cluster) WHERE sampled_at < before
+        UNION ALL
+        SELECT scale_up_id, cluster FROM hot.scale_ups JOIN limits USING (cluster) WHERE triggered_at < before
+        UNION ALL
+        SELECT DISTINCT NULL, cluster FROM hot.gpu_capacity JOIN limits USING (cluster)
+        WHERE sampled_at < before
     """)
     moved = {name for (name,) in store.run("SELECT DISTINCT cluster FROM settling")}
     for name, before in limits.items():
@@ -102,13 +107,14 @@ def settle(store: Store, clusters: Clusters, rules: Rules, *, at_once: bool) -> 
     for table, time in _BY_TIME.items():
         is_old = f"t.cluster = l.cluster AND t.{time} < l.before"
         store.run(
-            f"INSERT INTO history.{table} SELECT t.* FROM hot.{table} t, limits l WHERE {is_old} ORDER BY {time}"
+            f"INSERT INTO history.{table} SELECT t.* FROM hot.{table} t, limits l "
+            f"WHERE {is_old} ORDER BY {time}"
         )
         store.run(f"DELETE FROM hot.{table} t USING limits l WHERE {is_old}")
 
 
 def prune(store: Store, clusters: Clusters, rules: Rules) -> int:
-    """Drop facts, and later their conclusions, a whole ended subject at a time. Returns how many lost their facts."""
+    """Drop the facts of ended subjects, and later their conclusions. Returns how many lost their facts."""
     retention = rules.settings.retention
     # A cluster with conclusions still to draw needs its facts.
     clocks = {
@@ -150,7 +156,8 @@ def _prune_facts(store: Store, clusters: Clusters, limits: dict[str, datetime]) 
     # The list that showed an object to be gone is needed for as long as its facts are.
     for table in ("listings", "listed"):
         store.run(
-            f"DELETE FROM work.{table} t USING limits l WHERE t.cluster = l.cluster AND t.listed_at < l.before AND t.cluster IN (SELECT cluster FROM pruning)"
+            f"DELETE FROM work.{table} t USING limits l WHERE t.cluster = l.cluster "
+            "AND t.listed_at < l.before AND t.cluster IN (SELECT cluster FROM pruning)"
         )
     return sum(counts.values())
 
@@ -160,7 +167,8 @@ def _prune_conclusions(store: Store, limits: dict[str, datetime]) -> None:
     store.run("""
         CREATE OR REPLACE TEMP TABLE pruning AS
         SELECT subject FROM history.subjects JOIN limits USING (cluster) WHERE gone_at < before
-        UNION ALL SELECT scale_up_id FROM history.scale_ups JOIN limits USING (cluster) WHERE triggered_at < before
+        UNION ALL
+        SELECT scale_up_id FROM history.scale_ups JOIN limits USING (cluster) WHERE triggered_at < before
     """)
     if store.run("FROM pruning LIMIT 1"):
         store.delete(_LASTING, "pruning", "history")

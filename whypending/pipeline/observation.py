@@ -11,7 +11,7 @@ from whypending.analytics.frames import Tables, schema_of
 from whypending.analytics.observing import OBSERVATION_TABLES, observe
 from whypending.analytics.observing.changes import COMPARED_TABLES, earliest_changes
 from whypending.analytics.rules import Rules
-from whypending.pipeline import coverage
+from whypending.pipeline import listings
 from whypending.pipeline.clusters import Clusters
 from whypending.sql.store import Store
 
@@ -74,7 +74,7 @@ def _read(store: Store, clusters: Clusters, rules: Rules, subjects: pl.DataFrame
     if subjects.is_empty():
         return Touched()
     facts = {table: frame.drop("is_new") for table, frame in facts.items()}
-    after = observe(facts, coverage.missing(store, facts), rules)
+    after = observe(facts, listings.missing(store, facts), rules)
     known = bool(store.run("SELECT 1 FROM hot.subjects SEMI JOIN touched USING (subject) LIMIT 1"))
     before = {
         table: store.select(table, "touched") if known else store.empty(table) for table in COMPARED_TABLES
@@ -113,7 +113,7 @@ def _queue_doubtful(store: Store, clusters: Clusters, subjects: pl.DataFrame, fa
 
 
 def _in_front_of_horizon(store: Store, clusters: Clusters, table: str, facts: pl.DataFrame) -> pl.DataFrame:
-    """History behind the horizon is frozen. Records for it are counted, unless their object is still on record."""
+    """Records for frozen history are only counted, unless their object is still on record."""
     if facts.is_empty() or not any(cluster.horizon for cluster in clusters):
         return facts
     behind = (fact_frames.known_time(table) < clusters.of_each_row("horizon")).fill_null(False)
