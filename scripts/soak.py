@@ -15,6 +15,7 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import ExitStack
 from itertools import chain, islice
 from pathlib import Path
@@ -147,7 +148,7 @@ def load_cleanly(store: Path, slices: list[Path]) -> Path:
     return store
 
 
-def compare(soaked: Path, clean: Path) -> tuple[dict[str, int], dict[str, Any]]:
+def compare(soaked: Path, clean: Path, only: Sequence[str] = ()) -> tuple[dict[str, int], dict[str, Any]]:
     """The clean store's rows by relation, and a few rows of each relation that differs."""
     from tests.engine.stores import contents, differences, rows
     from whypending.analytics.facts import FACT_TABLES
@@ -157,7 +158,7 @@ def compare(soaked: Path, clean: Path) -> tuple[dict[str, int], dict[str, Any]]:
     with Analyzer.open(Settings(db=str(soaked))) as got, Analyzer.open(Settings(db=str(clean))) as wanted:
         # A lost record need not change a public relation, so the facts are compared too.
         facts = [f"work.{table}" for table in FACT_TABLES]
-        for relation in [name for (name,) in rows(wanted, _PUBLIC_RELATIONS)] + facts:
+        for relation in only or [name for (name,) in rows(wanted, _PUBLIC_RELATIONS)] + facts:
             expected = contents(wanted, [relation])
             sizes[relation] = expected[relation].total()
             found |= differences(contents(got, [relation]), expected)

@@ -106,6 +106,7 @@ def test_a_migration_with_no_room_for_its_copy_does_not_begin(folder, before):
     done = run_short_of_room(driven(*QUERY, migration=MIGRATION), folder, 64 * 1024)
     assert f"Cannot write beside {DB}" in error_of(done)
     assert changed(before, stored(folder / DB)) == set()
+    assert list(files(folder)) == [DB]
 
 
 def test_a_store_from_a_newer_version_is_refused_and_not_a_byte_changes(folder):

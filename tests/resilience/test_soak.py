@@ -17,7 +17,7 @@ def test_kills_of_producer_analyzer_and_broker_leave_the_tables_of_a_clean_run(b
     # The comparison notices one lost record.
     with duckdb.connect(tmp_path / "soaked.duckdb") as connection:
         connection.execute("DELETE FROM hot.pod_facts WHERE rowid = (SELECT min(rowid) FROM hot.pod_facts)")
-    assert "work.pod_facts" in soak.compare(tmp_path / "soaked.duckdb", tmp_path / "clean.duckdb")[1]
+    assert soak.compare(tmp_path / "soaked.duckdb", tmp_path / "clean.duckdb", ["work.pod_facts"])[1]
 
 
 def test_a_seed_fixes_the_kills_and_each_part_has_its_share():
