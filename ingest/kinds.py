@@ -30,6 +30,7 @@ KINDS: tuple[Kind, ...] = (
     Kind("Job", "Job", "batch", "jobs"),
     Kind("JobSet", "JobSet", "jobset.x-k8s.io", "jobsets"),
     Kind("MPIJob", "MPIJob", "kubeflow.org", "mpijobs"),
+    Kind("RayCluster", "RayCluster", "ray.io", "rayclusters"),
     Kind("Workload", "Workload", "kueue.x-k8s.io", "workloads"),
     Kind("LocalQueue", "LocalQueue", "kueue.x-k8s.io", "localqueues"),
     Kind("ClusterQueue", "ClusterQueue", "kueue.x-k8s.io", "clusterqueues", namespaced=False),
