@@ -25,6 +25,8 @@ def alert_rules(settings: Settings, datasource_uid: str) -> list[Document]:
         return {
             "uid": f"whypending-{uid}",
             "title": title,
+            # Required, though Grafana puts the token's own organisation in its place.
+            "orgID": 1,
             "folderUID": FOLDER,
             "ruleGroup": GROUP,
             "condition": "B",
@@ -120,15 +122,20 @@ def _failed_scale_ups(least: int) -> str:
             FROM scale_ups JOIN watched USING (cluster)
             WHERE outcome = 'failed' AND triggered_at > heard_at - INTERVAL {_SCALE_UP_HOURS} HOUR
             WINDOW same_group AS (PARTITION BY cluster, node_group)
+        ), pending AS MATERIALIZED (
+            SELECT cluster, provider, team, namespace, wait_id, started_at AS since
+            FROM time_to_schedule WHERE outcome = 'pending'
+        ), their_pods AS MATERIALIZED (
+            SELECT DISTINCT pending.*, pod_uid FROM wait_segments JOIN pending USING (cluster, wait_id)
+            WHERE started_at >= (SELECT min(since) FROM pending)
         )
         SELECT cluster, w.provider, w.team, w.namespace, coalesce(node_group, 'unknown') AS node_group,
                coalesce(f.failure_class, 'unknown') AS root_cause, coalesce(k.owner, 'none') AS owner,
                max(failures) AS failures
         FROM failed f JOIN scale_up_pods USING (cluster, scale_up_id)
-        JOIN (SELECT cluster, pod_uid, wait_id FROM wait_segments) USING (cluster, pod_uid)
-        JOIN time_to_schedule w USING (cluster, wait_id)
+        JOIN their_pods w USING (cluster, pod_uid)
         LEFT JOIN failure_classes k ON k.failure_class = f.failure_class
-        WHERE w.outcome = 'pending' AND failures >= {least}
+        WHERE failures >= {least}
         GROUP BY ALL
     """
 

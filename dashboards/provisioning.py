@@ -45,7 +45,7 @@ def _files(settings: Settings, mounted_at: str) -> dict[str, str]:
         files["datasources/whypending.yaml"] = _yaml(datasources=[datasource(settings, _PASSWORD)])
     if settings.grafana.alerts:
         rules = [
-            {key: value for key, value in rule.items() if key not in ("folderUID", "ruleGroup")}
+            {key: value for key, value in rule.items() if key not in ("orgID", "folderUID", "ruleGroup")}
             for rule in alert_rules(settings, uid)
         ]
         files[_ALERTS] = _yaml(groups=[{"name": GROUP, "folder": FOLDER, "interval": "1m", "rules": rules}])

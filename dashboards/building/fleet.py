@@ -136,7 +136,7 @@ def _waiting() -> panels.Panel:
         SELECT coalesce(workload, pod) AS workload, cluster, namespace, team, {CAUSE} AS cause, owner, phase,
                max(seconds) AS held, count(pod_uid) AS pods, sum(gpus) AS "GPUs"
         FROM {OPEN_SEGMENTS}
-        LEFT JOIN (SELECT cluster, pod_uid, pod FROM pod_waits WHERE ready_at IS NULL AND ended_at IS NULL)
+        LEFT JOIN (SELECT cluster, pod_uid, pod FROM time_to_schedule WHERE workload IS NULL)
         USING (cluster, pod_uid)
         GROUP BY ALL ORDER BY held DESC, 1 LIMIT 200
         """,

@@ -31,7 +31,7 @@ SEGMENTS = f"""(
            least(epoch_ms(started_at) + (seconds * 1000)::BIGINT, epoch_ms($__timeTo()::TIMESTAMPTZ)) AS high,
            (high - low) / 3.6e6 AS hours
     FROM wait_segments
-    WHERE started_at < $__timeTo() AND coalesce(ended_at, 'infinity') > $__timeFrom() AND low < high
+    WHERE started_at < $__timeTo() AND (ended_at IS NULL OR ended_at > $__timeFrom()) AND low < high
       AND {PODS}
 )"""
 

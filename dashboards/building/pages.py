@@ -41,6 +41,8 @@ def page(
     for number, panel in enumerate(panels, 1):
         built.with_panel(panel.id(number))
     document: Document = json.loads(JSONEncoder().encode(built.build()))
+    # The SDK always sets this, and it would hide the links in a menu.
+    del document["links"][0]["placement"]
     return document
 
 
