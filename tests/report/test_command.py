@@ -103,13 +103,7 @@ def test_the_store_is_never_written_over(cli, db):
     assert "is the store" in cli("report", "--db", db, "-o", db).refusal(2)
 
 
-def test_a_week_without_data_warns(cli, db):
-    status, out, err = cli("report", "--db", db, "--week", "2020-W01")
-    assert (status, out.startswith("# Scheduling reliability")) == (0, True)
-    assert "2026-W46 to 2026-W48" in err
-
-
-def test_imported_files_are_not_taken_for_a_watched_week(cli):
+def test_imported_files_are_not_taken_for_a_watched_week(cli, no_chains):
     api.import_files([NEVER_JOINED], cluster="prod", now=datetime.fromisoformat(NOW), settings=api.Settings())
     report = cli("report", "--format", "json").json()
     assert "Known from imported files alone" in report["caveats"][-1]
@@ -127,7 +121,9 @@ def test_the_webhook_gets_the_summary(cli, db, hook, worked_report, no_chains):
 def test_a_webhook_in_the_settings_posts_only_when_asked(cli, db, hook, monkeypatch):
     monkeypatch.setenv("WHYPENDING_REPORT_WEBHOOK", hook.url)
     assert "s3cr3t" not in repr(api.load_settings())
-    assert (cli("report", "--db", db, "--week", "2020-W01").status, hook.posts) == (0, [])
+    status, _, err = cli("report", "--db", db, "--week", "2020-W01")
+    assert (status, hook.posts) == (0, [])
+    assert "Nothing is on record for 2020-W01. The store holds data for 2026-W46 to 2026-W48." in err
     hook.status = 500
     status, out, err = cli("report", "--db", db, "--week", "2020-W01", "--post")
     assert (status, len(hook.posts)) == (1, 1)
@@ -156,7 +152,7 @@ def test_a_hook_that_does_not_answer(worked_report, monkeypatch, listens, said):
     assert "s3cr3t" not in str(caught.value)
 
 
-def test_the_demo_writes_a_report_that_is_marked_as_simulated(cli, tmp_path, monkeypatch):
+def test_the_demo_writes_a_report_that_is_marked_as_simulated(cli, tmp_path, monkeypatch, no_chains):
     fleet = whypending.simulate.story_fleet("never_joined_silently", unrepaired=True)
     monkeypatch.setattr(whypending.simulate, "demo_fleet", lambda _end: fleet)
     assert "out/demo-report.html" in cli("demo").out

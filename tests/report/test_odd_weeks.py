@@ -20,7 +20,7 @@ def every_form(report):
     """The Markdown and the HTML, once neither shows a hole where a figure was missing."""
     markdown, html, _ = (render(report, form) for form in FORMATS)
     for text in (markdown, re.sub(r"<style>.*</style>", "", html, flags=re.DOTALL)):
-        assert not re.search(r"\b(nan|inf|null)\b|None\b(?!</span>| \|)", text)
+        assert not re.search(r"\b(nan|inf|null|None)\b", text)
     assert 3 <= len(report.summary) <= 4
     return markdown, html
 

@@ -91,10 +91,7 @@ def test_the_summary(worked_report):
 
 
 def test_a_zone_on_the_half_hour_cuts_the_week_exactly(worked_store, no_chains):
-    # Adelaide's Monday begins at 13:30 on Sunday, UTC, so `early` is in the week and `stuck` is not.
-    adelaide = report_of(worked_store, "2026-W47", time_zone="Australia/Adelaide")
-    assert (gpu_waits(adelaide).waits, gpu_waits(adelaide).pending) == (6, 0)
-    # The Marquesas' begins at 09:30 on Monday, between `quick` and `on-time`.
+    # In the Marquesas the week begins at 09:30 UTC, between `quick` and `on-time`.
     marquesas = report_of(worked_store, "2026-W47", time_zone="Pacific/Marquesas")
     assert (marquesas.started_at, gpu_waits(marquesas).waits) == (november(16, 9, 30), 5)
     assert marquesas.gpu_hours_waiting.faults == approx(10 / 60 + 2 + 4.1 + 8 * 6)

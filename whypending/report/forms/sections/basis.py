@@ -54,7 +54,7 @@ def _gaps(coverage: Coverage, zone: str) -> Cell:
     if coverage.from_files:
         return Cell("Known from imported files alone")
     if not coverage.gaps:
-        return Cell("None", only)
+        return Cell("No gaps", only)
     longest = max(coverage.gaps, key=lambda gap: gap.ended_at - gap.started_at)
     length = duration((longest.ended_at - longest.started_at).total_seconds())
     others = f"{len(coverage.gaps):,}, the longest " if len(coverage.gaps) > 1 else ""
