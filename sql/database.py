@@ -1,5 +1,6 @@
 """Opens the DuckDB file, and turns each way that can fail into an error a user can act on."""
 
+import os
 import shutil
 from pathlib import Path
 
@@ -15,7 +16,7 @@ def open_database(path: str, *, read_only: bool) -> duckdb.DuckDBPyConnection:
     """Open the store. A writer creates or migrates it; a file that is refused is left untouched."""
     if path == IN_MEMORY:
         connection = _connect(path, read_only=False)
-        schema.upgrade(connection, 0, comments=False)
+        schema.upgrade(connection, 0)
         return connection
     if not Path(path).exists():
         if read_only:
@@ -37,12 +38,21 @@ def open_database(path: str, *, read_only: bool) -> duckdb.DuckDBPyConnection:
         return connection
     connection.close()
     if current:
+        # A crash just after a migration's commit leaves its copy behind.
+        _drop_copies(path)
         return _connect(path, read_only=False)
     connection = _upgraded(path, version)
     if not read_only:
         return connection
     connection.close()
     return _connect(path, read_only=True)
+
+
+def open_for_findings() -> duckdb.DuckDBPyConnection:
+    """A store in memory with no history, for one batch and the findings in it."""
+    connection = _connect(IN_MEMORY, read_only=False)
+    schema.install_for_findings(connection)
+    return connection
 
 
 def _usable_version(connection: duckdb.DuckDBPyConnection, path: str) -> int:
@@ -64,7 +74,7 @@ def _upgraded(path: str, version: int) -> duckdb.DuckDBPyConnection:
         if 0 < version < len(schema.migrations()):
             # Opening and closing folds the write-ahead log in, so that the one file is whole.
             _connect(path, read_only=False).close()
-            shutil.copyfile(path, copy)
+            _copy_whole(path, copy)
     except OSError as error:
         raise StoreError(
             f"Cannot write beside {path}: {error.strerror}. Name another place with --db."
@@ -78,10 +88,25 @@ def _upgraded(path: str, version: int) -> duckdb.DuckDBPyConnection:
         raise StoreError(
             f"Could not bring {path} up to this version, and it is as it was: {first_line(error)}"
         ) from error
-    # A crash between the commit and this line leaves a copy, which the next upgrade also clears.
+    _drop_copies(path)
+    return connection
+
+
+def _copy_whole(path: str, copy: Path) -> None:
+    """A copy that is cut short must neither fill the disk nor pass for a backup."""
+    partial = copy.with_name(f"{copy.name}.partial")
+    try:
+        shutil.copyfile(path, partial)
+        with partial.open("rb") as written:
+            os.fsync(written.fileno())
+        partial.replace(copy)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def _drop_copies(path: str) -> None:
     for old in range(1, len(schema.migrations())):
         Path(f"{path}.v{old}").unlink(missing_ok=True)
-    return connection
 
 
 def _connect(path: str, *, read_only: bool) -> duckdb.DuckDBPyConnection:

@@ -8,16 +8,13 @@ import duckdb
 
 _PACKAGE = files("whypending.sql")
 INTERNAL_SCHEMAS = ("hot", "history", "work")
-_COMMENTS = "90_comments.sql"
+# The first files of `views`: clusters, then incidents and findings.
+_VIEWS_FOR_FINDINGS = 2
 
 
-def _scripts(folder: str, skip: str = "") -> list[str]:
+def _scripts(folder: str) -> list[str]:
     entries = sorted((_PACKAGE / folder).iterdir(), key=lambda entry: entry.name)
-    return [
-        entry.read_text(encoding="utf-8")
-        for entry in entries
-        if entry.name.endswith(".sql") and entry.name != skip
-    ]
+    return [entry.read_text(encoding="utf-8") for entry in entries if entry.name.endswith(".sql")]
 
 
 def migrations() -> list[str]:
@@ -39,7 +36,7 @@ def views_are_current(connection: duckdb.DuckDBPyConnection) -> bool:
     return connection.execute("SELECT views FROM work.format").fetchall() == [(_views_digest(),)]
 
 
-def upgrade(connection: duckdb.DuckDBPyConnection, version: int, *, comments: bool = True) -> None:
+def upgrade(connection: duckdb.DuckDBPyConnection, version: int) -> None:
     """Apply what the file lacks, in one transaction, so that a crash leaves it as it was."""
     scripts = migrations()
     connection.begin()
@@ -48,7 +45,7 @@ def upgrade(connection: duckdb.DuckDBPyConnection, version: int, *, comments: bo
             connection.execute(script)
         for statement in (
             *_twin_statements(connection),
-            *_scripts("views", skip="" if comments else _COMMENTS),
+            *_scripts("views"),
         ):
             connection.execute(statement)
         connection.execute(
@@ -61,16 +58,25 @@ def upgrade(connection: duckdb.DuckDBPyConnection, version: int, *, comments: bo
     connection.commit()
 
 
+def install_for_findings(connection: duckdb.DuckDBPyConnection) -> None:
+    """Only what one batch and `explain` need, which a fresh in-memory database gets three times sooner."""
+    connection.begin()
+    connection.execute("\n".join(migrations()))
+    views = (f"CREATE VIEW work.{table} AS FROM hot.{table};" for table in _twinned_tables(connection))
+    connection.execute("\n".join([*views, *_scripts("views")[:_VIEWS_FOR_FINDINGS]]))
+    connection.commit()
+
+
 def _views_digest() -> str:
     return hashlib.sha256("".join(_scripts("views")).encode()).hexdigest()
 
 
+def _twinned_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
+    return [table for (table,) in connection.execute("SHOW TABLES FROM hot").fetchall()]
+
+
 def _twin_statements(connection: duckdb.DuckDBPyConnection) -> Iterator[str]:
-    tables = connection.execute(
-        "SELECT table_name FROM duckdb_tables() "
-        "WHERE schema_name = 'hot' AND database_name = current_database()"
-    ).fetchall()
-    for (table,) in tables:
+    for table in _twinned_tables(connection):
         yield f"""
             CREATE TABLE IF NOT EXISTS history.{table} AS FROM hot.{table} WITH NO DATA;
             CREATE OR REPLACE VIEW work.{table} AS FROM history.{table} UNION ALL FROM hot.{table}

@@ -302,7 +302,7 @@ def _explain_records(records: list[Record], query: Query | None, settings: Setti
     from whypending.pipeline.analyzer import analyze_in_memory
     from whypending.sql.reading import reader_on
 
-    with closing(analyze_in_memory(records, settings)) as connection:
+    with closing(analyze_in_memory(records, settings, findings_only=True)) as connection:
         return _findings(reader_on(connection), query, settings)
 
 

@@ -61,6 +61,15 @@ def lives(versions: pl.DataFrame, events: pl.DataFrame, signals: pl.DataFrame) -
         ),
         pl.when(node.is_not_null()).then(first_at),
     )
+    # Lifting a gate leaves no time on the pod. Without a watcher, the scheduler's first word dates it.
+    tried_at = pl.when(pl.col("ungated_at").is_not_null()).then(
+        pl.min_horizontal("refused_at", "scheduled_at")
+    )
+    ungated_at = (
+        pl.when("watched")
+        .then(pl.min_horizontal("ungated_at", "scheduled_at"))
+        .otherwise(pl.coalesce(tried_at, "ungated_at"))
+    )
     return (
         both.with_columns(
             *(pl.coalesce(name, f"{name}_told") for name in ("namespace", "pod", "pod_uid")),
@@ -74,14 +83,13 @@ def lives(versions: pl.DataFrame, events: pl.DataFrame, signals: pl.DataFrame) -
             **top_owner(),
         )
         .with_columns(
-            queued_at=pl.when("gated")
-            .then(pl.min_horizontal("ungated_at", "scheduled_at"))
-            .otherwise("created_at"),
+            queued_at=pl.when("gated").then(ungated_at).otherwise("created_at"),
         )
         .drop(
             pl.selectors.ends_with("_told"),
             *("first_signal", "last_signal", "first_fault", "first_event", "last_event", "first_known"),
-            *("last_fault", "last_verdict", "first_kubelet_event", "assigned_at", "gated", "ungated_at"),
+            *("last_fault", "last_verdict", "first_kubelet_event", "assigned_at", "refused_at"),
+            *("gated", "ungated_at"),
         )
         .collect(engine="in-memory")
     )
@@ -154,6 +162,7 @@ def _from_events(events: pl.DataFrame) -> pl.DataFrame:
                 pl.format("~{}/{}", pl.col("namespace").fill_null(""), pl.col("name").fill_null("")),
             ),
             node=pl.when(assigned).then(message).str.extract(r" to (?:node )?(\S+)"),
+            refused_at=pl.when(reason == "FailedScheduling").then("first_seen"),
             assigned_at=pl.when(assigned).then("first_seen"),
             first_kubelet_event=pl.when(reason.is_in(_KUBELET_REASONS)).then("first_seen"),
             started_at=pl.when(reason == "Started").then("first_seen"),

@@ -145,6 +145,19 @@ def test_an_incident_id_that_a_late_record_supersedes_still_resolves(analyzer):
     assert rows(analyzer, "SELECT work.incident_named($1)", old) == [(new,)]
 
 
+def test_a_file_dates_the_lifting_of_a_gate_by_the_schedulers_first_word(analyzer):
+    timeline = Timeline()
+    gated = timeline.pod(gates="example.com/approval", scheduled_reason="SchedulingGated")
+    lifted = timeline.change(gated, 30, gates="")
+    timeline.event(lifted, 30, "FailedScheduling", "0/1 nodes are available: 1 Insufficient cpu.")
+    timeline.bind(lifted, timeline.gpu_node(), 32)
+    analyzer.apply(timeline.until(40).take())
+    assert rows(analyzer, "SELECT failure_class, seconds FROM wait_segments ORDER BY started_at") == [
+        ("scheduling_gated", 1800),
+        ("insufficient_cpu", 120),
+    ]
+
+
 def test_two_clusters_under_one_name_are_reported(analyzer):
     beats = [
         Heartbeat(cluster="prod", started_at=minute(0), ended_at=minute(1), cluster_uid=uid) for uid in "ab"

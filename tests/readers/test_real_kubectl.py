@@ -7,6 +7,7 @@ import pytest
 from tests.decoding.objects import fields
 from tests.readers.helpers import read
 from tests.servers.processes import wait_until
+from whypending.api import explain_text
 from whypending.model.records import EventRecord, NodeRecord, ObjectRecord, PodRecord
 
 pytestmark = pytest.mark.servers
@@ -88,3 +89,25 @@ def test_json_yaml_and_describe_give_the_same_records(control_plane):
     for result in (described, printed("events"), printed("get", "events", "-o", "wide")):
         assert before <= verdicts(result)
     assert gist(as_json) >= gist(printed("cluster-info", "dump", "--namespaces", namespace)) != set()
+
+
+def test_json_yaml_and_describe_give_the_same_root_causes(control_plane):
+    namespace = control_plane.create_namespace()
+    taint = {"key": "nvidia.com/gpu", "value": "present", "effect": "NoSchedule"}
+    control_plane.create_node("cpu-1")
+    control_plane.create_node("gpu-1", gpus=8, labels={"pool": "gpu"}, taints=[taint])
+    control_plane.create_pod(namespace, "tainted", gpus=1)
+    control_plane.create_pod(namespace, "misspelt", nodeSelector={"pool": "gpuu"})
+    control_plane.create_pod(namespace, "greedy", gpus=16, tolerations=[{"operator": "Exists"}])
+
+    def kubectl(*arguments):
+        return control_plane.kubectl("-n", namespace, *arguments)
+
+    wait_until(lambda: len(dict(verdicts(read(kubectl("events"))))) == 3, 30, what="three verdicts")
+    forms = [("get", "pods,nodes,events", "-o", form) for form in ("json", "yaml")] + [("describe", "pods,nodes")]
+    for form in forms:
+        assert {finding.name: finding.root_cause for finding in explain_text(kubectl(*form))} == {
+            "tainted": "untolerated_taint",
+            "misspelt": "node_affinity_mismatch",
+            "greedy": "insufficient_gpu",
+        }, form

@@ -23,7 +23,7 @@ from whypending.model.settings import Settings
 from whypending.pipeline import correlation, coverage, history, listings, observation
 from whypending.pipeline.batches import Batch
 from whypending.pipeline.clusters import Clusters, earliest
-from whypending.sql.database import IN_MEMORY, open_database
+from whypending.sql.database import IN_MEMORY, open_database, open_for_findings
 from whypending.sql.merging import is_merged
 from whypending.sql.store import Store
 
@@ -226,10 +226,14 @@ class Analyzer:
             self._store.append("work.failure_classes", frame)
 
 
-def analyze_in_memory(records: Sequence[Record], settings: Settings) -> duckdb.DuckDBPyConnection:
+def analyze_in_memory(
+    records: Sequence[Record], settings: Settings, *, findings_only: bool = False
+) -> duckdb.DuckDBPyConnection:
     """The same path into a store that lasts as long as the connection that is returned."""
     rules = _load_rules(settings)
-    analyzer = Analyzer(open_database(IN_MEMORY, read_only=False), rules)
+    analyzer = Analyzer(
+        open_for_findings() if findings_only else open_database(IN_MEMORY, read_only=False), rules
+    )
     batch = Batch.of(records)
     events, pods = batch.facts["event_facts"], batch.facts["pod_facts"]
     if events.height and pods.height:
