@@ -23,6 +23,7 @@ from whypending.sql.database import open_database
 # Retention keeps these for weeks only.
 _SHORT_LIVED = (*FACT_TABLES, "pod_lives", "signals", "node_states", "object_states", "events", "claims")
 _SOURCES = ("sql/migrations/*.sql", "benchmarks/stores.py", "benchmarks/measures/dashboards.py")
+_TROUBLED_POD = "SELECT max_by(name, (since, name)) FROM work.findings WHERE kind = 'Pod'"
 _AIM_MS, _GIVE_UP_MS = 300, 3000
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
@@ -38,11 +39,13 @@ def measure(bench: Bench) -> Iterator[Row]:
             "SELECT epoch(max(clock)), count(*) FROM clusters"
         ).fetchall()
         end = datetime.fromtimestamp(clock, UTC)
+        # With no name, the dashboard of one pod would have nothing to look up.
+        [(pod,)] = connection.execute(_TROUBLED_POD).fetchall()
         for dashboard in dashboards:
             span = dashboard["time"]["from"].removeprefix("now-")
             start = end - timedelta(**{_UNITS[span[-1]]: int(span[:-1])})
             times = []
-            for query in (*variable_queries(start, end), *panel_queries(start, end)):
+            for query in (*variable_queries(start, end), *panel_queries(start, end, {"name": pod})):
                 if query.dashboard == dashboard["uid"]:
                     times.append(_milliseconds(connection, query.sql))
                     note(f"{query.dashboard}, {query.title}: {_shown(times[-1])}")

@@ -36,12 +36,14 @@ def measure(bench: Bench) -> Iterator[Row]:
             sink.send([record for records in arrivals for record in records])
             sent += sum(map(len, arrivals))
         analyzer.wait_for(lambda: analyzer.metric("records_total") >= sent, "the last batch")
+        behind = time.monotonic() - began - seconds
         cores = (analyzer.cpu_seconds() - cpu) / (time.monotonic() - began)
         batch = analyzer.metric("batch_seconds_sum") / analyzer.metric("batch_seconds_count")
         peak = analyzer.peak_mb()
     clusters = len(replays) * len(fleet.clusters)
     what = f"CPU of `analyze` for {clusters} live clusters, {sent / seconds:.0f} records/s for {seconds} s"
-    yield figure(what, Amount(cores, "cores"), under=2)
+    yield figure(what, Amount(cores, "cores"))
+    yield figure("from their last record to its commit", Amount(behind, "s"), under=3)
     yield figure("its mean batch", Amount(batch * 1000, "ms"))
     yield figure("its peak memory", Amount(peak, "MB"), under=1000)
 

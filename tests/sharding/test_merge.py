@@ -2,16 +2,18 @@
 
 import os
 import shutil
-from datetime import datetime
+import threading
+from datetime import datetime, timedelta
 
 import duckdb
 import psycopg
 import pytest
 
-from tests.cli.support import NEVER_JOINED, NOW, POD, call, service
+from tests.cli.support import NEVER_JOINED, NOW, POD, service
 from tests.servers.processes import free_port
 from tests.watching.fake_api import write_kubeconfig
 from whypending import api
+from whypending.dashboards.queries import panel_queries
 from whypending.sql import schema
 
 FLEET = api.Settings(db="fleet.duckdb")
@@ -53,6 +55,10 @@ def test_a_merged_store_reads_like_its_shards(cli, merge):
     report = cli("report", "--week", "2026-W47", "--db", FLEET.db).out
     assert "east" in report
     assert "west" in report
+    end = datetime.fromisoformat(NOW)
+    with api.open_store(FLEET) as reader:
+        panels = [reader.query(panel.sql).rows for panel in panel_queries(end - timedelta(days=1), end)]
+    assert {"east", "west"} <= {str(cell) for rows in panels for row in rows for cell in row}
 
 
 def test_merging_again_replaces_and_a_merged_store_can_be_merged(cli, merge, tmp_path):
@@ -69,25 +75,19 @@ def test_a_folder_may_have_any_name(merge, tmp_path):
     assert clusters() == ["east", "west"]
 
 
-@pytest.mark.parametrize(
-    "command",
-    [
-        ["import", NEVER_JOINED],
-        ["rebuild"],
-        ["prune"],
-        ["analyze", "--kafka", "127.0.0.1:{port}"],
-        ["run", "--kubeconfig", "kubeconfig"],
-    ],
-    ids=lambda command: command[0],
-)
-def test_writers_refuse_a_merged_store(merge, command, tmp_path):
-    port = free_port()
-    write_kubeconfig(tmp_path / "kubeconfig", nobody=f"http://127.0.0.1:{port}")
+def test_writers_refuse_a_merged_store(cli, merge, tmp_path):
     merge("east")
     before = (tmp_path / FLEET.db).read_bytes()
-    done = call(*(str(word).format(port=port) for word in command), "--db", FLEET.db, cwd=tmp_path)
-    assert done.returncode == 1
-    assert "made by `merge`" in done.stderr
+    for command in (["import", NEVER_JOINED], ["rebuild"], ["prune"]):
+        assert "made by `merge`" in cli(*command, "--db", FLEET.db).refusal()
+    nobody = f"127.0.0.1:{free_port()}"
+    kubeconfig = write_kubeconfig(tmp_path / "kubeconfig", nobody=f"http://{nobody}")
+    settings = api.load_settings(
+        overrides={"db": FLEET.db, "kafka.brokers": nobody, "watch.kubeconfig": str(kubeconfig)}
+    )
+    for start in (api.run, api.analyze):
+        with pytest.raises(api.WhypendingError, match="made by `merge`"):
+            start(threading.Event(), settings=settings)
     assert (tmp_path / FLEET.db).read_bytes() == before
 
 
