@@ -1,5 +1,6 @@
 """The demo fleet's last full week, against the simulator's truth and the dashboards' views."""
 
+import copy
 import math
 from collections import Counter
 from datetime import timedelta
@@ -8,7 +9,7 @@ import pytest
 from pytest import approx
 
 from tests.report.worked import report_of
-from whypending.report import render
+from whypending.report import render, summary
 
 
 def in_week(report, moment):
@@ -135,6 +136,23 @@ def test_a_teams_scale_ups_are_those_made_for_its_pods(fleet, fleet_report, demo
         and any(demo_truth.pods[uid].team == "speech" for uid in each.pod_uids)
     ]
     assert report.scale_ups.total.attempts == len(truth) < fleet_report.scale_ups.total.attempts
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "said"),
+    [
+        ((60, False), (300, True), "rose from 1 min to at least 5 min"),
+        ((300, False), (60, False), "fell from 5 min to 1 min"),
+        ((300, False), (60, True), "went from 5 min to at least 1 min"),
+        ((5, True), (5, True), "was again at least 5 s"),
+    ],
+)
+def test_a_lower_bound_is_never_called_an_improvement(fleet_report, before, now, said):
+    report = copy.deepcopy(fleet_report)
+    for week, figures in zip(report.trend[-2:], (before, now), strict=True):
+        waits = week.waits_of("gpu")
+        waits.p95_seconds, waits.lower_bound = figures
+    assert summary.sentences(report)[2].endswith(f"wait of GPU pods {said}.")
 
 
 @pytest.fixture(scope="module")

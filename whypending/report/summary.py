@@ -116,8 +116,10 @@ def _change(report: Report) -> str:
     earlier = before.waits_of(leading.work) if leading else None
     if leading and earlier and min(leading.waits, earlier.waits) >= FEW_WAITS:
         moved = _moved(earlier.p95_seconds, leading.p95_seconds, _p95(earlier), _p95(leading))
-        # A lower bound that is the smaller of the two may yet be the larger.
-        if min(earlier, leading, key=lambda waits: waits.p95_seconds).lower_bound:
+        if _p95(earlier) == _p95(leading):
+            moved = f"was again {_p95(leading)}"
+        elif min(earlier, leading, key=lambda waits: waits.p95_seconds).lower_bound:
+            # The smaller of the two may yet be the larger.
             moved = f"went from {_p95(earlier)} to {_p95(leading)}"
         changes.append(f"the 95th-percentile wait of {PODS[leading.work]} {moved}")
     unlike = "were not watched for a like time, so their totals are not compared"
