@@ -29,11 +29,10 @@ _PERCENTILE_BUCKETS = 14
 # A name keeps its colour from panel to panel.
 _NAMES_BY_COLOUR = {
     "green": ("gke", "p50", "startup", "succeeded", "in use"),
-    "dark-green": ("full",),
     "blue": ("aks", "queue", "in_progress", "workload", "free"),
     "orange": ("eks", "p95", "provisioning", "partial", "platform", "fragmented"),
     "red": ("p99", "scheduling", "failed", "broken"),
-    "purple": ("coreweave", "provider"),
+    "purple": ("coreweave", "provider", "full"),
     "yellow": ("other", "offline"),
     "#8e8e8e": ("unknown", "none"),
     "#c7c7c7": ("all others",),
