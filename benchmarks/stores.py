@@ -1,8 +1,9 @@
 """A store in mid-flight, and long histories grown from it inside DuckDB."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import closing
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 from benchmarks import streams
@@ -15,6 +16,7 @@ from whypending.sql.database import open_database
 
 _NAMES = ("pod", "name", "node", "workload", "gang")
 _DAYS_AT_ONCE = 20
+_SOURCES = ("sql/migrations/*.sql", "benchmarks/stores.py", "benchmarks/replay.py")
 
 
 def analyzer_on(db: Path) -> Analyzer:
@@ -27,14 +29,21 @@ def second_day(bench: Bench) -> Replay:
     return Replay(records, fleet.start + timedelta(days=1) + min(timedelta(hours=2), fleet.duration / 4))
 
 
+def cached(bench: Bench, name: str, make: Callable[[Path], object]) -> Path:
+    """Copy it before writing to it. New views need no new store, since opening one installs them."""
+    return bench.cached(f"{name}-{streams.fleet_of(bench).duration.total_seconds():.0f}s", make, _SOURCES)
+
+
 def small_store(bench: Bench) -> Path:
     """The first day is in its history, and the beginning of the second in its hot tables."""
-    db = bench.folder() / "small.duckdb"
+    return cached(bench, "small", partial(_load_two_days, bench))
+
+
+def _load_two_days(bench: Bench, db: Path) -> None:
     with analyzer_on(db) as analyzer:
         analyzer.load([streams.decoded(bench.once(streams.day_of, "records").lines(seed=0))])
         analyzer.load([second_day(bench).past])
     require(count(db, "history.pod_waits"), "the small store has no history to copy")
-    return db
 
 
 def count(db: Path, table: str) -> int:

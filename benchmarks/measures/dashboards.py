@@ -22,7 +22,6 @@ from whypending.sql.database import open_database
 
 # Retention keeps these for weeks only.
 _SHORT_LIVED = (*FACT_TABLES, "pod_lives", "signals", "node_states", "object_states", "events", "claims")
-_SOURCES = ("sql/migrations/*.sql", "benchmarks/stores.py", "benchmarks/measures/dashboards.py")
 _TROUBLED_POD = "SELECT max_by(name, (since, name)) FROM work.findings WHERE kind = 'Pod'"
 _AIM_MS, _GIVE_UP_MS = 300, 3000
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
@@ -30,7 +29,7 @@ _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 def measure(bench: Bench) -> Iterator[Row]:
     wanted = bench.size(10_000_000)
-    db = bench.cached(f"waits-{wanted}", lambda draft: _grow(bench, draft, wanted), _SOURCES)
+    db = stores.cached(bench, f"waits-{wanted}", lambda draft: _grow(bench, draft, wanted))
     waits = stores.count(db, "work.pod_waits")
     dashboards = load_dashboards()
     require(dashboards, "there are no dashboards")
@@ -60,7 +59,7 @@ def measure(bench: Bench) -> Iterator[Row]:
 
 
 def _grow(bench: Bench, draft: Path, waits: int) -> None:
-    shutil.copy(bench.once(stores.small_store), draft)
+    shutil.copy(stores.small_store(bench), draft)
     copies = waits / stores.count(draft, "history.pod_waits")
     fleets = math.ceil(copies / 365)
     stores.grow(draft, days=math.ceil(copies / fleets), fleets=fleets, leave_out=_SHORT_LIVED)

@@ -11,14 +11,17 @@ from benchmarks.processes import STORE, started
 from benchmarks.replay import Replay
 from benchmarks.rows import Amount, Row, figure
 from whypending.ingest.kafka import KafkaSink
-from whypending.model.records import Record
+from whypending.model.records import Heartbeat, Record
 from whypending.model.settings import KafkaSettings
 
 _STEP_SECONDS = 0.5
+_LONGEST_REPLAY = timedelta(minutes=1)
+_CHUNK = 2000
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    fleet, folder, seconds = streams.fleet_of(bench), bench.folder(), bench.size(60, least=10)
+    fleet, folder = streams.fleet_of(bench), bench.folder()
+    seconds = min(bench.size(_LONGEST_REPLAY.seconds, least=10), _LONGEST_REPLAY.seconds)
     replays = [_replay(bench, copy) for copy in range(bench.size(100 // len(fleet.clusters)))]
     with stores.analyzer_on(folder / STORE) as loader:
         loader.load(replay.past for replay in replays)
@@ -52,8 +55,13 @@ def _replay(bench: Bench, copy: int) -> Replay:
     """Each copy stands at another moment, some hours in, so that the hot tables are full."""
     fleet = streams.fleet_of(bench)
     lines = bench.once(streams.day_of, "records").lines(seed=copy, cluster_suffix=f"-{copy}")
-    warm = min(timedelta(hours=2), fleet.duration / 2)
-    return Replay(streams.decoded(lines), fleet.start + warm * (1 + copy % 25 / 50))
+    now = fleet.start + min(timedelta(hours=2), fleet.duration / 2) * (1 + copy % 25 / 50)
+    records: list[Record] = []
+    for start in range(0, len(lines), _CHUNK):
+        records += (chunk := streams.decoded(lines[start : start + _CHUNK]))
+        if any(isinstance(each, Heartbeat) and each.ended_at > now + _LONGEST_REPLAY for each in chunk):
+            break
+    return Replay(records, now)
 
 
 def _delayed(feed: Iterator[list[Record]], steps: int) -> Iterator[list[Record]]:

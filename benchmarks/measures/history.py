@@ -23,9 +23,11 @@ _BATCH_SECONDS = 30
 def measure(bench: Bench) -> Iterator[Row]:
     folder = bench.folder()
     small, large = folder / "small.duckdb", folder / "large.duckdb"
-    for copy in (small, large):
-        shutil.copy(bench.once(stores.small_store), copy)
-    stores.grow(large, days=_TIMES)
+    shutil.copy(stores.small_store(bench), small)
+    grown = stores.cached(
+        bench, f"days-{_TIMES}", lambda draft: stores.grow(shutil.copy(small, draft), days=_TIMES)
+    )
+    shutil.copy(grown, large)
     few, many = (stores.count(db, "history.pod_waits") for db in (small, large))
     batches = _batches(bench)
     with stores.analyzer_on(small) as young, stores.analyzer_on(large) as old:
