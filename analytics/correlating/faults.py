@@ -62,7 +62,10 @@ def of_pods_and_others(scene: Scene) -> tuple[pl.DataFrame, pl.DataFrame]:
     )
     cause, kind = pl.col("failure_class"), pl.col("kind")
     # A probe may fail for as long as a model loads. It matters once it restarts the container.
-    mere_probe = (cause == "probe_failed") & pl.col("vague")
+    # Printed text does not show that, so there a failing liveness probe is enough.
+    printed = scene["pod_lives"].filter(pl.col("created_at").is_null())["subject"].implode()
+    shown_enough = pl.col("subject").is_in(printed) & pl.col("message").str.contains("(?i)liveness")
+    mere_probe = (cause == "probe_failed") & pl.col("vague") & ~shown_enough
     harmless = (mere_probe & mere_probe.all().over("subject")) | is_routine()
     rows = rows.filter(
         ~(harmless & (pl.col("subject").is_in(on_record.implode()) | (kind == "ConfigMap"))),
@@ -177,19 +180,18 @@ def episodes(scene: Scene, faults: pl.DataFrame, claims: pl.DataFrame) -> pl.Dat
     expired = scene.has_passed(faults.filter(pl.col("until").is_null(), ~lasts), expiry) & ~lasts
     key = ["subject", "failure_class"]
     marked = faults.with_columns(
-        was="failure_class",
         failure_class=pl.coalesce("revised", "failure_class"),
         inferred=pl.col("inferred") | pl.col("revised").is_not_null(),
+        vague=pl.col("vague").fill_null(False) & pl.col("revised").is_null(),
         reaches=pl.coalesce("until", pl.when(lasts).then(FOREVER).otherwise(expiry)),
         ends=pl.coalesce("until", pl.when(expired).then("at").otherwise(FOREVER)),
     ).sort(*key, "at", "reason", "message")
     opens = (pl.col("at") > previous(pl.col("reaches").cum_max().over(key), key) + NEARBY).fill_null(True)
-    telling = pl.struct(~pl.col("vague").fill_null(False), pl.col("message") != "", "at")
+    telling = pl.struct(~pl.col("vague"), pl.col("message") != "", "at")
     grouped = marked.group_by(*key, episode=opens.cum_sum()).agg(
         pl.col("cluster", "kind", "namespace", "name").last(),
         pl.col("uid").drop_nulls().last(),
-        pl.col("inferred").all(),
-        was=pl.col("was").unique(),
+        pl.col("inferred", "vague").all(),
         first_seen=pl.col("at").min(),
         last_seen=pl.col("at").max(),
         ended_at=pl.col("ends").max(),
@@ -210,5 +212,9 @@ def episodes(scene: Scene, faults: pl.DataFrame, claims: pl.DataFrame) -> pl.Dat
     return grouped.with_columns(
         ended_at=pl.when(pl.col("ended_at") < FOREVER).then("ended_at"),
         preempted_by=pl.coalesce("preemptor", "preempting_workload"),
-        rank=rank(),
+        # A mere symptom ranks after every fault that says more, and before the last resorts.
+        rank=rank()
+        + pl.when(pl.col("vague") | pl.col("failure_class").is_in(LAST_RESORTS))
+        .then(len(_PRECEDENCE))
+        .otherwise(0),
     ).drop("episode", "preemptor", "preempting_workload")

@@ -4,7 +4,17 @@ import polars as pl
 
 from whypending.analytics.facts import in_version_order, with_spans, without_future_times
 from whypending.analytics.frames import Tables
-from whypending.analytics.observing import admissions, events, groups, nodes, objects, pods, signals, subjects
+from whypending.analytics.observing import (
+    admissions,
+    events,
+    groups,
+    nodes,
+    objects,
+    pod_status,
+    pods,
+    signals,
+    subjects,
+)
 from whypending.analytics.rules import Rules
 
 OBSERVATION_TABLES = (
@@ -31,8 +41,8 @@ def observe(facts: Tables, missing: pl.DataFrame, rules: Rules) -> Tables:
 
     pod_versions = versions_of("pod_facts")
     if pod_versions.height:
-        sightings.append(pods.sightings(pod_versions))
-        recoveries.append(pods.recoveries(pod_versions))
+        sightings.append(pod_status.sightings(pod_versions))
+        recoveries.append(pod_status.recoveries(pod_versions))
 
     if facts["node_facts"].height:
         node_versions = versions_of("node_facts")

@@ -1,12 +1,8 @@
-"""One row for each pod's life, and what its status says is wrong."""
-
-from datetime import timedelta
+"""One row for each pod's life."""
 
 import polars as pl
 
 from whypending.analytics.facts import about_a_pod
-from whypending.analytics.frames import TIME, following, schema_of, stack
-from whypending.analytics.observing import spans
 from whypending.analytics.observing.owners import top_owner
 
 _FROM_FIRST_VERSION = [
@@ -15,11 +11,6 @@ _FROM_FIRST_VERSION = [
     *("cpu", "memory", "gpus", "gpu_slices", "gpu_resource", "resources"),
 ]
 _KUBELET_REASONS = ["Pulling", "Pulled", "Created", "Started", "Killing", "SandboxChanged"]
-_STATES = schema_of(
-    "subject cluster namespace name uid topic reason message tolerations",
-    times="known_at next_at since seen_at",
-    counts="life version",
-)
 _PULL_TIME = r" in (?:(\d+)h)?(?:(\d+)m)?([\d.]+)(ms|s)\b"
 
 
@@ -180,75 +171,3 @@ def _from_events(events: pl.DataFrame) -> pl.DataFrame:
         )
         .collect(engine="in-memory")
     )
-
-
-def sightings(versions: pl.DataFrame) -> pl.DataFrame:
-    """The scheduler's verdict, the pod's own failure and its containers' states."""
-    no_time = pl.lit(None, TIME)
-    verdict = ~pl.col("scheduled") & (pl.col("scheduled_reason").fill_null("") != "SchedulingGated")
-    # The condition's time is that of the first verdict. A file does not say when the latest came.
-    sources = [
-        (
-            "verdict",
-            verdict & pl.col("scheduled_message").is_not_null(),
-            "scheduled_reason",
-            "scheduled_message",
-            no_time,
-        ),
-        (
-            "status",
-            pl.col("reason").is_not_null(),
-            "reason",
-            "message",
-            pl.coalesce("disrupted_at", "finished_at"),
-        ),
-        (
-            "disruption",
-            pl.col("disruption_reason").is_not_null(),
-            "disruption_reason",
-            "disruption_message",
-            pl.col("disrupted_at"),
-        ),
-        ("waiting", pl.col("waiting_reason").is_not_null(), "waiting_reason", "waiting_message", no_time),
-        ("exit", pl.col("exit_reason").is_not_null(), "exit_reason", "exit_message", pl.col("exited_at")),
-    ]
-    troubled = versions.with_row_index("version").filter(pl.any_horizontal(when for _, when, *_ in sources))
-    states = stack(
-        (
-            troubled.filter(when).with_columns(
-                topic=pl.lit(topic), reason=reason, message=message, since=since
-            )
-            for topic, when, reason, message, since in (sources if troubled.height else ())
-        ),
-        _STATES,
-    )
-    lasts = pl.col("topic").is_in(["verdict", "waiting"])
-    return spans.runs(states).with_columns(
-        kind=pl.lit("Pod"),
-        undated=pl.col("seen_at").is_null(),
-        # Keeps the order of versions that a file gives one time.
-        at=pl.col("at") + pl.duration(microseconds=pl.int_range(pl.len()).over("life", "topic")),
-        tolerations=pl.when(pl.col("topic") == "verdict").then("tolerations"),
-        # An exit stays in the status long after the container has recovered.
-        standing=lasts,
-        until=pl.when(lasts).then("until"),
-    )
-
-
-def recoveries(versions: pl.DataFrame) -> pl.DataFrame:
-    # A restart can be too quick to show in the Ready condition, so Ready counts from the last exit.
-    ready_at = pl.max_horizontal("ready_changed_at", pl.col("exited_at") + timedelta(microseconds=1))
-    running = pl.col("started_at").is_not_null() & pl.col("waiting_reason").is_null()
-    over = pl.col("phase").is_in(["Succeeded", "Failed"]) | (
-        pl.col("is_last") & pl.col("gone_at").is_not_null()
-    )
-    return versions.select(
-        "subject",
-        at=pl.when(over)
-        .then(pl.coalesce(pl.when(following("known_at", "life").is_null()).then("gone_at"), "known_at"))
-        .when("ready")
-        .then(pl.coalesce(ready_at, "known_at"))
-        .when(running)
-        .then("started_at"),
-        ends=pl.when(over).then(pl.lit("life")).when("ready").then(pl.lit("all")).otherwise(pl.lit("start")),
-    ).drop_nulls("at")

@@ -26,7 +26,8 @@ SIGNALS = schema_of(
     counts="nodes_total size_from size_to",
 )
 _SIGHTINGS = schema_of(
-    "subject cluster kind namespace name uid reason message component failure_class tolerations node_group",
+    "subject cluster kind namespace name uid reason message component tolerations node_group "
+    "failure_class usual_class",
     times="at until",
     flags="warning standing due undated",
     counts="size_from size_to",
@@ -48,7 +49,7 @@ def interpret(
     )
     if seen.is_empty():
         return SIGNALS.to_frame()
-    given = pl.col("failure_class")
+    given = pl.coalesce("failure_class", pl.when(pl.col("lead").is_null()).then("usual_class"))
     classified = classify(seen, rules.catalogue).filter(
         (pl.col("classes").list.len() > 0) | given.is_not_null() | scaling.announces_nodes()
     )

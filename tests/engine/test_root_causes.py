@@ -325,6 +325,27 @@ def a_crash_after_a_mount_that_came_right(t):
     t.until(5)
 
 
+@gives("crash_loop")
+def a_container_caught_between_a_crash_and_its_back_off(t):
+    crashed = {"exit_reason": "Error", "exit_code": 1, "exited_at": minute(4), "restarts": 3}
+    t.running("pod", t.gpu_node(), ready=False, **crashed)
+    t.until(5)
+
+
+@gives("unknown", "ended")
+def a_lone_pod_that_failed_for_no_reason_on_record(t):
+    failed = {"phase": "Failed", "exit_reason": "Error", "exit_code": 1, "exited_at": minute(4)}
+    t.running("pod", t.gpu_node(), ready=False, **failed)
+    t.until(5)
+
+
+@gives("oom_killed")
+def a_failure_to_start_that_an_event_explains(t):
+    pod = t.running("pod", t.gpu_node(), ready=False, exit_reason="StartError", exited_at=minute(2))
+    t.event(pod, 2, "Failed", "Error: OCI runtime create failed: container init was OOM-killed")
+    t.until(5)
+
+
 @gives(None)
 def a_startup_probe_that_fails_while_a_model_loads(t):
     pod = t.running("pod", t.gpu_node(), ready_changed_at=minute(6))

@@ -112,7 +112,7 @@ CLASSES = (
                 strength=Strength.FALLBACK,
                 unless="context deadline exceeded|is reserved for|already in use",
             ),
-            *reasons("starterror", "containercannotrun", strength=Strength.FALLBACK),
+            *reasons("starterror", "containercannotrun", strength=Strength.FALLBACK, vague=True),
         ),
     ),
     FailureClass(
