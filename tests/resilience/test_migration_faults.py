@@ -69,7 +69,9 @@ def test_kill_9_inside_a_migration_leaves_the_old_store_and_the_next_start_finis
     done = run(driven(*QUERY, migration=MIGRATION, after=[step]), folder)
     assert done.returncode == -signal.SIGKILL, done.stderr
     assert changed(before, stored(folder / DB)) == set()
-    if step != HALF_COPIED:
+    if step in (HALF_COPIED, COPIED):
+        assert not (folder / COPY).exists(), "a copy that may not be whole passes for a backup"
+    else:
         assert changed(before, stored(folder / COPY)) == set()
     upgrade(folder, monkeypatch)
     assert changed(before, stored(folder / DB)) == MIGRATED
@@ -85,6 +87,7 @@ def test_kill_9_after_a_migrations_commit_leaves_the_new_store_and_the_old_copy(
     assert changed(before, stored(folder / COPY)) == set()
     upgrade(folder, monkeypatch)
     assert changed(before, stored(folder / DB)) == MIGRATED
+    assert list(files(folder)) == [DB]
 
 
 def test_kill_9_while_a_store_is_first_made_does_not_bar_the_next_start(tmp_path, before):
