@@ -99,20 +99,19 @@ def known_time(table: str) -> pl.Expr:
     return pl.coalesce("seen_at", own)
 
 
-def _content() -> pl.Expr:
-    return pl.struct(pl.exclude("seen_at", "subject", "is_new")).hash()
-
-
 def merge(stored: pl.DataFrame, arrived: pl.DataFrame) -> pl.DataFrame:
-    """Each distinct fact once, at its earliest sighting. `is_new` marks those that have to be stored."""
-    if stored.is_empty() and arrived.is_empty():
-        return stored.with_columns(is_new=False)
-    both = pl.concat(
-        [stored.with_columns(is_new=False), arrived.select(stored.columns).with_columns(is_new=True)]
-    )
-    order = both.select(content=_content(), seen_at="seen_at", is_new="is_new").with_row_index()
-    if order["content"].n_unique() == both.height:
+    """Each distinct fact once, at its earliest sighting, with a hash of its `content`.
+
+    `is_new` marks those that have to be stored.
+    """
+    content = pl.struct(pl.exclude("seen_at", "subject", "is_new")).hash()
+    parts = [stored.with_columns(is_new=False)]
+    if arrived.height:
+        parts.append(arrived.select(stored.columns).with_columns(is_new=True))
+    both = pl.concat(parts).with_columns(content=content)
+    if both["content"].n_unique() == both.height:
         return both
+    order = both.select("content", "seen_at", "is_new").with_row_index()
     first = order.sort("seen_at", "is_new", nulls_last=True).unique("content", keep="first")
     return both[first["index"]]
 
@@ -130,16 +129,16 @@ def without_future_times(facts: pl.DataFrame) -> pl.DataFrame:
 
 def in_version_order(table: str, facts: pl.DataFrame) -> pl.DataFrame:
     """Sort versions within each object, whatever order they came in, and mark its first and last."""
-    ordered = facts.sort(
-        "subject",
-        "uid",
+    # Which object comes first does not matter, and numbers sort several times faster than names.
+    ordered = facts.with_columns(life=pl.struct("subject", "uid").hash()).sort(
+        "life",
         own_time(table),
         pl.col("resource_version").cast(pl.Int64, strict=False),
         "deleted",
         "seen_at",
-        _content(),
+        "content",
     )
-    return ordered.with_columns(is_first=starts("subject", "uid"), known_at=known_time(table)).with_columns(
+    return ordered.with_columns(is_first=starts("life"), known_at=known_time(table)).with_columns(
         is_last=pl.col("is_first").shift(-1, fill_value=True),
         life=pl.col("is_first").cum_sum(),
     )

@@ -37,6 +37,7 @@ def lives(versions: pl.DataFrame, events: pl.DataFrame, signals: pl.DataFrame) -
     )
     has_record = pl.col("has_record").fill_null(False)
     node = pl.coalesce("node", "node_told")
+    is_placed = node.is_not_null() | pl.col("placed").fill_null(False)
     # The condition has whole seconds, like the creation time that it is measured from.
     scheduled_at = pl.coalesce(
         "scheduled_at", pl.when(has_record).then(pl.col("assigned_at").dt.truncate("1s")), "assigned_at"
@@ -47,10 +48,10 @@ def lives(versions: pl.DataFrame, events: pl.DataFrame, signals: pl.DataFrame) -
     ).fill_null(False)
     bound_by = pl.coalesce(
         scheduled_at,
-        pl.when((~has_record & ~still_refused) | node.is_not_null()).then(
+        pl.when((~has_record & ~still_refused) | is_placed).then(
             pl.min_horizontal("first_kubelet_event", "first_fault")
         ),
-        pl.when(node.is_not_null()).then(first_at),
+        pl.when(is_placed).then(first_at),
     )
     # Lifting a gate leaves no time on the pod. Without a watcher, the scheduler's first word dates it.
     tried_at = pl.when(pl.col("ungated_at").is_not_null()).then(
@@ -80,7 +81,7 @@ def lives(versions: pl.DataFrame, events: pl.DataFrame, signals: pl.DataFrame) -
             pl.selectors.ends_with("_told"),
             *("first_signal", "last_signal", "first_fault", "first_event", "last_event", "first_known"),
             *("last_fault", "last_verdict", "first_kubelet_event", "assigned_at", "refused_at"),
-            *("gated", "ungated_at"),
+            *("placed", "gated", "ungated_at"),
         )
         .collect(engine="in-memory")
     )
@@ -100,6 +101,9 @@ def _from_records(versions: pl.DataFrame) -> pl.DataFrame:
             "life",
             watched=pl.col("seen_at").is_not_null() & pl.col("created_at").is_not_null(),
             prebound=prebound.fill_null(False),
+            # A fragment of a pod may show its containers and not its node.
+            placed=pl.col("scheduled").fill_null(False)
+            | pl.coalesce("waiting_reason", "exit_reason").is_not_null(),
             gated=gated,
             ungated_at=pl.when(~gated).then("known_at"),
             scheduled_at=pl.when("scheduled").then("scheduled_changed_at"),
@@ -112,7 +116,7 @@ def _from_records(versions: pl.DataFrame) -> pl.DataFrame:
             ),
         )
         .group_by("life")
-        .agg(pl.col("watched", "prebound", "gated").any(), pl.selectors.datetime().min())
+        .agg(pl.col("watched", "prebound", "placed", "gated").any(), pl.selectors.datetime().min())
         .sort("life")
         .drop("life")
         .collect(engine="in-memory")

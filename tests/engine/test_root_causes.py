@@ -346,6 +346,13 @@ def a_failure_to_start_that_an_event_explains(t):
     t.until(5)
 
 
+@gives("image_pull_failed")
+def a_printed_pod_that_shows_its_container_and_not_its_node(t):
+    pod = t.pod(verdict=None, waiting_reason="ImagePullBackOff")
+    pod.created_at, pod.seen_at = None, minute(5)
+    t.until(5)
+
+
 @gives(None)
 def a_startup_probe_that_fails_while_a_model_loads(t):
     pod = t.running("pod", t.gpu_node(), ready_changed_at=minute(6))

@@ -104,7 +104,9 @@ def test_json_yaml_and_describe_give_the_same_root_causes(control_plane):
         return control_plane.kubectl("-n", namespace, *arguments)
 
     wait_until(lambda: len(dict(verdicts(read(kubectl("events"))))) == 3, 30, what="three verdicts")
-    forms = [("get", "pods,nodes,events", "-o", form) for form in ("json", "yaml")] + [("describe", "pods,nodes")]
+    forms = [("get", "pods,nodes,events", "-o", form) for form in ("json", "yaml")] + [
+        ("describe", "pods,nodes")
+    ]
     for form in forms:
         assert {finding.name: finding.root_cause for finding in explain_text(kubectl(*form))} == {
             "tainted": "untolerated_taint",

@@ -23,6 +23,7 @@ from whypending.model.settings import Settings
 from whypending.pipeline import correlation, coverage, history, listings, observation
 from whypending.pipeline.batches import Batch
 from whypending.pipeline.clusters import Clusters, earliest
+from whypending.pipeline.prefetching import prefetched
 from whypending.sql.database import IN_MEMORY, open_database, open_for_findings
 from whypending.sql.merging import is_merged
 from whypending.sql.store import Store
@@ -44,6 +45,8 @@ class Analyzer:
         self.frozen_records = 0
         self._store, self._rules = Store(connection), rules
         self._prune_at = time.monotonic()
+        # DuckDB would otherwise keep most of the machine's memory as a cache of history.
+        self._store.run("SET memory_limit = $1", [f"{rules.settings.db_memory_mb}MiB"])
         self._publish_classes()
 
     @classmethod
@@ -78,12 +81,11 @@ class Analyzer:
     def load(self, chunks: Iterable[Sequence[Record]], progress: Progress | None = None) -> None:
         """Take in any number of records, and draw conclusions once at the end instead of after each batch."""
         count = 0
-        for records in _in_batches(chunks):
-            batch = Batch.of(records)
+        for size, batch in prefetched(_in_batches(chunks)):
             with self._transaction() as clusters:
                 touched = self._take_in(clusters, batch)
                 self._leave_for_later(clusters, touched)
-            count += len(records)
+            count += size
             if progress:
                 progress(f"{count:,} records read")
         self.catch_up(progress)
@@ -250,15 +252,15 @@ def _load_rules(settings: Settings) -> Rules:
     return Rules(settings, catalogue)
 
 
-def _in_batches(chunks: Iterable[Sequence[Record]]) -> Iterator[list[Record]]:
+def _in_batches(chunks: Iterable[Sequence[Record]]) -> Iterator[tuple[int, Batch]]:
     batch: list[Record] = []
     for chunk in chunks:
         batch += chunk
         if len(batch) >= BATCH_RECORDS:
-            yield batch
-            batch = []
+            framed, batch = (len(batch), Batch.of(batch)), []
+            yield framed
     if batch:
-        yield batch
+        yield len(batch), Batch.of(batch)
 
 
 def _name_clash(name: str) -> pl.DataFrame:

@@ -1,5 +1,7 @@
 """Every setting, as `whypending.toml` lays them out."""
 
+from typing import Annotated
+
 import msgspec
 
 from whypending.model.settings.analysis import AnalysisSettings, RetentionSettings
@@ -17,6 +19,7 @@ class Settings(Section, frozen=True):
     """The whole file."""
 
     db: str = "whypending.duckdb"
+    db_memory_mb: Annotated[int, msgspec.Meta(ge=256)] = 1024
     endpoint: str | None = None
     watch: WatchSettings = WatchSettings()
     kafka: KafkaSettings = KafkaSettings()
