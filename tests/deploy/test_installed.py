@@ -156,20 +156,30 @@ def test_a_watcher_with_only_the_charts_account_does_its_whole_job(
                 assert not may(plane, namespace, verb=verb, resource=resource, namespace=where)
 
 
-@pytest.mark.parametrize("mode", ["all-in-one", "analyzer"])
-def test_the_writer_serves_the_report_job(control_plane, broker, namespace, mode, tmp_path):
+def test_the_all_in_one_stores_what_its_account_can_watch(control_plane, namespace, tmp_path):
+    control_plane.create_node("gpu-1", gpus=8, ready=False)
+    with installed(control_plane, namespace):
+        pod = local_pod(control_plane, namespace, tmp_path)
+        store = api.Settings(db=pod.environment["WHYPENDING_DB"])
+        with pod.run() as writer:
+            writer.wait_for(pod.passes_its_probes, "the probes")
+            nodes = "SELECT cluster, node FROM nodes"
+            writer.wait_for(lambda: api.sql(nodes, settings=store).rows == [("local", "gpu-1")], "the node")
+            assert writer.stop() == 0
+
+
+def test_the_analyzer_serves_the_report_job(control_plane, broker, namespace, tmp_path):
     plane, kafka = control_plane, settings_for(broker)
     pair = {"tls.crt": plane.certificate.read_text(), "tls.key": plane.key.read_text()}
     put(plane, namespace, "secrets", "certificate", pair)
     week = datetime.now(UTC).strftime("%G-W%V")
     values = {
-        "settings": {"watch": QUICK, "kafka": {"brokers": kafka.brokers, "topic": kafka.topic}},
-        "existingSecrets": {"sqlTls": "certificate" if mode == "analyzer" else ""},
+        "settings": {"kafka": {"brokers": kafka.brokers, "topic": kafka.topic}},
+        "existingSecrets": {"sqlTls": "certificate"},
         "report": {"existingClaim": "reports", "format": "json", "extraArgs": [f"--week={week}"]},
     }
-    if mode == "analyzer":
-        produce(kafka, snapshot_cluster(watching(plane.kubeconfig, cluster="prod")))
-    with installed(plane, namespace, mode=mode, cluster="prod", **values):
+    produce(kafka, snapshot_cluster(watching(plane.kubeconfig, cluster="prod")))
+    with installed(plane, namespace, mode="analyzer", **values):
         pod = local_pod(plane, namespace, tmp_path)
         store = api.Settings(db=pod.environment["WHYPENDING_DB"])
         (port,) = plane.request("GET", f"/api/v1/namespaces/{namespace}/services/{RELEASE}")["spec"]["ports"]
