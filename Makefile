@@ -1,7 +1,7 @@
 # Every target sets up what it needs: Python packages in .venv, test servers in a cache folder.
 PYTHON ?= python3
 BIN := .venv/bin
-PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
 
 .PHONY: demo test lint bench servers
 
@@ -9,7 +9,7 @@ demo: .venv/.runtime
 	$(BIN)/whypending demo
 
 test: .venv/.dev servers
-	$(BIN)/pytest -ra $(ARGS)
+	$(BIN)/pytest -q -ra --numprocesses auto --maxprocesses 4 --dist loadgroup $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -17,6 +17,21 @@ def pytest_configure():
     os.environ["KUBECONFIG"] = os.devnull
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Keep on one worker each file, and all the files that need the same costly fixture."""
+    groups = {
+        item.path: group
+        for fixture, group in (("shared_broker", "broker"), ("demo_store", "demo"), ("demo_truth", "demo"))
+        for item in items
+        if fixture in item.fixturenames
+    }
+    for item in items:
+        item.add_marker(
+            pytest.mark.xdist_group(groups.get(item.path, f"{item.path.parent.name}-{item.path.stem}"))
+        )
+
+
 def _fail_if_skipped(report):
     if NO_SKIPS and report.skipped and not hasattr(report, "wasxfail"):
         report.outcome = "failed"

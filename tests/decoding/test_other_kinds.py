@@ -60,6 +60,7 @@ CASES = {
         {"queue": "q", "cluster_queue": "cq", "flavor": "a100", "gpus": 16, "priority": 5}
         | {"conditions": f"AdmissionCheck\tRetry\tdws\t{stamp()}\tm"},
     ),
+    "RayCluster": ({}, {"conditions": ""}),
     "LocalQueue": ({"spec": {"clusterQueue": "cq"}}, {"cluster_queue": "cq"}),
     "ClusterQueue": (
         {

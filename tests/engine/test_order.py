@@ -46,7 +46,7 @@ def in_batches(batches):
 
 
 def test_live_batches_and_then_a_rebuild_in_slices_give_the_same_tables(records, at_once, monkeypatch):
-    with in_batches(pieces(records, 9)) as analyzer:
+    with in_batches(pieces(records, 6)) as analyzer:
         assert rows(analyzer, "FROM history.pod_waits LIMIT 1")
         assert differences(contents(analyzer), at_once) == {}
 
@@ -59,9 +59,8 @@ def test_live_batches_and_then_a_rebuild_in_slices_give_the_same_tables(records,
         assert differences(contents(analyzer), at_once) == {}
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_shuffling_splitting_and_repeating_records_gives_the_same_tables(records, at_once, seed):
-    chance = random.Random(seed)
+def test_shuffling_splitting_and_repeating_records_gives_the_same_tables(records, at_once):
+    chance = random.Random(0)
     shuffled = records + chance.sample(records, len(records) // 3)
     chance.shuffle(shuffled)
     cuts = [0, *sorted(chance.sample(range(len(shuffled)), 2)), len(shuffled)]

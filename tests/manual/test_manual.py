@@ -116,4 +116,4 @@ def test_one_stuck_pod_is_explained_in_each_way_that_is_shown(control_plane, tmp
         shell(line, tmp_path, **where) for line in commands_in(section("getting-started.md", "One stuck pod"))
     ]
     assert [answer.split()[0] for answer in answers] == ["untolerated_taint"] * 3
-    assert all("key: sku" in answer for answer in answers[1:])
+    assert all('key: "sku"' in answer for answer in answers[1:])

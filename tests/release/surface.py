@@ -1,0 +1,89 @@
+"""Everything that programs may rely on, one line a name. `python -m tests.release.surface` records new names."""
+
+import inspect
+import typing
+from pathlib import Path
+
+import click
+import msgspec
+
+from whypending import api
+from whypending.cli.root import root
+from whypending.model.catalogue import load_catalogue
+from whypending.model.records import Record
+from whypending.sql.database import IN_MEMORY, open_database
+
+RECORDED = Path(__file__).with_name("surface.txt")
+
+
+def current():
+    return {*_commands(root, "whypending"), *_api(), *_columns(), *_data(), *_classes()}
+
+
+def recorded():
+    return set(RECORDED.read_text().splitlines())
+
+
+def _commands(command, path):
+    yield f"command {path}"
+    for parameter in command.params:
+        choices = getattr(parameter.type, "choices", ())
+        for name in parameter.opts + parameter.secondary_opts:
+            yield f"flag {path} {name}"
+            yield from (f"flag {path} {name}={choice}" for choice in choices)
+    if isinstance(command, click.Group):
+        context = click.Context(command)
+        for name in command.list_commands(context):
+            yield from _commands(command.get_command(context, name), f"{path} {name}")
+
+
+def _api():
+    for name in api.__all__:
+        yield f"api {name}"
+        member = getattr(api, name)
+        if inspect.isfunction(member):
+            for place, parameter in enumerate(inspect.signature(member).parameters.values()):
+                how = "by name" if parameter.kind is parameter.KEYWORD_ONLY else f"at {place}"
+                need = "required" if parameter.default is parameter.empty else "optional"
+                yield f"api {name}({parameter.name}) {how}, {need}"
+        else:
+            own = {*vars(member), *getattr(member, "__annotations__", ())}
+            yield from (f"api {name}.{attribute}" for attribute in own if not attribute.startswith("_"))
+
+
+def _columns():
+    with open_database(IN_MEMORY, read_only=False) as connection:
+        found = connection.execute(
+            "SELECT table_name, column_name, data_type FROM duckdb_columns() "
+            "WHERE schema_name = 'main' AND NOT internal"
+        ).fetchall()
+    return [f"column {table}.{column} {kind}" for table, column, kind in found]
+
+
+def _data():
+    roots = {"finding": api.Finding, "report": api.Report, "setting": api.Settings}
+    roots |= {f"record {kind.__struct_config__.tag}": kind for kind in typing.get_args(Record)}
+    for name, kind in roots.items():
+        yield from (f"{name} {key}" for key in _keys(msgspec.inspect.type_info(kind)))
+
+
+def _keys(info):
+    for field in getattr(info, "fields", ()):
+        yield field.encode_name
+        yield from (f"{field.encode_name}.{key}" for key in _keys(field.type))
+    for inner in (
+        *getattr(info, "types", ()),
+        getattr(info, "item_type", None),
+        getattr(info, "value_type", None),
+    ):
+        if inner is not None:
+            yield from _keys(inner)
+
+
+def _classes():
+    return [f"class {name}" for name in load_catalogue().classes]
+
+
+if __name__ == "__main__":
+    RECORDED.touch()
+    RECORDED.write_text("".join(f"{line}\n" for line in sorted(recorded() | current())))
