@@ -9,7 +9,8 @@ def load_json(file: str) -> None:
     import duckdb
 
     with duckdb.connect("baseline.duckdb") as connection:
-        connection.execute("CREATE TABLE lines AS FROM read_json($1)", [file])
+        # Keys that the sample lacked would be an error, and sampling everything would flatter us.
+        connection.execute("CREATE TABLE lines AS FROM read_json($1, ignore_errors = true)", [file])
 
 
 def consume(broker: str, topic: str, count: str) -> None:

@@ -16,6 +16,14 @@ _SLACK = timedelta(seconds=1)
 
 
 def claims(scene: Scene, timeline: pl.DataFrame) -> pl.DataFrame:
+    """Each verdict of the window, revised where the nodes show better."""
+    # A node with no GPUs at all is short of them too, so the tainted nodes may be the ones that matter.
+    ambiguous = (pl.col("failure_class") == "insufficient_gpu") & has_class("classes", "untolerated_taint")
+    unchecked = ~pl.col("matched").fill_null(False)
+    return _checked(scene, timeline).with_columns(inferred=pl.col("inferred") | (ambiguous & unchecked))
+
+
+def _checked(scene: Scene, timeline: pl.DataFrame) -> pl.DataFrame:
     said = (
         scene.signals("verdict")
         .sort("subject", "at", "standing", "message")

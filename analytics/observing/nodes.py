@@ -180,7 +180,6 @@ def sightings(versions: pl.DataFrame, states: pl.DataFrame) -> list[pl.DataFrame
     )
     held = spans.runs(pl.concat([lost, tainted, spans.unpack_conditions(versions)], how="diagonal"))
 
-    last_words = versions.filter("is_last").select("subject", "ready_message", node_uid="uid")
     stuck = (
         states.filter(starts("subject", "node_uid", "health"))
         .with_columns(until=following("valid_from", ["subject", "node_uid"]))
@@ -189,7 +188,6 @@ def sightings(versions: pl.DataFrame, states: pl.DataFrame) -> list[pl.DataFrame
             states.group_by("subject", "node_uid").agg(gone_at=pl.col("valid_to").last()),
             on=["subject", "node_uid"],
         )
-        .join(last_words, on=["subject", "node_uid"])
     )
     overdue = stuck.select(
         "subject",

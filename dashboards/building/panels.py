@@ -1,7 +1,7 @@
 """The few kinds of panel that the dashboards are made of."""
 
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import TypeVar, get_args
 
 from grafana_foundation_sdk.builders import barchart, common, dashboard, stat, table, timeseries
 from grafana_foundation_sdk.cog.builder import Builder
@@ -12,6 +12,7 @@ from grafana_foundation_sdk.models import dashboard as models
 
 from whypending.dashboards.building.fragments import tidy
 from whypending.dashboards.documents import DATASOURCE_TYPE
+from whypending.model.settings.clusters import Provider
 
 Panel = stat.Panel | timeseries.Panel | barchart.Panel | table.Panel
 _P = TypeVar("_P", stat.Panel, timeseries.Panel, barchart.Panel, table.Panel)
@@ -39,7 +40,7 @@ _NAMES_BY_COLOUR = {
     "transparent": ("before",),
 }
 _COLOURS = {name: colour for colour, names in _NAMES_BY_COLOUR.items() for name in names}
-PROVIDERS = ("gke", "aks", "eks", "coreweave", "other")
+PROVIDERS: tuple[str, ...] = get_args(Provider)
 PHASES = ("queue", "provisioning", "scheduling", "startup")
 CLASSES = ("unknown", "all others")
 

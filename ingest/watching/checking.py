@@ -71,5 +71,7 @@ def _check_kind(connection: Connection, resource: resources.Resource) -> KindChe
     except RefusedError as error:
         return KindCheck(kind, "failing", *where, str(error))
     if denial:
-        return KindCheck(kind, "forbidden", *where, f"This user {denial}. Grant it list and watch there.")
+        narrower = "" if resource.namespace or not resource.kind.namespaced else ", or pass --namespace"
+        remedy = f"Grant it list and watch there{narrower}."
+        return KindCheck(kind, "forbidden", *where, f"This user {denial}. {remedy}")
     return KindCheck(kind, "ok", *where)

@@ -67,3 +67,11 @@ def test_a_users_own_words_outrank_ours():
     catalogue = Catalogue({**classes, own.id: own})
     (finding,) = explain(analyse(read_text(POOL_AT_ZERO)), catalogue, Query())
     assert finding.fix.startswith("See the runbook for the pod.")
+
+
+def test_too_few_gpus_beside_a_taint_is_not_stated_as_certain_without_the_nodes():
+    [finding] = pasted(
+        "0/2 nodes are available: 1 Insufficient nvidia.com/gpu, 1 node(s) had untolerated taint(s)."
+    )
+    assert (finding.root_cause, finding.confidence) == ("insufficient_gpu", "inferred")
+    assert "missing toleration" in finding.limits[-1]

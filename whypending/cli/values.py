@@ -1,9 +1,11 @@
 """Types of values on the command line."""
 
 from datetime import UTC, datetime
+from typing import get_args
 
 import click
 
+from whypending.model.settings.clusters import Provider
 from whypending.model.settings.durations import parse_seconds
 
 
@@ -47,4 +49,4 @@ class _Name(click.ParamType[str]):
 SECONDS = _Seconds()
 TIME = _Time()
 NAME = _Name()
-PROVIDER = click.Choice(["gke", "aks", "eks", "coreweave", "other"], case_sensitive=False)
+PROVIDER = click.Choice(get_args(Provider), case_sensitive=False)

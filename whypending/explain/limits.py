@@ -11,6 +11,10 @@ from whypending.sql.reading import Reader
 
 # A watch's coverage trails the clock by a heartbeat or two.
 _LAG = timedelta(minutes=5)
+_GPUS_OR_TAINT = (
+    "Nodes that have no GPUs are reported in the same words. If the GPU nodes are the tainted ones, "
+    "the cause is a missing toleration: ask the platform team for their taints."
+)
 
 
 class _Source(NamedTuple):
@@ -73,8 +77,15 @@ class Coverage:
             return Gaps([], None)
         extra = [source.resource for source in missing if source.resource]
         resources = ",".join(dict.fromkeys(["pods", "nodes", "events", *extra]))
+        limits = [f"The answer is narrower without {listed(nouns, 9, 'or')} on record."]
+        if (
+            _SOURCES["Node"] in missing
+            and case.cause == "insufficient_gpu"
+            and "untolerated_taint" in case.contributing
+        ):
+            limits.append(_GPUS_OR_TAINT)
         return Gaps(
-            [f"The answer is narrower without {listed(nouns, 9, 'or')} on record."],
+            limits,
             f"kubectl get {resources} -A -o json | whypending explain -f -" if lacks_pod or extra else None,
         )
 
