@@ -1,4 +1,4 @@
-"""Writes the fixtures of a new format version: `python -m tests.release.formats`. Released ones never change."""
+"""Writes the fixtures of a new format version: `python -m tests.release.formats`."""
 
 import gzip
 import json

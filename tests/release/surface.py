@@ -1,4 +1,4 @@
-"""Everything that programs may rely on, one line a name. `python -m tests.release.surface` records new names."""
+"""Everything that programs may rely on. `python -m tests.release.surface` records new names."""
 
 import inspect
 import typing
