@@ -10,13 +10,13 @@ from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL
 
 FACT_TABLES = ("event_facts", "pod_facts", "node_facts", "object_facts", "group_facts")
 
+JOB_KINDS = ["Job", "JobSet", "MPIJob"]
+
 # Events about these are read together with the object, for as long as it lives.
 _CLUSTER_SCOPED = ["Node", "NodeClaim", KARPENTER_POOL, COREWEAVE_POOL]
 _FOLLOWED = [
     *_CLUSTER_SCOPED,
-    "Job",
-    "JobSet",
-    "MPIJob",
+    *JOB_KINDS,
     "Workload",
     "ProvisioningRequest",
     "PersistentVolumeClaim",

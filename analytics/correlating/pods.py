@@ -4,6 +4,7 @@ import polars as pl
 
 from whypending.analytics.correlating.replacements import with_chains
 from whypending.analytics.correlating.scene import Scene
+from whypending.analytics.facts import JOB_KINDS
 from whypending.analytics.frames import as_of
 from whypending.analytics.providers import is_provider_pod, label, requested_gpu_model
 from whypending.analytics.rules import SILENCE
@@ -11,7 +12,6 @@ from whypending.analytics.rules import SILENCE
 _OF_OWNERS = ["workload_kind", "workload", "workload_uid", "gang", "queue", "team"]
 _OF_NODE = ["node_pool", "zone", "instance_type", "gpu_model", "spot"]
 _STORED = [*_OF_OWNERS, *_OF_NODE, "wait_id", "wait_started_at", "attempt", "replaced", "node"]
-_JOBS = ["Job", "JobSet", "MPIJob"]
 _PAUSE_IMAGE = r"(?:^|/)(?:[\w-]*-)?pause(?:-\w+)?(?:[:@]|$)"
 
 
@@ -83,7 +83,9 @@ def _with_owners(scene: Scene, pods: pl.DataFrame) -> pl.DataFrame:
         pods = (
             pods.join(above, on=["cluster", "top_uid"], how="left")
             .with_columns(
-                job=pl.when(pl.col("top_kind").is_in(_JOBS)).then(gang("top_kind", "top")).otherwise("job"),
+                job=pl.when(pl.col("top_kind").is_in(JOB_KINDS))
+                .then(gang("top_kind", "top"))
+                .otherwise("job"),
                 top_kind=pl.coalesce("up_kind", "top_kind"),
                 top=pl.coalesce("up", "top"),
                 top_uid=pl.coalesce("up_uid", "top_uid"),

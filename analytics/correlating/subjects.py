@@ -5,6 +5,7 @@ import polars as pl
 from whypending.analytics.correlating.findings import WHO
 from whypending.analytics.correlating.pods import gang, with_team
 from whypending.analytics.correlating.scene import Scene
+from whypending.analytics.facts import JOB_KINDS
 from whypending.analytics.frames import stack
 
 
@@ -80,9 +81,7 @@ def others(scene: Scene, faults: pl.DataFrame) -> pl.DataFrame:
         named.join(states, on="subject", how="left").join(nodes, on="subject", how="left", suffix="_of_node"),
         "at",
     )
-    is_workload = kind.is_in(
-        ["Job", "JobSet", "MPIJob", "ReplicaSet", "StatefulSet", "DaemonSet", "Deployment"]
-    )
+    is_workload = kind.is_in([*JOB_KINDS, "ReplicaSet", "StatefulSet", "DaemonSet", "Deployment"])
     rows = rows.with_columns(
         namespace=pl.when(kind != "Node").then("namespace"),
         team=pl.when(kind != "Node").then("team"),

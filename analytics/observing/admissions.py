@@ -2,16 +2,15 @@
 
 import polars as pl
 
+from whypending.analytics.facts import JOB_KINDS
 from whypending.analytics.frames import TIME, as_of, following, previous
 from whypending.analytics.providers import requested_gpu_model
-
-_JOBS = ["Job", "JobSet", "MPIJob"]
 
 
 def attempts(versions: pl.DataFrame, conditions: pl.DataFrame) -> pl.DataFrame:
     from_queue = pl.col("kind") == "Workload"
-    is_child = pl.col("owner_kind").is_in(_JOBS).fill_null(False)
-    versions = versions.filter(from_queue | (pl.col("kind").is_in(_JOBS) & ~is_child))
+    is_child = pl.col("owner_kind").is_in(JOB_KINDS).fill_null(False)
+    versions = versions.filter(from_queue | (pl.col("kind").is_in(JOB_KINDS) & ~is_child))
     if versions.is_empty():
         return versions
     owned = from_queue & pl.col("owner_kind").is_not_null()

@@ -249,8 +249,7 @@ def a_new_claim_after_the_deadline(t):
     t.until(17)
 
 
-@gives("gpu_device_plugin_missing")
-def a_claim_whose_node_registers_no_gpus(t):
+def _claim_awaiting_gpus(t):
     t.pod(verdict=NO_GPU)
     waiting = 'Resource "nvidia.com/gpu" was requested but not registered'
     _nominated(
@@ -259,20 +258,18 @@ def a_claim_whose_node_registers_no_gpus(t):
         node="new",
         conditions=condition("Initialized", "Unknown", "ResourceNotRegistered", 2, waiting),
     )
+
+
+@gives("gpu_device_plugin_missing")
+def a_claim_whose_node_registers_no_gpus(t):
+    _claim_awaiting_gpus(t)
     t.node("new", 2, labels="karpenter.sh/nodepool=gpu,tier=gpu")
     t.until(25)
 
 
 @gives("gpu_device_plugin_missing")
 def such_a_claim_with_no_nodes_on_record(t):
-    t.pod(verdict=NO_GPU)
-    waiting = 'Resource "nvidia.com/gpu" was requested but not registered'
-    _nominated(
-        t,
-        "gpu-aaaaa",
-        node="new",
-        conditions=condition("Initialized", "Unknown", "ResourceNotRegistered", 2, waiting),
-    )
+    _claim_awaiting_gpus(t)
     t.until(25)
 
 

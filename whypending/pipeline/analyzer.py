@@ -171,11 +171,7 @@ class Analyzer:
                 )
             )
         for cluster in clusters:
-            due = (
-                cluster.due_at
-                if cluster.due_at and cluster.clock and cluster.due_at <= cluster.clock
-                else None
-            )
+            due = cluster.passed_deadline()
             cluster.stale_from = earliest(cluster.stale_from, touched.changes.get(cluster.cluster), due)
 
     def _sweep(self) -> bool:

@@ -29,6 +29,10 @@ class Cluster(msgspec.Struct):
     horizon: datetime | None = None
     frozen_records: int = 0
 
+    def passed_deadline(self) -> datetime | None:
+        """The next deadline, once the clock has reached it."""
+        return self.due_at if self.due_at and self.clock and self.due_at <= self.clock else None
+
 
 _COLUMNS = schema_of(
     "cluster cluster_uid configured_provider detected_provider",

@@ -90,7 +90,7 @@ def follow_changes(store: Store, clusters: Clusters, rules: Rules, touched: Touc
     with_subjects = set(touched.subjects["cluster"].unique())
     windows = []
     for cluster in clusters:
-        due = cluster.due_at if cluster.due_at and cluster.clock and cluster.due_at <= cluster.clock else None
+        due = cluster.passed_deadline()
         changed_at = earliest(touched.changes.get(cluster.cluster), due)
         if changed_at is None and cluster.cluster not in with_subjects:
             continue
