@@ -4,13 +4,15 @@ from datetime import timedelta
 
 import polars as pl
 
-from whypending.analytics.frames import TIME, following, starts
+from whypending.analytics.frames import PLAUSIBLE_MICROS, TIME, following, if_plausible, starts
 from whypending.analytics.providers import label
 from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL
 
 FACT_TABLES = ("event_facts", "pod_facts", "node_facts", "object_facts", "group_facts")
 
 JOB_KINDS = ["Job", "JobSet", "MPIJob"]
+# The time for which these exist is counted as waiting, so it ends when they were last seen.
+WAITING_KINDS = ["Pod", "Workload", *JOB_KINDS]
 
 # Events about these are read together with the object, for as long as it lives.
 _CLUSTER_SCOPED = ["Node", "NodeClaim", KARPENTER_POOL, COREWEAVE_POOL]
@@ -23,8 +25,9 @@ _FOLLOWED = [
 ]
 
 _VERSION = pl.col("resource_version").cast(pl.Int64, strict=False)
+_REQUIRED_TIMES = {"event_facts": ["first_seen", "last_seen"], "group_facts": ["observed_at"]}
 _CLOCK_SKEW = timedelta(minutes=5)
-_CONDITION_TIME = r"\t(\d{4}-\d\d-\d\dT[^\t\n]+)"
+_CONDITION_TIME = r"\t(2[01][0-9]{2}-[0-9]{2}-[0-9]{2}T[^\t\n]+)"
 
 
 def about_a_pod() -> pl.Expr:
@@ -84,12 +87,12 @@ def own_time(table: str) -> pl.Expr:
             *("disrupted_at", "started_at", "finished_at", "exited_at"),
         ],
     }[table]
-    return pl.max_horizontal(columns)
+    return pl.max_horizontal(if_plausible(pl.col(name)) for name in columns)
 
 
 def last_condition_change() -> pl.Expr:
     times = pl.col("conditions").str.extract_all(_CONDITION_TIME)
-    return parse_time(times.list.max().str.strip_chars_start("\t"))
+    return if_plausible(parse_time(times.list.max().str.strip_chars_start("\t")))
 
 
 def known_time(table: str) -> pl.Expr:
@@ -97,7 +100,7 @@ def known_time(table: str) -> pl.Expr:
     own = own_time(table)
     if table in ("node_facts", "object_facts"):
         own = pl.max_horizontal(own, last_condition_change())
-    return pl.coalesce("seen_at", own)
+    return pl.coalesce(if_plausible(pl.col("seen_at")), own)
 
 
 def merge(stored: pl.DataFrame, arrived: pl.DataFrame | None) -> pl.DataFrame:
@@ -120,7 +123,33 @@ def merge(stored: pl.DataFrame, arrived: pl.DataFrame | None) -> pl.DataFrame:
     return pl.concat([alone, others.unique("content", keep="first")])
 
 
-def without_future_times(facts: pl.DataFrame) -> pl.DataFrame:
+def without_impossible_times(table: str, facts: pl.DataFrame) -> pl.DataFrame:
+    """A placeholder is no time. Where one is required, the record's nearest other time stands in."""
+    times = [name for name, kind in facts.schema.items() if kind == TIME]
+    if facts.is_empty() or all(_is_plausible_throughout(facts[name]) for name in times):
+        return _without_future_times(facts)
+    required = _REQUIRED_TIMES.get(table, [])
+    facts = facts.with_columns(if_plausible(pl.col(name)) for name in times).with_columns(
+        pl.coalesce(name, *required, "seen_at", "created_at") for name in required
+    )
+    return _without_future_times(facts)
+
+
+def lacks_a_time(table: str) -> pl.Expr:
+    """Whether a record that means nothing without a time has none that is plausible."""
+    if table not in _REQUIRED_TIMES:
+        return pl.lit(False)
+    times = (*_REQUIRED_TIMES[table], "seen_at", "created_at")
+    return pl.coalesce(if_plausible(pl.col(name)) for name in times).is_null()
+
+
+def _is_plausible_throughout(times: pl.Series) -> bool:
+    """Two aggregates of a series cost far less than a query."""
+    micros = times.to_physical()
+    return all(end in PLAUSIBLE_MICROS for end in (micros.min(), micros.max()) if end is not None)
+
+
+def _without_future_times(facts: pl.DataFrame) -> pl.DataFrame:
     """A time well after its own sighting comes from a wrong clock. The sighting is the better guess."""
     if facts["seen_at"].is_null().all():
         return facts
@@ -148,30 +177,33 @@ def in_version_order(table: str, facts: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def with_spans(versions: pl.DataFrame, missing: pl.DataFrame) -> pl.DataFrame:
+def with_spans(versions: pl.DataFrame, unseen: pl.DataFrame) -> pl.DataFrame:
     """Add `gone_at` to each version, and `next_at`, when the next took over or the object went.
 
-    `missing` holds, for a cluster and uid, the first completed list that no longer named it.
+    `unseen` holds the objects that dropped out of sight with no record of their deletion.
     """
     versions = versions.with_columns(known_at=pl.col("known_at").cum_max().over("life"))
-    listed = versions.select("cluster", "uid").join(
-        missing, on=["cluster", "uid"], how="left", maintain_order="left"
+    counted_until = pl.when(pl.col("kind").is_in(WAITING_KINDS)).then("last_seen_at").otherwise("missing_at")
+    vanished = versions.select("subject", "uid").join(
+        unseen.group_by("subject", "uid").agg(at=counted_until.max()),
+        on=["subject", "uid"],
+        how="left",
+        maintain_order="left",
     )
     went = pl.when("deleted").then("known_at").min().over("life")
-    return versions.with_columns(gone_at=pl.coalesce(went, listed["missing_at"])).with_columns(
+    return versions.with_columns(gone_at=pl.coalesce(went, vanished["at"])).with_columns(
         next_at=pl.coalesce(following("known_at", "life"), "gone_at")
     )
 
 
 def last_sightings(table: str, facts: pl.DataFrame) -> pl.DataFrame:
-    """When each object that was not seen to go was last known to exist."""
+    """When each object that was not seen to go was last known to exist, and whether a watcher dated that."""
     kind = pl.col("kind") if table == "object_facts" else pl.lit("Pod" if table == "pod_facts" else "Node")
     return (
         facts.lazy()
-        .filter(~pl.col("uid").str.starts_with("~"))
-        .with_columns(kind=kind, known_at=known_time(table))
-        .group_by("cluster", "kind", "namespace", "uid")
-        .agg(pl.col("known_at").max(), pl.col("deleted").any())
+        .with_columns(kind=kind, known_at=known_time(table), dated=pl.col("seen_at").is_not_null())
+        .group_by("subject", "cluster", "kind", "namespace", "uid")
+        .agg(pl.col("known_at").max(), pl.col("deleted", "dated").any())
         .filter(~pl.col("deleted"))
         .drop("deleted")
         .collect()

@@ -9,6 +9,10 @@ import polars as pl
 TIME = pl.Datetime("us", "UTC")
 LONG_AGO = datetime(1900, 1, 1, tzinfo=UTC)
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)
+# A time outside these years is a placeholder, such as Go's year 1 or Unix's 1970, or a broken clock's.
+PLAUSIBLE_MICROS = range(
+    *(int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (2014, 2200))
+)
 # Making a literal of a time with a zone runs a query of its own, so this one is made once.
 FOREVER = pl.lit(NEVER)
 TICK = timedelta(microseconds=1)
@@ -20,6 +24,14 @@ Tables = dict[str, pl.DataFrame]
 def run(query: pl.LazyFrame) -> pl.DataFrame:
     """Unlike the streaming engine, this one keeps row order through a join on time."""
     return query.collect(engine="in-memory")
+
+
+def is_plausible(time: pl.Expr) -> pl.Expr:
+    return time.to_physical().is_between(PLAUSIBLE_MICROS.start, PLAUSIBLE_MICROS.stop, closed="left")
+
+
+def if_plausible(time: pl.Expr) -> pl.Expr:
+    return pl.when(is_plausible(time)).then(time)
 
 
 def or_never(column: str) -> pl.Expr:

@@ -8,6 +8,7 @@ from whypending.dashboards.alerts import GROUP, alert_rules
 from whypending.dashboards.datasource import datasource, datasource_uid
 from whypending.dashboards.documents import FOLDER, Document, load_dashboards, to_text
 from whypending.model.errors import GrafanaError
+from whypending.model.outputs import write_whole
 from whypending.model.settings import Settings
 
 # Grafana fills this in from its own environment. With braces it would expand a `$` in the password too.
@@ -21,8 +22,7 @@ def export(settings: Settings, folder: Path, mounted_at: str | None = None) -> l
     files = _files(settings, mounted_at or folder.resolve().as_posix())
     try:
         for name, text in files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_text(text, "utf-8")
+            write_whole(folder / name, text.encode())
         if _ALERTS not in files:
             (folder / _ALERTS).unlink(missing_ok=True)
     except OSError as error:

@@ -2,29 +2,29 @@
 
 import re
 from collections.abc import Iterable
+from datetime import UTC, datetime
 
 import msgspec
 
 from whypending.ingest.decoding.shapes import in_utc
 from whypending.ingest.redaction import redact
-from whypending.model.records import FORMAT_VERSION, Record, Rejected
-
-UNKNOWN_CLUSTER = "unknown"
+from whypending.model.records import (
+    ANY_KIND,
+    FORMAT_VERSION,
+    KIND_OF,
+    UNKNOWN_CLUSTER,
+    Record,
+    Rejected,
+    Time,
+)
 
 _ENCODER = msgspec.json.Encoder()
 _DECODER: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
-_TAG = re.compile(r"[a-z_]{1,40}\.v(\d{1,6})")
+_TAG = re.compile(r"([a-z_]{1,40})\.v([0-9]{1,6})")
 # A time on one of these days may have no equivalent in UTC.
 _ENDS_OF_TIME = (b"0001-01-01", b"9999-12-31")
 _UNREADABLE = (ValueError, RecursionError, OverflowError)
-
-
-class _Envelope(msgspec.Struct):
-    type: object = None
-    cluster: object = None
-
-
-_ENVELOPE = msgspec.json.Decoder(_Envelope)
+_KINDS = {str(record.__struct_config__.tag).partition(".")[0]: kind for record, kind in KIND_OF.items()}
 
 
 def encode_records(records: Iterable[Record]) -> bytes:
@@ -56,17 +56,65 @@ def decode_record(line: bytes, source: str, position: str) -> Record:
 
 def _reject(line: bytes, source: str, position: str, error: Exception) -> Rejected:
     try:
-        envelope = _ENVELOPE.decode(line)
+        fields = msgspec.json.decode(line, type=dict[str, object])
     except _UNREADABLE:
-        envelope = _Envelope()
-    tag = _TAG.fullmatch(envelope.type) if isinstance(envelope.type, str) else None
-    if tag and int(tag[1]) > FORMAT_VERSION:
+        fields = {}
+    tag = _TAG.fullmatch(name) if isinstance(name := fields.get("type"), str) else None
+    is_newer = True
+    if tag and int(tag[2]) > FORMAT_VERSION:
         reason = f"record type {tag[0]} is from a newer version; upgrade whypending to read it"
     elif tag and "`$.type`" in str(error):
         reason = f"record type {tag[0]} is unknown, perhaps from a newer version; upgrade whypending"
     elif "`$.type`" in str(error):
-        reason = "not a record: its `type` is not a record type"
+        reason, is_newer = "not a record: its `type` is not a record type", False
     else:
-        reason = f"not a record: {redact(str(error))[:300]}"
-    cluster = envelope.cluster if tag and isinstance(envelope.cluster, str) else UNKNOWN_CLUSTER
-    return Rejected(cluster=cluster, source=source, position=position, error=reason)
+        reason, is_newer = f"not a record: {redact(str(error))[:300]}", False
+    cluster, uid = fields.get("cluster"), fields.get("cluster_uid")
+    if not tag or not isinstance(cluster, str):
+        return Rejected(cluster=UNKNOWN_CLUSTER, source=source, position=position, error=reason)
+    return Rejected(
+        cluster=cluster,
+        cluster_uid=uid if isinstance(uid, str) else None,
+        source=source,
+        position=position,
+        error=reason,
+        lost_kind=_lost_kind(tag[1], fields.get("kind")),
+        lost_at=_time(fields.get("seen_at") or fields.get("listed_at")),
+        record=_redacted_json(fields) if is_newer else None,
+    )
+
+
+def _lost_kind(record_type: str, named_kind: object) -> str | None:
+    """A heartbeat that cannot be read is a gap by itself."""
+    if record_type in ("heartbeat", "rejected"):
+        return None
+    if record_type in ("object", "listing") and isinstance(named_kind, str):
+        return named_kind
+    return _KINDS.get(record_type, ANY_KIND)
+
+
+def _time(value: object) -> datetime | None:
+    try:
+        moment: datetime = msgspec.convert(value, Time)
+        return moment.astimezone(UTC)
+    except _UNREADABLE:
+        return None
+
+
+def _redacted_json(fields: dict[str, object]) -> str | None:
+    """We do not know which fields of a newer record hold free text, so all of them are redacted."""
+
+    def redacted(key: str, value: object) -> object:
+        match value:
+            case str():
+                return redact(value)
+            case dict():
+                return {name: redacted(name, inner) for name, inner in value.items()}
+            case list():
+                return [redacted(key, inner) for inner in value]
+        return value
+
+    try:
+        return _ENCODER.encode(redacted("", fields)).decode()
+    except RecursionError:
+        return None

@@ -1,13 +1,19 @@
 """Opens the DuckDB file, and turns each way that can fail into an error a user can act on."""
 
+import logging
 import os
 import shutil
+import tempfile
+from contextlib import closing
 from pathlib import Path
 
 import duckdb
 
 from whypending.model.errors import StoreError, StoreHeldError
 from whypending.sql import schema
+from whypending.sql.privacy import private_files
+
+log = logging.getLogger(__name__)
 
 IN_MEMORY = ":memory:"
 # Each checkpoint compresses a table's last row group again, which at DuckDB's usual size is most of a load.
@@ -15,37 +21,37 @@ _ROW_GROUP_ROWS = 16_384
 
 
 def open_database(path: str, *, read_only: bool) -> duckdb.DuckDBPyConnection:
-    """Open the store. A writer creates or migrates it; a file that is refused is left untouched."""
+    """Open the store in this version's format. A writer creates or migrates it; a reader changes no file."""
     if path == IN_MEMORY:
         return open_in_memory()
-    if not Path(path).exists():
-        if read_only:
-            raise StoreError(
-                f"There is no store at {path}. Name one with --db, or make one with "
-                "`whypending run`, `import` or `demo`."
-            )
+    if not read_only and not Path(path).exists():
         return _upgraded(path, 0)
-
     # Looking first with a read-only handle keeps a newer version's file and its log as they are.
+    connection = open_unmigrated(path)
+    version = schema.stored_version(connection) or 0
+    is_current = version == schema.newest_version() and schema.views_are_current(connection)
+    if is_current and read_only:
+        return connection
+    with closing(connection):
+        if read_only:
+            return _migrated_copy(path, version)
+    return _connect(path, read_only=False) if is_current else _upgraded(path, version)
+
+
+def open_unmigrated(path: str) -> duckdb.DuckDBPyConnection:
+    """The file itself, read-only, in whichever released format it has."""
+    if not Path(path).exists():
+        raise StoreError(
+            f"There is no store at {path}. Name one with --db, or make one with "
+            "`whypending run`, `import` or `demo`."
+        )
     connection = _connect(path, read_only=True)
     try:
-        version = _usable_version(connection, path)
-        current = version == len(schema.migrations()) and schema.views_are_current(connection)
+        _require_readable(connection, path)
     except BaseException:
         connection.close()
         raise
-    if current and read_only:
-        return connection
-    connection.close()
-    if current:
-        # A crash just after a migration's commit leaves its copy behind.
-        _drop_copies(path)
-        return _connect(path, read_only=False)
-    connection = _upgraded(path, version)
-    if not read_only:
-        return connection
-    connection.close()
-    return _connect(path, read_only=True)
+    return connection
 
 
 def open_in_memory() -> duckdb.DuckDBPyConnection:
@@ -62,8 +68,8 @@ def open_for_findings() -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def _usable_version(connection: duckdb.DuckDBPyConnection, path: str) -> int:
-    version, newest = schema.stored_version(connection), len(schema.migrations())
+def _require_readable(connection: duckdb.DuckDBPyConnection, path: str) -> None:
+    version, newest = schema.stored_version(connection), schema.newest_version()
     if version is None:
         raise StoreError(f"{path} is a DuckDB file but not a whypending store. Name another with --db.")
     if version > newest:
@@ -71,31 +77,69 @@ def _usable_version(connection: duckdb.DuckDBPyConnection, path: str) -> int:
             f"{path} has format version {version}, and this whypending reads up to {newest}. "
             "Upgrade whypending; the file was not changed."
         )
-    return version
 
 
 def _upgraded(path: str, version: int) -> duckdb.DuckDBPyConnection:
-    copy = Path(f"{path}.v{version}")
+    """Create or migrate the file itself. An older format's file is kept, for a rollback."""
+    is_older = 0 < version < schema.newest_version()
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        if 0 < version < len(schema.migrations()):
+        if is_older:
             # Opening and closing folds the write-ahead log in, so that the one file is whole.
             _connect(path, read_only=False).close()
-            _copy_whole(path, copy)
+            _copy_whole(path, Path(f"{path}.v{version}"))
+            # Release 1 made stores that anyone could read. Only a file's owner may change that.
+            if Path(path).stat().st_uid == os.geteuid():
+                Path(path).chmod(0o600)
     except OSError as error:
         raise StoreError(
             f"Cannot write beside {path}: {error.strerror}. Name another place with --db."
         ) from error
-    connection = _connect(path, read_only=False)
-    try:
-        schema.upgrade(connection, version)
-        connection.execute("CHECKPOINT")
-    except duckdb.Error as error:
-        connection.close()
-        raise StoreError(
-            f"Could not bring {path} up to this version, and it is as it was: {first_line(error)}"
-        ) from error
-    _drop_copies(path)
+    connection = _migrate(path, version, path)
+    if is_older:
+        log.info("Upgraded the store. Delete its old file, %s.v%d, once you need no rollback.", path, version)
+    return connection
+
+
+def _migrated_copy(path: str, version: int) -> duckdb.DuckDBPyConnection:
+    """The copy is unlinked once it is open, so it lasts exactly as long as the connection."""
+    if version < schema.newest_version():
+        log.warning(
+            "%s has the older format %d, so a temporary copy was upgraded and read. "
+            "`whypending rebuild`, or starting its writer, upgrades it for good.",
+            path,
+            version,
+        )
+    original = Path(path).resolve()
+    with tempfile.TemporaryDirectory(prefix="whypending-") as scratch:
+        copy = Path(scratch, "store.duckdb")
+        try:
+            # The log goes first, since closing the store's own file gives up our lock on it.
+            if Path(f"{original}.wal").exists():
+                shutil.copyfile(f"{original}.wal", f"{copy}.wal")
+            shutil.copyfile(original, copy)
+        except OSError as error:
+            raise StoreError(
+                f"Cannot copy {path} to read it: {error.strerror}. "
+                "Point TMPDIR at a larger disk, or upgrade it with `whypending rebuild`."
+            ) from error
+        _migrate(str(copy), version, path).close()
+        connection = _connect(str(copy), read_only=True)
+        connection.execute("SET temp_directory = $1", [f"{scratch}.tmp"])
+        return connection
+
+
+def _migrate(file: str, version: int, name: str) -> duckdb.DuckDBPyConnection:
+    with private_files():
+        connection = _connect(file, read_only=False)
+        try:
+            schema.upgrade(connection, version)
+            connection.execute("CHECKPOINT")
+        except duckdb.Error as error:
+            connection.close()
+            raise StoreError(
+                f"Could not bring {name} up to this version, and it is as it was: {first_line(error)}"
+            ) from error
     return connection
 
 
@@ -103,17 +147,13 @@ def _copy_whole(path: str, copy: Path) -> None:
     """A copy that is cut short must neither fill the disk nor pass for a backup."""
     partial = copy.with_name(f"{copy.name}.partial")
     try:
-        shutil.copyfile(path, partial)
+        with private_files():
+            shutil.copyfile(path, partial)
         with partial.open("rb") as written:
             os.fsync(written.fileno())
         partial.replace(copy)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def _drop_copies(path: str) -> None:
-    for old in range(1, len(schema.migrations())):
-        Path(f"{path}.v{old}").unlink(missing_ok=True)
 
 
 def _connect(path: str, *, read_only: bool) -> duckdb.DuckDBPyConnection:
@@ -156,10 +196,10 @@ def _explained(error: duckdb.Error, path: str) -> StoreError:
         )
     if "Permission denied" in text or "Read-only file system" in text:
         return StoreError(f"No permission to open {path}. Mend that, or name another file with --db.")
-    return StoreError(
-        f"{path} is damaged or is not a store ({first_line(error)}).\n"
-        "Restore a backup, or name another file with --db."
-    )
+    remedy = "Restore a backup, or name another file with --db."
+    if Path(f"{path}.wal").exists():
+        remedy = f"If it is a restored backup, remove the old store's {path}.wal. If not, restore a backup."
+    return StoreError(f"{path} is damaged or is not a store ({first_line(error)}).\n{remedy}")
 
 
 def first_line(error: Exception) -> str:

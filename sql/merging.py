@@ -7,7 +7,7 @@ independent of each other, and so the union of those tables is an ordinary store
 import glob
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,16 +17,26 @@ import duckdb
 from whypending.model.errors import InputError, StoreError, StoreHeldError
 from whypending.model.text import printable
 from whypending.sql import schema
-from whypending.sql.database import IN_MEMORY, first_line, open_database
+from whypending.sql.database import IN_MEMORY, first_line, open_database, open_unmigrated
+from whypending.sql.privacy import private_files
 
 INTERNAL_FOLDER = "internal"
 
 _MANIFEST = "manifest"
-_CLASSES = "work.failure_classes"
-_WRITERS_OWN = ("work.format", "work.positions", "work.queued_subjects", "work.listings", "work.listed")
+# Every shard has these tables. For each key, the first shard's row stands.
+_KEYS = {"work.failure_classes": "failure_class", "work.settings": "key"}
+_WRITERS_OWN = (
+    *("work.format", "work.positions", "work.queued_subjects"),
+    *("work.listings", "work.listed", "work.withheld_coverage"),
+)
 _TABLES = """
     SELECT schema_name || '.' || table_name FROM duckdb_tables()
     WHERE database_name = current_database() AND list_contains($1, schema_name) ORDER BY 1
+"""
+_ONE_CLUSTER_IN_TWO_EXPORTS = """
+    SELECT string_agg(cluster, ' and ' ORDER BY cluster)
+    FROM work.clusters JOIN work.merged ON list_contains(clusters, cluster)
+    WHERE cluster_uid IS NOT NULL GROUP BY cluster_uid HAVING count(DISTINCT folder) > 1
 """
 # A folder named `cluster=a` must not become a column.
 _READ = "read_parquet($1, hive_partitioning = false)"
@@ -63,23 +73,37 @@ def is_merged(db: str) -> bool:
     """Raises `StoreHeldError` for a file that a writer holds, which a merged store never is."""
     if db == IN_MEMORY or not Path(db).exists():
         return False
-    with closing(open_database(db, read_only=True)) as connection:
+    with closing(open_unmigrated(db)) as connection:
         return "work.merged" in _shared_tables(connection)
 
 
-def merge(folders: Sequence[Path], db: str) -> list[str]:
-    """Build the store beside `db`, and put it there once it is whole. Returns its clusters."""
+def merge(
+    folders: Sequence[Path], db: str, *, settings: Mapping[str, str], drop_clusters: bool = False
+) -> list[str]:
+    """Build the store beside `db`, and put it there once it is whole. Returns its clusters.
+
+    `settings` are rows of `work.settings`, which outrank the shards' own.
+    """
     exports = [_read_manifest(folder) for folder in folders]
+    clusters = sorted(cluster for export in exports for cluster in export.clusters)
     _require_compatible(exports)
     _require_replaceable(db)
+    if Path(db).exists() and not drop_clusters:
+        _require_kept(db, clusters)
     target = Path(db).resolve()
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".whypending-", dir=target.parent) as scratch:
+        with (
+            private_files(),
+            tempfile.TemporaryDirectory(prefix=".whypending-", dir=target.parent) as scratch,
+        ):
             draft = Path(scratch) / target.name
             _build(draft, exports)
             # From here on it is a store of the exports' version, which is upgraded like any other.
-            open_database(str(draft), read_only=False).close()
+            with closing(open_database(str(draft), read_only=False)) as connection:
+                for row in settings.items():
+                    connection.execute("DELETE FROM work.settings WHERE key = $1", row[:1])
+                    connection.execute("INSERT INTO work.settings VALUES ($1, $2)", row)
             with draft.open("rb") as stream:
                 os.fsync(stream.fileno())
             _require_replaceable(db)
@@ -88,7 +112,7 @@ def merge(folders: Sequence[Path], db: str) -> list[str]:
     except (OSError, duckdb.Error) as error:
         cause = error.strerror if isinstance(error, OSError) else first_line(error)
         raise StoreError(f"Cannot write {db}: {cause}. Check the disk, or name another --db.") from None
-    return sorted(cluster for export in exports for cluster in export.clusters)
+    return clusters
 
 
 def _shared_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
@@ -124,7 +148,7 @@ def _require_compatible(exports: Sequence[_Export]) -> None:
         raise InputError("There is nothing to merge. Name at least one export.")
     homes: dict[str, Path] = {}
     for export in exports:
-        if export.version > (newest := len(schema.migrations())):
+        if export.version > (newest := schema.newest_version()):
             raise InputError(
                 f"{export.folder} has format version {export.version}, and this whypending reads up to "
                 f"{newest}. Upgrade whypending."
@@ -154,6 +178,16 @@ def _require_replaceable(db: str) -> None:
         raise StoreError(f"{db} is not a merged store, and was left alone. Name a new file with --db.")
 
 
+def _require_kept(db: str, clusters: Sequence[str]) -> None:
+    with closing(open_unmigrated(db)) as connection:
+        held = {name for (name,) in connection.execute("SELECT cluster FROM work.clusters").fetchall()}
+    if dropped := sorted(held - set(clusters)):
+        raise InputError(
+            f"{db} has clusters that none of these exports has, and was left alone: "
+            f"{printable(', '.join(dropped[:20]))}.\nName every shard's export, or pass --force to drop them."
+        )
+
+
 def _build(draft: Path, exports: Sequence[_Export]) -> None:
     version = exports[0].version
     with duckdb.connect() as connection:
@@ -174,14 +208,18 @@ def _build(draft: Path, exports: Sequence[_Export]) -> None:
         """)
         for export in exports:
             _load(connection, export, tables)
+        if twins := connection.execute(_ONE_CLUSTER_IN_TWO_EXPORTS).fetchall():
+            raise InputError(
+                f"{printable(twins[0][0])} are one cluster under two names, and would count twice.\n"
+                "Stop one watcher, and run `whypending clusters remove NAME` on its shard."
+            )
         connection.execute("CHECKPOINT")
 
 
 def _load(connection: duckdb.DuckDBPyConnection, export: _Export, tables: Sequence[str]) -> None:
     try:
         for table in tables:
-            # Every shard lists the classes; the first one's wording stands.
-            only_new = f"ANTI JOIN {table} USING (failure_class)" if table == _CLASSES else ""
+            only_new = f"ANTI JOIN {table} USING ({_KEYS[table]})" if table in _KEYS else ""
             connection.execute(
                 f"INSERT INTO {table} BY NAME FROM {_READ} {only_new}", [_file(export.folder, table)]
             )

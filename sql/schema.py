@@ -22,6 +22,10 @@ def migrations() -> list[str]:
     return _scripts("migrations")
 
 
+def newest_version() -> int:
+    return len(migrations())
+
+
 def stored_version(connection: duckdb.DuckDBPyConnection) -> int | None:
     """The file's format version: 0 if it is empty, and None if it is someone else's database."""
     try:

@@ -11,6 +11,7 @@ import polars as pl
 
 from whypending.model.errors import StoreError
 from whypending.sql.database import first_line
+from whypending.sql.privacy import private_files
 
 _HOT_COLUMNS = """
     SELECT table_name, column_name, data_type FROM duckdb_columns()
@@ -47,9 +48,10 @@ class Store:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         try:
-            self.connection.begin()
-            yield
-            self.connection.commit()
+            with private_files():
+                self.connection.begin()
+                yield
+                self.connection.commit()
         except BaseException as error:
             # A commit that fails has rolled back by itself.
             with suppress(duckdb.Error):

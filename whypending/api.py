@@ -6,10 +6,11 @@ Without `settings`, a function reads them as the command line does.
 
 from __future__ import annotations
 
+import logging
 import os
 import threading
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from datetime import datetime
 from importlib import import_module
 from pathlib import Path
@@ -17,10 +18,11 @@ from typing import TYPE_CHECKING
 
 from msgspec import structs
 
-from whypending.model.errors import WhypendingError
+from whypending.model.errors import InputError, WhypendingError
 from whypending.model.records import Record
 from whypending.model.settings import Settings
 from whypending.model.settings.loading import load_settings
+from whypending.model.times import latest_believable
 
 if TYPE_CHECKING:
     from whypending.explain import Finding, Query
@@ -33,8 +35,8 @@ __all__ = [
     "Check", "Finding", "ImportResult", "Query", "Reader", "Report", "Result", "Settings", "WhypendingError",
     "analyze", "backup", "bundle", "classify", "doctor", "explain", "explain_cluster", "explain_files",
     "explain_text", "export", "export_dashboards", "import_files", "load_settings", "merge", "open_store",
-    "post_report", "prune", "push_dashboards", "rebuild", "render_report", "report", "run",
-    "serve", "sql", "watch",
+    "post_report", "prune", "push_dashboards", "rebuild", "remove_cluster", "rename_cluster",
+    "render_report", "report", "run", "serve", "sql", "watch",
 ]  # fmt: skip
 
 _HOMES = {
@@ -73,10 +75,19 @@ def sql(statement: str, parameters: Sequence[object] = (), *, settings: Settings
 
 
 def explain(query: Query | None = None, *, settings: Settings | None = None) -> list[Finding]:
-    """The store's findings, open ones first."""
-    settings = settings or load_settings()
-    with open_store(settings) as reader:
-        return _findings(reader, query, settings)
+    """The store's findings, open ones first. If its data is old, a warning says so."""
+    findings, notices = explain_with_notices(query, settings or load_settings())
+    for notice in notices:
+        logging.getLogger("whypending").warning("%s", notice)
+    return findings
+
+
+def explain_with_notices(query: Query | None, settings: Settings) -> tuple[list[Finding], list[str]]:
+    """For the command line, which prints the notices above its answer. This is not public."""
+    from whypending.explain import Query, staleness
+
+    with _answering(settings) as (reader, recalled):
+        return _findings(reader, query, recalled), staleness.notices(reader, query or Query(), recalled)
 
 
 def explain_files(
@@ -118,7 +129,7 @@ def bundle(query: Query, *, mask_names: bool = False, settings: Settings | None 
     """The redacted evidence for a subject or an incident, as JSON that `explain_text` reads back."""
     from whypending.explain import bundling
 
-    with open_store(settings) as reader:
+    with _answering(settings or load_settings()) as (reader, _):
         return bundling.bundle(reader, query, mask_names)
 
 
@@ -132,9 +143,8 @@ def report(
     """The figures of an ISO week such as `2026-W47`, by default the last full one in the store."""
     from whypending.report import build_report
 
-    settings = settings or load_settings()
-    with open_store(settings) as reader:
-        return build_report(reader, settings, week=week, cluster=cluster, team=team)
+    with _answering(settings or load_settings()) as (reader, recalled):
+        return build_report(reader, recalled, week=week, cluster=cluster, team=team)
 
 
 def render_report(report: Report, output_format: str = "md") -> str:
@@ -173,6 +183,10 @@ def import_files(
     from whypending.ingest.readers import Tally, read_inputs
     from whypending.pipeline import importing
 
+    if now and now.tzinfo and now > latest_believable():
+        raise InputError(
+            f"{now.isoformat()} is in the future. Correct --now; with no zone it is read as UTC."
+        )
     settings, tally = settings or load_settings(), Tally()
     chunks = read_inputs(_strings(paths), cluster=cluster, provider=provider, now=now, tally=tally)
     chunks = importing.reported(importing.vetted(chunks, tally, settings), tally, progress)
@@ -226,18 +240,38 @@ def export(folder: _Path, *, replace: bool = False, settings: Settings | None = 
     return copies.export((settings or load_settings()).db, Path(folder), replace=replace)
 
 
-def merge(folders: Sequence[_Path], *, settings: Settings | None = None) -> list[str]:
-    """Join exports into one read-only store at `settings.db`. Returns its clusters."""
+def merge(folders: Sequence[_Path], *, force: bool = False, settings: Settings | None = None) -> list[str]:
+    """Join exports into one read-only store at `settings.db`. Returns its clusters.
+
+    Only with `force` may a cluster of the earlier merged store be left out.
+    """
+    from whypending.model.settings import remembered
     from whypending.sql import merging
 
-    return merging.merge([Path(folder) for folder in _strings(folders)], (settings or load_settings()).db)
+    settings = settings or load_settings()
+    own = remembered.to_rows(remembered.given(settings))
+    return merging.merge(list(map(Path, _strings(folders))), settings.db, settings=own, drop_clusters=force)
 
 
-def prune(*, settings: Settings | None = None) -> int:
-    """Apply retention now. Returns the number of subjects pruned."""
+def prune(*, force: bool = False, dry_run: bool = False, settings: Settings | None = None) -> int:
+    """Apply retention now, and with `force` one shorter than the store's. Returns the number of subjects."""
     from whypending.pipeline import chores
 
-    return chores.prune(settings or load_settings())
+    return chores.prune(settings or load_settings(), force=force, dry_run=dry_run)[0]
+
+
+def rename_cluster(old: str, new: str, *, settings: Settings | None = None) -> None:
+    """Give a cluster another name in the whole store."""
+    from whypending.pipeline import chores
+
+    chores.rename_cluster(settings or load_settings(), old, new)
+
+
+def remove_cluster(name: str, *, settings: Settings | None = None) -> int:
+    """Delete all that the store holds of a cluster. Returns the number of its pods."""
+    from whypending.pipeline import chores
+
+    return chores.remove_cluster(settings or load_settings(), name)
 
 
 def rebuild(*, progress: _Progress | None = None, settings: Settings | None = None) -> None:
@@ -268,6 +302,15 @@ def export_dashboards(
     from whypending.dashboards import provisioning
 
     return provisioning.export(settings or load_settings(), Path(folder), mounted_at)
+
+
+@contextmanager
+def _answering(settings: Settings) -> Iterator[tuple[Reader, Settings]]:
+    """A reader on the store, and the settings with the store's own in place of those not given."""
+    from whypending.pipeline import remembering
+
+    with remembering.same_format_reader(settings.db, settings.endpoint, settings.sql.password) as reader:
+        yield reader, remembering.recall(reader, settings)
 
 
 def _strings(paths: Sequence[_Path]) -> list[str]:
@@ -306,12 +349,11 @@ def _findings(
     reader: Reader, query: Query | None, settings: Settings, unnamed_cluster: str | None = None
 ) -> list[Finding]:
     from whypending import explain as explaining
-    from whypending.model.catalogue import load_catalogue
+    from whypending.model.catalogue import catalogue_of
     from whypending.pipeline.names import require_on_record
 
     query = query or explaining.Query()
-    catalogue = load_catalogue(settings.analysis.rules)
-    findings = explaining.explain(reader, catalogue, query, unnamed_cluster=unnamed_cluster)
+    findings = explaining.explain(reader, catalogue_of(settings), query, unnamed_cluster=unnamed_cluster)
     if not findings:
         require_on_record(reader, query.target, cluster=query.cluster, node=query.node)
     return findings

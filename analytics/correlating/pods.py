@@ -115,7 +115,7 @@ def _with_owners(scene: Scene, pods: pl.DataFrame) -> pl.DataFrame:
 def with_team(scene: Scene, rows: pl.DataFrame, at: str) -> pl.DataFrame:
     """The configured label of each row, else of its namespace at the time, else the namespace itself."""
     key = scene.rules.settings.analysis.team_label
-    if key is None:
+    if not key:
         return rows.with_columns(team="namespace")
     namespaces = (
         scene["object_states"]

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whypending.analytics.facts import in_version_order, with_spans, without_future_times
+from whypending.analytics.facts import in_version_order, with_spans, without_impossible_times
 from whypending.analytics.frames import Tables
 from whypending.analytics.observing import (
     admissions,
@@ -19,19 +19,19 @@ from whypending.analytics.rules import Rules
 
 OBSERVATION_TABLES = (
     *("subjects", "pod_lives", "signals", "nodes", "node_states"),
-    *("object_states", "admissions", "events", "group_states"),
+    *("object_states", "admissions", "events", "group_states", "unseen"),
 )
 
 
-def observe(facts: Tables, missing: pl.DataFrame, rules: Rules) -> Tables:
-    """Read all the facts of some subjects. `missing` says when a list first lacked each uid."""
-    facts = {table: without_future_times(frame) for table, frame in facts.items()}
-    tables: Tables = {}
+def observe(facts: Tables, unseen: pl.DataFrame, rules: Rules) -> Tables:
+    """Read all the facts of some subjects. `unseen` says which of them dropped out of sight, and when."""
+    facts = {table: without_impossible_times(table, frame) for table, frame in facts.items()}
+    tables: Tables = {"unseen": unseen}
     sightings: list[pl.DataFrame] = []
     recoveries: list[pl.DataFrame] = []
 
     def versions_of(table: str) -> pl.DataFrame:
-        return with_spans(in_version_order(table, facts[table]), missing)
+        return with_spans(in_version_order(table, facts[table]), unseen)
 
     event_versions = in_version_order("event_facts", facts["event_facts"])
     if event_versions.height:

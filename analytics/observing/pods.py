@@ -11,7 +11,7 @@ _FROM_FIRST_VERSION = [
     *("cpu", "memory", "gpus", "gpu_slices", "gpu_resource", "resources"),
 ]
 _KUBELET_REASONS = ["Pulling", "Pulled", "Created", "Started", "Killing", "SandboxChanged"]
-_PULL_TIME = r" in (?:(\d+)h)?(?:(\d+)m)?([\d.]+)(ms|s)\b"
+_PULL_TIME = r" in (?:([0-9]+)h)?(?:([0-9]+)m)?([0-9.]+)(ms|s)\b"
 
 
 def lives(versions: pl.DataFrame, events: pl.DataFrame, signals: pl.DataFrame) -> pl.DataFrame:

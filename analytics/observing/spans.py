@@ -3,7 +3,7 @@
 import polars as pl
 
 from whypending.analytics.facts import parse_time
-from whypending.analytics.frames import previous, starts
+from whypending.analytics.frames import if_plausible, previous, starts
 
 _CARRIED = ["subject", "cluster", "namespace", "name", "uid", "life", "known_at", "next_at", "version"]
 
@@ -20,7 +20,8 @@ def unpack_conditions(versions: pl.DataFrame, *extra: str) -> pl.DataFrame:
         .filter(pl.col("conditions") != "")
         .with_columns(pl.col("conditions").str.split("\n"))
         .explode("conditions")
-        .with_columns(type=part[0], status=part[1], why=part[2], since=parse_time(part[3]), message=part[4])
+        .with_columns(type=part[0], status=part[1], why=part[2], message=part[4])
+        .with_columns(since=if_plausible(parse_time(part[3])))
         .with_columns(
             reason=pl.format("{}={}/{}", "type", "status", "why"),
             topic=pl.when(pl.col("type") == "AdmissionCheck").then("why").otherwise("type"),

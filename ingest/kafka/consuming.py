@@ -11,12 +11,12 @@ from kafka import KafkaAdminClient, KafkaConsumer, TopicPartition, errors
 from kafka.consumer.fetcher import RecordTooLargeError
 from msgspec.structs import replace
 
-from whypending.ingest.codec import UNKNOWN_CLUSTER, decode_records
+from whypending.ingest.codec import decode_records
 from whypending.ingest.kafka.connecting import describe, open_client
 from whypending.ingest.kafka.topics import Topic, ensure_topic
 from whypending.model.errors import ConfigError, KafkaError
 from whypending.model.positions import Position
-from whypending.model.records import Heartbeat, Record, Rejected
+from whypending.model.records import ANY_KIND, UNKNOWN_CLUSTER, Heartbeat, Record, Rejected
 from whypending.model.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
@@ -53,8 +53,7 @@ class KafkaSource:
         self._messages: deque[Any] = deque()
         self._losses: list[Record] = []
         self._survey_due = 0.0
-        # For each partition that lost messages, the watches whose heartbeats have since begun again.
-        self._resumed: dict[int, set[tuple[str, str | None, str | None]]] = {}
+        self._cut_short: set[int] = set()
         self.problem: str | None = None
         try:
             self._survey()
@@ -166,35 +165,36 @@ class KafkaSource:
         firsts, ends = self._consumer.beginning_offsets(partitions), self._consumer.end_offsets(partitions)
         # A position past the new topic's partitions would otherwise report the same loss at each start.
         current = {number: at for number, at in self._positions.items() if number < topic.partitions}
-        if any(at.topic_id and topic.topic_id and at.topic_id != topic.topic_id for at in current.values()):
+        is_anew = any(
+            at.topic_id and topic.topic_id and at.topic_id != topic.topic_id for at in current.values()
+        )
+        if is_anew:
             self._report_loss(
                 "all", "the topic was made anew; what had not been read from the old one is lost"
             )
             current = {number: at for number, at in current.items() if at.topic_id == topic.topic_id}
-            self._resumed |= {number: set() for number in range(topic.partitions) if number not in current}
         positions = {}
         for partition in partitions:
-            number = partition.partition
-            offset = self._starting_offset(current.get(number), firsts[partition], ends[partition])
-            self._consumer.seek(partition, offset)
-            positions[number] = Position(
-                topic=topic.name, topic_id=topic.topic_id, partition=number, next_offset=offset
-            )
-        self._positions, self._topic = positions, topic
+            number, first = partition.partition, firsts[partition]
+            start = Position(topic=topic.name, topic_id=topic.topic_id, partition=number, next_offset=first)
+            at = current.get(number)
+            if at and self._is_readable(at, first, ends[partition]):
+                start = replace(at, topic_id=topic.topic_id)
+            elif at or is_anew or first or number in self._cut_short:
+                start = replace(start, resumed=frozenset())
+            self._consumer.seek(partition, start.next_offset)
+            positions[number] = start
+        self._positions, self._topic, self._cut_short = positions, topic, set()
 
-    def _starting_offset(self, at: Position | None, first: int, end: int) -> int:
-        if at is None:
-            return first
+    def _is_readable(self, at: Position, first: int, end: int) -> bool:
+        """Whether the partition still holds the position. If not, the loss is reported."""
         where = f"partition {at.partition} offset {at.next_offset}"
         if at.next_offset < first:
             lost = first - at.next_offset
-            self._resumed[at.partition] = set()
             self._report_loss(where, f"{lost} messages were deleted unread; raise the topic's retention")
         elif at.next_offset > end:
             self._report_loss(where, _CUT_SHORT)
-        else:
-            return at.next_offset
-        return first
+        return first <= at.next_offset <= end
 
     def _report_loss(self, position: str, error: str) -> None:
         log.warning("%s, %s: %s", self._settings.topic, position, error)
@@ -218,6 +218,7 @@ class KafkaSource:
             for partition in error.divergent_offsets:
                 self._report_loss(f"partition {partition.partition}", _CUT_SHORT)
                 self._positions = {n: at for n, at in self._positions.items() if n != partition.partition}
+                self._cut_short.add(partition.partition)
             self._start_afresh()
         except errors.OffsetOutOfRangeError:
             # Assigning afresh works out what was lost.
@@ -255,16 +256,29 @@ class KafkaSource:
             )
         ]
         self._advance(message.partition, message.offset + 1)
-        if (resumed := self._resumed.get(message.partition)) is not None:
-            return [record for record in records if not _vouches_for_loss(record, resumed)]
+        if message.key:
+            records = [_with_sender(record, message.key) for record in records]
+        if (at := self._positions[message.partition]).resumed is None:
+            return records
+        resumed = set(at.resumed)
+        records = [record for record in records if not _vouches_for_loss(record, resumed)]
+        self._positions[message.partition] = replace(at, resumed=frozenset(resumed))
         return records
 
 
-def _vouches_for_loss(record: Record, resumed: set[tuple[str, str | None, str | None]]) -> bool:
+def _with_sender(record: Record, key: bytes) -> Record:
+    """A line too damaged to name its cluster came from the one that the message's key names."""
+    if type(record) is Rejected and record.cluster == UNKNOWN_CLUSTER:
+        return replace(record, cluster=key.decode(errors="replace"), lost_kind=ANY_KIND)
+    return record
+
+
+def _vouches_for_loss(record: Record, resumed: set[str]) -> bool:
     """A watch's first heartbeat after a loss covers records that may have been among the lost."""
-    if not isinstance(record, Heartbeat) or record.started_at == record.ended_at:
+    if not isinstance(record, Heartbeat) or not record.watched:
         return False
-    watch = (record.cluster, record.kind, record.namespace)
-    first = watch not in resumed
+    watch = f"{record.cluster}/{record.kind}/{record.namespace or ''}"
+    is_first = watch not in resumed
     resumed.add(watch)
-    return first
+    # One of no length follows a whole list, and vouches for nothing before it.
+    return is_first and record.started_at < record.ended_at

@@ -1,5 +1,6 @@
 """The one topic: finding it, and making it where that is allowed."""
 
+import logging
 import time
 from contextlib import closing
 from dataclasses import dataclass
@@ -11,6 +12,9 @@ from kafka.admin import ConfigResource
 from whypending.ingest.kafka.connecting import describe, open_client
 from whypending.model.errors import KafkaError
 from whypending.model.settings.kafka import KafkaSettings
+from whypending.model.settings.keys import nearest
+
+log = logging.getLogger(__name__)
 
 _UNKNOWN_TOPIC = errors.UnknownTopicOrPartitionError.errno
 _NO_LEADER_YET = errors.LeaderNotAvailableError.errno
@@ -39,6 +43,22 @@ def check_broker(settings: KafkaSettings) -> Topic | None:
     if topic is None and not settings.create_topic:
         raise _missing(settings, "kafka.create_topic is off")
     return topic
+
+
+def describe_absence(settings: KafkaSettings) -> str | None:
+    """Says that the topic does not exist and which may be meant, or returns `None` if it exists."""
+    with closing(open_client(settings, KafkaAdminClient)) as admin:
+        if _find_topic(admin, settings):
+            return None
+        return f"Kafka has no topic {settings.topic}.{_similar_topic(admin, settings)}"
+
+
+def _similar_topic(admin: Any, settings: KafkaSettings) -> str:
+    try:
+        meant = nearest(settings.topic, set(admin.list_topics()) - {settings.topic}, 0.75)
+    except errors.KafkaError:
+        return ""
+    return f" Did you mean {meant}?" if meant else ""
 
 
 def _is_compacted(admin: Any, topic: Topic) -> bool:
@@ -74,7 +94,9 @@ def ensure_topic(admin: Any, settings: KafkaSettings) -> Topic:
         "configs": {"cleanup.policy": "delete"},
     }
     try:
+        hint = _similar_topic(admin, settings)
         admin.create_topics({settings.topic: layout})
+        log.warning("Kafka had no topic %s, so it was created.%s", settings.topic, hint)
     except errors.TopicAlreadyExistsError:
         pass
     except (errors.BrokerResponseError, errors.IncompatibleBrokerVersion) as error:

@@ -33,6 +33,8 @@ class ClusterCheck:
     context: str | None
     problem: str | None = None
     cluster_uid: str | None = None
+    # Which of the namespaces in the settings it does not have.
+    typo: str | None = None
     # The API server's clock less this machine's, to within a second.
     clock_skew_seconds: float | None = None
     kinds: list[KindCheck] = field(default_factory=list)
@@ -51,6 +53,7 @@ def _check(cluster: Cluster, settings: WatchSettings) -> ClusterCheck:
         with Connection(cluster) as connection:
             served = resources.discover(connection, kinds, settings)
             check.cluster_uid = resources.read_cluster_uid(connection)
+            check.typo = resources.absent_namespaces(connection, settings)
             for kind in kinds:
                 found = [_check_kind(connection, resource) for resource in served if resource.kind == kind]
                 check.kinds += found or [KindCheck(kind.name, "missing")]

@@ -227,7 +227,6 @@ class Follower:
                 ended_at=until,
                 namespace=self.resource.covered_namespace,
                 provider=self._cluster.target.provider,
-                cluster_uid=self._cluster_uid,
             )
             self._send([heartbeat])
         self._changes.incomplete = False
@@ -238,6 +237,8 @@ class Follower:
 
     def _send(self, records: Sequence[Record]) -> None:
         """Holds the watch up for as long as the sink is full or failing. Nothing is dropped."""
+        for record in records:
+            record.cluster_uid = self._cluster_uid
         while not self._stop.is_set():
             try:
                 if records:

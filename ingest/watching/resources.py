@@ -139,13 +139,30 @@ def _namespaces(kind: Kind, settings: WatchSettings) -> Sequence[str | None]:
 
 def read_cluster_uid(connection: Connection) -> str | None:
     """The uid of `kube-system`, if Namespaces may be listed."""
+    found = _find_namespace(connection, "kube-system")
+    return identify(found[0]).uid or None if found else None
+
+
+def absent_namespaces(connection: Connection, settings: WatchSettings) -> str | None:
+    """Says which namespaces of the settings do not exist, as far as this user may know."""
+    absent = [name for name in settings.namespaces if _find_namespace(connection, name) == []]
+    if not absent:
+        return None
+    return (
+        f"{connection.cluster.name} has no namespace {', '.join(absent)}, so nothing is recorded there. "
+        "Correct --namespace or watch.namespaces."
+    )
+
+
+def _find_namespace(connection: Connection, name: str) -> list[msgspec.Raw] | None:
+    """The namespace as a list of one or none. `None` if Namespaces may not be listed."""
     try:
-        page = connection.fetch("/api/v1/namespaces", {"fieldSelector": "metadata.name=kube-system"}, Page)
+        page = connection.fetch("/api/v1/namespaces", {"fieldSelector": f"metadata.name={name}"}, Page)
     except RefusedError as error:
         if error.code in (403, 404):
             return None
         raise
-    return identify(page.items[0]).uid or None if page.items else None
+    return page.items or []
 
 
 def identify(raw: bytes | msgspec.Raw) -> Identity:

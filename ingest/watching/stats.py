@@ -34,6 +34,8 @@ class WatchStats:
         self._kinds: dict[tuple[str, str, str | None], KindStats] = {}
         # By cluster: why it cannot be watched at all, or `None`.
         self.problems: dict[str, str | None] = {}
+        # By cluster: which of the namespaces in the settings it does not have, or `None`.
+        self.typos: dict[str, str | None] = {}
 
     def of(self, cluster: str, kind: str, namespace: str | None = None) -> KindStats:
         return self._kinds.setdefault((cluster, kind, namespace), KindStats(cluster, kind, namespace))

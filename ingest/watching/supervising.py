@@ -3,6 +3,9 @@
 import logging
 import threading
 import time
+from collections.abc import Sequence
+
+from msgspec.structs import replace
 
 from whypending.ingest.decoding.events import CONTAINER_LOG
 from whypending.ingest.sink import Sink
@@ -13,6 +16,7 @@ from whypending.ingest.watching.naming import find_clusters
 from whypending.ingest.watching.stats import WatchStats
 from whypending.ingest.watching.tails import LogTails
 from whypending.model.errors import ClusterError, WhypendingError
+from whypending.model.records import Record
 from whypending.model.settings import Settings
 from whypending.model.settings.watching import WatchSettings
 
@@ -119,6 +123,7 @@ class _Supervisor(threading.Thread):
         uid = resources.read_cluster_uid(self._connection) or self._uid
         if not self.connected:
             self._require_essentials(served)
+        self._note_absent_namespaces()
         with self._lock:
             if self._stopping.is_set():
                 return
@@ -132,7 +137,7 @@ class _Supervisor(threading.Thread):
                 stats = self._stats.of(self._cluster.name, CONTAINER_LOG)
                 self._tails = LogTails(Connection(self._cluster), stats)
                 threading.Thread(
-                    target=self._tails.run, args=(self._sink.send, self._stopping), daemon=True
+                    target=self._tails.run, args=(self._send_tail, self._stopping), daemon=True
                 ).start()
             for resource in served:
                 self._follow(resource)
@@ -140,6 +145,16 @@ class _Supervisor(threading.Thread):
             kinds = len({resource.kind for resource in served})
             log.info("%s: connected; it serves %d of the watched kinds", self._cluster.name, kinds)
         self.connected = True
+
+    def _send_tail(self, records: Sequence[Record]) -> None:
+        self._sink.send([replace(record, cluster_uid=self._uid) for record in records])
+
+    def _note_absent_namespaces(self) -> None:
+        """A watch of a namespace that does not exist succeeds, and stays empty."""
+        absent = resources.absent_namespaces(self._connection, self._settings)
+        if absent and absent != self._stats.typos.get(self._cluster.name):
+            log.warning("%s", absent)
+        self._stats.typos[self._cluster.name] = absent
 
     def _require_essentials(self, served: list[resources.Resource]) -> None:
         denials = []

@@ -9,7 +9,7 @@ SELECT cluster, provider, kind, namespace, watched, started_at, ended_at
 FROM work.coverage JOIN clusters USING (cluster);
 
 CREATE OR REPLACE VIEW rejected_records AS
-SELECT cluster, source, position, error, excerpt, rejected_at FROM work.rejected_records;
+SELECT cluster, source, position, error, excerpt, rejected_at, record FROM work.rejected_records;
 
 CREATE OR REPLACE VIEW failure_classes AS
 SELECT failure_class, category, owner, description, advice FROM work.failure_classes;

@@ -32,8 +32,8 @@ COMMENT ON VIEW pod_waits IS 'One row per pod, whether or not it counts. Take pe
     COMMENT ON COLUMN pod_waits.queued_at IS 'Creation, or the lifting of the last gate; null while a gate is on.';
     COMMENT ON COLUMN pod_waits.scheduled_at IS 'When it was bound.';
     COMMENT ON COLUMN pod_waits.ready_at IS 'When it first turned Ready.';
-    COMMENT ON COLUMN pod_waits.ended_at IS 'When it finished or was deleted.';
-    COMMENT ON COLUMN pod_waits.outcome IS '`scheduled`, `pending` or `abandoned`.';
+    COMMENT ON COLUMN pod_waits.ended_at IS 'When it finished or was deleted; if that was not seen, when it was last seen.';
+    COMMENT ON COLUMN pod_waits.outcome IS '`scheduled`, `pending` or `abandoned`, which is also a pod that dropped out of sight while it waited.';
     COMMENT ON COLUMN pod_waits.schedule_seconds IS 'From `queued_at` to `scheduled_at`; null unless scheduled.';
     COMMENT ON COLUMN pod_waits.wait_seconds IS 'From `queued_at` to binding or abandonment, or so far.';
     COMMENT ON COLUMN pod_waits.startup_seconds IS 'From `scheduled_at` to `ready_at`.';
@@ -408,13 +408,14 @@ COMMENT ON VIEW unknown_messages IS 'The failures that no rule explains, by word
     COMMENT ON COLUMN unknown_messages.objects IS 'Objects that had it.';
     COMMENT ON COLUMN unknown_messages.last_seen IS 'Its latest sighting.';
     COMMENT ON COLUMN unknown_messages.example IS 'One such message.';
-COMMENT ON VIEW rejected_records IS 'One row per piece of input that could not be read.';
+COMMENT ON VIEW rejected_records IS 'One row per piece of input that could not be read or analysed.';
     COMMENT ON COLUMN rejected_records.cluster IS 'The cluster''s name.';
     COMMENT ON COLUMN rejected_records.source IS 'The file, topic or watch that it came from.';
     COMMENT ON COLUMN rejected_records.position IS 'Where in the source.';
     COMMENT ON COLUMN rejected_records.error IS 'What was wrong with it.';
     COMMENT ON COLUMN rejected_records.excerpt IS 'A redacted part of it.';
     COMMENT ON COLUMN rejected_records.rejected_at IS 'When it was rejected.';
+    COMMENT ON COLUMN rejected_records.record IS 'The whole record as redacted JSON, if it was set aside to be tried again.';
 COMMENT ON VIEW failure_classes IS 'One row per failure class, users'' own included.';
     COMMENT ON COLUMN failure_classes.failure_class IS 'The class''s id, which never changes.';
     COMMENT ON COLUMN failure_classes.category IS 'The class''s category.';

@@ -95,6 +95,7 @@ clusters = together(
 join_deadline = setting(
     "--join-deadline",
     "analysis.join_deadline_seconds",
+    type=values.DEADLINE,
     metavar="DURATION",
     help="How long a new node may take to join: 90, 90s or 15m.  [default: 15m]",
 )

@@ -19,6 +19,14 @@ class _Seconds(click.ParamType[float]):
             self.fail(f"{error}.", param, ctx)
 
 
+class _Deadline(_Seconds):
+    def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        seconds, text = super().convert(value, param, ctx), str(value).strip()
+        if 0 < seconds < 60 and text[-1].isdigit():
+            self.fail(f"{text} would mean {text} seconds. Write {text}m for minutes, or {text}s.", param, ctx)
+        return seconds
+
+
 class _Time(click.ParamType[datetime]):
     name = "time"
 
@@ -47,6 +55,7 @@ class _Name(click.ParamType[str]):
 
 
 SECONDS = _Seconds()
+DEADLINE = _Deadline()
 TIME = _Time()
 NAME = _Name()
 PROVIDER = click.Choice(get_args(Provider), case_sensitive=False)

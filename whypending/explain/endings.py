@@ -20,6 +20,11 @@ def sentence(
     at = wording.moment(row.ended_at)
     if detail.is_final or entry.category == "disruption" or entry.id in ("job_failed", "pods_ready_timeout"):
         return _happened(row.since or row.ended_at, row)
+    if row.missing_at and row.missing_at > row.ended_at:
+        gone = wording.moment(row.missing_at)
+        return f"It was last seen at {at}, and was gone by {gone}. How this ended is not on record."
+    if row.last_seen_at and not row.missing_at:
+        return f"It was last seen at {at}. Nothing has looked at it since, so this may not have ended."
     if row.kind != "Pod":
         if any(seen.role == "fault" and seen.last_at == row.ended_at for seen in sightings):
             return f"It was last seen at {at}."

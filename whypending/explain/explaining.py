@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from whypending.explain import details, endings, history, selecting, templates, unready, wording
@@ -118,8 +119,17 @@ def _finding(
         since=row.since,
         ended_at=row.ended_at,
         incident_id=row.incident_id,
+        data_age_seconds=_age(row),
         limits=[*(advice.doubts if row.inferred else ()), *advice.limits, *advice.detail.limits],
     )
+
+
+def _age(row: Conclusion) -> float | None:
+    if not (row.is_watched and row.clock):
+        return None
+    seconds = max((datetime.now(UTC) - row.clock).total_seconds(), 0)
+    # Whole minutes are enough for old data, and keep two answers in a row alike.
+    return seconds // 1 if seconds < 600 else seconds // 60 * 60
 
 
 def _summary(advice: _Advice, values: templates.Values, ending: str | None) -> str:
@@ -145,7 +155,8 @@ def _fix(row: Conclusion, case: Case, advice: _Advice, values: templates.Values)
     waits_no_more = (
         (case.needs.has_record or row.placed_at) and entry.category in _WAITS and not detail.is_final
     )
-    if not case.is_open and (waits_no_more or endings.recovered(row, entry)) and entry.owner != "none":
+    is_over = not case.is_open and (row.missing_at or not row.last_seen_at)
+    if is_over and (waits_no_more or endings.recovered(row, entry)) and entry.owner != "none":
         text = NO_NEED + text
     line = " ".join(text.split())
     return f"{line}\n{detail.yaml}" if detail.yaml else line

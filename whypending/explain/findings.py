@@ -56,5 +56,7 @@ class Finding(msgspec.Struct, kw_only=True):
     since: datetime | None = None
     ended_at: datetime | None = None
     incident_id: str | None = None
+    # How far a watched cluster's clock is behind the present.
+    data_age_seconds: float | None = None
     # What was not on record, and so narrows the answer.
     limits: list[str] = []

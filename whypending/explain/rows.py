@@ -69,6 +69,10 @@ class Conclusion(Row, frozen=True):
     node_pool: str | None
     message: str | None
     incident_id: str | None
+    is_watched: bool
+    # Set if the problem ends only because its subject dropped out of sight, and if a list then lacked it.
+    last_seen_at: datetime | None
+    missing_at: datetime | None
     # These are null for anything but a pod.
     bound_by: datetime | None
     ready_at: datetime | None

@@ -15,10 +15,15 @@ _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 _CONCLUSIONS = f"""
 SELECT f.* EXCLUDE (gpus), c.provider, c.clock, i.incident_id, p.bound_by, p.ready_at,
-       p.ended_at AS gone_at, {columns(Needs, "p")}
+       p.ended_at AS gone_at, u.last_seen_at, u.missing_at, {columns(Needs, "p")},
+       c.cluster IN (SELECT cluster FROM work.coverage WHERE watched) AS is_watched
 FROM work.findings f
 JOIN main.clusters c USING (cluster)
 LEFT JOIN work.pod_lives p ON p.subject = f.subject
+LEFT JOIN (
+    SELECT subject, max(last_seen_at) AS last_seen_at, arg_max_null(missing_at, last_seen_at) AS missing_at
+    FROM work.unseen WHERE kind <> 'Node' GROUP BY ALL
+) u ON u.subject = f.subject AND u.last_seen_at = f.ended_at
 LEFT JOIN work.incident_members i ON i.subject = f.subject AND i.failure_class = f.root_cause
 """
 _IN_INCIDENT = "f.subject IN (SELECT subject FROM work.grouped_failures WHERE incident_id = {0})"

@@ -11,3 +11,5 @@ class Position(msgspec.Struct, kw_only=True, frozen=True):
     topic_id: str | None = None
     partition: int
     next_offset: int
+    # None until the partition loses messages. From then on, the watches that have been heard since.
+    resumed: frozenset[str] | None = None

@@ -27,6 +27,8 @@ FORMAT_VERSION = 1
 KARPENTER_POOL = "NodePool.karpenter.sh"
 COREWEAVE_POOL = "NodePool.compute.coreweave.com"
 AUTOSCALER_STATUS = "AutoscalerStatus"
+ANY_KIND = "*"
+UNKNOWN_CLUSTER = "unknown"
 
 # Checked as a record is decoded. Counts are summed, so they stay far below what a column holds.
 Time = Annotated[datetime, msgspec.Meta(tz=True)]
@@ -36,6 +38,8 @@ Bytes = Annotated[int, msgspec.Meta(ge=-(2**63), le=2**63 - 1)]
 
 class _Record(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False, tag_field="type"):
     cluster: str
+    # The uid of `kube-system`, which tells two clusters under one name apart. Only watchers know it.
+    cluster_uid: str | None = None
 
 
 class _Fact(_Record, kw_only=True):
@@ -230,15 +234,14 @@ class Heartbeat(_Record, kw_only=True, tag="heartbeat.v1"):
     namespace: str | None = None
     # The operator's override of the detected provider.
     provider: str | None = None
-    # The uid of `kube-system`, which tells two clusters under one name apart.
-    cluster_uid: str | None = None
 
 
 class Listing(_Record, kw_only=True, tag="listing.v1"):
     """A part of a completed list: every uid that existed at `listed_at`, from `after` through `through`.
 
     Each part stands alone, so that a list of any length fits Kafka's messages in any order.
-    `listed_at` is taken before the list is asked for.
+    `listed_at` is taken before the list is asked for. A part whose `through` is empty bounds no uid:
+    it says that its objects were seen, and nothing about any other.
     """
 
     kind: str
@@ -258,13 +261,19 @@ class Rejected(_Record, kw_only=True, tag="rejected.v1"):
     error: str
     # Redacted, and never holding a field that the allow-list would have dropped.
     excerpt: str | None = None
+    # Set if a heartbeat may vouch for the record: its kind, or `ANY_KIND`.
+    lost_kind: str | None = None
+    # The cluster's time at which it was due.
+    lost_at: Time | None = None
+    # The whole record as JSON, redacted, if a later release may be able to use it.
+    record: str | None = None
 
 
 Fact = EventRecord | PodRecord | NodeRecord | ObjectRecord | GroupRecord
 Record = Fact | Heartbeat | Listing | Rejected
 
 # The watched kind behind each type of fact. An `ObjectRecord` names its own.
-KIND_OF: dict[type, str] = {
+KIND_OF: dict[type[Record], str] = {
     EventRecord: "Event",
     PodRecord: "Pod",
     NodeRecord: "Node",

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from datetime import datetime
 from types import TracebackType
 from typing import Self
@@ -12,21 +11,38 @@ from typing import Self
 import duckdb
 import polars as pl
 
-from whypending.analytics.classification import classify
 from whypending.analytics.facts import adopt_named_events
-from whypending.analytics.frames import LONG_AGO, schema_of
+from whypending.analytics.frames import Tables, schema_of
 from whypending.analytics.rules import Rules
-from whypending.model.catalogue import load_catalogue
 from whypending.model.errors import StoreError
 from whypending.model.positions import Position
-from whypending.model.records import Record
+from whypending.model.records import Heartbeat, Record
 from whypending.model.settings import Settings
-from whypending.pipeline import correlation, coverage, history, listings, observation
+from whypending.model.settings.analysis import RetentionSettings
+from whypending.pipeline import (
+    adopting,
+    correlation,
+    coverage,
+    history,
+    intake,
+    isolation,
+    mending,
+    observation,
+    positions,
+    pruning,
+    rejections,
+    retention,
+    screening,
+    typos,
+    unseen,
+)
 from whypending.pipeline.batches import Batch
 from whypending.pipeline.clusters import Clusters, earliest
+from whypending.pipeline.identities import Identities
 from whypending.pipeline.prefetching import prefetched
 from whypending.sql.database import open_database, open_in_memory
 from whypending.sql.merging import is_merged
+from whypending.sql.reading import reader_on
 from whypending.sql.store import NewStore, Store
 
 log = logging.getLogger(__name__)
@@ -39,25 +55,40 @@ Progress = Callable[[str], None]
 class Analyzer:
     """Holds the database file. Not for use from two threads at once."""
 
-    def __init__(self, store: Store, rules: Rules) -> None:
-        self.connection = store.connection
-        # Records behind the retention horizon that this process counted and did not apply.
-        self.frozen_records = 0
-        self._store, self._rules = store, rules
+    def __init__(self, store: Store, rules: Rules, choice: retention.Choice | None = None) -> None:
+        self.store, self.connection = store, store.connection
+        self.identities = Identities(store)
+        # Records that this process counted and did not apply: behind the retention horizon, or unusable.
+        self.frozen_records = self.rejected_records = 0
+        self._rules, self._retention = rules, choice
         self._prune_at = time.monotonic()
+        # The clocks by which it was last looked for objects that nothing watches any more.
+        self._lapses_checked: dict[str, datetime] = {}
         # DuckDB would otherwise keep most of the machine's memory as a cache of history.
-        self._store.run("SET memory_limit = $1", [f"{rules.settings.db_memory_mb}MiB"])
+        store.run("SET memory_limit = $1", [f"{rules.settings.db_memory_mb}MiB"])
         self._publish_classes()
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
-        rules = _load_rules(settings)
+        adopting.load_rules(settings)  # A wrong rules file should leave no empty store behind.
         if is_merged(settings.db):
             raise StoreError(
                 f"{settings.db} was made by `merge`, and is read-only. "
                 "Do this on a shard's store, and merge again."
             )
-        return cls(Store(open_database(settings.db, read_only=False)), rules)
+        store = Store(open_database(settings.db, read_only=False))
+        try:
+            was_upgraded = bool(store.run("FROM work.clusters WHERE NOT EXISTS (FROM work.settings)"))
+            analyzer = cls(store, *adopting.adopt(store, settings))
+            with store.transaction():
+                rejections.queue_retries(store, also_our_own=False)
+        except BaseException:
+            store.connection.close()
+            raise
+        if was_upgraded:
+            # This leaves time to read the log, and to correct a retention that was not the store's.
+            analyzer._prune_at += _PRUNE_EVERY_SECONDS
+        return analyzer
 
     def __enter__(self) -> Self:
         return self
@@ -67,26 +98,31 @@ class Analyzer:
     ) -> None:
         self.connection.close()
 
-    def positions(self) -> dict[int, Position]:
-        rows = self._store.run("SELECT topic, topic_id, partition, next_offset FROM work.positions")
-        return {
-            row[2]: Position(topic=row[0], topic_id=row[1], partition=row[2], next_offset=row[3])
-            for row in rows
-        }
+    def positions(self, topic: str | None = None) -> dict[int, Position]:
+        """By partition. A store that has read several topics needs the name of one."""
+        return positions.load(self.store, topic)
 
-    def apply(self, records: Sequence[Record], positions: Iterable[Position] = ()) -> None:
+    def apply(self, records: Sequence[Record], reached: Iterable[Position] = ()) -> None:
         """One live batch: its facts, what follows from them and its Kafka positions commit together."""
-        self._apply(Batch.of(records), positions)
+        batch, reached = Batch.of(records), list(reached)
+        try:
+            self._apply(batch, reached)
+        except isolation.DATA_ERRORS:
+            self.stow(batch, reached)
+            self.catch_up()
 
-    def stow(self, batch: Batch, positions: Iterable[Position] = ()) -> None:
+    def stow(self, batch: Batch, reached: Iterable[Position] = ()) -> None:
         """One batch of many. Its conclusions are noted as due, for `upkeep` or `catch_up` to draw."""
-        with self._transaction() as clusters:
-            # Files give their clock only at their end.
-            limits = history.settling_limits(clusters, self._rules, batch.reached())
-            touched = self._take_in(clusters, batch, limits)
-            _leave_for_later(clusters, touched)
-            history.settle(self._store, clusters, limits)
-            self._save_positions(list(positions))
+        reached = list(reached)
+        try:
+            self._stow(batch.frames, reached)
+        except isolation.DATA_ERRORS:
+            # The parts commit before the positions do. After a crash they come again, which is harmless.
+            for culprits in isolation.sift(batch.frames, self._stow):
+                with self.transaction() as clusters:
+                    rejections.set_aside(self.store, clusters, *culprits)
+            with self.store.transaction():
+                positions.save(self.store, reached)
 
     def load(self, chunks: Iterable[Sequence[Record]], progress: Progress | None = None) -> None:
         """Take in any number of records, and draw conclusions once at the end instead of after each batch."""
@@ -100,9 +136,9 @@ class Analyzer:
 
     def upkeep(self) -> bool:
         """One bounded step of work on history. Returns whether more is waiting."""
-        if self._sweep() or self._redraw_slice():
+        if self._step():
             return True
-        with self._transaction() as clusters:
+        with self.transaction() as clusters:
             self._settle(clusters, at_once=False)
         if time.monotonic() >= self._prune_at:
             self.prune()
@@ -111,114 +147,125 @@ class Analyzer:
     def catch_up(self, progress: Progress | None = None) -> None:
         """Finish all waiting work. This prunes nothing, so an archive of any age can be imported in parts."""
         steps = 0
-        while self._sweep() or self._redraw_slice():
+        while self._step():
             steps += 1
             if progress:
                 progress(f"correlating, step {steps}")
-        with self._transaction() as clusters:
+        with self.transaction() as clusters:
             self._settle(clusters, at_once=True)
 
     def start_rebuild(self) -> None:
         """Have `upkeep` or `catch_up` derive everything again from the facts that are still kept."""
-        with self._transaction() as clusters:
-            history.queue_everything(self._store)
-            for cluster in clusters:
-                cluster.stale_from = LONG_AGO
+        adopting.require_known_rules(self.store, self._rules)
+        with self.transaction() as clusters:
+            mending.mend_clocks(self.store, clusters)
+            rejections.queue_retries(self.store, also_our_own=True)
+            history.start_rebuild(self.store, list(clusters))
 
-    def prune(self) -> int:
-        """Apply retention. Returns how many subjects lost their facts."""
+    def prune(self, new_retention: RetentionSettings | None = None) -> int:
+        """Apply the store's retention, or give it this one first. Returns the subjects pruned."""
         self.catch_up()
-        with self._transaction() as clusters:
-            count = history.prune(self._store, clusters, self._rules)
         self._prune_at = time.monotonic() + _PRUNE_EVERY_SECONDS
+        choice = retention.Choice(new_retention, new_retention) if new_retention else self._retention
+        if choice and (objection := choice.objection()):
+            log.warning("%s It takes effect only through `whypending prune --force`.", objection)
+        if choice is None or choice.allowed is None:
+            return 0
+        with self.transaction() as clusters:
+            adopting.keep(self.store, retention.as_values(choice.allowed))
+            count = pruning.prune(self.store, clusters, choice.allowed)
+        self._retention = choice
         return count
 
+    def typos(self) -> list[str]:
+        """The settings that match nothing on record."""
+        return list(typos.find(reader_on(self.connection), self._rules.settings))
+
     @contextmanager
-    def _transaction(self) -> Iterator[Clusters]:
-        with self._store.transaction():
-            clusters = Clusters(self._store, self._rules.settings)
-            frozen_before = sum(cluster.frozen_records for cluster in clusters)
+    def transaction(self) -> Iterator[Clusters]:
+        with self.store.transaction():
+            clusters = Clusters(self.store, self._rules.settings)
             yield clusters
             clusters.save()
-        if frozen := sum(cluster.frozen_records for cluster in clusters) - frozen_before:
+        self.rejected_records += clusters.rejected_records
+        if frozen := clusters.frozen_records:
             self.frozen_records += frozen
             log.warning("%d records are for history that retention has frozen, and were not applied", frozen)
 
-    def _apply(self, batch: Batch, positions: Iterable[Position] = ()) -> None:
-        with self._transaction() as clusters:
-            touched = self._take_in(clusters, batch)
-            correlation.follow_changes(self._store, clusters, self._rules, touched)
-            self._save_positions(list(positions))
+    def _apply(self, batch: Batch, reached: Sequence[Position] = (), *, allows_future: bool = False) -> None:
+        with self.transaction() as clusters:
+            batch = screening.screened(self.identities.route(clusters, batch), allows_future=allows_future)
+            touched = intake.take_in(self.store, clusters, self._rules, batch)
+            correlation.follow_changes(self.store, clusters, self._rules, touched)
+            positions.save(self.store, reached)
 
-    def _take_in(
-        self, clusters: Clusters, batch: Batch, settled_before: dict[str, datetime] | None = None
-    ) -> observation.Touched:
-        store = self._store
-        revisited = (
-            listings.add(store, batch.listings) if batch.listings.height else observation.SUBJECTS.to_frame()
-        )
-        touched = observation.take_in(store, clusters, self._rules, batch.facts, revisited, settled_before)
-        rejected = batch.rejected
-        if batch.heartbeats.height:
-            rejected = pl.concat(
-                [rejected, *map(_name_clash, clusters.hear(batch.heartbeats))], how="diagonal"
-            )
-            touched.note(coverage.extend(store, batch.heartbeats))
-        if rejected.height:
-            with store.showing("incoming", rejected.unique(["cluster", "source", "position", "error"])):
-                store.run("""
-                    INSERT INTO work.rejected_records BY NAME SELECT *, now() AS rejected_at
-                    FROM incoming ANTI JOIN work.rejected_records USING (cluster, source, position, error)
-                """)
-        return touched
+    def _stow(self, frames: Tables, reached: Sequence[Position] = ()) -> None:
+        with self.transaction() as clusters:
+            batch = screening.screened(self.identities.route(clusters, Batch(frames)), allows_future=False)
+            # Files give their clock only at their end.
+            limits = history.settling_limits(clusters, self._rules, batch.reached())
+            touched = intake.take_in(self.store, clusters, self._rules, batch, limits)
+            _leave_for_later(clusters, touched)
+            history.settle(self.store, clusters, limits)
+            positions.save(self.store, reached)
+
+    def _step(self) -> bool:
+        return self._retry() or self._sweep() or self._queue_lapsed() or self._redraw_slice()
+
+    def _retry(self) -> bool:
+        if not (records := rejections.next_retries(self.store)):
+            return False
+        self.stow(Batch.of(records))
+        with self.transaction() as clusters:
+            if rejections.forget_retried(self.store):
+                withheld = [Heartbeat(**row) for row in coverage.take_withheld(self.store).to_dicts()]
+                _leave_for_later(
+                    clusters, intake.take_in(self.store, clusters, self._rules, Batch.of(withheld))
+                )
+        return True
+
+    def _queue_lapsed(self) -> bool:
+        with self.transaction() as clusters:
+            has_moved, self._lapses_checked = clusters.clocks() != self._lapses_checked, clusters.clocks()
+            return has_moved and unseen.queue_lapsed(self.store, clusters)
 
     def _sweep(self) -> bool:
-        with self._transaction() as clusters:
-            if not self._store.run("FROM work.queued_subjects LIMIT 1"):
+        with self.transaction() as clusters:
+            if not self.store.run("FROM work.queued_subjects LIMIT 1"):
                 return False
-            subjects = history.take_queued(self._store, clusters)
-            touched = observation.read_again(self._store, clusters, self._rules, subjects)
+            subjects = history.take_queued(self.store, clusters)
+            touched = observation.read_again(self.store, clusters, self._rules, subjects)
             if any(cluster.stale_from for cluster in clusters):
                 # Slices are about to be drawn anyway, and a rebuild must not fill the hot tables.
                 _leave_for_later(clusters, touched)
                 self._settle(clusters, at_once=True)
             else:
-                correlation.follow_changes(self._store, clusters, self._rules, touched)
+                correlation.follow_changes(self.store, clusters, self._rules, touched)
         return True
 
     def _redraw_slice(self) -> bool:
-        with self._transaction() as clusters:
-            return correlation.redraw_slice(self._store, clusters, self._rules)
+        with self.transaction() as clusters:
+            return correlation.redraw_slice(self.store, clusters, self._rules)
 
     def _settle(self, clusters: Clusters, *, at_once: bool) -> None:
         limits = history.settling_limits(clusters, self._rules, clusters.clocks(), at_once=at_once)
-        history.settle(self._store, clusters, limits)
-
-    def _save_positions(self, positions: Sequence[Position]) -> None:
-        if not positions:
-            return
-        kept = {number: at for number, at in self.positions().items() if at.topic == positions[0].topic}
-        merged = kept | {position.partition: position for position in positions}
-        rows = [(at.topic, at.topic_id, at.partition, at.next_offset) for at in merged.values()]
-        self._store.run("DELETE FROM work.positions")
-        schema = schema_of("topic topic_id", counts="partition next_offset")
-        self._store.append("work.positions", pl.DataFrame(rows, schema=schema, orient="row"))
+        history.settle(self.store, clusters, limits)
 
     def _publish_classes(self) -> None:
         """A class that a rules file no longer has stays, since history may name it."""
         entries = self._rules.catalogue.classes.values()
         rows = [(entry.id, entry.category, entry.owner, entry.description, entry.advice) for entry in entries]
-        if set(rows) <= set(self._store.run("FROM work.failure_classes")):
+        if set(rows) <= set(self.store.run("FROM work.failure_classes")):
             return
         frame = pl.DataFrame(
             rows, schema=schema_of("failure_class category owner description advice"), orient="row"
         )
-        with self._store.transaction():
-            self._store.run(
+        with self.store.transaction():
+            self.store.run(
                 "DELETE FROM work.failure_classes WHERE list_contains($1, failure_class)",
                 [[row[0] for row in rows]],
             )
-            self._store.append("work.failure_classes", frame)
+            self.store.append("work.failure_classes", frame)
 
 
 def analyze_in_memory(
@@ -227,13 +274,14 @@ def analyze_in_memory(
     connect: Callable[[], duckdb.DuckDBPyConnection] = open_in_memory,
 ) -> duckdb.DuckDBPyConnection:
     """The same path into a new store that lasts as long as the connection that is returned."""
-    rules = _load_rules(settings)
+    rules = adopting.load_rules(settings)
     batch = Batch.of(records)
     events, pods = batch.facts["event_facts"], batch.facts["pod_facts"]
     if events.height and pods.height:
-        batch = replace(batch, facts={**batch.facts, "event_facts": adopt_named_events(events, pods)})
+        batch = Batch(batch.frames | {"event_facts": adopt_named_events(events, pods)})
     analyzer = Analyzer(NewStore(connect()), rules)
-    analyzer._apply(batch)
+    # No store outlasts this, so a time in the future can harm nothing.
+    analyzer._apply(batch, allows_future=True)
     return analyzer.connection
 
 
@@ -244,17 +292,3 @@ def _leave_for_later(clusters: Clusters, touched: observation.Touched) -> None:
         cluster.stale_from = earliest(
             cluster.stale_from, touched.changes.get(name), active.get(name), cluster.passed_deadline()
         )
-
-
-def _load_rules(settings: Settings) -> Rules:
-    catalogue = load_catalogue(settings.analysis.rules)
-    if settings.analysis.rules:
-        # A pattern that Polars cannot compile fails here, and not in the middle of a batch.
-        classify(schema_of("reason message component", flags="warning").to_frame(), catalogue)
-    return Rules(settings, catalogue)
-
-
-def _name_clash(name: str) -> pl.DataFrame:
-    error = f"Two different clusters are sending records as {name!r}. Give each watcher its own --cluster."
-    log.error("%s", error)
-    return pl.DataFrame({"cluster": [name], "source": ["heartbeat"], "position": [name], "error": [error]})

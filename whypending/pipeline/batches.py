@@ -3,7 +3,7 @@
 import io
 import typing
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
@@ -27,6 +27,13 @@ FACT_RECORDS: dict[str, type[model.Fact]] = {
     "object_facts": model.ObjectRecord,
     "group_facts": model.GroupRecord,
 }
+# In the order in which a batch takes effect, so that no heartbeat comes before what it vouches for.
+RECORDS: dict[str, type[Record]] = {
+    "rejected": model.Rejected,
+    **FACT_RECORDS,
+    "listings": model.Listing,
+    "heartbeats": model.Heartbeat,
+}
 _DTYPES: dict[type, pl.DataType] = {
     str: pl.String(),
     int: pl.Int64(),
@@ -39,11 +46,17 @@ _ENCODER = msgspec.json.Encoder()
 
 @dataclass(frozen=True)
 class Batch:
-    facts: Tables
-    heartbeats: pl.DataFrame
-    listings: pl.DataFrame
-    rejected: pl.DataFrame
-    size: int
+    """A frame for each name in `RECORDS`."""
+
+    frames: Tables
+
+    @property
+    def facts(self) -> Tables:
+        return {table: self.frames[table] for table in FACT_RECORDS}
+
+    @property
+    def size(self) -> int:
+        return sum(frame.height for frame in self.frames.values())
 
     @classmethod
     def of(cls, records: Sequence[Record]) -> "Batch":
@@ -62,6 +75,12 @@ class Batch:
         if lines.count:
             yield lines.take()
 
+    def changed(self, change: Callable[[str, pl.DataFrame], pl.DataFrame]) -> "Batch":
+        """The batch with each frame that has rows replaced."""
+        return Batch(
+            {name: change(name, rows) if rows.height else rows for name, rows in self.frames.items()}
+        )
+
     def reached(self) -> dict[str, datetime]:
         """How far each cluster's records have come. A few with wrong times do not move it."""
         times = [
@@ -78,24 +97,25 @@ class _Lines:
     def __init__(self) -> None:
         self.count = 0
         self._by_type: defaultdict[type, io.BytesIO] = defaultdict(io.BytesIO)
+        self._clocks: dict[str, datetime] = {}
 
     def add(self, records: Sequence[Record]) -> None:
         by_type: defaultdict[type, list[Record]] = defaultdict(list)
         for record in records:
             by_type[type(record)].append(record)
+        # Only the order of the records can date one that is too damaged to give its own time.
+        for record in records if model.Rejected in by_type else by_type.get(model.Heartbeat, ()):
+            if isinstance(record, model.Heartbeat):
+                self._clocks[record.cluster] = record.ended_at
+            elif isinstance(record, model.Rejected):
+                record.lost_at = record.lost_at or self._clocks.get(record.cluster)
         for kind, alike in by_type.items():
             self._by_type[kind].write(_ENCODER.encode_lines(alike))
         self.count += len(records)
 
     def take(self) -> Batch:
-        count, self.count = self.count, 0
-        return Batch(
-            {table: self._take_frame(kind) for table, kind in FACT_RECORDS.items()},
-            self._take_frame(model.Heartbeat),
-            self._take_frame(model.Listing),
-            self._take_frame(model.Rejected),
-            count,
-        )
+        self.count = 0
+        return Batch({name: self._take_frame(kind) for name, kind in RECORDS.items()})
 
     def _take_frame(self, kind: type[msgspec.Struct]) -> pl.DataFrame:
         schema, defaults = _fields(kind)
@@ -108,6 +128,13 @@ class _Lines:
         return frame.with_columns(
             parse_time(pl.col(times)), *(pl.col(name).fill_null(value) for name, value in defaults.items())
         ).rechunk()
+
+
+def as_json(name: str, rows: pl.DataFrame) -> pl.Series:
+    """Rows of the frame of this name as the records that they came from."""
+    tag = pl.lit(RECORDS[name].__struct_config__.tag).alias("type")
+    fields = rows.select(pl.exclude("subject")).with_columns(pl.col(TIME).dt.to_string("%+"))
+    return fields.select(pl.struct(tag, pl.all()).struct.json_encode()).to_series()
 
 
 @cache

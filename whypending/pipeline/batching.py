@@ -1,6 +1,7 @@
 """The writer's loop: gather records, apply them, answer requests, keep house."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -12,10 +13,11 @@ from typing import TypeVar
 import duckdb
 
 from whypending.model.errors import StoreError
-from whypending.model.records import Record, Rejected
+from whypending.model.records import Record
 from whypending.pipeline import copies
 from whypending.pipeline.analyzer import Analyzer
 from whypending.pipeline.batches import Batch
+from whypending.pipeline.chores import CHORES
 from whypending.pipeline.feeds import Feed
 from whypending.pipeline.mailbox import Mailbox, Request
 from whypending.pipeline.prefetching import prefetched
@@ -25,7 +27,7 @@ log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-REQUESTS = (*copies.WRITERS, "prune", "rebuild")
+REQUESTS = (*copies.WRITERS, *CHORES)
 # This many records at once are a backlog, which is taken in first and correlated afterwards.
 BACKLOG_RECORDS = 10_000
 # A batch has a fixed cost, so batches that are not full start no closer together than this.
@@ -35,13 +37,15 @@ _GATHER_SECONDS = 0.1
 _TICK_SECONDS = 0.1
 _UPKEEP_SECONDS = 60.0
 _REPORT_SECONDS = 60.0
+# By then every watcher has sent its first lists.
+_TYPOS_AFTER_SECONDS = 10.0
 
 # A pod that still waits is always in the hot table.
 _PENDING_PODS = """
     SELECT cluster, coalesce(root_cause, 'none'), count(*) FROM hot.pod_waits
     WHERE outcome = 'pending' AND excluded_reason IS NULL GROUP BY ALL
 """
-_CLOCKS = "SELECT cluster, epoch(clock) FROM clusters WHERE clock IS NOT NULL"
+_CLUSTERS = "SELECT cluster, epoch(clock), cluster_uid FROM work.clusters"
 
 
 class _StoppedError(Exception):
@@ -68,12 +72,14 @@ class BatchLoop:
         self._db = db
         self._pause_readers = pause_readers
         self._keeps_house = keeps_house
-        self._upkeep_due = 0.0 if keeps_house else float("inf")
+        self._upkeep_due = 0.0 if keeps_house else math.inf
         self._next_batch = 0.0
         self._report_due = time.monotonic() + _REPORT_SECONDS
         self._reported = (0, 0)
         self._positions = analyzer.positions()
-        self._rebuilds: list[Future[str]] = []
+        # Chores that are answered once the analyzer has caught up, each with its reply.
+        self._unfinished: list[tuple[Future[str], str]] = []
+        self._typos_due = time.monotonic() + _TYPOS_AFTER_SECONDS
         self._measure()
 
     def run(self, stop: threading.Event, *, until_idle: bool = False) -> None:
@@ -83,6 +89,7 @@ class BatchLoop:
                 self._catch_up(stop)
                 break
         self._apply(self._feed.finish())
+        self._name_typos()
         self._report()
 
     def turn(self, stop: threading.Event) -> int:
@@ -96,10 +103,12 @@ class BatchLoop:
             self._answer(request)
         if time.monotonic() >= self._upkeep_due and not stop.is_set():
             self._keep_house()
-        elif self._rebuilds and not self._keeps_house:
+        elif self._unfinished and not self._keeps_house:
             self._catch_up(stop)
         if time.monotonic() >= self._report_due:
             self._report()
+        if time.monotonic() >= self._typos_due and self.stats.clocks:
+            self._name_typos()
         self.stats.last_turn = time.monotonic()
         return len(records)
 
@@ -119,7 +128,7 @@ class BatchLoop:
         self._with_right_of_way(lambda: self._analyzer.apply(records, positions.values()))
         seconds = time.monotonic() - started
         self._positions, self._next_batch = positions, started + _PACE_SECONDS
-        self.stats.count_batch(len(records), list(map(type, records)).count(Rejected), seconds)
+        self.stats.count_batch(len(records), self._newly_rejected(), seconds)
         self._measure()
         log.debug("Applied %d records in %.2f s", len(records), seconds)
 
@@ -139,7 +148,7 @@ class BatchLoop:
             started = time.monotonic()
             self._with_right_of_way(partial(self._analyzer.stow, batch, positions.values()))
             self._positions, self.stats.last_turn = positions, time.monotonic()
-            self.stats.count_batch(batch.size, batch.rejected.height, time.monotonic() - started)
+            self.stats.count_batch(batch.size, self._newly_rejected(), time.monotonic() - started)
         self._catch_up(stop)
 
     def _keep_house(self) -> None:
@@ -147,7 +156,7 @@ class BatchLoop:
         self._upkeep_due = 0 if more else time.monotonic() + _UPKEEP_SECONDS
         self._measure()
         if not more:
-            self._answer_rebuilds()
+            self._answer_unfinished()
 
     def _catch_up(self, stop: threading.Event) -> None:
         """Finish all waiting work, pruning nothing. A stop leaves the rest for the next writer."""
@@ -160,11 +169,19 @@ class BatchLoop:
         with suppress(_StoppedError):
             self._with_right_of_way(lambda: self._analyzer.catch_up(between_steps))
             self._measure()
-            self._answer_rebuilds()
+            self._answer_unfinished()
 
-    def _answer_rebuilds(self) -> None:
-        while self._rebuilds:
-            self._rebuilds.pop().set_result("")
+    def _answer_unfinished(self) -> None:
+        while self._unfinished:
+            future, reply = self._unfinished.pop()
+            future.set_result(reply)
+
+    def _name_typos(self) -> None:
+        """Once in a run."""
+        if self._typos_due < math.inf:
+            self._typos_due = math.inf
+            for typo in self._with_right_of_way(self._analyzer.typos):
+                log.warning("%s", typo)
 
     def _with_right_of_way(self, work: Callable[[], T]) -> T:
         """Readers share the writer's memory and can block a checkpoint. Repeating work is harmless."""
@@ -179,24 +196,30 @@ class BatchLoop:
         log.info("Carrying out `%s`", request.name)
         self.stats.last_turn = None
         try:
-            if request.name == "rebuild":
-                self._with_right_of_way(self._analyzer.start_rebuild)
-                self._rebuilds.append(request.reply)
+            if chore := CHORES.get(request.name):
+                reply = self._with_right_of_way(partial(chore, self._analyzer, request.arguments))
+                self._unfinished.append((request.reply, reply))
                 self._upkeep_due = 0 if self._keeps_house else self._upkeep_due
-            elif request.name == "prune":
-                request.reply.set_result(str(self._with_right_of_way(self._analyzer.prune)))
             else:
                 request.reply.set_result(copies.stage(request.name, self._analyzer.connection, self._db))
         except Exception as error:
             request.reply.set_exception(error)
         self.stats.last_turn = time.monotonic()
 
+    def _newly_rejected(self) -> int:
+        return self._analyzer.rejected_records - self.stats.rejected
+
     def _measure(self) -> None:
         query = self._analyzer.connection.execute
         pending = query(_PENDING_PODS).fetchall()
         self.stats.pending_pods = {(cluster, cause): pods for cluster, cause, pods in pending}
-        self.stats.clocks = dict(query(_CLOCKS).fetchall())
-        self.stats.frozen = self._analyzer.frozen_records
+        clusters = query(_CLUSTERS).fetchall()
+        self.stats.clocks = {name: clock for name, clock, _ in clusters if clock is not None}
+        self.stats.clashes = self._analyzer.identities.clashes({name: uid for name, _, uid in clusters})
+        self.stats.frozen, self.stats.rejected = (
+            self._analyzer.frozen_records,
+            self._analyzer.rejected_records,
+        )
 
     def _report(self) -> None:
         totals = (self.stats.records, self.stats.rejected)

@@ -1,6 +1,5 @@
 """Each cluster's clock, and how far its conclusions and its history have come."""
 
-import logging
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 
@@ -10,8 +9,6 @@ import polars as pl
 from whypending.analytics.frames import by_cluster, schema_of
 from whypending.model.settings import Settings
 from whypending.sql.store import Store
-
-log = logging.getLogger(__name__)
 
 
 class Cluster(msgspec.Struct):
@@ -28,6 +25,7 @@ class Cluster(msgspec.Struct):
     settled_before: datetime | None = None
     horizon: datetime | None = None
     frozen_records: int = 0
+    sent_as: str | None = None
 
     def passed_deadline(self) -> datetime | None:
         """The next deadline, once the clock has reached it."""
@@ -35,7 +33,7 @@ class Cluster(msgspec.Struct):
 
 
 _COLUMNS = schema_of(
-    "cluster cluster_uid configured_provider detected_provider",
+    "cluster cluster_uid configured_provider detected_provider sent_as",
     times="clock configured_at due_at stale_from settled_before horizon",
     counts="frozen_records",
 )
@@ -50,6 +48,8 @@ class Clusters:
 
     def __init__(self, store: Store, settings: Settings) -> None:
         self._store, self._settings = store, settings
+        # How many records this transaction has rejected, and how many it found behind a horizon.
+        self.rejected_records = self.frozen_records = 0
         self._stored = store.run("FROM work.clusters ORDER BY cluster")
         self._by_name = {row[0]: Cluster(*row) for row in self._stored}
 
@@ -58,6 +58,21 @@ class Clusters:
 
     def __iter__(self) -> Iterator[Cluster]:
         return iter(self._by_name.values())
+
+    def get(self, name: str) -> Cluster | None:
+        return self._by_name.get(name)
+
+    def forget(self, name: str) -> None:
+        del self._by_name[name]
+
+    def rename(self, old: str, new: str) -> Cluster:
+        cluster = self._by_name[new] = self._by_name.pop(old)
+        cluster.cluster, cluster.sent_as = new, None
+        return cluster
+
+    def count_frozen(self, name: str, records: int) -> None:
+        self[name].frozen_records += records
+        self.frozen_records += records
 
     def clocks(self) -> dict[str, datetime]:
         return {cluster.cluster: cluster.clock for cluster in self if cluster.clock}
@@ -70,11 +85,10 @@ class Clusters:
         for name in names:
             self._by_name.setdefault(name, Cluster(name))
 
-    def hear(self, heartbeats: pl.DataFrame) -> list[str]:
-        """Advance clocks. Returns the names under which two different clusters have now been heard."""
-        clashes = []
-        latest = heartbeats.group_by("cluster", "provider", "cluster_uid").agg(pl.col("ended_at").max())
-        for name, provider, uid, at in latest.iter_rows():
+    def hear(self, heartbeats: pl.DataFrame) -> None:
+        """Advance clocks."""
+        latest = heartbeats.group_by("cluster", "provider").agg(pl.col("ended_at").max())
+        for name, provider, at in latest.iter_rows():
             cluster = self[name]
             cluster.clock = max(at, cluster.clock or at)
             if provider and (at, provider) >= (
@@ -82,10 +96,6 @@ class Clusters:
                 cluster.configured_provider or "",
             ):
                 cluster.configured_provider, cluster.configured_at = provider, at
-            if uid and uid != (cluster.cluster_uid or uid):
-                clashes.append(name)
-            cluster.cluster_uid = uid or cluster.cluster_uid
-        return clashes
 
     def detect_providers(self, nodes: pl.DataFrame) -> None:
         for name, provider in nodes.select("cluster", "provider").drop_nulls().unique().iter_rows():

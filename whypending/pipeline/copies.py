@@ -13,9 +13,12 @@ from pathlib import Path
 
 import duckdb
 
+from whypending.model import outputs
 from whypending.model.errors import StoreError, StoreHeldError
+from whypending.model.text import printable
 from whypending.sql import merging
-from whypending.sql.database import first_line, open_database
+from whypending.sql.database import first_line, open_database, open_unmigrated
+from whypending.sql.privacy import private_files
 from whypending.sql.reading import endpoint_file
 
 _BACKUP_FILE = "backup.duckdb"
@@ -37,6 +40,10 @@ def backup(db: str, destination: Path, *, replace: bool = False) -> None:
         raise StoreError(f"{destination} is in use, or is no ordinary file. Name another for the backup.")
     _refuse_to_overwrite([destination], replace)
     with _copy_of("backup", db, destination.parent) as folder:
+        if outputs.is_database(destination):
+            _require_older_copy(destination, folder / _BACKUP_FILE)
+        else:
+            outputs.require_no_store(destination)
         # An older file's log would be replayed into the new one.
         Path(f"{destination}.wal").unlink(missing_ok=True)
         _publish(folder / _BACKUP_FILE, destination)
@@ -50,6 +57,8 @@ def export(db: str, destination: Path, *, replace: bool = False) -> list[Path]:
         if os.path.lexists(internal) and not merging.is_internal_folder(internal):
             raise StoreError(f"{internal} is not from an export, and was left alone. Choose another place.")
         _refuse_to_overwrite(targets, replace)
+        for target in targets:
+            outputs.require_no_store(target)
         for target in targets:
             _publish(folder / target.name, target)
     return [target for target in targets if target != internal]
@@ -85,12 +94,13 @@ def stage(kind: str, connection: duckdb.DuckDBPyConnection, db: str) -> str:
 def _copy_of(kind: str, db: str, near: Path) -> Iterator[Path]:
     """A folder that holds the copy for the length of the block."""
     try:
-        connection = open_database(db, read_only=True)
+        # A backup keeps its format, so that one taken before an upgrade serves for a rollback.
+        connection = open_unmigrated(db) if kind == "backup" else open_database(db, read_only=True)
     except StoreHeldError:
         connection = None
     try:
         near.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".whypending-", dir=near) as scratch:
+        with private_files(), tempfile.TemporaryDirectory(prefix=".whypending-", dir=near) as scratch:
             if connection is None:
                 with _from_writer(kind, db) as folder:
                     yield folder
@@ -124,6 +134,22 @@ def _discard(staged: Path) -> None:
 def _refuse_to_overwrite(targets: list[Path], replace: bool) -> None:
     if not replace and (taken := next((target for target in targets if target.exists()), None)):
         raise StoreError(f"{taken} exists. Pass --force to replace it, or choose another place.")
+
+
+def _require_older_copy(existing: Path, backup: Path) -> None:
+    """A backup is a store too. So one is replaced only if it has no cluster or time that the new lacks."""
+    theirs, ours = _clocks(existing), _clocks(backup)
+    if ahead := [name for name, clock in theirs.items() if name not in ours or clock > ours[name]]:
+        raise StoreError(
+            f"{existing} is a store with data that this one lacks, of the cluster {printable(ahead[0])}, "
+            "and was left alone.\nName another file, or delete that one first."
+        )
+
+
+def _clocks(store: Path) -> dict[str, int]:
+    with closing(open_unmigrated(str(store))) as connection:
+        clocks = "SELECT cluster, coalesce(epoch_us(clock), 0) FROM work.clusters ORDER BY cluster"
+        return dict(connection.execute(clocks).fetchall())
 
 
 def _publish(source: Path, target: Path) -> None:

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from whypending.analytics.correlating import CONCLUSION_TABLES, correlate
+from whypending.analytics.correlating import CONCLUSION_TABLES, Conclusions, correlate
 from whypending.analytics.correlating.capacity import INTERVAL
 from whypending.analytics.correlating.scene import Scene
-from whypending.analytics.frames import NEVER, Tables, schema_of
+from whypending.analytics.facts import FACT_TABLES
+from whypending.analytics.frames import LONG_AGO, NEVER, Tables, schema_of
 from whypending.analytics.rules import Rules
+from whypending.pipeline import history, isolation, rejections
 from whypending.pipeline.clusters import Cluster, Clusters, earliest
 from whypending.pipeline.observation import SUBJECTS, Touched
 from whypending.sql.store import Store
@@ -120,7 +122,7 @@ def redraw_slice(store: Store, clusters: Clusters, rules: Rules) -> bool:
         )
     windows = []
     for name, stale_from in stale.items():
-        cluster, reach = clusters[name], rules.reach(name)
+        cluster, reach, stale_from = clusters[name], rules.reach(name), max(stale_from, LONG_AGO)
         if cluster.horizon:
             stale_from = max(stale_from, cluster.horizon + 2 * reach)
         until = max(found[0][0], stale_from + reach) if found else NEVER
@@ -151,8 +153,15 @@ def _redraw(store: Store, clusters: Clusters, rules: Rules, windows: Sequence[Wi
         store.run(_BOUNDS)
     store.run(_SCOPE.format(schema=schema))
     store.run(_ADD_TOUCHED)
-    conclusions = correlate(Scene(frame, _surroundings(store, schema), rules))
+    tables = _surroundings(store, schema)
+
+    def correlate_only(some: Tables) -> Conclusions:
+        return correlate(Scene(frame, _narrowed(tables, some["subjects"]), rules))
+
+    conclusions, culprits = isolation.without_culprits({"subjects": tables["subjects"]}, correlate_only)
     _replace(store, conclusions.tables, ["hot"] if schema == "hot" else ["hot", "history"])
+    for _, subjects, error in culprits:
+        _set_aside(store, clusters, subjects, error)
 
     deadlines = dict(conclusions.deadlines.iter_rows())
     for window in windows:
@@ -173,12 +182,33 @@ def _surroundings(store: Store, schema: str) -> Tables:
         WHERE triggered_at BETWEEN context_from AND context_until
     """)
     tables["gpu_pods"] = store.frame(f"""
-        SELECT cluster, node, gpus, gpu_resource, queued_at, bound_by, ended_at,
+        SELECT subject, cluster, node, gpus, gpu_resource, queued_at, bound_by, ended_at,
                selector, affinity, tolerations
         FROM {schema}.pod_lives JOIN bounds USING (cluster)
         WHERE gpus > 0 AND coalesce(ended_at, 'infinity') >= context_from AND first_at < context_until
     """)
     return tables
+
+
+def _narrowed(tables: Tables, subjects: pl.DataFrame) -> Tables:
+    """The surroundings without the rows of the scene's other subjects."""
+    if subjects.height < tables["subjects"].height:
+        others = tables["subjects"].join(subjects, on="subject", how="anti")
+        tables = {
+            name: rows.join(others, on="subject", how="anti") if "subject" in rows.columns else rows
+            for name, rows in tables.items()
+        }
+    return tables | {"gpu_pods": tables["gpu_pods"].drop("subject")}
+
+
+def _set_aside(store: Store, clusters: Clusters, subjects: pl.DataFrame, error: BaseException) -> None:
+    """Correlation sees no single record, so all the facts of a subject on which it fails are set aside."""
+    store.keep("culprits", subjects)
+    for table, facts in store.select_each(FACT_TABLES, "culprits", "work").items():
+        if facts.height:
+            rejections.set_aside(store, clusters, table, facts, error)
+    for schema in ("hot", "history"):
+        store.delete(history.BY_SUBJECT, "culprits", schema)
 
 
 def _replace(store: Store, tables: Tables, schemas: Sequence[str]) -> None:

@@ -12,7 +12,7 @@ from whypending.model.errors import StoreError
 from whypending.model.records import Record
 from whypending.model.settings import Settings
 from whypending.pipeline.analyzer import Analyzer
-from whypending.sql.database import open_database
+from whypending.sql.database import open_unmigrated
 
 # Anything written later adds a cluster or moves a clock, and the store is then no longer the demo's.
 _CLOCKS = "SELECT cluster, clock FROM clusters"
@@ -44,7 +44,7 @@ def _require_replaceable(db: str) -> None:
     path = Path(db)
     if not path.exists() or (path.is_file() and not path.stat().st_size):
         return
-    with closing(open_database(db, read_only=True)) as connection:
+    with closing(open_unmigrated(db)) as connection:
         try:
             foreign = connection.execute(f"{_CLOCKS} EXCEPT FROM work.demo").fetchall()
         except duckdb.CatalogException:

@@ -8,18 +8,20 @@ from typing import TYPE_CHECKING, Literal
 
 import msgspec
 
+from whypending.model import cluster_names
 from whypending.model.errors import WhypendingError
 from whypending.model.settings import Settings
 
 if TYPE_CHECKING:
     from whypending.ingest.watching import ClusterCheck
+    from whypending.sql.reading import Reader
 
 _MOST_SKEW_SECONDS = 60
-_SILENT_SECONDS = 600
 _LEAST_FREE_BYTES = 2**30
-_CLOCKS = """
-    SELECT cluster, epoch(now()) - epoch(max(ended_at)) FROM coverage
-    WHERE watched GROUP BY cluster ORDER BY 1
+_SENT_AS = "SELECT sent_as, cluster, cluster_uid FROM work.clusters WHERE sent_as IS NOT NULL ORDER BY 2"
+_TWO_NAMES = """
+    SELECT list(cluster ORDER BY clock) FROM work.clusters WHERE cluster_uid IS NOT NULL
+    GROUP BY cluster_uid HAVING count(*) > 1 ORDER BY 1
 """
 
 Status = Literal["ok", "warning", "failed", "skipped"]
@@ -78,6 +80,8 @@ def _cluster(cluster: "ClusterCheck") -> Iterator[Check]:
         return
     readable = dict.fromkeys(kind.kind for kind in cluster.kinds if kind.state == "ok")
     yield Check(subject, "ok", f"Can list and watch {', '.join(readable)}.")
+    if cluster.typo:
+        yield Check(subject, "failed", cluster.typo)
     for kind in cluster.kinds:
         if kind.problem:
             yield Check(subject, "failed" if kind.kind in ESSENTIAL else "warning", kind.problem)
@@ -92,15 +96,15 @@ def _broker(settings: Settings) -> Iterator[Check]:
         yield Check("kafka", "skipped", "No broker is named. Pass --kafka HOST:PORT.")
         return
     from whypending.ingest.kafka import check_broker
+    from whypending.ingest.kafka.topics import describe_absence
 
     if topic := check_broker(kafka):
         yield Check(
             "kafka", "ok", f"{kafka.brokers} has the topic {topic.name}, of {topic.partitions} partitions."
         )
     else:
-        yield Check(
-            "kafka", "ok", f"{kafka.brokers} answers. The topic {kafka.topic} is created on first use."
-        )
+        absence = describe_absence(kafka) or ""
+        yield Check("kafka", "warning", f"{kafka.brokers} answers. {absence} A watcher would create it.")
 
 
 def _store(settings: Settings) -> Iterator[Check]:
@@ -108,25 +112,62 @@ def _store(settings: Settings) -> Iterator[Check]:
     if not (settings.endpoint or path.exists()) and settings.db == Settings().db:
         yield Check("store", "skipped", f"There is no {path} here. Pass --db PATH or --endpoint URL.")
         return
-    from whypending.sql.reading import open_reader
+    from whypending.pipeline import remembering, typos
 
-    with open_reader(settings.db, settings.endpoint, settings.sql.password) as reader:
+    with remembering.same_format_reader(settings.db, settings.endpoint, settings.sql.password) as reader:
         counts = "SELECT (SELECT count(*) FROM clusters), (SELECT count(*) FROM work.pod_waits)"
         [(clusters, pods)] = reader.query(counts).rows
         [(rejected,)] = reader.query("SELECT count(*) FROM rejected_records").rows
-        silences = reader.query(_CLOCKS).rows
-    yield Check(
-        "store", "ok", f"{'The endpoint' if settings.endpoint else path}: clusters {clusters}, pods {pods:,}."
-    )
-    for cluster, seconds in silences:
-        if seconds > _SILENT_SECONDS:
-            detail = f"Nothing has come from {cluster} for {seconds / 60:,.0f} minutes. Check its watcher."
-            yield Check("store", "warning", detail)
+        place = "The endpoint" if settings.endpoint else path
+        yield Check("store", "ok", f"{place}: clusters {clusters}, pods {pods:,}.")
+        recalled = remembering.recall(reader, settings)
+        yield from _clocks(reader, recalled)
+        yield from _names(reader)
+        yield from (Check("store", "warning", typo) for typo in typos.find(reader, recalled))
+        yield from _retention(reader, settings)
     if rejected:
         detail = f'{rejected:,} records could not be read. See `whypending sql "FROM rejected_records"`.'
         yield Check("store", "warning", detail)
     if not settings.endpoint:
         yield from _room(path.resolve())
+
+
+def _clocks(reader: "Reader", settings: Settings) -> Iterator[Check]:
+    from whypending.pipeline import freshness
+
+    for age in freshness.of_clusters(reader, settings):
+        if age.is_in_the_future:
+            detail = f"The clock of {age.cluster} is at {age.as_of:%Y-%m-%d}. Run `whypending rebuild`."
+            yield Check("store", "failed", detail)
+        elif age.is_watched and age.is_old and not age.is_retired:
+            detail = (
+                f"No pods have been watched in {age.cluster} since {age.as_of:%Y-%m-%d %H:%M} UTC. Check its "
+                f"watcher, or if the cluster is gone, set retired = true under [clusters.{age.cluster}]."
+            )
+            yield Check("store", "failed", detail)
+
+
+def _names(reader: "Reader") -> Iterator[Check]:
+    for sent_as, home, uid in reader.query(_SENT_AS).rows:
+        if cluster_names.is_apart_name(home, uid):
+            yield Check("store", "failed", cluster_names.clash(sent_as, home))
+        else:
+            yield Check("store", "warning", cluster_names.second_name(sent_as, home))
+    for (names,) in reader.query(_TWO_NAMES).rows:
+        detail = (
+            f"{' and '.join(names)} are one cluster, and count twice. "
+            "Join them with `whypending clusters rename OLD NEW`."
+        )
+        yield Check("store", "failed", detail)
+
+
+def _retention(reader: "Reader", settings: Settings) -> Iterator[Check]:
+    from whypending.pipeline import retention
+
+    if objection := retention.choose(reader, settings).objection():
+        yield Check(
+            "store", "warning", f"{objection} It takes effect only through `whypending prune --force`."
+        )
 
 
 def _room(path: Path) -> Iterator[Check]:

@@ -13,6 +13,7 @@ from whypending.model.settings.endpoint import USER
 from whypending.pipeline.monitoring import monitored
 from whypending.sql.database import open_database
 from whypending.sql.endpoint import Endpoint
+from whypending.sql.privacy import private_files
 from whypending.sql.reading import endpoint_file
 
 log = logging.getLogger(__name__)
@@ -25,7 +26,7 @@ def serve_fleet(settings: Settings, stop: threading.Event) -> None:
     sql = replace(settings.sql, password=settings.sql.password or secrets.token_hex(16))
     if not settings.sql.password:
         log.info("The password was generated, and is in %s", endpoint_file.path_for(settings.db))
-    with monitored(settings.metrics) as vitals:
+    with private_files(), monitored(settings.metrics) as vitals:
         while not stop.is_set():
             served = _identity(settings.db)
             with (

@@ -1,16 +1,16 @@
-"""Moves subjects between the hot tables and history, and prunes history."""
+"""Moves subjects between the hot tables and history."""
 
-from collections.abc import Mapping
-from datetime import datetime, timedelta
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
 from whypending.analytics.correlating import CONCLUSION_TABLES
 from whypending.analytics.facts import FACT_TABLES
-from whypending.analytics.frames import schema_of
+from whypending.analytics.frames import LONG_AGO, schema_of
 from whypending.analytics.observing import OBSERVATION_TABLES
 from whypending.analytics.rules import Rules
-from whypending.pipeline.clusters import Clusters
+from whypending.pipeline.clusters import Cluster, Clusters
 from whypending.sql.store import Store
 
 # How many queued subjects one sweep takes.
@@ -20,16 +20,8 @@ _LATENESS = timedelta(hours=1)
 # Settling in steps of this keeps history's blocks large and its writes few.
 _SETTLE_STEP = timedelta(minutes=30)
 
-_BY_SUBJECT = (*FACT_TABLES, *OBSERVATION_TABLES, *CONCLUSION_TABLES)
-_BY_TIME = {"scale_ups": "triggered_at", "gpu_capacity": "sampled_at"}
-# What the public tables are made of, events aside. It outlives the facts.
-_LASTING = (
-    "subjects",
-    "nodes",
-    "admissions",
-    "group_states",
-    *(t for t in CONCLUSION_TABLES if t != "claims"),
-)
+BY_SUBJECT = (*FACT_TABLES, *OBSERVATION_TABLES, *CONCLUSION_TABLES)
+BY_TIME = {"scale_ups": "triggered_at", "gpu_capacity": "sampled_at"}
 
 
 def take_queued(store: Store, clusters: Clusters) -> pl.DataFrame:
@@ -52,25 +44,29 @@ def take_queued(store: Store, clusters: Clusters) -> pl.DataFrame:
             for name, count in store.run(
                 f"SELECT cluster, count(*) FROM hot.{table} SEMI JOIN {pruned} USING (subject) GROUP BY ALL"
             ):
-                clusters[name].frozen_records += count
+                clusters.count_frozen(name, count)
         store.delete(FACT_TABLES, pruned)
         store.delete(["swept"], pruned, "temp")
         store.run("DELETE FROM thawed WHERE pruned")
     if store.run("FROM thawed LIMIT 1"):
-        store.move(_BY_SUBJECT, "thawed", source="history", target="hot")
+        store.move(BY_SUBJECT, "thawed", source="history", target="hot")
     return store.frame("FROM swept")
 
 
-def queue_everything(store: Store) -> None:
-    """Queue each subject whose facts are still kept, oldest first."""
+def start_rebuild(store: Store, clusters: Sequence[Cluster]) -> None:
+    """Queue each subject of these clusters whose facts are still kept, oldest first, and all conclusions."""
+    for cluster in clusters:
+        cluster.stale_from = LONG_AGO
+    keep_limits(store, {cluster.cluster: cluster.horizon for cluster in clusters})
     store.run("""
         INSERT INTO work.queued_subjects
-        SELECT subject, cluster FROM work.subjects JOIN work.clusters USING (cluster)
-        WHERE NOT coalesce(gone_at < horizon, false) ORDER BY gone_at
+        SELECT subject, cluster FROM work.subjects JOIN limits USING (cluster)
+        WHERE NOT coalesce(gone_at < before, false) ORDER BY gone_at
     """)
 
 
-def _keep_limits(store: Store, limits: dict[str, datetime]) -> None:
+def keep_limits(store: Store, limits: Mapping[str, datetime | None]) -> None:
+    """Show SQL a moment for each cluster, as the temporary table `limits`."""
     store.keep(
         "limits", pl.DataFrame(list(limits.items()), schema=schema_of("cluster", "before"), orient="row")
     )
@@ -80,9 +76,9 @@ def settling_limits(
     clusters: Clusters, rules: Rules, clocks: Mapping[str, datetime], *, at_once: bool = True
 ) -> dict[str, datetime]:
     """By cluster, the moment before which what has gone belongs in history."""
-    limits = {}
+    limits, now = {}, datetime.now(UTC)
     for name, clock in clocks.items():
-        before, settled = clock - 2 * rules.reach(name) - _LATENESS, clusters[name].settled_before
+        before, settled = min(clock, now) - 2 * rules.reach(name) - _LATENESS, clusters[name].settled_before
         if at_once or not settled or before >= settled + _SETTLE_STEP:
             limits[name] = max(before, settled or before)
     return limits
@@ -92,7 +88,7 @@ def settle(store: Store, clusters: Clusters, limits: dict[str, datetime]) -> Non
     """Move what ended hours ago to history, where no live batch looks."""
     if not limits:
         return
-    _keep_limits(store, limits)
+    keep_limits(store, limits)
     store.run("""
         CREATE OR REPLACE TEMP TABLE settling AS
         SELECT subject, cluster FROM hot.subjects JOIN limits USING (cluster)
@@ -110,77 +106,11 @@ def settle(store: Store, clusters: Clusters, limits: dict[str, datetime]) -> Non
             clusters[name].settled_before = before
     if not moved:
         return
-    store.move(_BY_SUBJECT, "settling", source="hot", target="history")
-    for table, time in _BY_TIME.items():
+    store.move(BY_SUBJECT, "settling", source="hot", target="history")
+    for table, time in BY_TIME.items():
         is_old = f"t.cluster = l.cluster AND t.{time} < l.before"
         store.run(
             f"INSERT INTO history.{table} SELECT t.* FROM hot.{table} t, limits l "
             f"WHERE {is_old} ORDER BY {time}"
         )
         store.run(f"DELETE FROM hot.{table} t USING limits l WHERE {is_old}")
-
-
-def prune(store: Store, clusters: Clusters, rules: Rules) -> int:
-    """Drop the facts of ended subjects, and later their conclusions. Returns how many lost their facts."""
-    retention = rules.settings.retention
-    # A cluster with conclusions still to draw needs its facts.
-    clocks = {
-        cluster.cluster: cluster.clock for cluster in clusters if cluster.clock and not cluster.stale_from
-    }
-    count = _prune_facts(
-        store, clusters, {name: at - timedelta(days=retention.facts_days) for name, at in clocks.items()}
-    )
-    _prune_conclusions(
-        store, {name: at - timedelta(days=retention.history_days) for name, at in clocks.items()}
-    )
-    store.run(
-        "DELETE FROM work.rejected_records WHERE rejected_at < now() - to_days($1::INTEGER)",
-        [retention.facts_days],
-    )
-    return count
-
-
-def _prune_facts(store: Store, clusters: Clusters, limits: dict[str, datetime]) -> int:
-    _keep_limits(store, limits)
-    store.run("""
-        CREATE OR REPLACE TEMP TABLE pruning AS
-        SELECT subject, cluster, kind <> 'Pod' OR contains(subject, '/~') AS reusable
-        FROM history.subjects JOIN limits USING (cluster) JOIN work.clusters USING (cluster)
-        WHERE gone_at < before AND NOT coalesce(gone_at < horizon, false)
-    """)
-    counts = dict(store.run("SELECT cluster, count(*) FROM pruning GROUP BY ALL"))
-    if not counts:
-        return 0
-    store.delete((table for table in _BY_SUBJECT if table not in _LASTING), "pruning", "history")
-    # A name can come back, and its new life must not replace the rows that this one leaves.
-    for table in _LASTING:
-        store.run(f"""
-            UPDATE history.{table} t SET subject = t.subject || '@' || epoch_us(l.before)
-            FROM pruning p JOIN limits l USING (cluster) WHERE p.reusable AND p.subject = t.subject
-        """)
-    for name in counts:
-        clusters[name].horizon = limits[name]
-    # The list that showed an object to be gone is needed for as long as its facts are.
-    for table in ("listings", "listed"):
-        store.run(
-            f"DELETE FROM work.{table} t USING limits l WHERE t.cluster = l.cluster "
-            "AND t.listed_at < l.before AND t.cluster IN (SELECT cluster FROM pruning)"
-        )
-    return sum(counts.values())
-
-
-def _prune_conclusions(store: Store, limits: dict[str, datetime]) -> None:
-    _keep_limits(store, limits)
-    store.run("""
-        CREATE OR REPLACE TEMP TABLE pruning AS
-        SELECT subject FROM history.subjects JOIN limits USING (cluster) WHERE gone_at < before
-        UNION ALL
-        SELECT scale_up_id FROM history.scale_ups JOIN limits USING (cluster) WHERE triggered_at < before
-    """)
-    if store.run("FROM pruning LIMIT 1"):
-        store.delete(_LASTING, "pruning", "history")
-    for table, time in {
-        **{f"history.{name}": time for name, time in _BY_TIME.items()},
-        "work.coverage": "ended_at",
-    }.items():
-        store.run(f"DELETE FROM {table} t USING limits l WHERE t.cluster = l.cluster AND t.{time} < l.before")

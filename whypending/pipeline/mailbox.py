@@ -2,13 +2,15 @@
 
 import threading
 from concurrent.futures import Future
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from whypending.model.errors import StoreError
 
 
-class Request(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Request:
     name: str
+    arguments: dict[str, str]
     reply: Future[str]
 
 
@@ -19,9 +21,9 @@ class Mailbox:
         self._unanswered: set[Request] = set()
         self._closed = False
 
-    def ask(self, name: str, _arguments: dict[str, str]) -> str:
+    def ask(self, name: str, arguments: dict[str, str]) -> str:
         """Block until the loop has answered or stopped."""
-        request = Request(name, Future())
+        request = Request(name, arguments, Future())
         with self._lock:
             if self._closed:
                 raise _stopped(name)

@@ -84,6 +84,8 @@ def _of_writer(stats: WriterStats) -> Iterator[Metric]:
     )
     lags = {(cluster,): max(time.time() - clock, 0) for cluster, clock in stats.clocks.items()}
     yield _gauges("lag_seconds", "Age of the cluster's newest heartbeat in the store.", ["cluster"], lags)
+    clashes = Counter((name,) for name in stats.clashes.values())
+    yield _gauges("cluster_name_clashes", "Further clusters that send under this name.", ["cluster"], clashes)
     yield _gauges(
         "pending_pods", "Pods that wait for a node.", ["cluster", "failure_class"], stats.pending_pods
     )

@@ -25,6 +25,10 @@ _SUBJECT = """
 """
 
 
+def no_such_cluster(name: str, known: list[str]) -> InputError:
+    return InputError(f"No cluster {name} is on record. There are: {', '.join(known[:20]) or 'none'}.")
+
+
 def require_on_record(reader: Reader, target: str | None, *, cluster: str | None, node: str | None) -> None:
     """Raises `InputError` for the first of these names that nothing on record has."""
 
@@ -32,7 +36,7 @@ def require_on_record(reader: Reader, target: str | None, *, cluster: str | None
         return bool(reader.query(statement, parameters).rows[0][0])
 
     if cluster and cluster not in (known := [name for (name,) in reader.query(_CLUSTERS).rows]):
-        raise InputError(f"No cluster {cluster} is on record. There are: {', '.join(known[:20]) or 'none'}.")
+        raise no_such_cluster(cluster, known)
     if node and not holds(_NODE, node, cluster):
         raise InputError(f"No node {node} is on record. The table `nodes` lists them.")
     if target:

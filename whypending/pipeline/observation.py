@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import partial
 
 import polars as pl
 
@@ -12,7 +13,7 @@ from whypending.analytics.frames import Tables, by_cluster, schema_of, stack
 from whypending.analytics.observing import OBSERVATION_TABLES, observe
 from whypending.analytics.observing.changes import COMPARED_TABLES, earliest_changes
 from whypending.analytics.rules import Rules
-from whypending.pipeline import listings
+from whypending.pipeline import isolation, rejections, unseen
 from whypending.pipeline.clusters import Clusters
 from whypending.sql.store import Store
 
@@ -75,7 +76,8 @@ def take_in(
     if ready.height < named.height:
         store.keep("touched", ready)
         facts = {table: _about(ready, frame) for table, frame in facts.items()}
-    touched, observed = _read(store, clusters, rules, ready, facts, any(map(len, stored.values())))
+    observed = _observe(facts, unseen.find(store, clusters, facts), rules) if ready.height else {}
+    touched = _make_way(store, clusters, ready, observed, are_known=any(map(len, stored.values())))
     settled = None
     if settled_before and observed:
         gone = observed["subjects"].filter(pl.col("gone_at") < by_cluster(settled_before))
@@ -101,11 +103,16 @@ def read_again(store: Store, clusters: Clusters, rules: Rules, subjects: pl.Data
         store.keep("touched", part)
         stored = store.select_each(FACT_TABLES, "touched")
         facts = {table: fact_frames.merge(frame, None) for table, frame in stored.items()}
-        touched, observed = _read(store, clusters, rules, part, facts, are_known=True)
-        # A repeat is stored for as long as its twin is out of sight in history.
-        distinct = {table: frame for table, frame in facts.items() if frame.height < stored[table].height}
-        store.delete(distinct, "touched")
-        store.add_rows(distinct | observed)
+        job = partial(_observe, vanished=unseen.find(store, clusters, facts), rules=rules)
+        observed, culprits = isolation.without_culprits(facts, job)
+        for table, rows, error in culprits:
+            rejections.set_aside(store, clusters, table, rows.select(stored[table].columns), error)
+            facts[table] = facts[table].join(rows, on=rows.columns, how="anti", nulls_equal=True)
+        touched = _make_way(store, clusters, part, observed, are_known=True)
+        # Live batches do not read history, so they store a duplicate of a fact there. It is dropped here.
+        fewer = {table: frame for table, frame in facts.items() if frame.height < stored[table].height}
+        store.delete(fewer, "touched")
+        store.add_rows(fewer | observed)
         whole.subjects.extend(touched.subjects)
         whole.note(touched.changes)
     return whole
@@ -119,14 +126,16 @@ def _about(subjects: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
     return rows.filter(rows["subject"].is_in(subjects["subject"].implode()))
 
 
-def _read(
-    store: Store, clusters: Clusters, rules: Rules, subjects: pl.DataFrame, facts: Tables, are_known: bool
-) -> tuple[Touched, Tables]:
-    """Take the subjects' observations out of the store, and return those that replace them."""
+def _observe(facts: Tables, vanished: pl.DataFrame, rules: Rules) -> Tables:
+    return observe({table: frame.drop("is_new") for table, frame in facts.items()}, vanished, rules)
+
+
+def _make_way(
+    store: Store, clusters: Clusters, subjects: pl.DataFrame, after: Tables, *, are_known: bool
+) -> Touched:
+    """Take the subjects' observations out of the store, and say how those in `after` differ."""
     if subjects.is_empty():
-        return Touched(), {}
-    facts = {table: frame.drop("is_new") for table, frame in facts.items()}
-    after = observe(facts, listings.missing(store, facts), rules)
+        return Touched()
     before: Tables = {}
     if are_known:
         held = store.holding(OBSERVATION_TABLES, "touched")
@@ -139,7 +148,7 @@ def _read(
         on="subject",
         how="left",
     )
-    return Touched(read, dict(earliest_changes(before, after).iter_rows())), after
+    return Touched(read, dict(earliest_changes(before, after).iter_rows()))
 
 
 def _postpone(store: Store) -> pl.DataFrame:
@@ -203,5 +212,5 @@ def _in_front_of_horizon(store: Store, clusters: Clusters, table: str, facts: pl
     for name, count in (
         old.join(retained, on=["subject", "uid"], how="anti").group_by("cluster").len().iter_rows()
     ):
-        clusters[name].frozen_records += count
+        clusters.count_frozen(name, count)
     return pl.concat([facts.filter(~behind), old.join(retained, on=["subject", "uid"], how="semi")])

@@ -6,9 +6,11 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
 
+from whypending.model.errors import KafkaError
 from whypending.model.settings import Settings
 from whypending.model.settings.endpoint import USER
-from whypending.pipeline import copies, feeds, fleet_serving, stores
+from whypending.model.settings.kafka import KafkaSettings
+from whypending.pipeline import copies, feeds, fleet_serving, positions, stores
 from whypending.pipeline.analyzer import Analyzer
 from whypending.pipeline.batching import REQUESTS, BatchLoop
 from whypending.pipeline.mailbox import Mailbox
@@ -17,6 +19,7 @@ from whypending.pipeline.vitals import Vitals
 from whypending.sql import merging
 from whypending.sql.endpoint import Endpoint
 from whypending.sql.lockdown import lock_down
+from whypending.sql.privacy import private_files
 from whypending.sql.reading import endpoint_file
 
 log = logging.getLogger(__name__)
@@ -34,12 +37,26 @@ def run(settings: Settings, stop: threading.Event) -> None:
 
 def analyze(settings: Settings, stop: threading.Event, *, until_idle: bool = False) -> None:
     """Apply the topic to the store, and serve."""
-    _write(
-        settings,
-        stop,
-        lambda analyzer, vitals: feeds.from_kafka(settings, analyzer.positions(), vitals),
-        until_idle=until_idle,
-    )
+
+    def open_feed(analyzer: Analyzer, vitals: Vitals) -> AbstractContextManager[feeds.Feed]:
+        positions.claim_shard(analyzer.store, settings.kafka)
+        _require_topic(settings.kafka, positions.topics(analyzer.store), until_idle=until_idle)
+        return feeds.from_kafka(settings, analyzer.positions(settings.kafka.topic), vitals)
+
+    _write(settings, stop, open_feed, until_idle=until_idle)
+
+
+def _require_topic(kafka: KafkaSettings, read_before: list[str], *, until_idle: bool) -> None:
+    """A first start may create the topic. With another one on record, a missing topic is a typo."""
+    from whypending.ingest.kafka.topics import describe_absence
+
+    if (
+        kafka.topic not in read_before
+        and (read_before or until_idle)
+        and (absence := describe_absence(kafka))
+    ):
+        own = f"This store has read {', '.join(read_before)}. " if read_before else ""
+        raise KafkaError(f"{absence}\n{own}Correct --topic, or start a watcher on that topic first.")
 
 
 def serve(settings: Settings, stop: threading.Event) -> None:
@@ -60,6 +77,7 @@ def _write(
     keeps_house: bool = True,
 ) -> None:
     with ExitStack() as stack:
+        stack.enter_context(private_files())
         vitals = stack.enter_context(monitored(settings.metrics))
         analyzer = stack.enter_context(stores.open_analyzer(settings))
         lock_down(analyzer.connection, allowed_directory=str(copies.staging_folder(settings.db)))

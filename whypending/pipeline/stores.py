@@ -24,10 +24,10 @@ def require(db: str) -> None:
 
 
 def is_held(db: str) -> bool:
-    from whypending.sql.database import open_database
+    from whypending.sql.database import open_unmigrated
 
     try:
-        open_database(db, read_only=True).close()
+        open_unmigrated(db).close()
     except StoreHeldError:
         return True
     return False

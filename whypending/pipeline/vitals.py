@@ -5,6 +5,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from whypending.model import cluster_names
+
 if TYPE_CHECKING:
     from whypending.ingest.kafka import KafkaSink, KafkaSource
     from whypending.ingest.sink import QueueSink
@@ -26,6 +28,8 @@ class WriterStats:
     pending_pods: dict[tuple[str, str], int] = field(default_factory=dict)
     # Unix time, by cluster.
     clocks: dict[str, float] = field(default_factory=dict)
+    # The names under which two clusters are sending, by the name under which the later is kept.
+    clashes: dict[str, str] = field(default_factory=dict)
     # Monotonic. `None` during a request such as a backup, which takes as long as the store is large.
     last_turn: float | None = field(default_factory=time.monotonic)
 
@@ -65,13 +69,17 @@ class Vitals:
         return found
 
     def obstacles(self) -> list[str]:
-        """Every reason why records are not flowing, be it here or outside."""
+        """Every reason why records are not flowing as they should, be it here or outside."""
         if not self.started:
             return ["Starting or stopping."]
         found = self.stalls() + self._broker_problems()
         if self.watches and not self.watches.ready():
             causes = [*self.watches.problems.values(), *(kind.problem for kind in self.watches.kinds())]
             found.append(f"No cluster is being watched. {next(filter(None, causes), '')}".rstrip())
+        if self.watches:
+            found += filter(None, list(self.watches.typos.values()))
+        if self.writer:
+            found += [cluster_names.clash(name, home) for home, name in self.writer.clashes.items()]
         return found
 
     def _broker_problems(self) -> list[str]:

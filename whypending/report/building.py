@@ -1,10 +1,10 @@
 """Chooses the week, measures it and puts the report together."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
-from whypending.model.catalogue import load_catalogue
+from whypending.model.catalogue import catalogue_of
 from whypending.model.errors import InputError
 from whypending.model.settings import Settings
 from whypending.model.settings.report import find_zone
@@ -62,7 +62,7 @@ def build_report(
     ]
     now = trend[0]
     less, more = sorted(each.watched_hours for each in trend[:2])
-    incident_count, top = incidents.measure(scope, load_catalogue(settings.analysis.rules))
+    incident_count, top = incidents.measure(scope, catalogue_of(settings))
     report = Report(
         week=scope.week.label,
         time_zone=zone.key,
@@ -91,6 +91,8 @@ def build_report(
         definitions=dict(DEFINITIONS),
     )
     report.summary, report.caveats = summary.sentences(report), summary.caveats(report)
+    if week is None and clock and scope.week.monday < Week.of(datetime.now(UTC), zone).shifted(-1).monday:
+        report.caveats.insert(0, summary.outdated(clock, zone))
     return report
 
 

@@ -239,6 +239,8 @@ class Basis(Struct, kw_only=True):
     waits_with_unknown_cause: int
     excluded_pods: dict[str, int]
     weeks_with_data: list[str]
+    # Records and lost stretches of the topic that were due in the week, and could not be used.
+    rejected_records: int = 0
 
 
 class Report(Struct, kw_only=True):

@@ -1,5 +1,7 @@
 """The sentences that open the report, and the warnings that go with them."""
 
+from datetime import datetime, tzinfo
+
 from whypending.report import wording
 from whypending.report.figures import Attainment, Coverage, Report, Waits
 from whypending.report.wording import FEW_WAITS, PODS, count, duration, gpu_hours, listed, percent
@@ -28,6 +30,11 @@ def caveats(report: Report) -> list[str]:
     if report.data_until < report.ended_at:
         until = wording.moment(report.data_until, report.time_zone)
         notes.append(f"This is a partial week: the data ends on {until}.")
+    if rejected := report.basis.rejected_records:
+        notes.append(
+            f"{count(rejected, 'record')} could not be read, so the figures may look better than the week "
+            "was. The table rejected_records says why."
+        )
     coverage = report.basis.coverage
     if thin := [each for each in coverage if _least(each) < _WELL_WATCHED and not each.from_files]:
         shares = listed(f"{each.cluster} ({percent(_least(each))})" for each in thin)
@@ -39,6 +46,10 @@ def caveats(report: Report) -> list[str]:
     if (hours := (report.ended_at - report.started_at).total_seconds() / 3600) != 7 * 24:
         notes.append(f"The clocks changed, so this week has {hours:g} hours.")
     return notes
+
+
+def outdated(clock: datetime, zone: tzinfo) -> str:
+    return f"This is not the latest week: the data ends on {clock.astimezone(zone):%Y-%m-%d}."
 
 
 def results(report: Report) -> list[tuple[Waits, Attainment]]:

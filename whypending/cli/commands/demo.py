@@ -8,6 +8,7 @@ import click
 
 from whypending import api
 from whypending.cli import console, options
+from whypending.model import outputs
 from whypending.model.records import Record
 from whypending.model.settings.analysis import AnalysisSettings, RetentionSettings
 from whypending.model.text import shell_word
@@ -57,7 +58,7 @@ def command(_settings: api.Settings, db: str) -> None:
         alike = [finding for finding in with_cause if finding.workload == with_cause[0].workload]
         console.result(render_text(alike, console.wants_color()).rstrip("\n") + "\n\n")
     page = Path(db).parent / "demo-report.html"
-    page.write_bytes(api.render_report(api.report(settings=settings), "html").encode())
+    outputs.write_whole(page, api.render_report(api.report(settings=settings), "html").encode())
     console.say(f"The weekly report for this simulated fleet: {page}\n\n{_next_steps(db)}")
 
 

@@ -28,13 +28,25 @@ def command(
     target = question.query.target
     # A name that was asked for deserves an answer, even if its trouble is over.
     query = replace(question.query, node=node, include_ended=include_ended or bool(target))
-    findings = _findings(question, query, settings)
+    if question.is_live or question.files:
+        findings, notices = _findings(question, query, settings), list[str]()
+    else:
+        findings, notices = api.explain_with_notices(query, settings)
+    for notice in notices:
+        if as_json:
+            console.log.warning("%s", notice)
+        else:
+            console.say(f"{notice}\n\n")
     if target and not (question.files or include_ended or query.incident):
         findings = _open_if_any(findings, target, as_json)
     if as_json:
         console.result(render_json(findings))
     elif findings:
         console.result(render_text(findings, console.wants_color()))
+    elif notices:
+        console.say(
+            f"The record shows no open problem{f' of {target}' if target else ''}, as far as it goes."
+        )
     else:
         console.say(_all_clear(target, bool(question.files), query.include_ended))
 
@@ -42,8 +54,6 @@ def command(
 def _findings(question: asking.Question, query: "api.Query", settings: api.Settings) -> "list[api.Finding]":
     if question.is_live:
         return asking.ask_live(question, settings, lambda each: api.explain_cluster(query, settings=each))
-    if not question.files:
-        return api.explain(query, settings=settings)
     findings = api.explain_files(
         question.files,
         query,

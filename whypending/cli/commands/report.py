@@ -7,6 +7,7 @@ import click
 
 from whypending import api
 from whypending.cli import console, options, values
+from whypending.model import outputs
 
 _FORMATS = {".md": "md", ".html": "html", ".htm": "html", ".json": "json"}
 
@@ -61,8 +62,7 @@ def command(
         console.log.warning("Nothing is on record for %s. %s", report.week, report.summary[-1])
     text = api.render_report(report, output_format or _FORMATS.get(path.suffix.lower() if path else "", "md"))
     if path:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(text.encode())
+        outputs.write_whole(path, text.encode())
         console.note(f"Wrote the report for {report.week} to {path}")
     else:
         # A document is UTF-8 whatever the terminal's locale.

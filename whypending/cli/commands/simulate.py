@@ -1,7 +1,7 @@
 """`whypending simulate`."""
 
 from collections.abc import Iterator
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,11 +10,13 @@ import msgspec
 
 from whypending import api
 from whypending.cli import console, options, values
+from whypending.model import outputs
 
 if TYPE_CHECKING:
     from whypending.simulate import Simulation
 
 _LONGEST = timedelta(days=3650)
+_USUAL_START = datetime(2026, 1, 5, tzinfo=UTC)
 
 
 @click.command("simulate")
@@ -23,7 +25,7 @@ _LONGEST = timedelta(days=3650)
     "--clusters", "count", type=click.IntRange(1, 1000), default=4, show_default=True, help="How many."
 )
 @click.option("--duration", type=values.SECONDS, default="1d", show_default=True, help="Simulated time.")
-@click.option("--start", type=values.TIME, default="2026-01-05", show_default=True, help="When it begins.")
+@click.option("--start", type=values.TIME, help="When it begins.  [default: 2026-01-05, or years before]")
 @click.option(
     "--pods-per-hour", type=click.FloatRange(0), default=10, show_default=True, help="In each cluster."
 )
@@ -49,7 +51,7 @@ def command(
     seed: int,
     count: int,
     duration: float,
-    start: datetime,
+    start: datetime | None,
     pods_per_hour: float,
     fault_rate: float,
     stories: tuple[str, ...],
@@ -65,10 +67,12 @@ def command(
         raise click.UsageError("--kafka sends records to the topic. Leave out --output and --format.")
     if not 0 < duration <= _LONGEST.total_seconds():
         raise click.UsageError("--duration must be more than zero, and ten years at most.")
+    if truth:
+        outputs.require_no_store(truth)
     fleet = Fleet(
         seed=seed,
         clusters=clusters(count),
-        start=start,
+        start=start or _default_start(timedelta(seconds=duration)),
         duration=timedelta(seconds=duration),
         pods_per_hour=pods_per_hour,
         fault_rate=fault_rate,
@@ -81,10 +85,18 @@ def command(
         into_kafka(simulation.records(), settings)
         console.note(f"Sent the simulated fleet to the topic {settings.kafka.topic}.")
     else:
-        with click.open_file(output, "wb") as stream:
+        with click.open_file(output, "wb") if output == "-" else outputs.replacing(Path(output)) as stream:
             stream.writelines(_lines(simulation, output_format))
     if truth:
-        truth.write_bytes(msgspec.json.encode(simulation.truth) + b"\n")
+        outputs.write_whole(truth, msgspec.json.encode(simulation.truth) + b"\n")
+
+
+def _default_start(duration: timedelta) -> datetime:
+    """Early enough for the stream to end in the past, since a store takes no record from the future."""
+    start = _USUAL_START
+    while start + duration > datetime.now(UTC):
+        start -= timedelta(weeks=52)
+    return start
 
 
 def _lines(simulation: "Simulation", output_format: str) -> Iterator[bytes]:

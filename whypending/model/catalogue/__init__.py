@@ -16,9 +16,18 @@ from whypending.model.catalogue import (
     unknown,
 )
 from whypending.model.catalogue.entries import PLACEHOLDERS, UNKNOWN, Catalogue, FailureClass, Pattern
-from whypending.model.catalogue.rules_file import apply_rules_file
+from whypending.model.catalogue.rules_file import apply_rules, read_rules
+from whypending.model.settings import Settings
 
-__all__ = ["PLACEHOLDERS", "UNKNOWN", "Catalogue", "FailureClass", "Pattern", "load_catalogue"]
+__all__ = [
+    "PLACEHOLDERS",
+    "UNKNOWN",
+    "Catalogue",
+    "FailureClass",
+    "Pattern",
+    "catalogue_of",
+    "load_catalogue",
+]
 
 _CATEGORIES = (
     placement, capacity, queueing, autoscaling, node, disruption, storage, startup, runtime, network, unknown
@@ -27,7 +36,13 @@ _CATEGORIES = (
 
 def load_catalogue(rules_path: str | None = None) -> Catalogue:
     """The built-in classes, with the user's rules file applied. Raises `ConfigError` if that is wrong."""
-    return _built_in() if rules_path is None else apply_rules_file(_built_in(), rules_path)
+    return apply_rules(_built_in(), read_rules(rules_path), rules_path) if rules_path else _built_in()
+
+
+def catalogue_of(settings: Settings) -> Catalogue:
+    """As `load_catalogue`, with the rules that a store remembers if the settings carry them."""
+    path, text = settings.analysis.rules, settings.analysis.rules_text
+    return apply_rules(_built_in(), text, path or "kept in the store") if text else load_catalogue(path)
 
 
 @cache

@@ -43,10 +43,10 @@ class _Class(msgspec.Struct, forbid_unknown_fields=True):
     advice: _Text | None = None
 
 
-def apply_rules_file(catalogue: Catalogue, path: str) -> Catalogue:
-    """A new catalogue: `catalogue` with the file's rules in it."""
+def apply_rules(catalogue: Catalogue, text: str, path: str) -> Catalogue:
+    """A new catalogue: `catalogue` with the rules in it. `path` names them in errors."""
     classes = dict(catalogue.classes)
-    for class_id, table in _read_tables(path).items():
+    for class_id, table in _parse_tables(text, path).items():
         try:
             classes[class_id] = _merge(class_id, msgspec.convert(table, _Class), catalogue)
         except (msgspec.ValidationError, ValueError) as error:
@@ -55,7 +55,7 @@ def apply_rules_file(catalogue: Catalogue, path: str) -> Catalogue:
     return Catalogue(classes)
 
 
-def _read_tables(path: str) -> dict[str, Any]:
+def read_rules(path: str) -> str:
     try:
         with Path(path).expanduser().open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -65,15 +65,19 @@ def _read_tables(path: str) -> dict[str, Any]:
         raise ConfigError(f"Rules file {path} is over the limit of 1 MiB. Check that it is the right file.")
     utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
-        # A no-break space comes from pasting, and in a pattern it would quietly match nothing.
-        document = tomllib.loads(re.sub("\r\n?", "\n", text).replace("\u00a0", " "))
+        return data.decode("utf-16" if utf16 else "utf-8-sig")
     except UnicodeDecodeError:
         raise ConfigError(f"Rules file {path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+
+
+def _parse_tables(text: str, path: str) -> dict[str, Any]:
+    try:
+        # A no-break space comes from pasting, and in a pattern it would quietly match nothing.
+        document = tomllib.loads(re.sub("\r\n?", "\n", text).replace("\u00a0", " "))
     except tomllib.TOMLDecodeError as error:
-        raise ConfigError(
-            f"Rules file {path} is not valid TOML: {error}. Put regular expressions in 'single quotes'."
-        ) from None
+        is_fenced = re.search("(?m)^```", text)
+        remedy = "Remove the Markdown fence" if is_fenced else "Put regular expressions in 'single quotes'"
+        raise ConfigError(f"Rules file {path} is not valid TOML: {error}. {remedy}.") from None
     tables = document.pop("classes", {})
     if document or not isinstance(tables, dict):
         found = next(iter(document), "classes")

@@ -22,15 +22,17 @@ class AnalysisSettings(Section, frozen=True):
     # Read from the pod, else from its namespace.
     team_label: str | None = None
     # `key=value`: pods with this label only hold capacity, and count in no figure.
-    placeholder_selector: Annotated[str, msgspec.Meta(pattern=r"^[^=,]+=[^=,]*$")] | None = None
+    placeholder_selector: Annotated[str, msgspec.Meta(pattern=r"^([^=,]+=[^=,]*)?$")] | None = None
     # A node label whose value is the autoscaler's name for the node's group.
     node_group_label: str | None = None
     # A file of further classification rules.
     rules: str | None = None
+    # The rules that a store remembers, for when no file is named.
+    rules_text: str | None = None
 
 
 class RetentionSettings(Section, frozen=True):
-    """The `[retention]` table, counted back from each cluster's own clock."""
+    """The `[retention]` table, counted back from each cluster's clock."""
 
     facts_days: Days = 35
     history_days: Days = 400

@@ -7,6 +7,8 @@ import msgspec
 
 # A webhook's URL is its own secret, and an endpoint's URL or Kafka's `client` may hold a password.
 _SECRETS = frozenset({"password", "key_password", "token", "webhook", "endpoint", "client"})
+# Fields that the program fills in. No file, variable or flag can set them.
+INTERNAL_FIELDS = frozenset({"restated_defaults", "rules_text"})
 
 
 class Section(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=True):
@@ -14,7 +16,7 @@ class Section(msgspec.Struct, kw_only=True, frozen=True, forbid_unknown_fields=T
 
     def __rich_repr__(self) -> Iterator[tuple[str, Any]]:  # type: ignore[override]
         """rich prints a struct from this, and not from `repr`."""
-        for name in self.__struct_fields__:
+        for name in (name for name in self.__struct_fields__ if name not in INTERNAL_FIELDS):
             value = getattr(self, name)
             yield name, "***" if value and name in _SECRETS else value
 

@@ -16,6 +16,8 @@ class ClusterSettings(Section, frozen=True):
     # The kubeconfig context that this name stands for.
     context: str | None = None
     provider: Provider | None = None
+    # No more data is expected, so the cluster's silence is no fault.
+    retired: bool | None = None
     join_deadline_seconds: Seconds | None = None
     ready_deadline_seconds: Seconds | None = None
     gpu_deadline_seconds: Seconds | None = None

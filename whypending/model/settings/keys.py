@@ -8,14 +8,15 @@ from typing import Any, get_args, get_origin
 import msgspec
 from msgspec import inspect
 
-from whypending.model.settings.base import Section
+from whypending.model.settings.base import INTERNAL_FIELDS, Section
 from whypending.model.settings.durations import parse_seconds
 
 Key = tuple[str, ...]
 
 
 def fields_of(section: type[Section]) -> dict[str, Any]:
-    return {field.name: field.type for field in msgspec.structs.fields(section)}
+    fields = msgspec.structs.fields(section)
+    return {field.name: field.type for field in fields if field.name not in INTERNAL_FIELDS}
 
 
 def is_section(annotation: Any) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from whypending.model.errors import ConfigError
-from whypending.model.settings import Settings, keys
+from whypending.model.settings import Settings, keys, remembered
 from whypending.model.settings.base import Section
 from whypending.model.settings.keys import Key
 
@@ -65,11 +65,12 @@ def load_settings(
             merged.pop(("endpoint",), None)
         merged |= layer
     try:
-        return msgspec.convert(_nested(merged), Settings)
+        settings = msgspec.convert(_nested(merged), Settings)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$.")
         sources = f"{path} or the {_PREFIX}* variables" if layers[0] else f"the flags or {_PREFIX}* variables"
         raise ConfigError(f"[{place.rstrip('`')}] {problem}. Correct it in {sources}.") from None
+    return msgspec.structs.replace(settings, restated_defaults=remembered.restated_defaults(settings, merged))
 
 
 def variable_name(key: Key) -> str:

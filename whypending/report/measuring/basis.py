@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
+from whypending.model.records import UNKNOWN_CLUSTER
 from whypending.report.figures import Basis, Coverage, Gap, Loss
 from whypending.report.measuring.hours import IS_FAULT
 from whypending.report.measuring.scope import DIGITS, IN_CLUSTER, IN_SCOPE, Scope, in_week, share
@@ -39,6 +40,10 @@ _HELD_UP = f"""
     SELECT count(*) AS held_up, count(*) FILTER (failure_class = 'unknown') AS unknown
     FROM (SELECT *, root_cause AS failure_class FROM time_to_schedule)
     WHERE {IS_FAULT} AND {in_week("started_at")} AND {IN_SCOPE}
+"""
+_REJECTED = f"""
+    SELECT count(*) AS records FROM work.rejected_records
+    WHERE {in_week("coalesce(lost_at, rejected_at)")} AND ({IN_CLUSTER} OR cluster = '{UNKNOWN_CLUSTER}')
 """
 _EXCLUDED = f"""
     SELECT excluded_reason, count(*) AS pods FROM pod_waits
@@ -111,6 +116,7 @@ def measure(scope: Scope, coverage: list[Coverage], faults: Sequence[Loss], week
         waits_with_unknown_cause=waits["unknown"],
         excluded_pods={row["excluded_reason"]: row["pods"] for row in scope.rows(_EXCLUDED)},
         weeks_with_data=runs(weeks),
+        rejected_records=scope.rows(_REJECTED)[0]["records"],
     )
 
 
