@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.cli.support import NEVER_JOINED, NOW, call, get, metric, service
+from tests.servers.control_plane import ControlPlane
 from tests.servers.processes import free_port, wait_until
 from whypending import api
 
@@ -176,3 +177,55 @@ def test_a_service_that_cannot_start_says_why_and_leaves_nothing(
     assert expected.format(port=port) in done.stderr
     assert len(done.stderr.splitlines()) <= 2
     assert list(tmp_path.iterdir()) == []
+
+
+def test_two_clusters_under_one_name_are_kept_apart_and_reported(
+    control_plane, broker, start, rows, tmp_path
+):
+    kafka, port = ("--kafka", broker.address, "--topic", broker.new_topic_name()), free_port()
+    waits = "SELECT cluster LIKE 'prod~%', pod, outcome FROM pod_waits ORDER BY 1"
+    (tmp_path / "second").mkdir()
+    with (
+        ControlPlane(tmp_path / "second") as second,
+        start("analyze", *kafka, "--metrics-listen", port) as analyzer,
+    ):
+        await_ready(analyzer, port)
+        for count, (plane, pod) in enumerate([(control_plane, "first"), (second, "second")], 1):
+            plane.create_pod(plane.create_namespace(), pod, gpus=1)
+            with start("watch", *kafka, "--kubeconfig", plane.kubeconfig, "--cluster", "prod"):
+                lists = "SELECT count(DISTINCT cluster) FROM work.listings WHERE kind = 'Pod'"
+                analyzer.wait_for(lambda count=count: rows(lists) == [(count,)], "the list of pods")
+        assert rows(waits) == [(False, "first", "pending"), (True, "second", "pending")]
+        analyzer.wait_for(lambda: "Two different clusters" in get(port, "/readyz")[1], "the clash")
+        assert metric(port, "cluster_name_clashes", cluster="prod") == 1
+        assert metric(port, "rejected_records_total") == 1
+
+        [(apart,)] = rows("SELECT cluster FROM clusters WHERE cluster <> 'prod'")
+        assert call("clusters", "rename", apart, "staging", cwd=tmp_path).returncode == 0
+        await_ready(analyzer, port)
+
+
+def test_restarts_under_another_name_and_after_a_deletion_add_nothing(control_plane, start, rows, tmp_path):
+    namespace, config = control_plane.create_namespace(), ("--kubeconfig", control_plane.kubeconfig)
+    for name in ("deleted", "stays"):
+        control_plane.create_pod(namespace, name, gpus=1)
+    watched = "SELECT max(ended_at) FROM coverage WHERE kind = 'Pod' AND ended_at > started_at"
+    with start("run", *config) as running:
+        running.wait_for_log("Serving")
+        running.wait_for(lambda: rows(watched) != [(None,)], "a heartbeat")
+        assert running.stop() == 0
+    [(last_seen,)] = rows(watched)
+    control_plane.delete(f"/api/v1/namespaces/{namespace}/pods/deleted")
+
+    port, namespaces = free_port(), ("-n", namespace, "-n", "mll")
+    with start("run", *config, "--cluster", "prod", *namespaces, "--metrics-listen", port) as running:
+        running.wait_for(lambda: "has no namespace mll" in get(port, "/readyz")[1], "the typo")
+        running.wait_for(lambda: rows("FROM pod_waits WHERE outcome = 'abandoned'"), "the pod's end")
+        assert rows("SELECT cluster, pod, ended_at FROM pod_waits ORDER BY 2") == [
+            ("test", "deleted", last_seen),
+            ("test", "stays", None),
+        ]
+        checks = call("doctor", *config, *namespaces, cwd=tmp_path)
+        assert checks.returncode == 1
+        assert "has no namespace mll" in checks.stdout
+        assert "already on record as 'test'" in checks.stdout

@@ -114,7 +114,7 @@ def test_names_used_again_with_new_uids_are_new_objects_even_after_the_old_have_
     ]
 
 
-def test_what_a_completed_list_lacks_has_ended_by_then(analyzer):
+def test_what_a_completed_list_lacks_has_ended(analyzer):
     timeline = Timeline(watched=True)
     node, kept, _ = timeline.node(), timeline.pod("kept"), timeline.pod("gone")
     timeline.node("removed")
@@ -124,7 +124,7 @@ def test_what_a_completed_list_lacks_has_ended_by_then(analyzer):
     timeline.pod("newer", 21)
     analyzer.apply(timeline.until(25, since=20).take())
     assert rows(analyzer, "SELECT pod, outcome, wait_seconds FROM pod_waits ORDER BY 1") == [
-        ("gone", "abandoned", 1200),
+        ("gone", "abandoned", 300),
         ("kept", "pending", 1500),
         ("newer", "pending", 240),
     ]

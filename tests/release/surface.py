@@ -11,6 +11,7 @@ from whypending import api
 from whypending.cli.root import root
 from whypending.model.catalogue import load_catalogue
 from whypending.model.records import Record
+from whypending.model.settings.base import INTERNAL_FIELDS
 from whypending.sql.database import IN_MEMORY, open_database
 
 RECORDED = Path(__file__).with_name("surface.txt")
@@ -73,6 +74,8 @@ def _data():
 
 def _keys(info):
     for field in getattr(info, "fields", ()):
+        if field.name in INTERNAL_FIELDS:
+            continue
         yield field.encode_name
         yield from (f"{field.encode_name}.{key}" for key in _keys(field.type))
     for inner in (

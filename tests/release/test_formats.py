@@ -10,14 +10,13 @@ from tests.engine.stores import SETTINGS
 from tests.release.formats import FOLDER, dump
 from whypending import api
 from whypending.ingest.codec import decode_records, encode_records
-from whypending.sql.schema import migrations
 
 
-@pytest.fixture(params=range(1, len(migrations()) + 1))
+@pytest.fixture(params=sorted(folder.name for folder in FOLDER.glob("v[0-9]")))
 def unpack(request, tmp_path):
     def unpacked(name):
         path = tmp_path / name
-        path.write_bytes(gzip.decompress((FOLDER / f"v{request.param}" / f"{name}.gz").read_bytes()))
+        path.write_bytes(gzip.decompress((FOLDER / request.param / f"{name}.gz").read_bytes()))
         return path
 
     return unpacked

@@ -21,6 +21,7 @@ MIGRATION = """
 """
 MIGRATED = {"work.coverage", "work.added", "work.format"}
 QUERY = ("sql", "SELECT 1", "--db", DB)
+WRITE = ("rebuild", "--db", DB)
 VERSION_WRITTEN = "CREATE OR REPLACE TABLE work.format"
 
 
@@ -66,7 +67,7 @@ def files(folder):
 def test_kill_9_inside_a_migration_leaves_the_old_store_and_the_next_start_finishes(
     folder, before, monkeypatch, step
 ):
-    done = run(driven(*QUERY, migration=MIGRATION, after=[step]), folder)
+    done = run(driven(*WRITE, migration=MIGRATION, after=[step]), folder)
     assert done.returncode == -signal.SIGKILL, done.stderr
     assert changed(before, stored(folder / DB)) == set()
     if step in (HALF_COPIED, COPIED):
@@ -75,19 +76,21 @@ def test_kill_9_inside_a_migration_leaves_the_old_store_and_the_next_start_finis
         assert changed(before, stored(folder / COPY)) == set()
     upgrade(folder, monkeypatch)
     assert changed(before, stored(folder / DB)) == MIGRATED
-    assert list(files(folder)) == [DB]
+    assert sorted(files(folder)) == [DB, COPY]
+    assert changed(before, stored(folder / COPY)) == set()
 
 
 @pytest.mark.parametrize("step", ["COMMIT", "CHECKPOINT"])
 def test_kill_9_after_a_migrations_commit_leaves_the_new_store_and_the_old_copy(
     folder, before, monkeypatch, step
 ):
-    done = run(driven(*QUERY, migration=MIGRATION, after=[VERSION_WRITTEN, step]), folder)
+    done = run(driven(*WRITE, migration=MIGRATION, after=[VERSION_WRITTEN, step]), folder)
     assert done.returncode == -signal.SIGKILL, done.stderr
     assert changed(before, stored(folder / COPY)) == set()
     upgrade(folder, monkeypatch)
     assert changed(before, stored(folder / DB)) == MIGRATED
-    assert list(files(folder)) == [DB]
+    assert sorted(files(folder)) == [DB, COPY]
+    assert changed(before, stored(folder / COPY)) == set()
 
 
 def test_kill_9_while_a_store_is_first_made_does_not_bar_the_next_start(tmp_path, before):
@@ -100,13 +103,13 @@ def test_kill_9_while_a_store_is_first_made_does_not_bar_the_next_start(tmp_path
 
 
 def test_a_migration_that_fails_keeps_the_store_and_its_copy(folder, before):
-    done = run(driven(*QUERY, migration=f"{MIGRATION} FROM work.no_such_table"), folder)
+    done = run(driven(*WRITE, migration=f"{MIGRATION} FROM work.no_such_table"), folder)
     assert "it is as it was" in error_of(done)
     assert changed(before, stored(folder / DB)) == changed(before, stored(folder / COPY)) == set()
 
 
 def test_a_migration_with_no_room_for_its_copy_does_not_begin(folder, before):
-    done = run_short_of_room(driven(*QUERY, migration=MIGRATION), folder, 64 * 1024)
+    done = run_short_of_room(driven(*WRITE, migration=MIGRATION), folder, 64 * 1024)
     assert f"Cannot write beside {DB}" in error_of(done)
     assert changed(before, stored(folder / DB)) == set()
     assert list(files(folder)) == [DB]

@@ -157,3 +157,11 @@ def test_serve_moves_on_to_each_new_merge(cli, merge, tmp_path):
             assert merge("east", "west").status == 0
             running.wait_for(lambda: served() == [("east",), ("west",)], "the second merge", 20)
         assert running.stop() == 0
+
+
+def test_a_shard_that_is_left_out_is_dropped_only_by_force(cli, merge):
+    assert merge("east", "west").status == 0
+    assert "west" in merge("east").refusal()
+    assert clusters() == ["east", "west"]
+    assert merge("east", "--force").status == 0
+    assert clusters() == ["east"]

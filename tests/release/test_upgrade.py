@@ -1,0 +1,93 @@
+"""A store of release 1.0.0, simulated, that kept facts for 40 days, was pruned, and has a wait of four days."""
+
+import gzip
+import json
+import stat
+
+import duckdb
+import pytest
+
+from tests.cli.conftest import cli  # noqa: F401
+from tests.release.formats import FOLDER, dump
+from whypending import api
+from whypending.pipeline.analyzer import Analyzer
+
+RELEASED = json.loads(gzip.decompress((FOLDER / "v1-pruned" / "tables.json.gz").read_bytes()))
+COLUMNS = {name: table["columns"] for name, table in RELEASED.items()}
+SETTINGS = api.Settings()
+EVENTS = "SELECT count(*) FROM events"
+
+
+@pytest.fixture
+def old(cli, tmp_path):  # noqa: F811
+    path = tmp_path / SETTINGS.db
+    path.write_bytes(gzip.decompress((FOLDER / "v1-pruned" / "store.duckdb.gz").read_bytes()))
+    return path
+
+
+def version(path):
+    with duckdb.connect(path, read_only=True) as connection:
+        return connection.execute("SELECT version FROM work.format").fetchone()[0]
+
+
+def start_a_writer(settings=SETTINGS):
+    with Analyzer.open(settings) as analyzer:
+        while analyzer.upkeep():
+            pass
+
+
+def test_reading_changes_no_file_and_says_how_to_upgrade(cli, old, tmp_path, monkeypatch):  # noqa: F811
+    (scratch := tmp_path / "scratch").mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(scratch))
+    before = old.read_bytes()
+    assert dump(SETTINGS, {"pod_waits": COLUMNS["pod_waits"]})["pod_waits"] == RELEASED["pod_waits"]
+    for command in (["explain"], ["report"], ["prune", "--dry-run"]):
+        done = cli(*command)
+        assert done.status == 0
+        assert "`whypending rebuild`" in done.err
+    assert old.read_bytes() == before
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["scratch", old.name]
+
+
+def test_a_backup_keeps_the_old_format_for_a_rollback(cli, old):  # noqa: F811
+    assert cli("backup", "before.duckdb").status == 0
+    assert version("before.duckdb") == version(old) == 1
+
+
+def test_the_first_start_loses_nothing_and_keeps_the_old_file(old, caplog):
+    old.chmod(0o644)
+    events = api.sql(EVENTS, settings=SETTINGS).rows
+    start_a_writer()
+    assert (version(old), version(f"{old}.v1")) == (2, 1)
+    assert {stat.S_IMODE(path.stat().st_mode) for path in old.parent.iterdir()} == {0o600}
+    assert dump(SETTINGS, COLUMNS) == RELEASED
+
+    # It holds more than the default retention would keep, so no later start prunes it either.
+    start_a_writer()
+    with Analyzer.open(SETTINGS) as analyzer:
+        assert analyzer.prune() == 0
+    assert "prune --force" in caplog.text
+    assert api.sql(EVENTS, settings=SETTINGS).rows == events
+
+
+def test_the_retention_that_it_was_pruned_by_is_accepted_without_force(cli, old, tmp_path):  # noqa: F811
+    assert "--force" in cli("prune").err
+    (tmp_path / "old.toml").write_text("[retention]\nfacts_days = 40\nhistory_days = 1000")
+    assert cli("prune", "--config", "old.toml").out.startswith("Pruned 0 ")
+    assert cli("prune").out.startswith("Pruned 0 ")
+
+
+def test_a_rebuild_without_settings_keeps_its_teams_and_its_history(old):
+    api.rebuild(settings=SETTINGS)
+    assert dump(SETTINGS, COLUMNS) == RELEASED
+
+
+def test_a_rebuild_does_not_silently_drop_its_own_classes(cli, old, tmp_path):  # noqa: F811
+    with duckdb.connect(old) as connection:
+        connection.execute(
+            "INSERT INTO work.failure_classes VALUES ('no_licence', 'runtime', 'platform', '', '')"
+        )
+    done = cli("rebuild", "--log-level", "error")
+    assert "no_licence" in done.refusal()
+    (tmp_path / "whypending.toml").write_text('[analysis]\nrules = ""')
+    assert cli("rebuild").status == 0
