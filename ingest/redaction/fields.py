@@ -1,0 +1,101 @@
+"""Redacts records that exist already: ones read from a file of records, or stored by an earlier version.
+
+The packed forms are described in `model.records`. Each is taken apart first, so that a mask never
+swallows a separator, and each part is redacted as `ingest.decoding` redacts it.
+"""
+
+import re
+from collections.abc import Callable, Mapping
+from functools import lru_cache
+from operator import attrgetter
+
+import msgspec
+
+from whypending.ingest.redaction.text import redact, redact_message, redact_tail, redact_value
+from whypending.model.records import Record
+
+# A comma ends a taint only after its effect, since a value read from a file is not validated.
+_TAINT = re.compile(r"(?<![^,])([^,=:]*+=)(.*?)(:[A-Za-z]*+(?=,|\Z)|\Z)", re.DOTALL)
+_EXPRESSION = re.compile(r"([^ =]++) (\w++) (.++)", re.DOTALL)
+_CONDITION_FIELDS = 5
+
+
+def _pairs(packed: str) -> str:
+    return ",".join(map(_pair, packed.split(",")))
+
+
+@lru_cache(maxsize=16384)
+def _pair(pair: str) -> str:
+    key, sign, escaped = pair.partition("=")
+    if not sign:
+        return redact(pair)
+    value = escaped.replace("%2C", ",").replace("%3D", "=")
+    redacted = redact_value(key, value)
+    return pair if redacted == value else f"{key}={redacted.replace(',', '%2C').replace('=', '%3D')}"
+
+
+def _taints(packed: str) -> str:
+    return _TAINT.sub(lambda taint: taint[1] + redact(taint[2]) + taint[3], packed)
+
+
+def _affinity(packed: str) -> str:
+    return ";".join(",".join(map(_requirement, term.split(","))) for term in packed.split(";"))
+
+
+def _requirement(requirement: str) -> str:
+    if not (expression := _EXPRESSION.fullmatch(requirement)):
+        return _pair(requirement)
+    key, operator, values = expression.groups()
+    return f"{key} {operator} {'|'.join(redact_value(key, value) for value in values.split('|'))}"
+
+
+def _topology_rules(packed: str) -> str:
+    rules = (line.rpartition("\t") for line in packed.split("\n"))
+    return "\n".join(head + tab + _affinity(selector) for head, tab, selector in rules)
+
+
+def _conditions(packed: str) -> str:
+    lines = (line.split("\t", _CONDITION_FIELDS - 1) for line in packed.split("\n"))
+    return "\n".join("\t".join(map(redact_message, fields)) for fields in lines)
+
+
+_MESSAGES = (
+    "message", "scheduled_message", "disruption_message", "waiting_message", "ready_message", "error_message",
+    "reason", "error_code", "health", "scale_up_status", "component", "image", "instance_type", "queue",
+    "source", "position", "error", "excerpt",
+)  # fmt: skip
+
+# For each field that can hold free text or a label's value: its stored value to its redacted value.
+# Fields that identify an object are left out, since records are joined by them.
+REDACTED_FIELDS: Mapping[str, Callable[[str], str]] = {
+    **dict.fromkeys(_MESSAGES, redact_message),
+    "exit_message": redact_tail,
+    **dict.fromkeys(("labels", "annotations", "selector", "details"), _pairs),
+    **dict.fromkeys(("taints", "tolerations"), _taints),
+    "affinity": _affinity,
+    "topology_rules": _topology_rules,
+    "conditions": _conditions,
+}
+
+
+def redact_records(records: list[Record]) -> list[Record]:
+    """The records with `REDACTED_FIELDS` applied. One that changes is copied, and the input is left alone."""
+    redacted = list(records)
+    positions: dict[type[Record], list[int]] = {}
+    for position, record in enumerate(records):
+        positions.setdefault(type(record), []).append(position)
+    for record_type, places in positions.items():
+        alike = [records[place] for place in places]
+        for field in _fields_of(record_type):
+            column = list(map(attrgetter(field), alike))
+            # Values repeat a great deal, so each distinct one is redacted once.
+            redact_field = REDACTED_FIELDS[field]
+            changes = {old: new for old in set(column) if old and (new := redact_field(old)) != old}
+            for place, old in zip(places, column, strict=True) if changes else ():
+                if old in changes:
+                    redacted[place] = msgspec.structs.replace(redacted[place], **{field: changes[old]})
+    return redacted
+
+
+def _fields_of(record_type: type[Record]) -> list[str]:
+    return [field for field in record_type.__struct_fields__ if field in REDACTED_FIELDS]
