@@ -24,12 +24,27 @@ pytestmark = pytest.mark.servers
 # Fields that are never read hold a bare string. Text that is kept holds one in the form of a credential.
 UNREAD = ("env", "command", "args", "job env", "annotation", "node annotation", "Secret", "ConfigMap")
 IN_TEXT = ("event", "URL user", "URL query", "condition", "termination", "log", "log key", "kept annotation")
+# What a probe, a hook or a start-up script prints. `§` marks the secret.
+PRINTED = {
+    "short flag": 'command "redis-cli -a § ping" timed out',
+    "joined flag": "Exec lifecycle hook ([sh -c mysql -uroot -p§])",
+    "user flag": "curl -u admin:§",
+    "pair": '{"name":"DB_PASSWORD","value":"§"}',
+    "short name": "export DB_PASS=§",
+    "key name": "WANDB_KEY=§",
+    "longer name": "SECRET_KEY_BASE=§",
+    "kubeconfig": "client-key-data: §",
+    "XML": "<password>§</password>",
+    "second cookie": "Cookie: theme=dark; id=§",
+    "prefix": "sk" + "_live_§",
+}
 BROKEN = ("cut short", "wrong type", "not JSON")
 OWN = ("SQL password",)
 SECRET = {
     place: "Zq9" + hashlib.sha256(place.encode()).hexdigest()[:21]
-    for place in UNREAD + IN_TEXT + BROKEN + OWN
+    for place in (*UNREAD, *IN_TEXT, *PRINTED, *BROKEN, *OWN)
 }
+PROBE_OUTPUT = " and ".join(form.replace("§", SECRET[place]) for place, form in PRINTED.items())
 LOG = f"""connecting with api_key={SECRET["log"]}
 -----BEGIN PRIVATE KEY-----
 {SECRET["log key"]}
@@ -37,7 +52,14 @@ LOG = f"""connecting with api_key={SECRET["log"]}
 RuntimeError: CUDA out of memory
 """
 # What stands beside the secrets. A search that does not find these proves nothing.
-NEIGHBOURS = ("registry refused", "weights.example.com", "agent failed", "login failed")
+NEIGHBOURS = (
+    "registry refused",
+    "weights.example.com",
+    "agent failed",
+    "login failed",
+    "redis-cli -a",
+    "mysql -uroot",
+)
 
 
 def plant(plane, namespace):
@@ -73,12 +95,13 @@ def plant(plane, namespace):
     conditions[0] |= {"status": "False", "reason": "KubeletNotReady", "message": message}
     plane.request("PATCH", "/api/v1/nodes/leaky/status", {"status": {"conditions": conditions}})
 
-    crash(plane, namespace, "leaky", f"login failed: password={SECRET['termination']}")
+    crash(plane, namespace, "leaky", f"login failed: password={SECRET['termination']} {PROBE_OUTPUT}")
     pod = plane.request("GET", f"/api/v1/namespaces/{namespace}/pods/leaky")
     url = f"https://me:{SECRET['URL user']}@weights.example.com/a?X-Amz-Signature={SECRET['URL query']}"
     for reason, message in (
         ("Failed", f"Failed to pull image: registry refused Authorization: Bearer {SECRET['event']}"),
         ("DownloadFailed", f"could not fetch {url}"),
+        ("Unhealthy", f"Liveness probe failed: {PROBE_OUTPUT}"),
     ):
         plane.create_event(pod, reason, message, component="kubelet", warning=True)
 
@@ -139,6 +162,7 @@ def outputs_of_store(folder, namespace):
         "export": str(rows),
         "findings": str(api.explain(query, settings=settings)),
         "bundle": api.bundle(query, settings=settings),
+        "masked bundle": api.bundle(query, mask_names=True, settings=settings),
         **{f"{form} report": api.render_report(report, form) for form in ("md", "html", "json")},
     }
 
@@ -211,7 +235,7 @@ def test_no_secret_passes_from_files_through_import(planted, broker, tmp_path):
         "container.log": LOG,
         "broken.jsonl": "\n".join(broken),
     }
-    assert {place for place, _ in leaks(files)} == {*UNREAD, *IN_TEXT, *BROKEN}
+    assert {place for place, _ in leaks(files)} == {*UNREAD, *IN_TEXT, *PRINTED, *BROKEN}
     (tmp_path / "dump").mkdir()
     for name, text in files.items():
         (tmp_path / "dump" / name).write_text(text)

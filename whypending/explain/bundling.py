@@ -10,6 +10,7 @@ from whypending.explain.encoding import terminal_safe_json
 from whypending.explain.findings import Query
 from whypending.explain.masking import masked
 from whypending.explain.rows import Conclusion, in_batches
+from whypending.ingest.redaction import redact_records
 from whypending.model.errors import InputError, WhypendingError
 from whypending.model.records import (
     EventRecord,
@@ -71,7 +72,7 @@ ORDER BY ALL
 
 
 def bundle(reader: Reader, query: Query, mask_names: bool = False) -> str:
-    """JSON that `explain -f` reads back. Records were redacted when they were first read."""
+    """JSON that `explain -f` reads back."""
     rows = _chosen(reader, query)
     first = rows[0]
     scale_ups = {each for own in history.scale_ups(reader, rows).values() for each in own}
@@ -93,7 +94,11 @@ def bundle(reader: Reader, query: Query, mask_names: bool = False) -> str:
         *_listings(reader, first.cluster, relevant.told | relevant.present, facts),
         *_heartbeats(reader, first, began - _BEFORE, now),
     ]
-    lines = sorted({msgspec.json.encode(record) for record in (masked(records) if mask_names else records)})
+    # An earlier version, which knew fewer forms of credential, may have stored these.
+    records = redact_records(records)
+    if mask_names:
+        records = masked(records)
+    lines = sorted({msgspec.json.encode(record) for record in _with_narrow_listings(records)})
     # Records that began in the first column would look like JSON lines to a reader.
     head = b'{"bundle": %d, "now": %s, "records": [\n' % (BUNDLE_VERSION, msgspec.json.encode(now))
     return terminal_safe_json(head + b",\n".join(b"  " + line for line in lines) + b"\n]}")
@@ -140,15 +145,23 @@ def _converted(reader: Reader, record: type[Fact], source: str, parameters: Sequ
 def _listings(
     reader: Reader, cluster: str, subjects: Collection[str], facts: Sequence[Fact]
 ) -> Iterator[Listing]:
-    """For an object that went unseen, the sliver of the list that showed it gone."""
-    deleted, uids = {fact.uid for fact in facts if fact.deleted}, {fact.uid for fact in facts}
+    """For an object that went unseen, the list that showed it gone, through that object's uid."""
+    deleted = {fact.uid for fact in facts if fact.deleted}
     for batch in in_batches(subjects):
         for kind, uid, gone_at in reader.query(_ENDS, [batch]).rows:
             if uid not in deleted and not uid.startswith("~"):
-                others = ",".join(sorted(other for other in uids if uid[:-1] < other < uid))
-                yield Listing(
-                    cluster=cluster, kind=kind, listed_at=gone_at, after=uid[:-1], through=uid, uids=others
-                )
+                yield Listing(cluster=cluster, kind=kind, listed_at=gone_at, through=uid, uids="")
+
+
+def _with_narrow_listings(records: Sequence[Record]) -> Iterator[Record]:
+    """Each listing is cut down to its one object. Masking changes the order of uids, so this follows it."""
+    uids = {record.uid for record in records if isinstance(record, Fact)}
+    for record in records:
+        if isinstance(record, Listing) and (uid := record.through):
+            others = ",".join(sorted(other for other in uids if uid[:-1] < other < uid))
+            yield msgspec.structs.replace(record, after=uid[:-1], uids=others)
+        else:
+            yield record
 
 
 def _heartbeats(reader: Reader, row: Conclusion, since: datetime, now: datetime) -> Iterator[Heartbeat]:
