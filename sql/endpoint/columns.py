@@ -1,7 +1,8 @@
 """DuckDB's types and values as PostgreSQL's, in text and in binary."""
 
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from whypending.sql.reading.fetching import TextRow
 Encoder = Callable[[str], bytes]
 
 TEXT_FORMAT = 0
+_SLICE_LENGTH = 256 * 1024
 _NULL = INT32.pack(-1)
 _INT64 = struct.Struct("!q")
 EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
@@ -133,18 +135,47 @@ def row_description(fields: Sequence[Field]) -> messages.RowDescription:
     )
 
 
-def data_rows(fields: Sequence[Field], rows: Sequence[TextRow]) -> list[bytes]:
-    """Each row as a whole DataRow message. This is the hot loop, so it packs them without message objects."""
+def data_rows(fields: Sequence[Field], rows: Sequence[TextRow]) -> Iterator[bytes]:
+    """The rows as DataRow messages, in pieces that need not end where a message does."""
+    if len(rows) == 1 and sum(len(text or "") for text in rows[0]) > _SLICE_LENGTH:
+        return _row_in_slices(fields, rows[0])
+    return iter([_rows_at_once(fields, rows)])
+
+
+def _rows_at_once(fields: Sequence[Field], rows: Sequence[TextRow]) -> bytes:
+    """This is the hot loop, so it packs the messages without message objects."""
     pack = INT32.pack
     columns = []
     for field, texts in zip(fields, zip(*rows, strict=True), strict=True):
-        encode = field.type.text if field.format == TEXT_FORMAT else field.type.binary
-        try:
+        with _encoding(field) as encode:
             columns.append([_NULL if t is None else pack(len(cell := encode(t))) + cell for t in texts])
-        except (ValueError, ArithmeticError, struct.error):
-            message = (
-                f'A value of "{field.name}" does not fit {field.type.name}. Cast the column or parameter.'
-            )
-            raise SqlError(State.DATA_EXCEPTION, message) from None
     count = INT16.pack(len(fields))
-    return [b"D" + pack(len(body) + 6) + count + body for body in map(b"".join, zip(*columns, strict=True))]
+    bodies = map(b"".join, zip(*columns, strict=True))
+    return b"".join([b"D" + pack(len(body) + 6) + count + body for body in bodies])
+
+
+def _row_in_slices(fields: Sequence[Field], row: TextRow) -> Iterator[bytes]:
+    """One row may be huge, so its text is never copied whole. It is encoded twice: to measure, and to send."""
+    cells = list(zip(fields, row, strict=True))
+    sizes = [-1 if text is None else sum(map(len, _slices(field, text))) for field, text in cells]
+    yield b"D" + INT32.pack(6 + sum(4 + max(size, 0) for size in sizes)) + INT16.pack(len(fields))
+    for (field, text), size in zip(cells, sizes, strict=True):
+        yield INT32.pack(size)
+        yield from () if text is None else _slices(field, text)
+
+
+def _slices(field: Field, text: str) -> Iterator[bytes]:
+    with _encoding(field) as encode:
+        if encode is str.encode:
+            yield from (encode(text[at : at + _SLICE_LENGTH]) for at in range(0, len(text), _SLICE_LENGTH))
+        else:
+            yield encode(text)
+
+
+@contextmanager
+def _encoding(field: Field) -> Iterator[Encoder]:
+    try:
+        yield field.type.text if field.format == TEXT_FORMAT else field.type.binary
+    except (ValueError, ArithmeticError, struct.error):
+        message = f'A value of "{field.name}" does not fit {field.type.name}. Cast the column or parameter.'
+        raise SqlError(State.DATA_EXCEPTION, message) from None

@@ -2,28 +2,23 @@
 
 import threading
 import time
-from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from typing import TypeVar
 
 import duckdb
 
 from whypending.model.settings.endpoint import EndpointSettings
 from whypending.sql.endpoint import columns
 from whypending.sql.endpoint.columns import Field
-from whypending.sql.endpoint.turns import Turns
-from whypending.sql.reading import failures, fetching, guard
-from whypending.sql.reading.failures import SqlError, State
+from whypending.sql.endpoint.spooling import Answer, Spool
+from whypending.sql.endpoint.turns import Turn, Turns
+from whypending.sql.reading import failures, fetching
+from whypending.sql.reading.failures import ShortageError, SqlError, State
+from whypending.sql.reading.memory import MemoryBudget
+from whypending.sql.reading.untrusted import GuardedCursor
 
-
-@dataclass(slots=True)
-class Answer:
-    """A whole result, encoded. It is sent after its transaction has ended, so a slow client holds none."""
-
-    fields: list[Field]
-    rows: deque[bytes]
-    size: int
+T = TypeVar("T")
 
 
 class Executor:
@@ -34,91 +29,114 @@ class Executor:
         cursor: duckdb.DuckDBPyConnection,
         settings: EndpointSettings,
         turns: Turns,
+        budget: MemoryBudget,
         *,
         native: bool,
+        is_own: bool,
     ) -> None:
         self.native = native
+        self._is_own = is_own
         self._cursor = cursor
+        self._guarded = GuardedCursor(cursor, budget)
         self._settings = settings
         self._turns = turns
         self._lock = threading.Lock()
         self._deadline: float | None = None
-        self._stop_reason: str | None = None
+        self._stop_reason: SqlError | None = None
         self._interruptible = False
 
     def count_parameters(self, statement: str) -> int:
-        with self._running():
-            return guard.check(self._cursor, statement)
+        return self._perform(lambda: self._guarded.check(statement).parameter_count)
 
     def describe(self, statement: str, parameters: Sequence[object]) -> list[Field]:
-        with self._running():
-            guard.check(self._cursor, statement)
-            return self._fields(fetching.describe(self._cursor, statement, parameters))
+        return self._perform(lambda: self._fields(self._guarded.query(statement, parameters)[0]))
 
     def run(
         self,
         statement: str,
-        parameters: Sequence[object] = (),
+        parameters: Sequence[object],
+        spool: Spool,
         *,
-        formats: Sequence[int] = (),
-        promised: list[Field] | None = None,
-        bytes_held: int = 0,
+        formats: Sequence[int],
+        promised: list[Field] | None,
+        bytes_held: int,
     ) -> Answer:
         """`promised` is how the columns were described before the parameters were known."""
-        with self._running():
-            guard.check(self._cursor, statement)
-            found = fetching.describe(self._cursor, statement, parameters)
+        start = spool.end
+
+        def spool_result() -> Answer:
+            spool.cut(start)
+            found, batches = self._guarded.query(statement, parameters)
             fields = promised or self._fields(found)
             if len(fields) != len(found):
                 raise SqlError(State.FEATURE_NOT_SUPPORTED, "cached plan must not change result type")
             codes = columns.expand_formats(formats, len(fields))
             fields = [field._replace(format=code) for field, code in zip(fields, codes, strict=True)]
-            answer = Answer(fields, deque(), 0)
-            for texts in fetching.fetch_text(self._cursor, statement, parameters, found):
-                rows = columns.data_rows(fields, texts)
-                answer.rows += rows
-                answer.size += sum(map(len, rows))
-                self._check_limits(len(answer.rows), answer.size + bytes_held)
-        if self.native:
-            answer.rows.extendleft(columns.data_rows(fields, [tuple(column.type for column in found)]))
-        return answer
+            if self.native:
+                spool.append(columns.data_rows(fields, [tuple(column.type for column in found)]))
+            rows, first_row = 0, spool.end
+            for texts in batches:
+                spool.append(columns.data_rows(fields, texts))
+                rows += len(texts)
+                self._check_limits(rows, spool.end - first_row + bytes_held)
+            return Answer(fields, start, spool.end, rows + 1 if self.native else rows)
+
+        return self._perform(spool_result)
 
     def cancel(self, reason: str) -> None:
         """Stop the statement that is running or waiting for its turn, if any."""
-        with self._lock:
-            if self._deadline is not None:
-                self._stop_reason = self._stop_reason or reason
-                if self._interruptible:
-                    self._cursor.interrupt()
+        self._stop(SqlError(State.QUERY_CANCELED, reason))
 
     def enforce(self) -> None:
         """Call this often: DuckDB forgets an interrupt that falls between two of its calls."""
         with self._lock:
             if self._deadline is not None and time.monotonic() > self._deadline:
-                self._stop_reason = self._stop_reason or self._timeout_reason()
+                self._stop_reason = self._stop_reason or SqlError(
+                    State.QUERY_CANCELED, self._timeout_reason()
+                )
             if self._stop_reason and self._interruptible:
                 self._cursor.interrupt()
 
-    def close(self) -> None:
-        self._cursor.close()
+    def _stop(self, reason: SqlError) -> None:
+        with self._lock:
+            if self._deadline is None:
+                return
+            # A shortage leads to a second try, so any other reason takes its place.
+            if self._stop_reason is None or isinstance(self._stop_reason, ShortageError):
+                self._stop_reason = reason
+            if self._interruptible:
+                self._cursor.interrupt()
 
     def _fields(self, found: list[fetching.Column]) -> list[Field]:
         return [Field(name, columns.TEXT if self.native else columns.wire_type(kind)) for name, kind in found]
 
-    @contextmanager
-    def _running(self) -> Iterator[None]:
+    def _perform(self, work: Callable[[], T]) -> T:
+        """Work that lacks memory beside other statements is done again. Nothing has been sent by then."""
+        turn = Turn(self._stop, self._raise_if_stopped, self._is_own)
         with self._lock:
             self._deadline = time.monotonic() + self._settings.timeout_seconds
         try:
-            turn = self._turns.taken(self.cancel, self._raise_if_stopped)
-            with turn, guard.read_only_transaction(self._cursor), self._open_to_interrupts():
-                yield
-        except duckdb.Error as error:
-            self._raise_if_stopped()
-            raise failures.from_duckdb(error) from None
+            try:
+                return self._try_once(turn, work)
+            except ShortageError:
+                if not turn.had_company:
+                    raise
+            with self._lock:
+                if isinstance(self._stop_reason, ShortageError):
+                    self._stop_reason = None
+            with self._turns.second_try(turn):
+                return self._try_once(turn, work)
         finally:
             with self._lock:
                 self._deadline = self._stop_reason = None
+
+    def _try_once(self, turn: Turn, work: Callable[[], T]) -> T:
+        try:
+            with self._turns.taken(turn), self._guarded.transaction(), self._open_to_interrupts():
+                return work()
+        except duckdb.Error as error:
+            self._raise_if_stopped()
+            raise failures.from_duckdb(error) from None
 
     @contextmanager
     def _open_to_interrupts(self) -> Iterator[None]:
@@ -138,8 +156,9 @@ class Executor:
         return f"The query waited past {limit} behind others. Try again, or raise sql.max_running_queries."
 
     def _raise_if_stopped(self) -> None:
-        if self._stop_reason:
-            raise SqlError(State.QUERY_CANCELED, self._stop_reason) from None
+        if reason := self._stop_reason:
+            # A copy, as one reason may stop several threads.
+            raise type(reason)(reason.state, str(reason)) from None
 
     def _check_limits(self, rows: int, size: int) -> None:
         self._raise_if_stopped()

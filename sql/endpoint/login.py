@@ -3,7 +3,7 @@
 import re
 import secrets
 import ssl
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from pygwire import StartupRequestCode, messages
@@ -42,8 +42,10 @@ class Gate:
         # An unknown user goes through the same exchange as one with a wrong password.
         self._nobody = self._scram.make_auth_info(secrets.token_hex())
 
-    def admit(self, channel: Channel) -> Login | messages.CancelRequest:
-        """Raises `FatalError` to turn the client away."""
+    def admit(
+        self, channel: Channel, on_startup: Callable[[dict[str, str]], None]
+    ) -> Login | messages.CancelRequest:
+        """Raises `FatalError` to turn the client away. `on_startup` sees its options before its password."""
         packet = self._negotiate(channel)
         if _code(packet) == StartupRequestCode.CANCEL_REQUEST:
             return decode(messages.CancelRequest, packet)
@@ -58,12 +60,14 @@ class Gate:
                 messages.NegotiateProtocolVersion(newest_minor=_PROTOCOL_3_0, unrecognized=extensions)
             )
         user = startup.get("user", "")
+        options = dict(re.findall(r"-c ?([\w.]+)=(\S*)", startup.get("options", "")))
+        on_startup(options)
         try:
             self._authenticate(channel, user)
         except (ScramException, ValueError):
             message = f'password authentication failed for user "{printable(user)}"'
             raise FatalError(State.INVALID_PASSWORD, message) from None
-        return Login(user, dict(re.findall(r"-c ?([\w.]+)=(\S*)", startup.get("options", ""))))
+        return Login(user, options)
 
     def _negotiate(self, channel: Channel) -> bytes:
         """Answer each offer of encryption once, and return the first packet that is not one."""

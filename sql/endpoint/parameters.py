@@ -8,6 +8,7 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import islice
 from typing import Any, NamedTuple
 from uuid import UUID
 
@@ -20,6 +21,7 @@ from whypending.sql.reading.values import read_timestamp
 
 UNTYPED = 0
 _TEXT_ARRAY = 1009
+_MOST_LIST_ITEMS = 500_000
 _TEXT_IN_BOTH_FORMATS = {UNTYPED, 19, 25, 114, 705, 1042, 1043}
 _ELEMENT_TYPES = {
     1000: 16,
@@ -107,7 +109,8 @@ def read(bind: messages.Bind, oids: Sequence[int], statement: str, *, native: bo
         message = f"The query takes {len(oids)} parameters, but {len(bind.param_values)} were given."
         raise SqlError(State.PROTOCOL_VIOLATION, message)
     formats = expand_formats(bind.param_formats, len(oids))
-    arguments = []
+    arguments: list[object] = []
+    items = 0
     for number, (raw, oid, code) in enumerate(zip(bind.param_values, oids, formats, strict=True), start=1):
         if oid == UNTYPED and raw and raw[:1] == b"{" and (native or _is_used_as_list(statement, number)):
             oid = _TEXT_ARRAY
@@ -116,6 +119,9 @@ def read(bind: messages.Bind, oids: Sequence[int], statement: str, *, native: bo
         except (ValueError, ArithmeticError, KeyError, struct.error):
             message = f"Parameter ${number} is not a valid value of its type (OID {oid})."
             raise SqlError(State.INVALID_TEXT_REPRESENTATION, message) from None
+        if isinstance(value := arguments[-1], list) and (items := items + len(value)) > _MOST_LIST_ITEMS:
+            message = f"The parameters' lists have over {_MOST_LIST_ITEMS:,} items. Send them in parts."
+            raise SqlError(State.PROGRAM_LIMIT_EXCEEDED, message)
     return arguments
 
 
@@ -130,7 +136,10 @@ def _load(raw: bytes, oid: int, code: int) -> object:
     if oid in _ELEMENT_TYPES:
         element = _ELEMENT_TYPES[oid]
         items = _text_array(raw) if code == TEXT_FORMAT else _binary_array(raw)
-        return [None if item is None else _load(item, element, code) for item in items]
+        return [
+            None if item is None else _load(item, element, code)
+            for item in islice(items, _MOST_LIST_ITEMS + 1)
+        ]
     if oid not in _TYPES:
         if code != TEXT_FORMAT and oid not in _TEXT_IN_BOTH_FORMATS:
             raise SqlError(State.FEATURE_NOT_SUPPORTED, f"Send a parameter of type OID {oid} as text.")

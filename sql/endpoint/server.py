@@ -8,24 +8,29 @@ import socket
 import threading
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from pathlib import Path
 from typing import Self
 
 import duckdb
 from pygwire import messages
 
 from whypending.model.settings.endpoint import USER, EndpointSettings
-from whypending.sql.endpoint import catalogue, listening
+from whypending.sql.endpoint import catalogue, listening, quotas
 from whypending.sql.endpoint.clients import Client, Clients
 from whypending.sql.endpoint.executing import Executor
+from whypending.sql.endpoint.holdings import Holdings
 from whypending.sql.endpoint.login import Gate, Login
 from whypending.sql.endpoint.requesting import Handler, RequestDesk
 from whypending.sql.endpoint.session import Session
+from whypending.sql.endpoint.spooling import Spool
 from whypending.sql.endpoint.turns import Turns
+from whypending.sql.endpoint.watchdog import Watchdog
 from whypending.sql.endpoint.wire import Channel, FatalError
 from whypending.sql.lockdown import lock_down
 from whypending.sql.reading import endpoint_file
 from whypending.sql.reading.failures import State
 from whypending.sql.reading.handshake import INSTANCE_OPTION, NATIVE_OPTION, REQUEST_USER
+from whypending.sql.reading.memory import MemoryBudget
 
 logger = logging.getLogger(__name__)
 
@@ -60,6 +65,9 @@ class Endpoint:
         self._desk = RequestDesk(requests)
         self._clients = Clients(settings)
         self._turns = Turns(settings.max_running_queries)
+        # The writer's own commands have quotas of their own, which other clients cannot use up.
+        self._memory_quotas = {is_own: quotas.for_memory(settings) for is_own in (False, True)}
+        self._disk_quotas = {is_own: quotas.for_disk(settings) for is_own in (False, True)}
         self._cursor_lock = threading.Lock()
         self._closing = threading.Event()
 
@@ -69,6 +77,9 @@ class Endpoint:
             listener = stack.enter_context(listening.listen(self._settings.listen))
             # Clients' cursors come from one of our own, as the writer's is busy on another thread.
             self._cursors = stack.enter_context(self._connection.cursor())
+            self._budget = MemoryBudget(self._cursors)
+            self._start_watchdog()
+            stack.callback(self._closing.set)
             acceptor = threading.Thread(
                 target=self._accept, args=[listener], name="sql-endpoint", daemon=True
             )
@@ -91,6 +102,11 @@ class Endpoint:
         fails for either reason should roll back and try again in here.
         """
         return self._turns.paused()
+
+    def _start_watchdog(self) -> None:
+        [(spill_folder,)] = self._cursors.execute("SELECT current_setting('temp_directory')").fetchall()
+        watchdog = Watchdog(self._turns, self._budget, Path(spill_folder), self._settings.max_spill_bytes)
+        threading.Thread(target=watchdog.run, args=[self._closing], name="sql-watchdog", daemon=True).start()
 
     def _publish(self, host: str, port: int) -> None:
         self.url = f"postgresql://{USER}@{f'[{host}]' if ':' in host else host}:{port}/{USER}"
@@ -152,24 +168,36 @@ class Endpoint:
         client.channel.close()
 
     def _converse(self, client: Client) -> None:
-        login = self._gate.admit(client.channel)
+        def recognise(options: dict[str, str]) -> None:
+            client.is_own = secrets.compare_digest(
+                options.get(INSTANCE_OPTION, "").encode(), self._instance.encode()
+            )
+
+        login = self._gate.admit(client.channel, recognise)
         if isinstance(login, messages.CancelRequest):
             self._clients.cancel(login)
             return
-        if login.options.get(INSTANCE_OPTION, self._instance) != self._instance:
+        if INSTANCE_OPTION in login.options and not client.is_own:
             raise FatalError(State.INVALID_AUTHORIZATION, "This endpoint belongs to another run or store.")
         client.login_deadline = None
         if login.user == REQUEST_USER:
             _welcome(client, login)
             self._desk.serve(client.channel, self._closing)
             return
+        self._serve_reader(client, login)
+
+    def _serve_reader(self, client: Client, login: Login) -> None:
         with self._cursor_lock:
             cursor = self._cursors.cursor()
-        native = NATIVE_OPTION in login.options
-        with closing(Executor(cursor, self._settings, self._turns, native=native)) as executor:
+        spool = Spool(Path(self._db_path).resolve().parent, self._disk_quotas[client.is_own])
+        with cursor, closing(Holdings(self._memory_quotas[client.is_own], spool)) as holdings:
+            native = NATIVE_OPTION in login.options
+            executor = Executor(
+                cursor, self._settings, self._turns, self._budget, native=native, is_own=client.is_own
+            )
             self._clients.seat(client, executor)
             _welcome(client, login)
-            Session(client.channel, executor, self._settings).serve()
+            Session(client.channel, executor, holdings, self._settings).serve()
 
 
 def _welcome(client: Client, login: Login) -> None:

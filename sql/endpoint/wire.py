@@ -4,6 +4,7 @@ import socket
 import ssl
 import struct
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TypeVar
@@ -50,6 +51,7 @@ class Channel:
         self._closing = threading.Lock()
         self._send_seconds = send_seconds
         self._unsent = bytearray()
+        self.idle_since: float | None = None
 
     @property
     def is_encrypted(self) -> bool:
@@ -58,6 +60,13 @@ class Channel:
     def start_tls(self, context: ssl.SSLContext) -> None:
         """Nothing is ever read ahead, so no plain text can be carried into the encrypted session."""
         self._socket = context.wrap_socket(self._socket, server_side=True)
+
+    def await_message(self) -> bytes:
+        """The next message's letter. The client is idle until it comes."""
+        self.idle_since = time.monotonic()
+        letter = self.read(1)
+        self.idle_since = None
+        return letter
 
     def read_size(self) -> int:
         """The size of the payload that comes next."""

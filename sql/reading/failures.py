@@ -30,9 +30,12 @@ class State(StrEnum):
     UNDEFINED_COLUMN = "42703"
     UNDEFINED_FUNCTION = "42883"
     UNDEFINED_TABLE = "42P01"
+    DISK_FULL = "53100"
     OUT_OF_MEMORY = "53200"
     TOO_MANY_CONNECTIONS = "53300"
+    CONFIGURATION_LIMIT_EXCEEDED = "53400"
     PROGRAM_LIMIT_EXCEEDED = "54000"
+    STATEMENT_TOO_COMPLEX = "54001"
     QUERY_CANCELED = "57014"
     RAISE_EXCEPTION = "P0001"
     INTERNAL_ERROR = "XX000"
@@ -44,6 +47,10 @@ class SqlError(QueryError):
     def __init__(self, state: State, message: str) -> None:
         super().__init__(message)
         self.state = state
+
+
+class ShortageError(SqlError):
+    """A statement lacked memory or disk, and might have enough once others have finished."""
 
 
 # The first entry whose class and wording both match wins.
@@ -74,4 +81,5 @@ def from_duckdb(error: duckdb.Error) -> SqlError:
     first, *rest = text.split("\n\n")[0].split("\n")
     hints = [line for line in rest if line.startswith(("Did you mean", "Candidate bindings"))]
     message = printable(" ".join([first, *hints])[:_LONGEST_MESSAGE])
-    return SqlError(next(matches, State.INTERNAL_ERROR), message)
+    kind = ShortageError if isinstance(error, duckdb.OutOfMemoryException) else SqlError
+    return kind(next(matches, State.INTERNAL_ERROR), message)

@@ -4,16 +4,16 @@ Neither locked settings nor statement types are enough. DuckDB classes a COPY or
 SELECT, the backup folder stays open to SQL, and reading the live file would drop the writer's lock on it.
 """
 
-import json
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import duckdb
 
 from whypending.model.text import printable
+from whypending.sql.reading import trees
 from whypending.sql.reading.failures import SqlError, State
+from whypending.sql.reading.trees import Node, Tree
 
 _QUERY_NODES = {"SELECT_NODE", "SET_OPERATION_NODE", "CTE_NODE", "RECURSIVE_CTE_NODE"}
 _SOURCES = {
@@ -28,6 +28,7 @@ _REFUSED_FUNCTIONS = {
     *("nextval", "setval", "setseed", "sleep_ms", "pg_sleep", "write_log"),
     "json_serialize_plan",  # It binds the SQL in its argument, which opens any file named there.
 }
+_METERING_PREFIX = "whypending_"
 _PLAIN_NAME = re.compile(r"[\w -]+")
 _RELATIONS = """
     SELECT lower(database_name), lower(schema_name), lower(name)
@@ -50,41 +51,26 @@ def read_only_transaction(cursor: duckdb.DuckDBPyConnection) -> Iterator[None]:
         cursor.execute("ROLLBACK")
 
 
-def check(cursor: duckdb.DuckDBPyConnection, statement: str) -> int:
-    """Raise unless `statement` only reads the store. Returns how many parameters it takes."""
+def check(cursor: duckdb.DuckDBPyConnection, statement: str) -> Tree:
+    """Raise unless `statement` only reads the store. Returns its parse tree."""
     parsed = cursor.extract_statements(statement)
     if [each.type for each in parsed] != [duckdb.StatementType.SELECT]:
         raise _not_a_read()
+    tree = trees.parse(cursor, statement)
+    if tree.root["error"]:
+        raise _not_a_read()
     qualified_names = []
-    for node in _parse_tree(cursor, statement):
+    for node in tree.nodes:
         _check_structure(node)
         _check_function(node)
         if len(path := _relation_path(node)) > 1:
             qualified_names.append(path)
     if qualified_names:
         _check_exist(cursor, qualified_names)
-    return len(parsed[0].named_parameters)
+    return tree
 
 
-def _parse_tree(cursor: duckdb.DuckDBPyConnection, statement: str) -> list[dict[str, Any]]:
-    """Every object in the statement's tree, in no useful order."""
-    [(serialized,)] = cursor.execute("SELECT json_serialize_sql($1)", [statement]).fetchall()
-    nodes: list[dict[str, Any]] = []
-
-    def collect(node: dict[str, Any]) -> dict[str, Any]:
-        nodes.append(node)
-        return node
-
-    try:
-        tree = json.loads(serialized, object_hook=collect)
-    except RecursionError:
-        raise SqlError(State.PROGRAM_LIMIT_EXCEEDED, "The query is nested too deeply.") from None
-    if tree["error"]:
-        raise _not_a_read()
-    return nodes
-
-
-def _check_structure(node: dict[str, Any]) -> None:
+def _check_structure(node: Node) -> None:
     kind = node.get("type")
     if isinstance(kind, str) and kind.endswith("_NODE") and kind not in _QUERY_NODES:
         raise _not_a_read()
@@ -93,19 +79,19 @@ def _check_structure(node: dict[str, Any]) -> None:
             raise _not_a_read()
 
 
-def _check_function(node: dict[str, Any]) -> None:
+def _check_function(node: Node) -> None:
     if node.get("type") == "TABLE_FUNCTION":
-        name = node["function"].get("function_name", "").lower()
+        name = trees.function_name(node["function"])
         refused = name not in _TABLE_FUNCTIONS
     else:
-        name = node.get("function_name", "").lower()
-        refused = name in _REFUSED_FUNCTIONS
+        name = trees.function_name(node)
+        refused = name in _REFUSED_FUNCTIONS or name.startswith(_METERING_PREFIX)
     if refused:
         message = f"{printable(name)}() is not allowed: a query can only read the store's tables and views."
         raise SqlError(State.INSUFFICIENT_PRIVILEGE, message)
 
 
-def _relation_path(node: dict[str, Any]) -> list[str]:
+def _relation_path(node: Node) -> list[str]:
     """The parts of the table name in `node`, if it holds one."""
     if node.get("type") not in ("BASE_TABLE", "SHOW_REF") or node.get("show_type") == "SHOW_SPECIAL":
         return []

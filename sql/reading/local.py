@@ -1,13 +1,14 @@
 """Readers on a DuckDB connection in this process."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Iterable, Sequence
 
 import duckdb
 
 from whypending.sql.lockdown import lock_down
-from whypending.sql.reading import failures, fetching, guard, statements, values
+from whypending.sql.reading import failures, fetching, statements, values
+from whypending.sql.reading.memory import MemoryBudget
 from whypending.sql.reading.results import Reader, Result
+from whypending.sql.reading.untrusted import GuardedCursor
 
 
 def reader_on(connection: duckdb.DuckDBPyConnection) -> Reader:
@@ -30,14 +31,10 @@ class _TrustedReader(Reader):
 
     def _run(self, statement: str, parameters: Sequence[object]) -> Result:
         columns = fetching.describe(self._connection, statement, parameters)
-        types = [column.type for column in columns]
-        rows: list[tuple[Any, ...]] = []
         try:
-            for texts in fetching.fetch_text(self._connection, statement, parameters, columns):
-                rows += values.decode_rows(types, texts)
+            return _decoded(columns, fetching.fetch_text(self._connection, statement, parameters, columns))
         finally:
             self._connection.abort()
-        return Result([column.name for column in columns], types, rows)
 
 
 class FileReader(_TrustedReader):
@@ -46,11 +43,17 @@ class FileReader(_TrustedReader):
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         super().__init__(connection)
         lock_down(connection, allowed_directory=None)
+        self._guarded = GuardedCursor(connection, MemoryBudget(connection))
 
     def close(self) -> None:
         self._connection.close()
 
     def _run(self, statement: str, parameters: Sequence[object]) -> Result:
-        with guard.read_only_transaction(self._connection):
-            guard.check(self._connection, statement)
-            return super()._run(statement, parameters)
+        with self._guarded.transaction():
+            return _decoded(*self._guarded.query(statement, parameters))
+
+
+def _decoded(columns: list[fetching.Column], batches: Iterable[list[fetching.TextRow]]) -> Result:
+    types = [column.type for column in columns]
+    rows = [row for texts in batches for row in values.decode_rows(types, texts)]
+    return Result([column.name for column in columns], types, rows)

@@ -14,7 +14,7 @@ from whypending.model.text import printable
 from whypending.sql.reading import statements, values
 from whypending.sql.reading.endpoint_file import EndpointFile
 from whypending.sql.reading.failures import SqlError, State
-from whypending.sql.reading.handshake import INSTANCE_OPTION, NATIVE_OPTION, REQUEST_USER
+from whypending.sql.reading.handshake import INSTANCE_OPTION, NATIVE_OPTION, NO_OWN_SEAT, REQUEST_USER
 from whypending.sql.reading.results import Reader, Result
 
 Connection = psycopg.Connection[tuple[Any, ...]]
@@ -91,7 +91,7 @@ def connect_to_writer(published: EndpointFile, *, for_requests: bool = False) ->
     try:
         return _connect(options)
     except psycopg.Error as error:
-        if "sql.max_connections" in str(error):
+        if NO_OWN_SEAT in str(error):
             raise StoreError(_explain_refusal(f"{published.host}:{published.port}", error)) from None
         return None
 

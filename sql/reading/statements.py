@@ -1,8 +1,28 @@
 """Cuts a string into statements without parsing them, since drivers send some that DuckDB cannot parse."""
 
+import re
+from itertools import islice
+
 import duckdb
 
 from whypending.sql.reading.failures import SqlError, State
+
+# DuckDB's tokenizer and parser take far more memory than the text, and no limit of theirs counts it.
+MOST_TOKENS = 100_000
+_TOKEN = re.compile(
+    r"""[eE]'(?:[^'\\]++|\\.)*+'|'[^']*+'|"[^"]*+"|--[^\n]*+|/\*.*?(?:\*/|\Z)"""
+    r"|\$([^\W\d]\w*+|)\$.*?(?:\$\1\$|\Z)|\d++|\w++|\S",
+    re.DOTALL,
+)
+
+
+def count_tokens(sql: str) -> int:
+    """About how many words, values and symbols `sql` has. Raises if there are too many to parse."""
+    count = sum(1 for _ in islice(_TOKEN.finditer(sql), MOST_TOKENS + 1))
+    if count > MOST_TOKENS:
+        message = f"The query has over {MOST_TOKENS:,} words and symbols. Send a long list as one parameter."
+        raise SqlError(State.STATEMENT_TOO_COMPLEX, message)
+    return count
 
 
 def split(sql: str) -> list[str]:
@@ -14,6 +34,7 @@ def split(sql: str) -> list[str]:
         raise SqlError(State.SYNTAX_ERROR, "The query is not valid UTF-8.") from None
     if "\0" in sql:
         raise SqlError(State.SYNTAX_ERROR, "The query holds a NUL character.")
+    count_tokens(sql)
     statements = []
     start = None
     for offset, kind in duckdb.tokenize(sql):  # Offsets count bytes.

@@ -24,6 +24,7 @@ class EndpointSettings(Section, frozen=True):
     login_timeout_seconds: _Seconds = 10
     max_rows: _Count = 1_000_000
     max_result_bytes: _Count = 256 * 1024 * 1024
+    max_spill_bytes: _Count = 4 * 1024 * 1024 * 1024
     max_message_bytes: _Count = 4 * 1024 * 1024
     max_connections: _Count = 32
     max_running_queries: _Count = 8

@@ -1,0 +1,144 @@
+"""Which functions build text or lists, and SQL for how many bytes a call is about to build.
+
+Any function whose result has no fixed size is taken to build a small multiple of its arguments. Only those
+that can build far more need a formula of their own.
+"""
+
+import re
+from collections.abc import Sequence
+from functools import cache
+
+import duckdb
+
+# In a formula, {0} is the first argument, size(...) its bytes and number(...) its value.
+_PADDING = "size({0}) + number({1}) * least(size({2}), 4) * 2"
+_RESIZING = "size({0}) + number({1}) * (16 + size({2}))"
+_JOINING = "size({0}) * (1 + size({1}) / 16 + size({2}) / 16)"
+_FORMULAS = {
+    "repeat": "size({0}) * number({1})",
+    "lpad": _PADDING,
+    "rpad": _PADDING,
+    "list_resize": _RESIZING,
+    "array_resize": _RESIZING,
+    "bitstring": "size({0}) + number({1}) / 8",
+    "bar": "4000",
+    "equi_width_bins": "number({2}) * 32",
+    "replace": "size({0}) * (1 + size({2}) / greatest(size({1}), 1))",
+    "regexp_replace": "size({0}) * (1 + size({2})) + size({2})",
+    "damerau_levenshtein": "size({0}) * size({1}) * 8",
+    "array_to_string": _JOINING,
+    "array_to_string_comma_default": _JOINING,
+    "list_aggregate": _JOINING,
+    "list_aggr": _JOINING,
+    "array_aggregate": _JOINING,
+    "array_aggr": _JOINING,
+    "aggregate": _JOINING,
+}
+_SERIES = {"range", "generate_series"}
+_SERIES_FORMULAS = {
+    1: "number({0}) * 8",
+    2: "(number({1}) - number({0})) * 8",
+    3: "(number({1}) - number({0})) / nullif(number({2}), 0) * 8",
+}
+_FORMATTERS = {"printf", "format"}
+
+# These only copy their arguments.
+_COPYING = re.compile(r"\|\||concat|flatten|(?:list|array)_(?!to_json).*|md5|sha1|sha256")
+# These turn each character or item into an object of its own.
+_EXPANDING = re.compile(r".*(?:json|split|variant).*|->>|string_to_array|regexp_extract_all|bin|to_binary")
+# DuckDB works out a call on constants while it plans, and then holds each item of a list as an object.
+_PLANNED_TEXT_FACTOR = 2
+_PLANNED_LIST_FACTOR = 10
+
+# These do arithmetic, or pass a value on without copying it, or read their arguments' names.
+_NOT_BUILDING = re.compile(
+    r"[-+&|~]|<<|>>|xor|add|subtract|date_?part|least|greatest|switch|error|alias|stats|row|.*type.*"
+    r"|(?:struct|union|enum)_.*|(?:list|array)_(?:extract|element)"
+)
+# Other macros build nothing, or hold an aggregate or an unnest, which cannot be moved into a lambda.
+_BUILDERS = r"""
+    SELECT lower(function_name) FROM duckdb_functions()
+    GROUP BY ALL
+    HAVING NOT bool_or(list_contains(parameter_types, 'LAMBDA')) AND bool_or(CASE function_type
+        WHEN 'scalar' THEN NOT regexp_full_match(coalesce(return_type, 'ANY'),
+            'BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|FLOAT|DECIMAL|DATE|TIME[A-Z_ ]*|INTERVAL|UUID')
+        WHEN 'macro' THEN regexp_full_match(function_name, '(list|array)_.*|split_part|json')
+    END)
+"""
+
+# A macro's first argument only picks the overload, by its type, and is never evaluated. concat() gives
+# a list for a list and text for anything else. Macros cannot recurse, so each depth has its own.
+_SIZE_AT_DEPTH = """
+    CREATE TEMP MACRO whypending_size_{depth}(kind VARCHAR, v) AS whypending_flat_size(v), (kind, v) AS
+        len(v) * 16 + CASE WHEN whypending_varies(typeof(v))
+            THEN coalesce(list_sum(list_transform(v, lambda item{depth}: {item_size}))::BIGINT, 0) ELSE 0 END;
+"""
+MACROS = rf"""
+    CREATE TEMP MACRO whypending_varies(kind) AS
+        regexp_matches(kind, 'VARCHAR|JSON|BLOB|BIT|STRUCT|TUPLE|MAP|UNION|VARIANT|GEOMETRY|\]\[');
+    CREATE TEMP MACRO whypending_flat_size(v) AS CASE
+        WHEN typeof(v) IN ('BLOB', 'BIT') THEN octet_length(TRY_CAST(v AS BLOB))
+        WHEN whypending_varies(typeof(v)) THEN strlen(v::VARCHAR)
+        ELSE 16 END;
+    {_SIZE_AT_DEPTH.format(depth=2, item_size="whypending_flat_size(item2)")}
+    {_SIZE_AT_DEPTH.format(depth=1, item_size="whypending_size_2(concat(item1), item1)")}
+    CREATE TEMP MACRO whypending_size_0(kind VARCHAR, v) AS strlen(v::VARCHAR), (kind, v) AS
+        whypending_size_1(concat(v), v);
+    CREATE TEMP MACRO whypending_size(v) AS coalesce(whypending_size_0(v, v), 0)::DOUBLE;
+    CREATE TEMP MACRO whypending_number(v) AS coalesce(
+        TRY_CAST(v AS DOUBLE), TRY_CAST(v AS BIGINT),
+        epoch(TRY_CAST(v AS TIMESTAMPTZ)), epoch(TRY_CAST(v AS INTERVAL)), 0);
+    CREATE TEMP MACRO whypending_fields(template) AS regexp_extract_all(template, '%[^a-zA-Z%]*|\{{[^}}]*');
+    CREATE TEMP MACRO whypending_widths(template) AS coalesce(list_sum(
+        regexp_extract_all(whypending_fields(template)::VARCHAR, '\d+')::DOUBLE[]), 0);
+"""
+
+
+def builds_values(function: str) -> bool:
+    """Whether the result, or the work, of this scalar function grows with its arguments."""
+    return has_formula(function) or (function in _builders() and not _NOT_BUILDING.fullmatch(function))
+
+
+def has_formula(function: str) -> bool:
+    """Whether the function can build far more than it is given."""
+    return function in _FORMULAS or function in _SERIES or function in _FORMATTERS
+
+
+def can_multiply(function: str) -> bool:
+    """Whether nested calls on short constants can build a large value."""
+    return builds_values(function) and not (_COPYING.fullmatch(function) and not has_formula(function))
+
+
+def bytes_built(function: str, arguments: Sequence[str], *, while_planning: bool) -> str:
+    """SQL for the bytes that one call builds. `arguments` is SQL that is cheap to evaluate again."""
+    formula = _formula(function, len(arguments))
+    formula = re.sub(r"\b(size|number|fields|widths)\(", r"whypending_\1(", formula)
+    estimate = formula.format(*arguments, "NULL", "NULL", "NULL")
+    if not while_planning:
+        return estimate
+    is_list = function in _SERIES or function.startswith(("list_", "array_"))
+    factor = _PLANNED_LIST_FACTOR if is_list else _PLANNED_TEXT_FACTOR
+    if function == "repeat":
+        return f"({estimate}) * if(typeof({arguments[0]}) LIKE '%]', {_PLANNED_LIST_FACTOR}, {factor})"
+    return f"({estimate}) * {factor}"
+
+
+def _formula(function: str, count: int) -> str:
+    sizes = " + ".join(f"size({{{position}}})" for position in range(count))
+    if function in _SERIES:
+        return _SERIES_FORMULAS.get(count, "0")
+    if function in _FORMATTERS:
+        # A width is in the template, or comes from an argument as in %*d and {:{}}.
+        numbers = " + ".join(f"abs(number({{{position}}}))" for position in range(count))
+        from_arguments = rf"if(regexp_matches(fields({{0}})::VARCHAR, '\*|\{{{{[^,]*\{{{{'), {numbers}, 0)"
+        return f"3 * (widths({{0}}) + (1 + len(fields({{0}}))) * ({sizes} + {from_arguments}))"
+    if function in _FORMULAS:
+        return _FORMULAS[function]
+    factor = 1 if _COPYING.fullmatch(function) else 24 if _EXPANDING.fullmatch(function) else 3
+    return f"{factor} * ({sizes})"
+
+
+@cache
+def _builders() -> frozenset[str]:
+    with duckdb.connect(config={"threads": 1}) as scratch:
+        return frozenset(name for (name,) in scratch.execute(_BUILDERS).fetchall())

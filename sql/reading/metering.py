@@ -1,0 +1,161 @@
+"""Rewrites a statement so that every call that builds text or a list first asks for the memory.
+
+DuckDB's memory_limit does not count the values inside an expression, and an interrupt is not seen until a
+call has done a whole vector of 2,048 rows. So `repeat(pod, n)` becomes, in short:
+
+    invoke(lambda a, b: invoke(lambda granted: repeat(a, b), ask(size(a) * b)), pod, n)
+
+The outer lambda evaluates each argument once, and the inner one makes the question come before the call.
+"""
+
+import duckdb
+
+from whypending.sql.reading import estimates, trees
+from whypending.sql.reading.failures import SqlError, State
+from whypending.sql.reading.trees import Node, Tree
+
+# What one row may build without asking, shared among the statement's calls: 16 MiB for a vector.
+_UNASKED_BYTES_PER_ROW = 8 * 1024
+_SCHEMAS = {"main", "system", "pg_catalog", "temp", "work", "whypending"}
+_CASTS_THAT_BUILD = {
+    *("varchar", "text", "string", "char", "bpchar", "nvarchar", "json", "variant"),
+    *("blob", "bytea", "binary", "varbinary", "bit", "bitstring", "list", "struct", "map"),
+}
+
+
+def rewrite(cursor: duckdb.DuckDBPyConnection, statement: str, tree: Tree) -> str:
+    """The statement with the same columns and rows, for a cursor that a `MemoryBudget` has equipped.
+
+    `tree` is changed on the way.
+    """
+    constants = _small_constants(tree)
+    table_functions = {id(node["function"]) for node in tree.nodes if node.get("type") == "TABLE_FUNCTION"}
+    calls = [
+        node
+        for node in tree.nodes
+        if id(node) not in constants and id(node) not in table_functions and _is_metered(node)
+    ]
+    if not calls:
+        return statement
+    _keep_column_names(cursor, tree, calls)
+    for call in calls:
+        _wrap(cursor, call, constants, unasked_bytes=_UNASKED_BYTES_PER_ROW // len(calls))
+    return trees.to_sql(cursor, tree.root)
+
+
+def _small_constants(tree: Tree) -> set[int]:
+    """The ids of the expressions that are the same for every row, and about as large as their own text."""
+    constants: set[int] = set()
+    for node in tree.nodes:
+        operands = _operands(node)
+        if node.get("class") in ("CONSTANT", "PARAMETER") or (
+            operands
+            and all(id(operand) in constants for operand in operands)
+            and not _is_method_call(node)
+            and not _can_multiply(node)
+        ):
+            constants.add(id(node))
+    return constants
+
+
+def _can_multiply(node: Node) -> bool:
+    if node["class"] == "CAST":  # Each cast of a list to text can double its quotes.
+        return _is_metered(node) and node["child"]["class"] not in ("CONSTANT", "PARAMETER")
+    return node["class"] == "FUNCTION" and estimates.can_multiply(trees.function_name(node))
+
+
+def _is_metered(node: Node) -> bool:
+    if node.get("class") == "CAST":
+        return node["type_expr"].get("type_name", "").lower() in _CASTS_THAT_BUILD
+    if node.get("class") != "FUNCTION" or not estimates.builds_values(name := trees.function_name(node)):
+        return False
+    is_unpacked = any(operand["type"] == "OPERATOR_UNPACK" for operand in _operands(node))
+    if estimates.has_formula(name) and (is_unpacked or any(each["name"] for each in node["arguments"])):
+        raise SqlError(State.FEATURE_NOT_SUPPORTED, f"Give {name}() its arguments one by one, without names.")
+    return not is_unpacked and (bool(node["arguments"]) or _is_method_call(node))
+
+
+def _operands(node: Node) -> list[Node]:
+    if node.get("class") == "CAST":
+        return [node["child"]]
+    if node.get("class") == "FUNCTION":
+        return [argument["expression"] for argument in node["arguments"]]
+    return list(node["children"]) if node.get("type") == "ARRAY_CONSTRUCTOR" else []
+
+
+def _is_method_call(node: Node) -> bool:
+    """Whether this is `pod.upper()`, which the parser takes for a function in the schema `pod`."""
+    path = node["qualified_name"]["path"] if node.get("class") == "FUNCTION" else []
+    return any(part.lower() not in _SCHEMAS for part in path[:-1])
+
+
+def _keep_column_names(cursor: duckdb.DuckDBPyConnection, tree: Tree, calls: list[Node]) -> None:
+    """A column without an alias is named after its expression, which is about to change."""
+    changing = {id(call) for call in calls}
+    starred = set()
+    for node in tree.nodes:
+        inside = [id(child) for child in trees.children(node)]
+        if changing.intersection(inside):
+            changing.add(id(node))
+        if node.get("class") == "STAR" or (node.get("class") != "SUBQUERY" and starred.intersection(inside)):
+            starred.add(id(node))
+    columns = [column for node in tree.nodes for column in node.get("select_list", [])]
+    unnamed = [
+        each for each in columns if id(each) in changing and id(each) not in starred and not each["alias"]
+    ]
+    if not unnamed:
+        return
+    single = trees.parse(cursor, "SELECT 1").root
+    names = []
+    for column in unnamed:
+        trees.select_list(single)[:] = [column]
+        names.append(trees.to_sql(cursor, single).removeprefix("SELECT "))
+    for column, name in zip(unnamed, names, strict=True):
+        column["alias"] = name
+
+
+def _wrap(cursor: duckdb.DuckDBPyConnection, call: Node, constants: set[int], *, unasked_bytes: int) -> None:
+    """Replace `call` in place. Constants stay where they are, as their types depend on the function."""
+    if _is_method_call(call):
+        _spell_out_method(call)
+    operands = _operands(call)
+    names = [f"whypending_{position}" for position in range(len(operands))]
+    variables = [name for name, each in zip(names, operands, strict=True) if id(each) not in constants]
+    estimate = estimates.bytes_built(trees.function_name(call), names, while_planning=not variables)
+    # Mentioning every variable makes DuckDB ask for each row, even when the estimate itself is constant.
+    each_row = " OR ".join(f"{name} IS NULL" for name in variables) or "false"
+    question = f"whypending_ask({estimate}, {unasked_bytes}, {each_row})"
+    text = f"invoke(lambda whypending_granted: whypending_call, {question})"
+    if variables:
+        outside = ", ".join(f"{name}_value" for name in variables)
+        text = f"invoke(lambda {', '.join(variables)}: {text}, {outside})"
+
+    replacements = {"whypending_call": {**call, "alias": ""}}
+    for name, operand in zip(names, operands, strict=True):
+        replacements[f"{name}_value" if name in variables else name] = {**operand, "alias": ""}
+        if operand["class"] == "LAMBDA":  # invoke() would take JSON's `a -> 'b'` for a second lambda.
+            alone = {"class": "OPERATOR", "type": "OPERATOR_COALESCE", "children": [{**operand, "alias": ""}]}
+            replacements[f"{name}_value"] = alone
+        if name in variables:
+            _replace(operand, _column(name))
+    template = trees.parse(cursor, f"SELECT {text}")
+    for node in template.nodes:
+        if node.get("class") == "COLUMN_REF" and node["column_names"][0] in replacements:
+            _replace(node, replacements[node["column_names"][0]])
+    _replace(call, trees.select_list(template.root)[0])
+
+
+def _spell_out_method(call: Node) -> None:
+    *subject, name = call["qualified_name"]["path"]
+    call["arguments"].insert(0, {"name": "", "expression": _column(*subject)})
+    call.update(qualified_name={"path": [name]}, schema="", catalog="")
+
+
+def _column(*path: str) -> Node:
+    return {"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": "", "column_names": list(path)}
+
+
+def _replace(node: Node, replacement: Node) -> None:
+    alias = node["alias"]
+    node.clear()
+    node.update(replacement, alias=alias)
