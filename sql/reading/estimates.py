@@ -56,14 +56,13 @@ _NOT_BUILDING = re.compile(
     r"|(?:struct|union|enum)_.*|(?:list|array)_(?:extract|element)"
 )
 # Other macros build nothing, or hold an aggregate or an unnest, which cannot be moved into a lambda.
-_BUILDERS = r"""
-    SELECT lower(function_name) FROM duckdb_functions()
-    GROUP BY ALL
-    HAVING NOT bool_or(list_contains(parameter_types, 'LAMBDA')) AND bool_or(CASE function_type
-        WHEN 'scalar' THEN NOT regexp_full_match(coalesce(return_type, 'ANY'),
-            'BOOLEAN|U?(TINY|SMALL|BIG|HUGE)INT|U?INTEGER|DOUBLE|FLOAT|DECIMAL|DATE|TIME[A-Z_ ]*|INTERVAL|UUID')
-        WHEN 'macro' THEN regexp_full_match(function_name, '(list|array)_.*|split_part|json')
-    END)
+_SCALAR_FUNCTIONS = """
+    SELECT lower(function_name), bool_or(NOT regexp_full_match(coalesce(return_type, 'ANY'),
+        'BOOLEAN|U?(TINY|SMALL|BIG|HUGE)?INT(EGER)?|DOUBLE|FLOAT|DECIMAL|DATE|TIME[A-Z_ ]*|INTERVAL|UUID'))
+    FROM duckdb_functions()
+    WHERE function_type = 'scalar' AND stability != 'VOLATILE'
+        OR function_type = 'macro' AND regexp_full_match(function_name, '(list|array)_.*|split_part|json')
+    GROUP BY ALL HAVING NOT bool_or(list_contains(parameter_types, 'LAMBDA'))
 """
 
 # A macro's first argument only picks the overload, by its type, and is never evaluated. concat() gives
@@ -96,7 +95,7 @@ MACROS = rf"""
 
 def builds_values(function: str) -> bool:
     """Whether the result, or the work, of this scalar function grows with its arguments."""
-    return has_formula(function) or (function in _builders() and not _NOT_BUILDING.fullmatch(function))
+    return has_formula(function) or (_scalar_functions().get(function, False) and not _NOT_BUILDING.fullmatch(function))
 
 
 def has_formula(function: str) -> bool:
@@ -104,9 +103,14 @@ def has_formula(function: str) -> bool:
     return function in _FORMULAS or function in _SERIES or function in _FORMATTERS
 
 
-def can_multiply(function: str) -> bool:
-    """Whether nested calls on short constants can build a large value."""
-    return builds_values(function) and not (_COPYING.fullmatch(function) and not has_formula(function))
+def is_plain_scalar(function: str) -> bool:
+    """Whether it gives one value for each row, and the same one for the same arguments."""
+    return function in _scalar_functions()
+
+
+def growth(function: str) -> int:
+    """How many times the size of its arguments a function without a formula builds. A cast has no name."""
+    return 1 if _COPYING.fullmatch(function) else 24 if _EXPANDING.fullmatch(function) else 3
 
 
 def bytes_built(function: str, arguments: Sequence[str], *, while_planning: bool) -> str:
@@ -134,11 +138,11 @@ def _formula(function: str, count: int) -> str:
         return f"3 * (widths({{0}}) + (1 + len(fields({{0}}))) * ({sizes} + {from_arguments}))"
     if function in _FORMULAS:
         return _FORMULAS[function]
-    factor = 1 if _COPYING.fullmatch(function) else 24 if _EXPANDING.fullmatch(function) else 3
-    return f"{factor} * ({sizes})"
+    return f"{growth(function)} * ({sizes})"
 
 
 @cache
-def _builders() -> frozenset[str]:
+def _scalar_functions() -> dict[str, bool]:
+    """Whether the size of each one's result varies."""
     with duckdb.connect(config={"threads": 1}) as scratch:
-        return frozenset(name for (name,) in scratch.execute(_BUILDERS).fetchall())
+        return dict(scratch.execute(_SCALAR_FUNCTIONS).fetchall())

@@ -1,11 +1,12 @@
 """Readers on a DuckDB connection in this process."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import duckdb
 
 from whypending.sql.lockdown import lock_down
-from whypending.sql.reading import failures, fetching, statements, values
+from whypending.sql.reading import complexity, estimates, failures, fetching, guard, statements, trees, values
 from whypending.sql.reading.memory import MemoryBudget
 from whypending.sql.reading.results import Reader, Result
 from whypending.sql.reading.untrusted import GuardedCursor
@@ -43,14 +44,23 @@ class FileReader(_TrustedReader):
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         super().__init__(connection)
         lock_down(connection, allowed_directory=None)
-        self._guarded = GuardedCursor(connection, MemoryBudget(connection))
 
     def close(self) -> None:
         self._connection.close()
 
     def _run(self, statement: str, parameters: Sequence[object]) -> Result:
+        with guard.read_only_transaction(self._connection):
+            tree = guard.check(self._connection, statement)
+            complexity.plan_bytes(tree, parameters)
+            # There is no writer to protect, and setting up the budget would slow every command's start.
+            if not any(estimates.has_formula(trees.function_name(node)) for node in tree.nodes):
+                return super()._run(statement, parameters)
         with self._guarded.transaction():
             return _decoded(*self._guarded.query(statement, parameters))
+
+    @cached_property
+    def _guarded(self) -> GuardedCursor:
+        return GuardedCursor(self._connection, MemoryBudget(self._connection))
 
 
 def _decoded(columns: list[fetching.Column], batches: Iterable[list[fetching.TextRow]]) -> Result:

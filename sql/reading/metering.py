@@ -16,6 +16,7 @@ from whypending.sql.reading.trees import Node, Tree
 
 # What one row may build without asking, shared among the statement's calls: 16 MiB for a vector.
 _UNASKED_BYTES_PER_ROW = 8 * 1024
+_MOST_CONSTANT_GROWTH = 30
 _SCHEMAS = {"main", "system", "pg_catalog", "temp", "work", "whypending"}
 _CASTS_THAT_BUILD = {
     *("varchar", "text", "string", "char", "bpchar", "nvarchar", "json", "variant"),
@@ -44,24 +45,25 @@ def rewrite(cursor: duckdb.DuckDBPyConnection, statement: str, tree: Tree) -> st
 
 
 def _small_constants(tree: Tree) -> set[int]:
-    """The ids of the expressions that are the same for every row, and about as large as their own text."""
-    constants: set[int] = set()
+    """The ids of the nodes that are the same for every row, and not much larger than their own text."""
+    growths: dict[int, int] = {}
     for node in tree.nodes:
-        operands = _operands(node)
-        if node.get("class") in ("CONSTANT", "PARAMETER") or (
-            operands
-            and all(id(operand) in constants for operand in operands)
-            and not _is_method_call(node)
-            and not _can_multiply(node)
-        ):
-            constants.add(id(node))
-    return constants
+        inside = [id(child) for child in trees.children(node)]
+        if _depends_on_rows(node) or not all(child in growths for child in inside):
+            continue
+        growth = max((growths[child] for child in inside), default=1)
+        if _is_metered(node):
+            name = trees.function_name(node)
+            growth *= _MOST_CONSTANT_GROWTH + 1 if estimates.has_formula(name) else estimates.growth(name)
+        if growth <= _MOST_CONSTANT_GROWTH:
+            growths[id(node)] = growth
+    return set(growths)
 
 
-def _can_multiply(node: Node) -> bool:
-    if node["class"] == "CAST":  # Each cast of a list to text can double its quotes.
-        return _is_metered(node) and node["child"]["class"] not in ("CONSTANT", "PARAMETER")
-    return node["class"] == "FUNCTION" and estimates.can_multiply(trees.function_name(node))
+def _depends_on_rows(node: Node) -> bool:
+    if node.get("class") == "FUNCTION":
+        return _is_method_call(node) or not estimates.is_plain_scalar(trees.function_name(node))
+    return node.get("class") in ("COLUMN_REF", "POSITIONAL_REFERENCE", "STAR", "SUBQUERY", "WINDOW")
 
 
 def _is_metered(node: Node) -> bool:
@@ -76,11 +78,7 @@ def _is_metered(node: Node) -> bool:
 
 
 def _operands(node: Node) -> list[Node]:
-    if node.get("class") == "CAST":
-        return [node["child"]]
-    if node.get("class") == "FUNCTION":
-        return [argument["expression"] for argument in node["arguments"]]
-    return list(node["children"]) if node.get("type") == "ARRAY_CONSTRUCTOR" else []
+    return [node["child"]] if node["class"] == "CAST" else [each["expression"] for each in node["arguments"]]
 
 
 def _is_method_call(node: Node) -> bool:
