@@ -49,6 +49,10 @@ _TIMES: dict[type, Callable[..., Iterable[datetime | None]]] = {
 }
 
 
+def times_of(record: Record) -> Iterable[datetime | None]:
+    return times(record) if (times := _TIMES.get(type(record))) else ()
+
+
 class Clock:
     """The newest few times in the input."""
 
@@ -58,8 +62,7 @@ class Clock:
     def note_records(self, records: list[Record]) -> None:
         times: list[datetime | None] = []
         for record in records:
-            if times_of := _TIMES.get(type(record)):
-                times += times_of(record)
+            times += times_of(record)
         self.note(times)
 
     def note(self, times: Iterable[datetime | None]) -> None:

@@ -1,12 +1,14 @@
-"""The way in: reads every input, counts what it yields, and ends with each cluster's heartbeats."""
+"""The way in: reads every input, counts what it yields, and ends with listings and heartbeats."""
 
 import io
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from datetime import UTC, datetime
-from itertools import chain
+from itertools import chain, islice
 
 from whypending.ingest.readers.detection import read_stream
+from whypending.ingest.readers.presence import Object
 from whypending.ingest.readers.reading import Now, Reading
 from whypending.ingest.readers.sources import Stream, open_streams
 from whypending.ingest.readers.tally import Tally
@@ -14,16 +16,14 @@ from whypending.model.errors import InputError
 from whypending.model.records import (
     KIND_OF,
     Heartbeat,
-    NodeRecord,
     ObjectRecord,
-    PodRecord,
     Record,
     Rejected,
 )
 
 CHUNK_RECORDS = 10_000
-
-_OBJECTS = (PodRecord, NodeRecord, ObjectRecord)
+# A listing is as large as a few hundred other records.
+_CHUNK_LISTINGS = 50
 
 
 def read_inputs(
@@ -60,6 +60,19 @@ def read_text(
 def _read(
     streams: Iterable[Stream], reading: Reading, provider: str | None, given: datetime | None
 ) -> Iterator[list[Record]]:
+    with closing(reading.presence):
+        now = yield from _facts(streams, reading, given)
+        listings = reading.presence.listings(now.at, is_now_known=not now.is_present)
+        while parts := list[Record](islice(listings, _CHUNK_LISTINGS)):
+            yield parts
+    if heartbeats := _heartbeats(reading, now, provider):
+        yield heartbeats
+
+
+def _facts(
+    streams: Iterable[Stream], reading: Reading, given: datetime | None
+) -> Generator[list[Record], None, Now]:
+    """All that the input itself holds. Returns when it was taken."""
     tally = reading.tally
     if given is not None and given.tzinfo is None:
         raise InputError("The time given as `now` has no zone. Add one, as in 2026-11-17T09:00:00Z.")
@@ -78,25 +91,26 @@ def _read(
     if not tally.read and not (reading.structured and not tally.rejected):
         raise InputError(tally.nothing_usable())
     tally.bare_only = not reading.structured
-    heartbeats: list[Record] = [
-        Heartbeat(
-            cluster=name, kind=kind, started_at=now.at, ended_at=now.at, watched=False, provider=provider
-        )
-        for name, kind in reading.coverage()
+    return now
+
+
+def _heartbeats(reading: Reading, now: Now, provider: str | None) -> list[Record]:
+    pulls = [(name, kind, at) for name, kind, at in reading.presence.whole_pulls() if at <= now.at]
+    return [
+        Heartbeat(cluster=name, kind=kind, started_at=at, ended_at=at, watched=False, provider=provider)
+        for name, kind, at in [*pulls, *((name, kind, now.at) for name, kind in reading.coverage())]
     ]
-    if heartbeats:
-        yield heartbeats
 
 
 def _is_timeless(record: Record) -> bool:
     """Printed text and hand-made files often do not say when an object was created."""
-    return isinstance(record, _OBJECTS) and record.created_at is None and record.seen_at is None
+    return isinstance(record, Object) and record.created_at is None and record.seen_at is None
 
 
 def _dated(chunk: list[Record], now: Now) -> list[Record]:
     """An object with no time of its own is known to have been so when the input was taken."""
     for record in chunk:
-        if isinstance(record, _OBJECTS) and _is_timeless(record):
+        if isinstance(record, Object) and _is_timeless(record):
             record.seen_at = now.at
     return chunk
 

@@ -13,11 +13,12 @@ from whypending.ingest.decoding.events import Event
 from whypending.ingest.decoding.nodes import Node
 from whypending.ingest.decoding.pods import Pod
 from whypending.ingest.readers import limits
-from whypending.ingest.readers.documents import LIST_KEYS, Documents, Items
+from whypending.ingest.readers.documents import LIST_KEYS, Documents
+from whypending.ingest.readers.items import Items, items_under
 from whypending.ingest.readers.reading import Reading
 from whypending.ingest.readers.scanning import DamageError, Scanner
 from whypending.ingest.readers.sources import Stream
-from whypending.model.records import Record, Rejected
+from whypending.model.records import EventRecord, Record, Rejected
 
 OPENING = re.compile(rb'\{\s*+(?:["}]|\Z)|\[\s*+(?:\{\s*+"|\]|\Z)')
 _OWN_RECORD = re.compile(rb'\{"type":"[a-z]+\.v\d+"')
@@ -105,7 +106,9 @@ class JsonReader:
                 if not (cluster := clusters.get(watch := (type(shape), change.cluster_name))):
                     cluster = clusters[watch] = reading.cluster(change.cluster_name)
                     reading.saw_list(cluster, type(shape).__name__)
-                records.append(shape.record(cluster, None, change.type == "DELETED"))
+                records.append(record := shape.record(cluster, None, change.type == "DELETED"))
+                if not isinstance(record, EventRecord):
+                    reading.presence.add(record)
                 size += len(line)
         scanner.position += size
         reading.structured |= bool(records)
@@ -114,8 +117,7 @@ class JsonReader:
     def _value(self, where: str) -> Iterator[list[Record]]:
         scanner = self._scanner
         if scanner.take(b"["):
-            items = Items(self._documents, {})
-            yield from self._elements(items)
+            yield from self._elements(Items(self._reading))
             return
         start = scanner.position
         line_end = scanner.buffer.find(b"\n", start, start + _LONGEST_LINE)
@@ -138,31 +140,40 @@ class JsonReader:
         items: Items | None = None
         size = 0
         scanner.take(b"{")
-        while not scanner.take(b"}"):
-            if scanner.peek() != b'"':
-                raise DamageError("the JSON is malformed or cut short")
-            key = scanner.take_value()[1:-1].decode(errors="replace")
-            if not scanner.take(b":"):
-                raise DamageError("the JSON is malformed or cut short")
-            if key in LIST_KEYS and scanner.take(b"["):
-                items = Items(self._documents, members, key)
-                yield from self._elements(items)
-                continue
-            members[key] = msgspec.Raw(scanner.take_value())
-            size += len(key) + len(members[key]) + 4
-            if size > limits.MAX_RECORD_BYTES:
-                raise DamageError(limits.RECORD_TOO_LARGE)
+        try:
+            while not scanner.take(b"}"):
+                key = self._key()
+                if key in LIST_KEYS and scanner.take(b"["):
+                    items = items_under(key, self._reading, members)
+                    yield from self._elements(items)
+                    continue
+                members[key] = msgspec.Raw(scanner.take_value())
+                size += len(key) + len(members[key]) + 4
+                if size > limits.MAX_RECORD_BYTES:
+                    raise DamageError(limits.RECORD_TOO_LARGE)
+        except DamageError:
+            # What follows the items says whether they are only one page.
+            if items:
+                items.cut_short()
+            raise
         if items is None:
             yield self._documents.read(msgspec.json.encode(members), where)
         else:
             items.describe(members)
+
+    def _key(self) -> str:
+        scanner = self._scanner
+        key = scanner.take_value() if scanner.peek() == b'"' else None
+        if key is None or not scanner.take(b":"):
+            raise DamageError("the JSON is malformed or cut short")
+        return key[1:-1].decode(errors="replace")
 
     def _elements(self, items: Items) -> Generator[list[Record], None, None]:
         scanner = self._scanner
         try:
             while not scanner.take(b"]"):
                 where = f"line {scanner.line_number()}"
-                yield items.read(scanner.take_value(), where)
+                yield self._documents.read_item(scanner.take_value(), where, items)
         except DamageError:
             items.cut_short()
             raise

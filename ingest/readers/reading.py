@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from whypending.ingest.readers.clock import Clock
+from whypending.ingest.readers.presence import Presence
 from whypending.ingest.readers.tally import Tally
 from whypending.ingest.redaction import redact
 from whypending.model.records import Record, Rejected
@@ -27,6 +28,7 @@ class Reading:
     def __init__(self, cluster: str | None, tally: Tally) -> None:
         self.tally = tally
         self.clock = Clock()
+        self.presence = Presence()
         self.source = ""
         # What a bundle says.
         self.stated_now: datetime | None = None

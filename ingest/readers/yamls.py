@@ -8,7 +8,8 @@ import msgspec
 
 from whypending.ingest.decoding.yamls import YamlLoader
 from whypending.ingest.readers import limits
-from whypending.ingest.readers.documents import Documents, Items
+from whypending.ingest.readers.documents import Documents
+from whypending.ingest.readers.items import Items, ListItems
 from whypending.ingest.readers.reading import Reading
 from whypending.model.errors import InputError
 from whypending.model.records import NodeRecord, PodRecord, Record
@@ -57,7 +58,8 @@ class YamlReader:
         records: list[Record] = []
         item = _ITEM.match(line)
         if line.rstrip() == "items:" or (item and not self._lines and self._items is None):
-            self._items, self._in_items = Items(self._documents, self._members()), True
+            self._items = Items(self._reading) if item else ListItems(self._reading, self._members())
+            self._in_items = True
             if not item:
                 return records
         if self._in_items and item and self._item_indent in (None, item[1]):
@@ -103,7 +105,9 @@ class YamlReader:
         if records:
             self._items.cut_short()
         for value in values if isinstance(values, list) else ():
-            records += self._items.read(msgspec.json.encode(value), f"line {self._item_start}")
+            records += self._documents.read_item(
+                msgspec.json.encode(value), f"line {self._item_start}", self._items
+            )
         self._forget_cut_fields(records)
         return records
 
@@ -112,7 +116,7 @@ class YamlReader:
         if self._items is not None:
             members = self._members()
             # kubectl prints `kind` after the items, so a list without one has lost its end.
-            if self._is_abridged or ("apiVersion" in members and "kind" not in members):
+            if self._is_abridged or (isinstance(self._items, ListItems) and "kind" not in members):
                 self._items.cut_short()
             self._items.finish()
             self._items.describe(members)

@@ -71,7 +71,7 @@ def test_heartbeats_come_last_and_claim_only_what_was_listed():
         "watched": False,
         "provider": "gke",
     }
-    assert result.records[1:] == [Heartbeat(kind=None, **common), Heartbeat(kind="Pod", **common)]
+    assert result.records[2:] == [Heartbeat(kind=None, **common), Heartbeat(kind="Pod", **common)]
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 """OpenTelemetry logs in OTLP JSON, from the `k8sobjects` and `k8s_events` receivers."""
 
 from datetime import UTC, datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -56,21 +56,37 @@ class _ResourceLogs(Shape):
     scope_logs: tuple[_Scope, ...] = ()
 
 
-def objects(raw: bytes) -> list[tuple[Any, object]]:
-    """For each log record of one `resourceLogs` entry, the object or watch record, and its cluster."""
+class Entry(NamedTuple):
+    """What one log record holds."""
+
+    # An object or a watch record.
+    value: Any
+    cluster: object
+    # When the `k8sobjects` receiver saw it.
+    seen_at: datetime | None = None
+    # One of a list that the receiver asked for. All of that list share `seen_at`.
+    is_pulled: bool = False
+
+
+def entries(raw: bytes) -> list[Entry]:
+    """The log records of one element of `resourceLogs`."""
     logs = msgspec.json.decode(raw, type=_ResourceLogs)
     resource = _mapping(logs.resource.attributes) if logs.resource else {}
-    found = []
-    for log in (log for scope in logs.scope_logs for log in scope.log_records):
-        attributes = resource | _mapping(log.attributes)
-        found.append((_object(log, attributes), attributes.get("k8s.cluster.name")))
-    return found
+    return [_entry(log, resource) for scope in logs.scope_logs for log in scope.log_records]
 
 
-def _object(log: _Log, attributes: dict[str, Any]) -> Any:
-    body = _plain(log.body)
+def _entry(log: _Log, resource: dict[str, Any]) -> Entry:
+    attributes = resource | _mapping(log.attributes)
+    body, cluster = _plain(log.body), attributes.get("k8s.cluster.name")
     if "k8s.event.reason" in attributes and not isinstance(body, dict):
-        return _event(log, body, attributes)
+        return Entry(_event(log, body, attributes), cluster)
+    value = _object(body)
+    seen_at = _moment(log.observed_time_unix_nano) or _moment(log.time_unix_nano)
+    is_pulled = bool(seen_at) and "k8s.resource.name" in attributes and "object" not in value
+    return Entry(value, cluster, seen_at, is_pulled)
+
+
+def _object(body: Any) -> Any:
     if isinstance(body, str) and body.startswith("{"):
         try:
             return msgspec.json.decode(body)
@@ -80,7 +96,6 @@ def _object(log: _Log, attributes: dict[str, Any]) -> Any:
 
 
 def _event(log: _Log, message: Any, attributes: dict[str, Any]) -> dict[str, Any]:
-    nanoseconds = _integer(log.time_unix_nano) or _integer(log.observed_time_unix_nano)
     is_warning = log.severity_text.lower().startswith("warn") or log.severity_number == _WARN_SEVERITY
     about = {key: attributes.get(f"k8s.object.{key}") for key in ("kind", "name", "uid")}
     return {
@@ -97,8 +112,13 @@ def _event(log: _Log, message: Any, attributes: dict[str, Any]) -> dict[str, Any
         "count": attributes.get("k8s.event.count"),
         "reportingComponent": attributes.get("k8s.event.reporting_controller"),
         "firstTimestamp": _go_time(attributes.get("k8s.event.start_time")),
-        "lastTimestamp": _EPOCH + timedelta(microseconds=nanoseconds // 1000) if nanoseconds else None,
+        "lastTimestamp": _moment(log.time_unix_nano) or _moment(log.observed_time_unix_nano),
     }
+
+
+def _moment(nanoseconds: int | str) -> datetime | None:
+    count = _integer(nanoseconds)
+    return _EPOCH + timedelta(microseconds=count // 1000) if count else None
 
 
 def _go_time(text: object) -> datetime | None:

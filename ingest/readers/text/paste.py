@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from whypending.ingest.decoding.events import CONTAINER_LOG
 from whypending.ingest.kinds import AUTOSCALER_CONFIG_MAP
 from whypending.ingest.readers.jsons import START_MISSING
+from whypending.ingest.readers.presence import Object
 from whypending.ingest.readers.reading import Reading
 from whypending.ingest.readers.text import blocks, drafts, embedded, messages, rows, sections, wrapping
 from whypending.ingest.readers.text.cleaning import FENCE, clean, straighten
@@ -47,6 +48,8 @@ class _Paste:
         self._lines = page.lines
         self._reading = page.reading
         self._described: list[Subject] = []
+        # Objects from descriptions and pod tables. A description's pod may be named only by its events.
+        self._printed: list[Object] = []
         self._listed_pods: list[PodRecord] = []
         self._command = Command("", Subject())
         self._in_other_table = False
@@ -67,6 +70,8 @@ class _Paste:
             index = self._step(index)
         self._end_table()
         self._add_listed_pods()
+        for record in self._printed:
+            self._reading.presence.add(record)
         drafts.defer(self._page.drafts, self._reading, self._described)
         return self._page.records
 
@@ -218,6 +223,7 @@ class _Paste:
         elif isinstance(record, PodRecord) and record.name is None:
             self._nameless = record
         self._page.records += records
+        self._printed += [each for each in records if isinstance(each, Object)]
         self._described.append(subject)
         reading.structured = True
         # Nodes that were asked for by name are no list of nodes, however many.
@@ -238,6 +244,7 @@ class _Paste:
         for pod in {pod.uid: pod for pod in self._listed_pods}.values():
             pod.cluster = self._reading.cluster()
             page.records.append(pod)
+            self._printed.append(pod)
             self._reading.structured = True
 
 

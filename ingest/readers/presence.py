@@ -1,0 +1,188 @@
+"""Which objects the input shows to exist, and when. It ends as `Listing` records."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from itertools import pairwise
+from typing import NamedTuple
+
+from whypending.ingest import listings
+from whypending.ingest.kinds import BY_NAME
+from whypending.ingest.readers.uid_sets import UidSets
+from whypending.model.records import KIND_OF, Listing, NodeRecord, ObjectRecord, PodRecord
+
+Object = PodRecord | NodeRecord | ObjectRecord
+
+_PLAINLY_APART = timedelta(hours=1)
+
+
+def kind_of(record: Object) -> str:
+    return record.kind if isinstance(record, ObjectRecord) else KIND_OF[type(record)]
+
+
+@dataclass(slots=True)
+class ObjectList:
+    """The objects of one kind in one list."""
+
+    cluster: str
+    kind: str
+    # Where its uids are kept.
+    number: int
+    source: str
+    is_whole: bool = False
+    # When it was taken, if the input says so.
+    stated_at: datetime | None = None
+    # The newest time in the document that holds it.
+    newest: datetime | None = None
+    first_created: datetime | None = None
+    # Two at most, which is enough to tell one from several.
+    namespaces: set[str | None] = field(default_factory=set)
+    # Absence is judged by uid, which an edited file may have lost.
+    lacks_uids: bool = False
+
+    def scope(self) -> str | None:
+        """Its one namespace, or `None` for the whole cluster."""
+        is_in_one = BY_NAME[self.kind].namespaced and len(self.namespaces) == 1
+        return next(iter(self.namespaces)) if is_in_one else None
+
+    def shows_absence(self) -> bool:
+        """An empty list of pods does not say which namespace was asked for."""
+        has_scope = not BY_NAME[self.kind].namespaced or bool(self.namespaces and all(self.namespaces))
+        return self.is_whole and has_scope and not self.lacks_uids
+
+
+class _Look(NamedTuple):
+    """What the parts of one listing share."""
+
+    cluster: str
+    kind: str
+    at: datetime
+    is_whole: bool = False
+    namespace: str | None = None
+
+
+class Presence:
+    def __init__(self) -> None:
+        self._uids = UidSets()
+        self._lists: list[ObjectList] = []
+        # By cluster and kind: the set of objects outside any list, and of those that were deleted.
+        self._loose: dict[tuple[str, str], tuple[int, int]] = {}
+        self._paged: set[tuple[str, str]] = set()
+        self._pulls: dict[tuple[str, str, datetime], ObjectList] = {}
+
+    def close(self) -> None:
+        self._uids.close()
+
+    def new_list(self, cluster: str, kind: str, source: str) -> ObjectList:
+        self._lists.append(ObjectList(cluster, kind, self._uids.new_set(), source))
+        return self._lists[-1]
+
+    def pull(self, cluster: str, kind: str, source: str, at: datetime) -> ObjectList:
+        """A collector's list, which comes as separate records that share a time."""
+        if (pull := self._pulls.get((cluster, kind, at))) is None:
+            pull = self._pulls[cluster, kind, at] = self.new_list(cluster, kind, source)
+            pull.stated_at, pull.is_whole = at, True
+        return pull
+
+    def whole_pulls(self) -> list[tuple[str, str, datetime]]:
+        return sorted(key for key, pull in self._pulls.items() if pull.is_whole)
+
+    def add(self, record: Object, within: ObjectList | None = None) -> None:
+        if within is None:
+            key = (record.cluster, kind_of(record))
+            if key not in self._loose:
+                self._loose[key] = (self._uids.new_set(), self._uids.new_set())
+            seen, deleted = self._loose[key]
+            self._uids.add(deleted if record.deleted else seen, record.uid)
+            return
+        self._uids.add(within.number, record.uid)
+        within.lacks_uids |= record.uid.startswith("~") or "," in record.uid
+        if created := record.created_at:
+            within.first_created = min(created, within.first_created or created)
+        if len(within.namespaces) < 2:
+            within.namespaces.add(record.namespace)
+
+    def saw_page(self, cluster: str, kind: str) -> None:
+        """The last page of a list looks whole, so beside a page no list of the kind is trusted."""
+        self._paged.add((cluster, kind))
+
+    def listings(self, now: datetime, *, is_now_known: bool) -> Iterator[Listing]:
+        """Without `is_now_known`, `now` is only the time of this run, at which no list was taken."""
+        looks: defaultdict[_Look, list[int]] = defaultdict(list)
+        for (cluster, kind), (seen, _) in self._loose.items():
+            looks[_Look(cluster, kind, now)].append(seen)
+        for series in self._series():
+            for look, numbers in self._looks_of(series, now, is_now_known):
+                looks[look] += numbers
+        for look, numbers in looks.items():
+            if look.is_whole:
+                uids = self._uids.union(numbers)
+                yield from listings.whole_list(look.cluster, look.kind, look.namespace, look.at, uids)
+            else:
+                loose = self._loose.get((look.cluster, look.kind))
+                uids = self._uids.union(numbers, less=loose[1] if loose and look.at == now else None)
+                yield from listings.sightings(look.cluster, look.kind, look.at, uids)
+
+    def _series(self) -> Iterable[list[ObjectList]]:
+        """The lists that answer the same question."""
+        # A collector that once spans several namespaces pulls the whole cluster every time.
+        wide = {
+            (each.cluster, each.kind): each.namespaces
+            for each in self._lists
+            if each.stated_at and len(each.namespaces) > 1
+        }
+        series: defaultdict[tuple[object, ...], list[ObjectList]] = defaultdict(list)
+        for each in self._lists:
+            if each.stated_at:
+                each.namespaces = wide.get((each.cluster, each.kind), each.namespaces)
+            if (each.cluster, each.kind) in self._paged:
+                each.is_whole, each.newest = False, None
+            series[each.cluster, each.kind, each.scope()].append(each)
+        return series.values()
+
+    def _looks_of(
+        self, series: list[ObjectList], now: datetime, is_now_known: bool
+    ) -> Iterator[tuple[_Look, list[int]]]:
+        first = series[0]
+
+        def look(each: ObjectList, at: datetime, may_be_whole: bool = True) -> tuple[_Look, list[int]]:
+            is_whole = may_be_whole and is_now_known and each.shows_absence()
+            scope = each.scope() if is_whole else None
+            return _Look(first.cluster, first.kind, at, is_whole, scope), [each.number]
+
+        for each in series:
+            if each.stated_at:
+                yield look(each, min(each.stated_at, now), each.stated_at <= now)
+        unstated = [each for each in series if not each.stated_at]
+        moments = self._moments([each for each in unstated if each.newest], now)
+        if len(moments) < 2:
+            yield from (look(each, now) for each in unstated)
+            return
+        for at, taken_together in moments:
+            yield from (look(each, at) for each in taken_together)
+        # The newest list is how things stood when the input was taken.
+        last_at, last = moments[-1]
+        if last_at < now:
+            yield from (look(each, now, may_be_whole=False) for each in last)
+        yield from (look(each, now, may_be_whole=False) for each in unstated if not each.newest)
+
+    def _moments(self, lists: list[ObjectList], now: datetime) -> list[tuple[datetime, list[ObjectList]]]:
+        """The lists, oldest first, in groups that were plainly taken at different times."""
+        dated = sorted(((min(each.newest or now, now), each) for each in lists), key=lambda pair: pair[0])
+        moments = [(at, [each]) for at, each in dated[:1]]
+        for (before, earlier), (at, later) in pairwise(dated):
+            if at > before and self._is_later_look(earlier, later, before, at):
+                moments.append((at, [later]))
+            else:
+                moments[-1][1].append(later)
+                moments[-1] = (at, moments[-1][1])
+        return moments
+
+    def _is_later_look(self, earlier: ObjectList, later: ObjectList, before: datetime, at: datetime) -> bool:
+        """Lists with no object in common may be two filtered views of one moment, such as `-l` gives."""
+        if self._uids.overlap(earlier.number, later.number):
+            return True
+        # An earlier look at everything would have held what existed by then.
+        was_left_out = earlier.is_whole and later.first_created is not None and later.first_created < before
+        return at - before > _PLAINLY_APART and earlier.source != later.source and not was_left_out
