@@ -100,7 +100,7 @@ class Event(Shape, tag_field="kind", tag="Event"):
             last_seen=last if last and last > first else first,
             count=series.count or self.count or self.deprecated_count or 1,
         )
-        if first.tzinfo is not UTC or record.last_seen.tzinfo is not UTC:
+        if not first.tzinfo is record.last_seen.tzinfo is (record.created_at or first).tzinfo is UTC:
             in_utc(record)
         if seen_at:
             record.seen_at = seen_at

@@ -1,6 +1,6 @@
 """Pods."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from functools import lru_cache
 
 import msgspec
@@ -139,7 +139,7 @@ class Pod(Shape, tag_field="kind", tag="Pod"):
         if volumes:
             record.volume_claims = _claims(volumes, meta.name)
         _add_status(record, status)
-        return record if record.created_at and record.created_at.tzinfo is UTC else in_utc(record)
+        return in_utc(record)
 
 
 @lru_cache(maxsize=CACHE_SIZE)

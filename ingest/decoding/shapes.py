@@ -83,7 +83,8 @@ class Metadata(Shape):
         return self.owner_references[0]
 
     def deleting_at(self) -> datetime | None:
-        if self.deletion_timestamp is None:
+        # Go writes a time that is not set as the year 1.
+        if self.deletion_timestamp is None or self.deletion_timestamp.year == 1:
             return None
         return self.deletion_timestamp - timedelta(seconds=self.deletion_grace_period_seconds or 0)
 

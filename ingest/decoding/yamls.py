@@ -9,7 +9,7 @@ MAX_DEPTH = 200
 MAX_ALIAS_VALUES = 1_000_000
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
-_INTEGER = re.compile(r"-?(?:0|[1-9]\d{0,17})")
+_INTEGER = re.compile(r"-?(?:0|[1-9][0-9]{0,17})")
 _NO_KEY = object()
 
 

@@ -3,9 +3,11 @@
 import heapq
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime, timedelta
-from itertools import pairwise
+from itertools import islice, pairwise
 from operator import attrgetter
+from typing import TypeGuard
 
+from whypending.ingest.readers.times import FIRST_YEAR, LAST_YEAR
 from whypending.model.records import (
     EventRecord,
     GroupRecord,
@@ -18,6 +20,10 @@ from whypending.model.records import (
 
 _FAR = timedelta(days=30)
 _KEPT = 16
+# A store's clock never goes back, so one mistyped year would move it for good.
+_MOST_AHEAD = timedelta(hours=1)
+_EARLIEST = datetime(FIRST_YEAR, 1, 1, tzinfo=UTC)
+_LATEST = datetime(LAST_YEAR, 12, 31, tzinfo=UTC)
 
 
 def _condition_times(record: NodeRecord | ObjectRecord) -> list[datetime | None]:
@@ -54,10 +60,16 @@ def times_of(record: Record) -> Iterable[datetime | None]:
 
 
 class Clock:
-    """The newest few times in the input."""
+    """The newest few times in the input that can be believed."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, allows_future: bool) -> None:
+        self._horizon = _LATEST if allows_future else datetime.now(UTC) + _MOST_AHEAD
         self._newest: list[datetime] = []
+        # The latest time that was too far ahead to be used.
+        self._ahead: datetime | None = None
+
+    def believes(self, at: datetime | None) -> TypeGuard[datetime]:
+        return at is not None and _EARLIEST <= at <= self._horizon
 
     def note_records(self, records: list[Record]) -> None:
         times: list[datetime | None] = []
@@ -67,11 +79,24 @@ class Clock:
 
     def note(self, times: Iterable[datetime | None]) -> None:
         candidates = sorted(filter(None, times), reverse=True)
+        if candidates and candidates[0] > (self._ahead or self._horizon):
+            self._ahead = candidates[0]
         # Hashing a time is slow, so only the newest are told apart.
-        self._newest = heapq.nlargest(_KEPT, {*self._newest, *candidates[: _KEPT * _KEPT]})
+        believed = islice(filter(self.believes, candidates), _KEPT * _KEPT)
+        self._newest = heapq.nlargest(_KEPT, {*self._newest, *believed})
 
     def newest(self) -> datetime | None:
         return self._newest[0].astimezone(UTC) if self._newest else None
+
+    def refusal(self) -> str | None:
+        """A warning if a time was too far ahead to be taken for the present."""
+        if self._ahead is None:
+            return None
+        stamp = self._ahead.isoformat(timespec="seconds").replace("+00:00", "Z")
+        return (
+            f"The input holds a time in the future, {stamp}, which was not taken for its present. "
+            "Check that time, and this machine's clock."
+        )
 
     def doubt(self) -> str | None:
         """A warning if the newest one or two times stand far from all the others."""

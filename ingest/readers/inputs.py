@@ -12,6 +12,7 @@ from whypending.ingest.readers.presence import Object
 from whypending.ingest.readers.reading import Now, Reading
 from whypending.ingest.readers.sources import Stream, open_streams
 from whypending.ingest.readers.tally import Tally
+from whypending.ingest.readers.times import FIRST_YEAR, LAST_YEAR
 from whypending.model.errors import InputError
 from whypending.model.records import (
     KIND_OF,
@@ -37,9 +38,10 @@ def read_inputs(
     """Chunks of records from files, folders, archives and `-`, which is standard input.
 
     `now` is when they were taken: by default the newest time in them, or else the present.
+    Unless `tally.is_preview`, a time more than an hour in the future is not used for it.
     Raises `InputError` if a path is missing, a limit is passed, or nothing usable was found.
     """
-    return _read(open_streams(paths, tally), Reading(cluster, tally), provider, now)
+    return _read(open_streams(paths, tally), cluster, provider, now, tally)
 
 
 def read_text(
@@ -54,12 +56,13 @@ def read_text(
     content = text.removeprefix("\ufeff").encode(errors="replace")
     tally = Tally() if tally is None else tally
     tally.bytes_read = tally.bytes_total = len(content)
-    return _read([Stream("text", io.BytesIO(content).read)], Reading(cluster, tally), provider, now)
+    return _read([Stream("text", io.BytesIO(content).read)], cluster, provider, now, tally)
 
 
 def _read(
-    streams: Iterable[Stream], reading: Reading, provider: str | None, given: datetime | None
+    streams: Iterable[Stream], cluster: str | None, provider: str | None, given: datetime | None, tally: Tally
 ) -> Iterator[list[Record]]:
+    reading = Reading(cluster, tally)
     with closing(reading.presence):
         now = yield from _facts(streams, reading, given)
         listings = reading.presence.listings(now.at, is_now_known=not now.is_present)
@@ -76,6 +79,8 @@ def _facts(
     tally = reading.tally
     if given is not None and given.tzinfo is None:
         raise InputError("The time given as `now` has no zone. Add one, as in 2026-11-17T09:00:00Z.")
+    if given is not None and not FIRST_YEAR <= given.year <= LAST_YEAR:
+        raise InputError(f"The time given as `now` is in the year {given.year}. Check it.")
     undated: list[Record] = []
     for chunk in _chunks(records for stream in streams for records in _read_one(stream, reading)):
         if given is None:
@@ -128,6 +133,8 @@ def _read_one(stream: Stream, reading: Reading) -> Iterator[list[Record]]:
 def _settle_now(reading: Reading, given: datetime | None) -> Now:
     if stated := given or reading.stated_now:
         return Now(stated.astimezone(UTC), is_present=False)
+    if refusal := reading.clock.refusal():
+        reading.tally.warn(refusal)
     if newest := reading.clock.newest():
         if doubt := reading.clock.doubt():
             reading.tally.warn(doubt)

@@ -1,8 +1,7 @@
 """The elements of one list or stream, and what they show to have existed."""
 
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import datetime
 
 from msgspec import Raw
 
@@ -78,7 +77,8 @@ class ListItems(Items):
 
     def add(self, cluster: str, kind: str, record: Record) -> None:
         super().add(cluster, kind, record)
-        self._newest = max(filter(None, (self._newest, *times_of(record))), default=None)
+        times = filter(self._reading.clock.believes, (self._newest, *times_of(record)))
+        self._newest = max(times, default=None)
 
     def saw_unknown(self) -> None:
         self._whole = False
@@ -150,5 +150,6 @@ def _describe_bundle(members: Mapping[str, Raw], reading: Reading) -> None:
     if value_of(members, "bundle", int) != _BUNDLE_VERSION:
         reading.warn("this bundle is from a newer version; upgrade whypending if its answer looks wrong.")
     if now := value_of(members, "now", Time):
-        with suppress(OverflowError):
-            reading.stated_now = max(now.astimezone(UTC), reading.stated_now or now)
+        reading.clock.note([now])
+        if reading.clock.believes(now):
+            reading.stated_now = max(now, reading.stated_now or now)

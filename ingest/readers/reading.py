@@ -27,7 +27,7 @@ class Now(NamedTuple):
 class Reading:
     def __init__(self, cluster: str | None, tally: Tally) -> None:
         self.tally = tally
-        self.clock = Clock()
+        self.clock = Clock(allows_future=tally.is_preview)
         self.presence = Presence()
         self.source = ""
         # What a bundle says.

@@ -34,6 +34,8 @@ class Tally:
     Filled in as records are yielded. `now` and `bare_only` are final once the last chunk is out.
     """
 
+    # Set before the first chunk is asked for, if the records will answer one question and not be kept.
+    is_preview: bool = False
     read: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
     rejected: int = 0

@@ -25,8 +25,9 @@ _TIMES = [date + _BETWEEN + f"(?P<clock>{_CLOCK})" for date in _DATES]
 _CLOCK_PARTS = r"(\d+):(\d+)(?::(\d+)(?:[.,](\d+))?)? ?([AaPp])?[Mm]? ?(?:([+-])(\d\d):?(\d\d))?"
 _SECONDS = {"y": 365 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _OLDEST = timedelta(days=30 * 365)
-_FIRST_YEAR = 1971
-_LAST_YEAR = 9000
+# Outside these, a time stands for "not set" or "never", and sums with it may overflow.
+FIRST_YEAR = 1971
+LAST_YEAR = 9000
 
 
 class AmbiguousDateError(ValueError):
@@ -45,7 +46,7 @@ def parse_time(text: str, day_first: bool | None = None) -> datetime | None:
     hour, minute, second, fraction, half, sign, zone_hours, zone_minutes = clock.groups()
     hours = int(hour) % 12 + (12 if half in "Pp" else 0) if half else int(hour)
     offset = timedelta(hours=int(zone_hours), minutes=int(zone_minutes)) if sign else timedelta()
-    if not _FIRST_YEAR <= year <= _LAST_YEAR:
+    if not FIRST_YEAR <= year <= LAST_YEAR:
         return None
     try:
         zone = timezone(-offset if sign == "-" else offset)

@@ -120,8 +120,8 @@ def test_now_is_the_newest_time_and_an_outlier_is_pointed_out():
     events = [event(str(minute), lastTimestamp=stamp(minute)) for minute in range(9)]
     tally = read(lines(events), now=None).tally
     assert (tally.now, tally.warnings) == (at(8), [])
-    tally = read(lines([*events, event(lastTimestamp="2036-01-01T00:00:00Z")]), now=None).tally
-    assert tally.now == datetime(2036, 1, 1, tzinfo=UTC)
+    tally = read(lines([*events, event(lastTimestamp="2026-12-24T00:00:00Z")]), now=None).tally
+    assert tally.now == datetime(2026, 12, 24, tzinfo=UTC)
     assert "--now" in tally.warnings[0]
 
 

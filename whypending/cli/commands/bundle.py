@@ -44,7 +44,7 @@ def _read(question: asking.Question, settings: api.Settings) -> list[Record]:
     from whypending.ingest.readers import Tally, read_inputs
     from whypending.pipeline import importing
 
-    tally = Tally()
+    tally = Tally(is_preview=True)
     chunks = read_inputs(
         list(question.files),
         cluster=question.cluster,
