@@ -329,6 +329,7 @@ def _explain_input(
     from whypending.ingest.readers import UNNAMED_CLUSTER
     from whypending.pipeline import importing
 
+    tally.is_preview = True
     records = [record for chunk in importing.vetted(iter(chunks), tally, settings) for record in chunk]
     importing.log_doubts(tally)
     query = structs.replace(query or Query(), include_ended=True)
