@@ -33,6 +33,7 @@ def read_stream(stream: Stream, reading: Reading) -> Iterator[list[Record]]:
     head = stream.head
     is_small = len(head) < HEAD_BYTES
     if stream.fault:
+        reading.saw_broken_archive()
         yield [reading.reject("end", stream.fault)]
     elif not head.strip() and is_small:
         reading.skip("empty file")
@@ -42,6 +43,8 @@ def read_stream(stream: Stream, reading: Reading) -> Iterator[list[Record]]:
         text = _TextBetween(reading, stream.is_member)
         yield from JsonReader(stream, reading, text.add).read()
         yield _read_text(text.whole(), reading, accept_bare=not stream.is_member and not reading.structured)
+        if text.is_cut:
+            yield [reading.reject("end", f"{limits.TEXT_TOO_LARGE}, so the rest of it was not read")]
     elif aks.find_header(head.decode(errors="replace").splitlines()):
         yield from aks.read_csv(stream.lines(), reading)
     elif not is_small and _LARGE_YAML.match(head) and b"\nclusterWide:" not in head:
@@ -84,6 +87,7 @@ class _TextBetween:
 
     def __init__(self, reading: Reading, is_member: bool) -> None:
         self._reading = reading
+        self.is_cut = False
         self._is_member = is_member
         self._lines: list[str] = []
         self._size = 0
@@ -106,9 +110,7 @@ class _TextBetween:
             self._lines += lines
         else:
             self._reading.skip("line of text", len(lines))
-            self._reading.warn(
-                f"{limits.TEXT_TOO_LARGE}; the JSON was read, and the rest of the text was not."
-            )
+            self.is_cut = True
 
     def whole(self) -> str:
         return "".join([*self._lines, *(self._log or ())])

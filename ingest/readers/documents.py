@@ -96,7 +96,7 @@ class Documents:
             if within:
                 within.cut_short()
             problem = limits.NESTED_TOO_DEEPLY if isinstance(error, RecursionError) else describe_fault(error)
-            return [self.reading.reject(where, problem)]
+            return [self.reading.reject(where, problem, named)]
         return self._route(raw, head, where, within, named)
 
     def read_item(self, raw: bytes, where: str, items: Items) -> list[Record]:
@@ -106,8 +106,9 @@ class Documents:
         self, raw: bytes, head: _Head, where: str, within: Items | None, named: object
     ) -> list[Record]:
         if isinstance(head.type, str) and _RECORD_TAG.fullmatch(head.type):
-            self.reading.structured = True
-            return [decode_record(raw, self.reading.source, where)]
+            records = [decode_record(raw, self.reading.source, where)]
+            self.reading.saw_own_records(records)
+            return records
         if head.items or head.records or head.entries or head.resource_logs:
             return self._list(members_of(raw), where)
         named = head.cluster_name or named
@@ -121,9 +122,12 @@ class Documents:
         try:
             return self._unwrap(raw, head, where, named, within.seen_at if within else None)
         except UNREADABLE as error:
-            return [self.reading.reject(where, f"cannot read this log entry: {describe_fault(error)}")]
+            return [self._unreadable_entry(where, error, gke.cluster_of(raw) or named)]
         finally:
             self._wrappings -= 1
+
+    def _unreadable_entry(self, where: str, error: Exception, named: object) -> Rejected:
+        return self.reading.reject(where, f"cannot read this log entry: {describe_fault(error)}", named)
 
     def _unwrap(
         self, raw: bytes, head: _Head, where: str, named: object, seen_at: datetime | None
@@ -140,7 +144,7 @@ class Documents:
         if head.aks_reason and head.aks_message:
             return [aks.read_row(msgspec.json.decode(raw), self.reading, where)]
         if head.tables:
-            return [aks.read_row(row, self.reading, where) for row in aks.table_rows(raw)]
+            return aks.read_tables(raw, self.reading, where)
         for inner in (head.event, head.source_document, head.body, head.data):
             if bytes(inner)[:1] == b"{":
                 return self.read(bytes(inner), where, None, named)
@@ -159,15 +163,20 @@ class Documents:
         records: list[Record] = []
         entries = otel.entries(raw)
         self.reading.clock.note(entry.seen_at for entry in entries)
-        for entry in entries:
+        for number, entry in enumerate(entries, 1):
+            position = f"{where}, log record {number}"
+            if isinstance(entry.value, Exception):
+                records.append(self._unreadable_entry(position, entry.value, entry.cluster))
+                continue
             items = (PulledItems if entry.is_pulled else Items)(self.reading, seen_at=entry.seen_at)
-            records += self._exported(entry.value, where, entry.cluster, items)
+            records += self._exported(entry.value, position, entry.cluster, items)
         return records
 
     def _change(self, head: _Head, where: str, named: object, seen_at: datetime | None) -> list[Record]:
         if head.type in ("BOOKMARK", "ERROR"):
             self.reading.skip(f"watch {head.type}")
             if head.type == "ERROR":
+                self.reading.saw_damage()
                 self.reading.warn(f"the watch reported an error at {where}, so later changes may be missing.")
             return []
         items = Items(self.reading, deleted=head.type == "DELETED", seen_at=seen_at)
@@ -209,8 +218,7 @@ class Documents:
             reading.skip(kind)
         elif isinstance(fault := records[0], Rejected):
             fault.source, fault.position = reading.source, f"{where}, {fault.position}"
-            if known.name == "Node":
-                reading.saw_gap(cluster, known.name)
+            reading.saw_gap(cluster, known.name)
             if within:
                 within.saw_rejected(cluster, known.name)
         else:

@@ -5,8 +5,9 @@ from collections import Counter
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 
+from whypending.ingest.codec import UNKNOWN_CLUSTER
 from whypending.ingest.readers.detection import read_stream
 from whypending.ingest.readers.presence import Object
 from whypending.ingest.readers.reading import Now, Reading
@@ -122,12 +123,31 @@ def _dated(chunk: list[Record], now: Now) -> list[Record]:
 
 def _read_one(stream: Stream, reading: Reading) -> Iterator[list[Record]]:
     deferred, skipped, found = len(reading.deferred), reading.tally.skipped.total(), False
+    unplaced: list[Record] = []
     for records in read_stream(stream, reading):
         found = found or bool(records)
+        if Rejected in map(type, records):
+            unplaced += filter(_is_unplaced, records)
+            records = list(filterfalse(_is_unplaced, records))
         yield records
+        if len(unplaced) >= CHUNK_RECORDS:
+            yield _placed(unplaced, reading)
+            unplaced = []
+    yield _placed(unplaced, reading)
+    reading.end()
     was_skipped = reading.tally.skipped.total() > skipped
     if was_skipped and not (found or stream.is_member or len(reading.deferred) > deferred):
         reading.warn("nothing in it could be used.")
+
+
+def _is_unplaced(record: Record) -> bool:
+    return isinstance(record, Rejected) and record.cluster == UNKNOWN_CLUSTER
+
+
+def _placed(rejections: list[Record], reading: Reading) -> list[Record]:
+    for rejection in rejections:
+        rejection.cluster = reading.cluster_of_file()
+    return rejections
 
 
 def _settle_now(reading: Reading, given: datetime | None) -> Now:

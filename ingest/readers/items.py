@@ -54,12 +54,15 @@ class Items:
 
     def finish(self) -> None:
         for cluster, kind in self._seen:
-            (self._reading.saw_list if self._whole else self._reading.saw_gap)(cluster, kind)
+            (self._claim if self._whole else self._reading.saw_gap)(cluster, kind)
 
     def describe(self, members: Mapping[str, Raw]) -> None:
         """Takes in the other members of the object that holds the elements, once all have been read."""
         if "bundle" in members:
             _describe_bundle(members, self._reading)
+
+    def _claim(self, cluster: str, kind: str) -> None:
+        self._reading.saw_stream(cluster, kind)
 
     def _list_of(self, cluster: str, kind: str) -> ObjectList | None:
         return None
@@ -111,6 +114,9 @@ class ListItems(Items):
                 reading.saw_list(cluster, known.name)
             if known and known.name not in _NEVER_LISTED:
                 self._list_of(cluster, known.name)
+
+    def _claim(self, cluster: str, kind: str) -> None:
+        self._reading.saw_list(cluster, kind)
 
     def _list_of(self, cluster: str, kind: str) -> ObjectList:
         if (listed := self._lists.get((cluster, kind))) is None:

@@ -45,6 +45,14 @@ class _Change(msgspec.Struct, rename="camel", gc=False):
 _CHANGE = msgspec.json.Decoder(_Change)
 
 
+def _is_json(value: bytes) -> bool:
+    try:
+        msgspec.json.decode(value, type=msgspec.Raw)
+    except UNREADABLE:
+        return False
+    return True
+
+
 class JsonReader:
     """Reads one stream. Lines between the values, such as prompts and logs, go to `on_text`."""
 
@@ -82,7 +90,7 @@ class JsonReader:
             self._mixed_buffer = scanner.buffer
             return []
         scanner.position = end
-        self._reading.structured = True
+        self._reading.saw_own_records(records)
         return records
 
     def _changes(self) -> list[Record]:
@@ -105,7 +113,7 @@ class JsonReader:
                     break
                 if not (cluster := clusters.get(watch := (type(shape), change.cluster_name))):
                     cluster = clusters[watch] = reading.cluster(change.cluster_name)
-                    reading.saw_list(cluster, type(shape).__name__)
+                    reading.saw_stream(cluster, type(shape).__name__)
                 records.append(record := shape.record(cluster, None, change.type == "DELETED"))
                 if not isinstance(record, EventRecord):
                     reading.presence.add(record)
@@ -170,14 +178,28 @@ class JsonReader:
 
     def _elements(self, items: Items) -> Generator[list[Record], None, None]:
         scanner = self._scanner
-        try:
-            while not scanner.take(b"]"):
-                where = f"line {scanner.line_number()}"
-                yield self._documents.read_item(scanner.take_value(), where, items)
-        except DamageError:
-            items.cut_short()
-            raise
+        # Where elements have lines of their own, what each begins with.
+        opening = None
+        while not scanner.take(b"]"):
+            where = f"line {scanner.line_number()}"
+            opening = opening or scanner.opening_of_line()
+            try:
+                yield self._element(items, where, opening)
+            except DamageError as damage:
+                items.cut_short()
+                if not (opening and scanner.skip_to_line(opening)):
+                    raise
+                yield [self._reading.reject(items.next_position(where), str(damage))]
         items.finish()
+
+    def _element(self, items: Items, where: str, opening: bytes | None) -> list[Record]:
+        scanner = self._scanner
+        value = scanner.take_value()
+        if opening and b"\n" + opening in value and not _is_json(value):
+            # It has lost a bracket, and has taken in the elements after it.
+            scanner.position -= len(value)
+            raise DamageError("the JSON is malformed")
+        return self._documents.read_item(value, where, items)
 
     def _skip_damage(self) -> None:
         """Goes on to the next line that is not an indented part of the damaged value."""

@@ -70,6 +70,9 @@ class Presence:
         self._loose: dict[tuple[str, str], tuple[int, int]] = {}
         self._paged: set[tuple[str, str]] = set()
         self._pulls: dict[tuple[str, str, datetime], ObjectList] = {}
+        # By cluster and kind, the pull that was read last.
+        self._latest_pulls: dict[tuple[str, str], ObjectList] = {}
+        self._pulled_since_damage: set[tuple[str, str]] | None = None
 
     def close(self) -> None:
         self._uids.close()
@@ -83,7 +86,17 @@ class Presence:
         if (pull := self._pulls.get((cluster, kind, at))) is None:
             pull = self._pulls[cluster, kind, at] = self.new_list(cluster, kind, source)
             pull.stated_at, pull.is_whole = at, True
+        self._latest_pulls[cluster, kind] = pull
+        if self._pulled_since_damage is not None and (cluster, kind) not in self._pulled_since_damage:
+            self._pulled_since_damage.add((cluster, kind))
+            pull.is_whole = False
         return pull
+
+    def saw_damage(self) -> None:
+        """What was lost may be the end of the pull before it, or the start of the one after."""
+        for pull in self._latest_pulls.values():
+            pull.is_whole = False
+        self._pulled_since_damage = set()
 
     def whole_pulls(self) -> list[tuple[str, str, datetime]]:
         return sorted(key for key, pull in self._pulls.items() if pull.is_whole)

@@ -1,10 +1,12 @@
 """The state that all readers share while one set of inputs is read."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
+from whypending.ingest.codec import UNKNOWN_CLUSTER
+from whypending.ingest.kinds import KINDS
 from whypending.ingest.readers.clock import Clock
 from whypending.ingest.readers.presence import Presence
 from whypending.ingest.readers.tally import Tally
@@ -41,27 +43,57 @@ class Reading:
         self._cluster = cluster
         self._listed: dict[str, set[str]] = {}
         self._incomplete: set[tuple[str, str]] = set()
+        # Of the file being read: objects outside any list, the kinds that came one by one, the clusters
+        # that it names, and whether it has lost something of unknown kind.
         self._lone: Counter[tuple[str, str]] = Counter()
+        self._streamed: set[tuple[str, str]] = set()
+        self._named: set[str] = set()
+        self._is_damaged = False
+        self._previous_named: set[str] = set()
+        self._previous_streamed: set[tuple[str, str]] = set()
 
     def begin(self, source: str) -> None:
         self.source = redact(source.encode(errors="replace").decode())
+
+    def end(self) -> None:
+        """What a stream has lost may be of any kind that it carries."""
+        if self._is_damaged:
+            self._incomplete |= self._streamed
         self._lone.clear()
+        if self._named:
+            self._previous_named, self._previous_streamed = self._named, self._streamed
+        self._streamed, self._named, self._is_damaged = set(), set(), False
 
     def cluster(self, named: object = None) -> str:
         """The cluster for a fact: the caller's, else the one that its archive names."""
         name = self._cluster or (named if named and isinstance(named, str) else UNNAMED_CLUSTER)
         if name not in self._listed:
             self._listed[name] = set()
+        self._named.add(name)
         return name
+
+    def saw_own_records(self, records: Iterable[Record]) -> None:
+        """They name their own clusters, and carry their own heartbeats and listings."""
+        self.structured = True
+        self._named.update(record.cluster for record in records if not isinstance(record, Rejected))
+
+    def cluster_of_file(self) -> str:
+        """Where damage that names no cluster belongs: to the file's, if it has only one."""
+        return next(iter(self._named)) if len(self._named) == 1 else self._cluster or UNNAMED_CLUSTER
 
     def saw_list(self, cluster: str, kind: str) -> None:
         self._listed[cluster].add(kind)
+
+    def saw_stream(self, cluster: str, kind: str) -> None:
+        """Objects one after another, with no end that would show them to be all."""
+        self.saw_list(cluster, kind)
+        self._streamed.add((cluster, kind))
 
     def saw_lone(self, cluster: str, kind: str) -> None:
         """One object outside any list. A second in the same file makes a stream."""
         self._lone[cluster, kind] += 1
         if self._lone[cluster, kind] > 1:
-            self.saw_list(cluster, kind)
+            self.saw_stream(cluster, kind)
 
     def saw_gap(self, cluster: str, kind: str) -> None:
         """Some objects of the kind are missing, so the others cannot show that one does not exist."""
@@ -82,9 +114,26 @@ class Reading:
         if count:
             skipped[kind if kind in skipped or len(skipped) < _MOST_SKIPPED_KINDS else "other"] += count
 
-    def reject(self, position: str, error: str) -> Rejected:
-        cluster = self._cluster or UNNAMED_CLUSTER
+    def reject(self, position: str, error: str, named: object = None, kind: str | None = None) -> Rejected:
+        """`named` is the cluster that the damaged part names, and `kind` what was lost, if they are known.
+
+        Without a cluster it is `UNKNOWN_CLUSTER`'s, until the rest of the file has been read.
+        """
+        cluster = self.cluster(named) if named else UNKNOWN_CLUSTER
+        if kind and named:
+            self.saw_gap(cluster, kind)
+        else:
+            self.saw_damage()
         return Rejected(cluster=cluster, source=self.source, position=position, error=error)
+
+    def saw_damage(self) -> None:
+        self._is_damaged = True
+        self.presence.saw_damage()
+
+    def saw_broken_archive(self) -> None:
+        """The rest of the last file is lost, and perhaps the files of other namespaces."""
+        self._named, self._streamed = set(self._previous_named), set(self._previous_streamed)
+        self._streamed.update((name, kind.name) for name in self._named for kind in KINDS if kind.namespaced)
 
     def warn(self, warning: str) -> None:
         self.tally.warn(f"{self.source}: {warning}")

@@ -10,6 +10,7 @@ _STRING = rb'"(?:[^"\\\n]++|\\.)*+"'
 _SCALAR = re.compile(_STRING + rb'|[^\s,:"{}\[\]]++')
 _GAP = re.compile(rb"(?:[\s,\x1e]++|\xef\xbb\xbf)*+")
 _LEVELS_AT_ONCE = 6
+_MOST_INDENT = 200
 
 
 class DamageError(Exception):
@@ -77,6 +78,24 @@ class Scanner:
                 break
         line, self.position = self.buffer[self.position : end + 1], end + 1
         return line
+
+    def opening_of_line(self) -> bytes | None:
+        """The indentation and the brace, if an object starts here and is first on its line."""
+        start = self.buffer.rfind(b"\n", max(self.position - _MOST_INDENT, 0), self.position) + 1
+        opening = self.buffer[start : self.position + 1]
+        return opening if start and opening.lstrip() == b"{" else None
+
+    def skip_to_line(self, opening: bytes) -> bool:
+        """Goes on to the next line with this opening. False if a line that is indented less comes first."""
+        indent = opening[:-1]
+        while self.take_line():
+            if len(self.buffer) - self.position < len(opening):
+                self.fill()
+            if self.buffer.startswith(opening, self.position):
+                return True
+            if not self.buffer.startswith((indent, b"\n", b"\r"), self.position):
+                break
+        return False
 
     def take_value(self) -> bytes:
         """The next value, whole."""

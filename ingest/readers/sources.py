@@ -116,10 +116,13 @@ def _files(name: str) -> Iterator[tuple[Path | None, bool]]:
     elif not Path(name).is_dir():
         yield Path(name), False
     else:
-        for folder, folders, files in os.walk(name):
+        unreadable: list[OSError] = []
+        for folder, folders, files in os.walk(name, onerror=unreadable.append):
             folders[:] = sorted(each for each in folders if not _is_hidden(each))
             paths = [Path(folder, each) for each in sorted(files) if not _is_hidden(each)]
-            yield from ((path, True) for path in paths if path.is_file())
+            yield from ((path, True) for path in paths if path.is_file() or not path.exists())
+        # Opening these fails, as it does for a link to nothing, and that is reported.
+        yield from ((Path(error.filename), True) for error in unreadable)
 
 
 def _is_hidden(name: str) -> bool:
@@ -202,6 +205,9 @@ class _Unpacker:
                         read = self._expanding(read) if member.issparse() else read
                         inner = Stream(f"{stream.name}/{member.name}", read, is_member=True)
                         yield from self._open(inner, depth + 1)
+                # `tarfile` takes a header that is cut or damaged for the end. The real end is empty blocks.
+                if cast(IO[bytes], archive.fileobj).read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+                    stream.fault = stream.fault or _describe(EOFError())
         except (tarfile.TarError, ValueError) as error:
             stream.fault = _describe(error)
 

@@ -12,11 +12,14 @@ from whypending.ingest.readers.documents import Documents
 from whypending.ingest.readers.items import Items, ListItems
 from whypending.ingest.readers.reading import Reading
 from whypending.model.errors import InputError
-from whypending.model.records import NodeRecord, PodRecord, Record
+from whypending.model.records import NodeRecord, PodRecord, Record, Rejected
 
 _BOUNDARY = re.compile(r"(?:---|\.\.\.)(?:\s|$)")
 _TOP_KEY = re.compile(r"([A-Za-z]+):(?:\s|$)")
 _ITEM = re.compile(r"( *)-(?:\s|$)")
+_CUT_SHORT = "the YAML is cut short here; what came before was read"
+_LIST_CUT_SHORT = "the list is cut short here, so later items are missing"
+_INCOMPLETE = "a condition of this object has no type: the YAML is cut short, or has lost its indentation"
 
 
 class YamlReader:
@@ -35,8 +38,8 @@ class YamlReader:
         self._items: Items | None = None
         self._item: list[str] = []
         self._item_indent: str | None = None
-        self._in_items = False
-        self._start = self._item_start = self._size = 0
+        self._in_items = self._is_last_item_cut = False
+        self._start = self._item_start = self._last_line = self._size = 0
 
     def read(self, lines: Iterable[str], first_line: int = 1) -> Iterator[list[Record]]:
         for number, line in enumerate(lines, first_line):
@@ -57,9 +60,10 @@ class YamlReader:
     def _add(self, line: str, number: int) -> list[Record]:
         records: list[Record] = []
         item = _ITEM.match(line)
+        self._last_line = number if line else self._last_line
         if line.rstrip() == "items:" or (item and not self._lines and self._items is None):
             self._items = Items(self._reading) if item else ListItems(self._reading, self._members())
-            self._in_items = True
+            self._in_items, self._item_start = True, number
             if not item:
                 return records
         if self._in_items and item and self._item_indent in (None, item[1]):
@@ -81,13 +85,13 @@ class YamlReader:
         except InputError as error:
             raise InputError(f"{self._reading.source}, line {start}: {error}") from None
         if document.broken_at is None:
-            return document.value, []
+            is_damaged = not self._is_abridged and _has_broken_condition(document.value)
+            return document.value, [self._reading.reject(f"line {start}", _INCOMPLETE)] if is_damaged else []
         # Cut short within its last value, an object still says all the rest.
         if document.broken_at >= len("\n".join(lines).rstrip().split("\n")) - 1 and _has_status(
             document.value
         ):
-            self._reading.warn(f"the YAML is cut short at line {start + document.broken_at}.")
-            return document.value, []
+            return document.value, [self._reading.reject(f"line {start + document.broken_at}", _CUT_SHORT)]
         return None, [
             self._reading.reject(f"line {start + document.broken_at}", "the YAML is malformed here")
         ]
@@ -102,12 +106,15 @@ class YamlReader:
         if self._items is None or not lines:
             return []
         values, records = self._load(lines, self._item_start)
+        if values is not None and not isinstance(values, list):
+            records.append(self._reading.reject(f"line {self._item_start}", "`items` is not a list"))
         if records:
             self._items.cut_short()
         for value in values if isinstance(values, list) else ():
             records += self._documents.read_item(
                 msgspec.json.encode(value), f"line {self._item_start}", self._items
             )
+        self._is_last_item_cut = any(map(_lacks_status, records))
         self._forget_cut_fields(records)
         return records
 
@@ -116,7 +123,13 @@ class YamlReader:
         if self._items is not None:
             members = self._members()
             # kubectl prints `kind` after the items, so a list without one has lost its end.
-            if self._is_abridged or (isinstance(self._items, ListItems) and "kind" not in members):
+            # The API server prints it first, and then only a last item with no status shows the cut.
+            is_cut = isinstance(self._items, ListItems) and (
+                "kind" not in members or (self._in_items and self._is_last_item_cut)
+            )
+            if is_cut and Rejected not in map(type, records):
+                records.append(self._reading.reject(f"line {self._last_line}", _LIST_CUT_SHORT))
+            if is_cut or self._is_abridged:
                 self._items.cut_short()
             self._items.finish()
             self._items.describe(members)
@@ -124,6 +137,8 @@ class YamlReader:
             value, records = self._load(self._lines, self._start)
             if value is not None:
                 records += self._documents.read(msgspec.json.encode(value), f"line {self._start}")
+                if len(records) == 1 and _lacks_status(records[0]) and not self._is_abridged:
+                    self._reading.warn(f"the object at line {self._start} has no status. Is it cut short?")
                 self._forget_cut_fields(records)
         self._reset()
         return records
@@ -140,6 +155,22 @@ class YamlReader:
                 record.taints = record.taints or None
 
 
-def _has_status(value: Any) -> bool:
+def _lacks_status(record: Record) -> bool:
+    """Whether the API server has had this pod or node, and what it says of it is missing."""
+    if isinstance(record, PodRecord):
+        return bool(record.created_at) and not record.phase and record.scheduled is None
+    return isinstance(record, NodeRecord) and bool(record.created_at) and record.cpu is None
+
+
+def _object_in(value: Any) -> dict[str, Any]:
     value = value[0] if isinstance(value, list) and value else value
-    return isinstance(value, dict) and "status" in value
+    return value if isinstance(value, dict) else {}
+
+
+def _has_status(value: Any) -> bool:
+    return "status" in _object_in(value)
+
+
+def _has_broken_condition(value: Any) -> bool:
+    conditions = _object_in(_object_in(value).get("status")).get("conditions")
+    return isinstance(conditions, list) and any("type" not in _object_in(each) for each in conditions)

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from itertools import chain, islice
@@ -12,9 +12,9 @@ import msgspec
 
 from whypending.ingest.decoding.events import content_key, subject_kind
 from whypending.ingest.kinds import KINDS
-from whypending.ingest.readers import limits
+from whypending.ingest.readers.exports.csv_rows import Rows
 from whypending.ingest.readers.reading import Reading
-from whypending.ingest.readers.times import AmbiguousDateError, date_order, parse_time
+from whypending.ingest.readers.times import TIME, AmbiguousDateError, date_order, parse_time
 from whypending.ingest.redaction import redact_message
 from whypending.model.errors import InputError
 from whypending.model.records import EventRecord, Record
@@ -67,48 +67,68 @@ def _is_plain_table(names: set[str], line: str) -> bool:
     return bool(names & {"firstseen", "lastseen"}) and "name" in names and "SUBOBJECT" not in line.upper()
 
 
-def table_rows(raw: bytes) -> list[dict[str, Any]]:
+def read_tables(raw: bytes, reading: Reading, where: str) -> list[Record]:
     """The rows of an answer from the Log Analytics API."""
-    tables = msgspec.json.decode(raw, type=_Answer).tables
-    return [
-        {column.name: cell for column, cell in zip(table.columns, row, strict=False)}
-        for table in tables
-        for row in table.rows
-    ]
+    records = []
+    for table in msgspec.json.decode(raw, type=_Answer).tables:
+        names = [column.name for column in table.columns]
+        for number, cells in enumerate(table.rows, 1):
+            position = f"{where}, row {number}"
+            if fault := _miscount(cells, names):
+                records.append(reading.reject(position, fault))
+            else:
+                records.append(read_row(dict(zip(names, cells, strict=False)), reading, position))
+    return records
 
 
 def read_csv(lines: Iterator[str], reading: Reading) -> Iterator[list[Record]]:
-    first = list(islice(lines, _TITLE_LINES))
-    index, delimiter = find_header(first) or (0, ",")
-    csv.field_size_limit(max(csv.field_size_limit(), limits.MAX_RECORD_BYTES))
-    rows = csv.reader(chain(first[index:], lines), delimiter=delimiter, skipinitialspace=True)
-    reading.structured = True
     day_first: bool | None = None
     waiting: list[tuple[dict[str, str], str]] = []
-    try:
-        header = next(rows)
-        names = [_column(heading) for heading in header]
-        if any("local" in heading.lower() for heading in header):
-            reading.warn("its times are local and name no zone; they were read as UTC.")
-        for cells in rows:
-            if not any(cell.strip(" `") for cell in cells) or cells == header:
-                continue
-            row, where = dict(zip(names, cells, strict=False)), f"line {rows.line_num + index}"
-            waiting.append((row, where))
-            if day_first is None:
-                day_first = _order_shown(row)
-            if day_first is not None or (len(waiting) == 1 and not _is_ambiguous(row)):
-                yield [read_row(row, reading, where, day_first) for row, where in waiting]
-                waiting = []
-            elif len(waiting) >= _MOST_WAITING:
-                break
-    except csv.Error as error:
-        yield [
-            reading.reject(f"line {rows.line_num + index}", f"the CSV cannot be followed from here: {error}")
-        ]
+    for row, where, fault in _csv_rows(lines, reading):
+        if fault:
+            yield [reading.reject(where, fault)]
+            continue
+        waiting.append((row, where))
+        if day_first is None:
+            day_first = _order_shown(row)
+        if day_first is not None or (len(waiting) == 1 and not _is_ambiguous(row)):
+            yield from ([read_row(row, reading, where, day_first)] for row, where in waiting)
+            waiting = []
+        elif len(waiting) >= _MOST_WAITING:
+            break
     if waiting:
-        fault = read_row(waiting[0][0], reading, waiting[0][1])
-        raise InputError(f"{reading.source}, {waiting[0][1]}: {getattr(fault, 'error', _DATE_ADVICE)}.")
+        refused = read_row(waiting[0][0], reading, waiting[0][1])
+        raise InputError(f"{reading.source}, {waiting[0][1]}: {getattr(refused, 'error', _DATE_ADVICE)}.")
+
+
+def _csv_rows(lines: Iterator[str], reading: Reading) -> Iterator[tuple[dict[str, str], str, str | None]]:
+    """Each row by its columns, where it is, and why it cannot be read."""
+    first = list(islice(lines, _TITLE_LINES))
+    index, delimiter = find_header(first) or (0, ",")
+    header = next(csv.reader([first[index]], delimiter=delimiter, skipinitialspace=True))
+    names = [_column(heading) for heading in header]
+    if any("local" in heading.lower() for heading in header):
+        reading.warn("its times are local and name no zone; they were read as UTC.")
+
+    def starts_row(cells: list[str]) -> bool:
+        times = [cell for name, cell in zip(names, cells, strict=False) if name in _TIME_COLUMNS]
+        return len(cells) >= len(names) and any(re.match(TIME, cell.strip()) for cell in times)
+
+    is_empty = True
+    for line, cells, fault in Rows(
+        enumerate(chain(first[index + 1 :], lines), index + 2), delimiter, starts_row
+    ):
+        if fault or (any(cell.strip(" `") for cell in cells) and cells != header):
+            is_empty = False
+            yield dict(zip(names, cells, strict=False)), f"line {line}", fault or _miscount(cells, names)
+    reading.skip("CSV with a header and no rows", is_empty)
+
+
+def _miscount(cells: Sequence[Any], names: Sequence[str]) -> str | None:
+    """With a cell too many or too few, the others may be in the wrong columns."""
+    if len(cells) < len(names) or any(cells[len(names) :]):
+        return f"the row has {len(cells)} cells where the header has {len(names)}"
+    return None
 
 
 def _order_shown(row: Mapping[str, str]) -> bool | None:
@@ -153,13 +173,14 @@ def read_row(cells: Mapping[str, Any], reading: Reading, where: str, day_first: 
         if isinstance(cell, str | int | float)
     }
     reason, message = redact_message(row.get("reason", "")), redact_message(row.get("message", ""))
+    named = row.get("cluster") or row.get("resourceid", "").rpartition("/")[2]
     if not (reason or message):
-        return reading.reject(where, "the row has neither a Reason nor a Message")
+        return reading.reject(where, "the row has neither a Reason nor a Message", named, "Event")
     try:
         first, last = _times(row, _order_shown(row) if day_first is None else day_first)
     except ValueError as error:
-        return reading.reject(where, f"{error}; {_DATE_ADVICE}")
-    cluster = reading.cluster(row.get("cluster") or row.get("resourceid", "").rpartition("/")[2])
+        return reading.reject(where, f"{error}; {_DATE_ADVICE}", named, "Event")
+    cluster = reading.cluster(named)
     kind = row.get("kind", "")
     event = EventRecord(
         cluster=cluster,
@@ -177,5 +198,5 @@ def read_row(cells: Mapping[str, Any], reading: Reading, where: str, day_first: 
     )
     event.uid = content_key(event)
     reading.structured = True
-    reading.saw_list(cluster, "Event")
+    reading.saw_stream(cluster, "Event")
     return event

@@ -13,6 +13,7 @@ import msgspec
 from whypending.ingest.decoding.events import event_key
 from whypending.ingest.decoding.shapes import Int32, Shape, Time
 from whypending.ingest.kinds import AUTOSCALER_CONFIG_MAP
+from whypending.ingest.readers.members import members_of, value_of
 from whypending.ingest.readers.reading import Now, Reading
 from whypending.ingest.redaction import redact_message
 from whypending.model.records import EventRecord, Record
@@ -124,6 +125,12 @@ class _Payload(Shape):
     decision: _Decision | None = None
     result_info: _Results | None = None
     no_decision_status: _NoDecision | None = None
+
+
+def cluster_of(raw: bytes) -> str | None:
+    """The cluster of an entry whose other parts cannot be read."""
+    resource = value_of(members_of(raw), "resource", _Resource)
+    return Entry(resource=resource).cluster()
 
 
 def parse_entry(raw: bytes) -> Entry:

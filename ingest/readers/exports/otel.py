@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from whypending.ingest.decoding.dispatch import UNREADABLE
 from whypending.ingest.decoding.shapes import Shape
 from whypending.ingest.readers.times import parse_time
 
@@ -44,7 +45,7 @@ class _Log(Shape):
 
 
 class _Scope(Shape):
-    log_records: tuple[_Log, ...] = ()
+    log_records: tuple[msgspec.Raw, ...] = ()
 
 
 class _Resource(Shape):
@@ -56,10 +57,13 @@ class _ResourceLogs(Shape):
     scope_logs: tuple[_Scope, ...] = ()
 
 
+_LOG = msgspec.json.Decoder(_Log)
+
+
 class Entry(NamedTuple):
     """What one log record holds."""
 
-    # An object or a watch record.
+    # An object, a watch record, or the error that kept it from being read.
     value: Any
     cluster: object
     # When the `k8sobjects` receiver saw it.
@@ -75,7 +79,14 @@ def entries(raw: bytes) -> list[Entry]:
     return [_entry(log, resource) for scope in logs.scope_logs for log in scope.log_records]
 
 
-def _entry(log: _Log, resource: dict[str, Any]) -> Entry:
+def _entry(raw: msgspec.Raw, resource: dict[str, Any]) -> Entry:
+    try:
+        return _read_log(_LOG.decode(raw), resource)
+    except UNREADABLE as error:
+        return Entry(error, resource.get("k8s.cluster.name"))
+
+
+def _read_log(log: _Log, resource: dict[str, Any]) -> Entry:
     attributes = resource | _mapping(log.attributes)
     body, cluster = _plain(log.body), attributes.get("k8s.cluster.name")
     if "k8s.event.reason" in attributes and not isinstance(body, dict):
@@ -88,10 +99,7 @@ def _entry(log: _Log, resource: dict[str, Any]) -> Entry:
 
 def _object(body: Any) -> Any:
     if isinstance(body, str) and body.startswith("{"):
-        try:
-            return msgspec.json.decode(body)
-        except ValueError:
-            return {}
+        return msgspec.json.decode(body)
     return body if isinstance(body, dict) else {}
 
 

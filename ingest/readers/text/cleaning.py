@@ -3,6 +3,7 @@
 import html
 import re
 
+from whypending.ingest.readers.text.tabs import TabbedLine
 from whypending.ingest.readers.times import AGE
 
 # Stands where a code fence was: nothing continues across it.
@@ -58,8 +59,8 @@ def _is_one_escaped_string(text: str) -> bool:
 def _clean_line(line: str) -> list[str]:
     if marks := _QUOTE_MARKS.match(line):
         line = line[marks.end() :]
-    # Two spaces part columns, and a tab can expand to one.
-    line = line.expandtabs() if "\t" not in line.lstrip() else _expand_columns(line)
+    if "\t" in line:
+        line = _without_tabs(line)
     bare = line.strip()
     if not bare:
         return [""]
@@ -80,9 +81,12 @@ def _clean_line(line: str) -> list[str]:
     return [line]
 
 
-def _expand_columns(line: str) -> str:
+def _without_tabs(line: str) -> str:
     body = line.lstrip()
-    return line[: len(line) - len(body)].expandtabs() + re.sub(r"\t++", "  ", body)
+    indent = line[: len(line) - len(body)]
+    # Two spaces part columns, and a tab can expand to one.
+    expanded = indent.expandtabs() + re.sub(r"\t++", "  ", body)
+    return TabbedLine.of(expanded, indent) if "\t" in indent else expanded
 
 
 def _without_stamps(lines: list[str]) -> list[str]:

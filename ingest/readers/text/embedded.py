@@ -13,12 +13,14 @@ from whypending.ingest.readers.jsons import LOG_END, JsonReader
 from whypending.ingest.readers.reading import Now, Reading
 from whypending.ingest.readers.sources import Stream
 from whypending.ingest.readers.text import blocks
+from whypending.ingest.readers.text.cleaning import straighten
 from whypending.ingest.readers.text.drafts import Draft
 from whypending.ingest.readers.text.fragments import salvage
 from whypending.ingest.readers.text.messages import parse_message
 from whypending.ingest.readers.text.rows import parse_row
 from whypending.ingest.readers.text.sections import is_elision
 from whypending.ingest.readers.text.subjects import Subject
+from whypending.ingest.readers.text.tabs import with_tabs_resolved
 from whypending.ingest.readers.yamls import YamlReader
 from whypending.model.records import Record, Rejected
 
@@ -58,7 +60,8 @@ def read_status(page: Page, start: int) -> int:
     if end == start:
         return start
     text = textwrap.dedent("\n".join(page.lines[start:end]))
-    cluster, fault = page.reading.cluster(), page.reading.reject(f"line {start + 1}", "")
+    cluster = page.reading.cluster()
+    fault = Rejected(cluster=cluster, source=page.reading.source, position=f"line {start + 1}", error="")
 
     def build(now: Now | None) -> list[Record]:
         try:
@@ -98,7 +101,8 @@ def read_yaml(page: Page, start: int) -> int:
     end = blocks.yaml_end(page.lines, start, parse_row)
     lines = page.raw[start:end]
     if any(map(_HAS_METADATA.match, lines)):
-        lines = page.lines[start:end] if any(map(_CURLY_VALUE.search, lines)) else lines
+        lines = with_tabs_resolved(lines)
+        lines = list(map(straighten, lines)) if any(map(_CURLY_VALUE.search, lines)) else lines
         text = textwrap.dedent("\n".join("" if is_elision(line) else line for line in lines))
         reader = YamlReader(page.reading, is_abridged=any(map(is_elision, lines)))
         _add_objects(page, reader.read(text.split("\n"), start + 1), start, end)

@@ -134,7 +134,7 @@ class _Paste:
         if row.subject.kind or row.subject.name:
             namespace = row.subject.namespace or self._command.subject.namespace
             row.subject = row.subject._replace(namespace=namespace)
-            self._reading.saw_list(self._reading.cluster(), "Event")
+            self._reading.saw_stream(self._reading.cluster(), "Event")
         else:
             row.subject = self._subject._replace(namespace=self._subject.namespace or row.subject.namespace)
         self._table.append(row)
@@ -220,6 +220,7 @@ class _Paste:
         reading, subject, record = self._reading, self._subject, records[0]
         if isinstance(record, Rejected):
             record.source, record.position = reading.source, f"line {start + 1}"
+            reading.saw_gap(reading.cluster(), subject.kind or "")
         elif isinstance(record, PodRecord) and record.name is None:
             self._nameless = record
         self._page.records += records
