@@ -92,7 +92,7 @@ def _facts(
         yield _counted(chunk, tally)
     now = _settle_now(reading, given)
     tally.now = now.at
-    for chunk in _chunks(chain([undated], (build(now) for build in reading.deferred))):
+    for chunk in _chunks([record] for record in chain(undated, *(build(now) for build in reading.deferred))):
         yield _counted(_dated(chunk, now), tally)
     if not tally.read and not (reading.structured and not tally.rejected):
         raise InputError(tally.nothing_usable())

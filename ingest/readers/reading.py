@@ -35,7 +35,7 @@ class Reading:
         # What a bundle says.
         self.stated_now: datetime | None = None
         # Records that can only be built once `now` is known.
-        self.deferred: list[Callable[[Now], list[Record]]] = []
+        self.deferred: list[Callable[[Now], Iterable[Record]]] = []
         # What a reader keeps from one file to the next, under its own class.
         self.shared: dict[type, object] = {}
         # Whether anything was recognised by its form, be it an empty list.

@@ -3,7 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import lru_cache
 from itertools import chain, islice
 from typing import Any
@@ -30,7 +30,10 @@ _TIME_COLUMNS = ("firstseen", "lastseen", "timegenerated")
 _TITLE_LINES = 20
 # How many rows may wait for a date that shows whether days or months come first.
 _MOST_WAITING = 100_000
-_DATE_ADVICE = "export with ISO 8601 times, as `| extend TimeGenerated = tostring(TimeGenerated)` does"
+_DATE_ADVICE = (
+    "export with ISO 8601 times, as `| extend TimeGenerated = tostring(TimeGenerated), "
+    "FirstSeen = tostring(FirstSeen), LastSeen = tostring(LastSeen)` does"
+)
 
 
 class _Column(msgspec.Struct):
@@ -133,7 +136,22 @@ def _miscount(cells: Sequence[Any], names: Sequence[str]) -> str | None:
 
 def _order_shown(row: Mapping[str, str]) -> bool | None:
     orders = (date_order(row.get(name, "")) for name in _TIME_COLUMNS)
-    return next((order for order in orders if order is not None), None)
+    shown = next((order for order in orders if order is not None), None)
+    return _order_by_collection(row) if shown is None else shown
+
+
+def _order_by_collection(row: Mapping[str, str]) -> bool | None:
+    """An event is collected soon after it was last seen, so a plain `TimeGenerated` shows the order."""
+    generated, last = row.get("timegenerated", ""), row.get("lastseen", "")
+    collected = _time(generated, True)
+    if collected is None or collected != _time(generated, False):
+        return None
+    fitting = [
+        order
+        for order in (True, False)
+        if (at := _time(last, order)) and abs(collected - at) < timedelta(days=1)
+    ]
+    return fitting[0] if len(fitting) == 1 else None
 
 
 def _is_ambiguous(row: Mapping[str, str]) -> bool:

@@ -4,7 +4,7 @@ The visibility log is retold as the events that upstream's autoscaler would have
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -54,6 +54,7 @@ class Entry(Shape):
 
 class _Mig(Shape):
     name: str = ""
+    nodepool: str = ""
     zone: str = ""
 
 
@@ -138,12 +139,13 @@ def parse_entry(raw: bytes) -> Entry:
 
 
 class VisibilityLog:
-    """Failures wait for the end of the input: exports list them before the decisions that they follow."""
+    """Results wait for the end of the input: exports list them before the decisions that they follow."""
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        self._requested: dict[str, dict[str, int]] = {}
-        self._failures: list[tuple[str, datetime, str, _Reason]] = []
+        # By the decision's id: when it was made, and how many nodes it asked of each group.
+        self._decisions: dict[str, tuple[datetime, dict[str, int]]] = {}
+        self._outcomes: list[tuple[str, datetime, _Result]] = []
 
     @classmethod
     def of(cls, reading: Reading) -> "VisibilityLog":
@@ -175,43 +177,50 @@ class VisibilityLog:
     def _scale_up(self, entry: Entry, decision: _Decision, scale_up: _ScaleUp) -> list[Record]:
         cluster, at = self._cluster(entry), _time(decision.decide_time, entry)
         requested = {_group(each.mig, entry): each.requested_nodes for each in scale_up.increased_migs}
-        self._requested[decision.event_id] = requested
+        self._decisions[decision.event_id] = (at, requested)
         plan = " ".join(f"{{{group} 0->{nodes} (max: {nodes})}}" for group, nodes in requested.items())
         trigger = f"pod triggered scale-up: [{plan}] {_RELATIVE}"
         records = [
             _event(cluster, at, ("Pod", pod.namespace, pod.name), "TriggeredScaleUp", trigger)
             for pod in scale_up.triggering_pods
         ]
-        for group, nodes in requested.items():
-            message = f"Scale-up: group {group} size set to {nodes} instead of 0 (max: {nodes}) {_RELATIVE}"
+        for each in scale_up.increased_migs:
+            group, nodes = _group(each.mig, entry), each.requested_nodes
+            pool = f" in node pool {each.mig.nodepool}" if each.mig.nodepool else ""
+            message = (
+                f"Scale-up: group {group} size set to {nodes} instead of 0 (max: {nodes}){pool} {_RELATIVE}"
+            )
             records.append(_event(cluster, at, _STATUS_MAP, "ScaledUpGroup", message))
         return records
 
     def _results(self, entry: Entry, results: _Results) -> bool:
-        errors = [(each.event_id, each.error_msg) for each in results.results if each.error_msg]
-        failed = [(event_id, error) for event_id, error in errors if error.message_id.startswith("scale.up.")]
-        for event_id, error in failed:
+        """A result without an error is a success, of a scale-up or of anything else that was decided."""
+        kept = [
+            each
+            for each in results.results
+            if not each.error_msg or each.error_msg.message_id.startswith("scale.up.")
+        ]
+        for result in kept:
             at = _time(results.measure_time, entry)
-            if not self._failures:
-                self._reading.deferred.append(self._failure_events)
-            self._failures.append((self._cluster(entry), at, event_id, error))
+            if not self._outcomes:
+                self._reading.deferred.append(self._outcome_events)
+            cluster = self._cluster(entry) if result.error_msg else self._reading.cluster(entry.cluster())
+            self._outcomes.append((cluster, at, result))
             self._reading.clock.note([at])
-        return bool(failed)
+        return bool(kept)
 
-    def _failure_events(self, _: Now) -> list[Record]:
-        records: list[Record] = []
-        for cluster, at, event_id, error in self._failures:
-            requested = self._requested.get(event_id, {})
-            by_name = {group.rpartition("/")[2]: group for group in requested}
-            named = [
-                by_name.get(each.rpartition("/")[2], each) for each in error.parameters if " " not in each
-            ]
-            for group in (
-                [each for each in named if each in requested] or list(requested) or named or ["unknown"]
-            ):
-                reason, message = _failure(error, group, requested.get(group, 1))
-                records.append(_event(cluster, at, _STATUS_MAP, reason, message, warning=True))
-        return records
+    def _outcome_events(self, _: Now) -> Iterator[Record]:
+        for cluster, at, result in self._outcomes:
+            decided_at, requested = self._decisions.get(result.event_id, (at, {}))
+            if error := result.error_msg:
+                for group in _failed_groups(error, requested):
+                    reason, message = _failure(error, group, requested.get(group, 1))
+                    yield _event(cluster, at, _STATUS_MAP, reason, message, warning=True)
+                continue
+            self._reading.skip("autoscaler log entry", not requested)
+            for group in requested:
+                message = f"Scale-up of group {group}, decided at {decided_at:%Y-%m-%dT%H:%M:%SZ}, succeeded"
+                yield _event(cluster, at, _STATUS_MAP, "ScaleUpSucceeded", message)
 
     def _no_scale_up(self, entry: Entry, at: datetime, refusal: _NoScaleUp) -> list[Record]:
         records: list[Record] = []
@@ -232,6 +241,12 @@ class VisibilityLog:
         return records
 
 
+def _failed_groups(error: _Reason, requested: dict[str, int]) -> list[str]:
+    by_name = {group.rpartition("/")[2]: group for group in requested}
+    named = [by_name.get(each.rpartition("/")[2], each) for each in error.parameters if " " not in each]
+    return [each for each in named if each in requested] or list(requested) or named or ["unknown"]
+
+
 def _failure(error: _Reason, group: str, nodes: int) -> tuple[str, str]:
     if error.message_id == _TIMED_OUT:
         return "ScaleUpTimedOut", f"Nodes added to group {group} failed to register within the time allowed"
@@ -245,10 +260,11 @@ def _reason_texts(reason: _Reason) -> Sequence[str]:
         return reason.parameters[1:] or reason.parameters or [reason.message_id]
     if reason.message_id == "no.scale.up.mig.skipped":
         return reason.parameters or [reason.message_id]
+    if reason.message_id == "no.scale.up.in.backoff":
+        return ["in backoff after failed scale-up"]
+    # Auto-provisioning gives the zone, the machine or the failed predicate only as parameters.
     return [
-        "in backoff after failed scale-up"
-        if reason.message_id == "no.scale.up.in.backoff"
-        else reason.message_id
+        f"{reason.message_id} ({' / '.join(reason.parameters)})" if reason.parameters else reason.message_id
     ]
 
 
