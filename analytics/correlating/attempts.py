@@ -5,8 +5,9 @@ from datetime import timedelta
 import polars as pl
 
 from whypending.analytics.correlating.scene import Scene
-from whypending.analytics.facts import last_condition_change
+from whypending.analytics.facts import last_condition_change, parse_time
 from whypending.analytics.frames import as_of, between, or_never, previous, schema_of, stack
+from whypending.analytics.observing.scaling import REQUESTED_POOL, SUCCESS
 from whypending.analytics.providers import describe_groups, label
 from whypending.analytics.rules import LATE_JOIN
 from whypending.model.providers import KARPENTER_POOL_LABELS
@@ -25,7 +26,7 @@ _REASON_CODE = r"^(?:\w+=\w+/)?(\w+)$"
 _LESS_TELLING = {"scale_up_failed": 1, "scale_up_backoff": 2}
 
 _STARTS = schema_of(
-    "cluster node_group claim claimed_node claimed_id instance_type zone stalled_class",
+    "cluster node_group claim claimed_node claimed_id instance_type zone stalled_class requested_pool",
     times="triggered_at withdrawn_at initialised_at stalled_at",
     flags="announced claim_seen spot",
     counts="requested_nodes",
@@ -59,7 +60,29 @@ def gather(scene: Scene) -> pl.DataFrame:
         named_zone="zone",
         named_type="instance_type",
     )
-    return _with_reports(attempts.join(described, on="node_group", how="left"), failures)
+    attempts = _with_reports(attempts.join(described, on="node_group", how="left"), failures)
+    return _with_successes(attempts, scene.signals("success"))
+
+
+def _with_successes(attempts: pl.DataFrame, successes: pl.DataFrame) -> pl.DataFrame:
+    """GKE's report of a success counts as a claim's `Initialized` does, unless a failure was reported too."""
+    if successes.is_empty():
+        return attempts
+    key = ["cluster", "node_group"]
+    reports = successes.select(*key, "at", decided_at=parse_time(pl.col("message").str.extract(SUCCESS, 2)))
+    starts = attempts.select(*key, "triggered_at", "attempt", "deadline_at")
+    ends = (
+        as_of(reports, starts, by=key, at="decided_at", on="triggered_at")
+        .filter(
+            pl.col("decided_at") <= pl.col("deadline_at"), pl.col("at") <= pl.col("deadline_at") + LATE_JOIN
+        )
+        .group_by("attempt")
+        .agg(succeeded_at=pl.col("at").max())
+    )
+    unfailed = pl.col("failed_at").is_null() & pl.col("timed_out_at").is_null()
+    return attempts.join(ends, on="attempt", how="left").with_columns(
+        initialised_at=pl.coalesce("initialised_at", pl.when(unfailed).then("succeeded_at"))
+    )
 
 
 def _announced(scene: Scene, requests: pl.DataFrame) -> pl.DataFrame:
@@ -69,7 +92,11 @@ def _announced(scene: Scene, requests: pl.DataFrame) -> pl.DataFrame:
     grouped = (
         requests.sort(*key, "at")
         .group_by(*key, run=opens.cum_sum())
-        .agg(triggered_at=pl.col("at").min(), requested_nodes=(pl.col("size_to") - pl.col("size_from")).max())
+        .agg(
+            triggered_at=pl.col("at").min(),
+            requested_nodes=(pl.col("size_to") - pl.col("size_from")).max(),
+            requested_pool=pl.col("message").str.extract(REQUESTED_POOL).min(),
+        )
     )
     ordered = grouped.sort("requested_nodes", descending=True, nulls_last=True).with_columns(
         announced=pl.lit(True)

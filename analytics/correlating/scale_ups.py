@@ -81,7 +81,7 @@ def _with_outcome(scene: Scene, rows: pl.DataFrame) -> pl.DataFrame:
     )
     rows = rows.with_columns(
         succeeded=(ready >= pl.max_horizontal(wanted, joined))
-        | ((joined == 0) & pl.col("initialised_at").is_not_null())
+        | ((joined == ready) & pl.col("initialised_at").is_not_null())
     )
     undecided = rows.filter(~pl.col("succeeded"), pl.col("failed_at").is_null())
     rules = scene.rules
@@ -126,7 +126,7 @@ def _with_outcome(scene: Scene, rows: pl.DataFrame) -> pl.DataFrame:
         .then(pl.lit("unknown"))
         .otherwise(pl.lit("in_progress")),
         ended_at=pl.when("succeeded")
-        .then(pl.max_horizontal("usable_at", pl.when(joined == 0).then("initialised_at"), "triggered_at"))
+        .then(pl.max_horizontal("usable_at", pl.when(joined < wanted).then("initialised_at"), "triggered_at"))
         .when(failed)
         .then(failed_at)
         .when("withdrawn_early")
@@ -157,6 +157,7 @@ def _described(scene: Scene, rows: pl.DataFrame) -> pl.DataFrame:
         node_pool=pl.coalesce(
             "node_node_pool",
             "pool_name",
+            "requested_pool",
             "usual_node_pool",
             "named_pool",
             pl.when(is_claim).then("node_group"),

@@ -3,6 +3,7 @@
 import polars as pl
 
 from whypending.analytics.facts import about_a_pod
+from whypending.analytics.frames import starts
 
 _RECOVERED = {
     "NodeReady": "all",
@@ -16,10 +17,16 @@ _RECOVERED = {
 
 
 def latest(versions: pl.DataFrame) -> pl.DataFrame:
+    counted = pl.col("count").max().over("life")
+    # GKE's exporter drops the count, and writes the event again for each repeat.
+    times_seen = pl.col("is_new_time").sum().over("life")
+    # A pasted line has only an age, which gives another time whenever it is read.
+    is_dated = pl.col("created_at").is_not_null() | ~pl.col("uid").str.starts_with("~")
     return (
-        versions.with_columns(
+        versions.with_columns(is_new_time=starts("life", "last_seen"))
+        .with_columns(
             # Counts are cumulative, and an export may have dropped them or the first time.
-            pl.col("count").max().over("life"),
+            pl.when((counted == 1) & is_dated).then(times_seen).otherwise(counted).alias("count"),
             pl.col("first_seen").min().over("life"),
         )
         .filter("is_last")

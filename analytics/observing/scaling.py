@@ -10,6 +10,9 @@ _TRIGGER = r"(?i)triggered scale-up: \["
 _NOMINATION = r"should schedule on:? .*(?:nodeclaim|machine)/([^\s,]+)"
 _TRIGGERED_GROUP = r"\{(\S+) (\d+)->(\d+)"
 _REQUEST = r"Scale-up: (?:setting )?group (\S+) size (?:set )?to (\d+)(?: instead of (\d+))?"
+# GKE's visibility log, as its reader retells it. Upstream's autoscaler reports neither.
+SUCCESS = r"^Scale-up of group (\S+), decided at (\S+), succeeded"
+REQUESTED_POOL = r"^Scale-up: .* in node pool (\S+)"
 _FAILED_GROUP = (
     r"(?i)(?:nodes? (?:added )?to|failed for|timed out for(?: node)?) group \"?([^\s\"]+?)\"?:?(?:\s|$)"
 )
@@ -18,7 +21,7 @@ _FAILED_GROUP = (
 def announces_nodes() -> pl.Expr:
     message, reason = pl.col("message"), pl.col("reason")
     return (
-        message.str.contains(f"{_TRIGGER}|{_NOMINATION}|{_REQUEST}")
+        message.str.contains(f"{_TRIGGER}|{_NOMINATION}|{_REQUEST}|{SUCCESS}")
         | (reason == "ScaleUpInProgress")
         | ((pl.col("kind") == COREWEAVE_POOL) & reason.str.ends_with("/UnderTarget"))
     )
@@ -31,13 +34,17 @@ def announcement_role() -> pl.Expr:
         .then(pl.lit("trigger"))
         .when(message.str.contains(f"{_TRIGGER}|{_REQUEST}"))
         .then(pl.lit("request"))
+        .when(message.str.contains(SUCCESS))
+        .then(pl.lit("success"))
         .otherwise(pl.lit("hint"))
     )
 
 
 def with_groups(signals: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     """Add `node_group`, `claim`, the sizes and `again_at`. Each group of a trigger gets a row."""
-    about_scaling = pl.col("role").is_in(["trigger", "request", "hint", "failure"]).fill_null(False)
+    about_scaling = (
+        pl.col("role").is_in(["trigger", "request", "hint", "success", "failure"]).fill_null(False)
+    )
     rows = signals.filter(about_scaling)
     if rows.is_empty():
         return signals
@@ -54,6 +61,7 @@ def with_groups(signals: pl.DataFrame, rules: Rules) -> pl.DataFrame:
                 "node_group",
                 triggered[0],
                 requested[0],
+                message.str.extract(SUCCESS),
                 # cluster-autoscaler knows a CoreWeave pool by its uid.
                 pl.when(kind == COREWEAVE_POOL).then(pl.coalesce("uid", "name")),
                 pl.when(kind != "NodeClaim").then(message.str.extract(_FAILED_GROUP)),

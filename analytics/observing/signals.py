@@ -5,6 +5,7 @@ refusal   an autoscaler will not add a node for it
 trigger   an autoscaler is adding a node for it
 request   an autoscaler is adding nodes, for no pod that it names
 hint      a node group is growing, which adds nothing if a request is on record
+success   a scale-up has brought its nodes, by the autoscaler's own account
 failure   a scale-up has failed
 fault     anything else that is wrong
 """
