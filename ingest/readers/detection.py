@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
@@ -42,7 +42,9 @@ def read_stream(stream: Stream, reading: Reading) -> Iterator[list[Record]]:
     elif _is_sound_json(head) if is_small else _LARGE_JSON.match(head.lstrip()):
         text = _TextBetween(reading, stream.is_member)
         yield from JsonReader(stream, reading, text.add).read()
-        yield _read_text(text.whole(), reading, accept_bare=not stream.is_member and not reading.structured)
+        yield from _read_text(
+            text.take(), reading, accept_bare=not stream.is_member and not reading.structured
+        )
         if text.is_cut:
             yield [reading.reject("end", f"{limits.TEXT_TOO_LARGE}, so the rest of it was not read")]
     elif aks.find_header(head.decode(errors="replace").splitlines()):
@@ -52,15 +54,7 @@ def read_stream(stream: Stream, reading: Reading) -> Iterator[list[Record]]:
     elif stream.is_member and not _WORTH_READING.search(head):
         reading.skip("file in no known format")
     else:
-        content = stream.read(limits.MAX_TEXT_BYTES + 1)
-        if len(content) <= limits.MAX_TEXT_BYTES:
-            yield _read_text(content.decode(errors="replace"), reading, accept_bare=not stream.is_member)
-        elif stream.is_member:
-            yield [reading.reject("start", limits.TEXT_TOO_LARGE)]
-        else:
-            raise InputError(
-                f"{reading.source}: {limits.TEXT_TOO_LARGE}. Split it, or save it with `-o json`."
-            )
+        yield from _read_whole_text(stream, reading)
 
 
 def _is_sound_json(content: bytes) -> bool:
@@ -73,13 +67,27 @@ def _is_sound_json(content: bytes) -> bool:
         return False
 
 
-def _read_text(text: str, reading: Reading, accept_bare: bool) -> list[Record]:
-    if not text.strip():
+def _is_within_text_limit(content: bytes) -> bool:
+    endings = sum(map(content.count, (b"\n", b"\r", "\u2028".encode(), "\u2029".encode())))
+    return len(content) <= limits.MAX_TEXT_BYTES and endings - content.count(b"\r\n") <= limits.MAX_TEXT_LINES
+
+
+def _read_whole_text(stream: Stream, reading: Reading) -> Iterable[list[Record]]:
+    content = stream.read(limits.MAX_TEXT_BYTES + 1)
+    if _is_within_text_limit(content):
+        return _read_text(content, reading, accept_bare=not stream.is_member)
+    if stream.is_member:
+        return [[reading.reject("start", limits.TEXT_TOO_LARGE)]]
+    raise InputError(f"{reading.source}: {limits.TEXT_TOO_LARGE}. Split it, or save it with `-o json`.")
+
+
+def _read_text(content: bytes, reading: Reading, accept_bare: bool) -> Iterable[list[Record]]:
+    if not content or content.isspace():
         return []
     # Compiling the text parsers' patterns takes longer than reading a small JSON file.
     from whypending.ingest.readers.text.paste import read_paste
 
-    return read_paste(text, reading, accept_bare=accept_bare)
+    return read_paste(content, reading, accept_bare=accept_bare)
 
 
 class _TextBetween:
@@ -89,8 +97,8 @@ class _TextBetween:
         self._reading = reading
         self.is_cut = False
         self._is_member = is_member
-        self._lines: list[str] = []
-        self._size = 0
+        self._content = bytearray()
+        self._count = 0
         self._log: deque[str] | None = None
 
     def add(self, line: str) -> None:
@@ -105,12 +113,18 @@ class _TextBetween:
         self._log = deque(maxlen=limits.LOG_TAIL_LINES) if line.startswith(LOG_START) else None
 
     def _keep(self, lines: list[str]) -> None:
-        self._size += sum(map(len, lines))
-        if self._size <= limits.MAX_TEXT_BYTES:
-            self._lines += lines
+        content = "".join(lines).encode()
+        self._count += content.count(b"\n")
+        if (
+            len(self._content) + len(content) <= limits.MAX_TEXT_BYTES
+            and self._count <= limits.MAX_TEXT_LINES
+        ):
+            self._content += content
         else:
             self._reading.skip("line of text", len(lines))
             self.is_cut = True
 
-    def whole(self) -> str:
-        return "".join([*self._lines, *(self._log or ())])
+    def take(self) -> bytes:
+        self._keep(list(self._log or ()))
+        content, self._content = bytes(self._content), bytearray()
+        return content

@@ -8,10 +8,12 @@ from datetime import UTC, datetime
 from itertools import chain, filterfalse, islice
 
 from whypending.ingest.codec import UNKNOWN_CLUSTER
+from whypending.ingest.readers import limits
 from whypending.ingest.readers.detection import read_stream
 from whypending.ingest.readers.presence import Object
 from whypending.ingest.readers.reading import Now, Reading
 from whypending.ingest.readers.sources import Stream, open_streams
+from whypending.ingest.readers.spooling import Queue
 from whypending.ingest.readers.tally import Tally
 from whypending.ingest.readers.times import FIRST_YEAR, LAST_YEAR
 from whypending.model.errors import InputError
@@ -24,6 +26,9 @@ from whypending.model.records import (
 )
 
 CHUNK_RECORDS = 10_000
+# Of input. Large records make a chunk full sooner.
+_CHUNK_BYTES = 32 * limits.MIB
+_CHUNK_WAITING = 2000
 # A listing is as large as a few hundred other records.
 _CHUNK_LISTINGS = 50
 
@@ -64,7 +69,7 @@ def _read(
     streams: Iterable[Stream], cluster: str | None, provider: str | None, given: datetime | None, tally: Tally
 ) -> Iterator[list[Record]]:
     reading = Reading(cluster, tally)
-    with closing(reading.presence):
+    with closing(reading.presence), closing(reading.spool):
         now = yield from _facts(streams, reading, given)
         listings = reading.presence.listings(now.at, is_now_known=not now.is_present)
         while parts := list[Record](islice(listings, _CHUNK_LISTINGS)):
@@ -82,21 +87,21 @@ def _facts(
         raise InputError("The time given as `now` has no zone. Add one, as in 2026-11-17T09:00:00Z.")
     if given is not None and not FIRST_YEAR <= given.year <= LAST_YEAR:
         raise InputError(f"The time given as `now` is in the year {given.year}. Check it.")
-    undated: list[Record] = []
-    for chunk in _chunks(records for stream in streams for records in _read_one(stream, reading)):
+    undated: Queue[Record] = Queue(reading.spool, Record)
+    for chunk in _chunks((records for stream in streams for records in _read_one(stream, reading)), reading):
         if given is None:
             reading.clock.note_records(chunk)
         if timeless := [record for record in chunk if _is_timeless(record)]:
-            undated += timeless
+            undated.extend(timeless)
             chunk = [record for record in chunk if not _is_timeless(record)]
         yield _counted(chunk, tally)
     now = _settle_now(reading, given)
-    tally.now = now.at
-    for chunk in _chunks([record] for record in chain(undated, *(build(now) for build in reading.deferred))):
+    tally.now, tally.bare_only = now.at, not reading.structured
+    waiting = chain(undated, chain.from_iterable(build(now) for build in reading.deferred))
+    while chunk := list(islice(waiting, _CHUNK_WAITING)):
         yield _counted(_dated(chunk, now), tally)
     if not tally.read and not (reading.structured and not tally.rejected):
         raise InputError(tally.nothing_usable())
-    tally.bare_only = not reading.structured
     return now
 
 
@@ -124,7 +129,9 @@ def _dated(chunk: list[Record], now: Now) -> list[Record]:
 def _read_one(stream: Stream, reading: Reading) -> Iterator[list[Record]]:
     deferred, skipped, found = len(reading.deferred), reading.tally.skipped.total(), False
     unplaced: list[Record] = []
+    bytes_before = reading.bytes_parsed
     for records in read_stream(stream, reading):
+        reading.bytes_parsed = bytes_before + stream.bytes_read
         found = found or bool(records)
         if Rejected in map(type, records):
             unplaced += filter(_is_unplaced, records)
@@ -162,13 +169,14 @@ def _settle_now(reading: Reading, given: datetime | None) -> Now:
     return Now(datetime.now(UTC).replace(microsecond=0), is_present=True)
 
 
-def _chunks(pieces: Iterable[list[Record]]) -> Iterator[list[Record]]:
+def _chunks(pieces: Iterable[list[Record]], reading: Reading) -> Iterator[list[Record]]:
     chunk: list[Record] = []
+    began = reading.bytes_parsed
     for piece in pieces:
         chunk += piece
-        if len(chunk) >= CHUNK_RECORDS:
+        if len(chunk) >= CHUNK_RECORDS or (chunk and reading.bytes_parsed - began > _CHUNK_BYTES):
             yield chunk
-            chunk = []
+            chunk, began = [], reading.bytes_parsed
     if chunk:
         yield chunk
 

@@ -9,6 +9,7 @@ from whypending.ingest.codec import UNKNOWN_CLUSTER
 from whypending.ingest.kinds import KINDS
 from whypending.ingest.readers.clock import Clock
 from whypending.ingest.readers.presence import Presence
+from whypending.ingest.readers.spooling import Spool
 from whypending.ingest.readers.tally import Tally
 from whypending.ingest.redaction import redact
 from whypending.model.records import Record, Rejected
@@ -31,7 +32,10 @@ class Reading:
         self.tally = tally
         self.clock = Clock(allows_future=tally.is_preview)
         self.presence = Presence()
+        self.spool = Spool()
         self.source = ""
+        # After decompression.
+        self.bytes_parsed = 0
         # What a bundle says.
         self.stated_now: datetime | None = None
         # Records that can only be built once `now` is known.

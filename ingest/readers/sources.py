@@ -8,9 +8,11 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from tempfile import SpooledTemporaryFile
 from typing import IO, Any, cast
 
 from whypending.ingest.readers import limits
+from whypending.ingest.readers.spooling import no_room
 from whypending.ingest.readers.tally import Tally
 from whypending.model.errors import InputError
 
@@ -35,6 +37,7 @@ class Stream:
         # Found in a folder or an archive, where unrelated files are to be expected.
         self.is_member = is_member
         self.fault: str | None = None
+        self.bytes_read = 0
         self._read = read
         self._unread = b""
         self.head = self.read(HEAD_BYTES)
@@ -56,6 +59,7 @@ class Stream:
                 break
             if not part:
                 break
+            self.bytes_read += len(part)
             parts.append(part[:size])
             self._unread = part[size:]
             size -= len(part)
@@ -212,25 +216,32 @@ class _Unpacker:
             stream.fault = _describe(error)
 
     def _zip(self, stream: Stream, depth: int, file: IO[bytes] | None) -> Iterator[Stream]:
+        if file is not None:
+            self._note_stored(file.seek(0, os.SEEK_END) - self._stored)
+            yield from self._zip_members(stream, depth, file)
+            return
+        with SpooledTemporaryFile(limits.MAX_RECORD_BYTES) as copy:
+            while block := stream.read(limits.MIB):
+                if copy.tell() + len(block) > limits.MAX_PIPED_ZIP_BYTES:
+                    size = limits.MAX_PIPED_ZIP_BYTES // limits.MIB
+                    raise self._refusal(
+                        f"is or holds a zip past the limit of {size} MiB for one that is not a file"
+                    )
+                try:
+                    copy.write(block)
+                except OSError as error:
+                    raise no_room(error) from error
+            yield from self._zip_members(stream, depth, copy)
+
+    def _zip_members(self, stream: Stream, depth: int, file: IO[bytes]) -> Iterator[Stream]:
         import zipfile
 
-        in_place = file is not None
-        if file is None:
-            content = stream.read(limits.MAX_PIPED_ZIP_BYTES + 1)
-            if len(content) > limits.MAX_PIPED_ZIP_BYTES:
-                size = limits.MAX_PIPED_ZIP_BYTES // limits.MIB
-                raise self._refusal(
-                    f"is or holds a zip past the limit of {size} MiB for one that is not a file"
-                )
-            file = io.BytesIO(content)
         faults = (zipfile.BadZipFile, zlib.error, OSError, ValueError, EOFError, RuntimeError)
         try:
             archive = zipfile.ZipFile(file)
         except faults as error:
             stream.fault = _describe(error)
             return
-        if in_place:
-            self._note_stored(file.seek(0, os.SEEK_END) - self._stored)
         for member in sorted(archive.infolist(), key=lambda each: each.filename):
             name = f"{stream.name}/{member.filename}"
             if self._is_wanted(member.filename) and not member.filename.endswith("/"):

@@ -31,7 +31,7 @@ class ImportResult:
 class Tally:
     """The readers' working counter, which is not public: callers get its `result()`.
 
-    Filled in as records are yielded. `now` and `bare_only` are final once the last chunk is out.
+    Filled in as records are yielded. `now` and `bare_only` are final before the first line of text is.
     """
 
     # Set before the first chunk is asked for, if the records will answer one question and not be kept.

@@ -72,7 +72,7 @@ def _is_plain_table(names: set[str], line: str) -> bool:
 
 def read_tables(raw: bytes, reading: Reading, where: str) -> list[Record]:
     """The rows of an answer from the Log Analytics API."""
-    records = []
+    records: list[Record] = []
     for table in msgspec.json.decode(raw, type=_Answer).tables:
         names = [column.name for column in table.columns]
         for number, cells in enumerate(table.rows, 1):

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from whypending.ingest.readers.jsons import LOG_END
 from whypending.ingest.readers.text.cleaning import FENCE, straighten
 from whypending.ingest.readers.text.messages import strip_stamp
-from whypending.ingest.readers.text.sections import indent_of, is_elision
+from whypending.ingest.readers.text.sections import block_limit, indent_of, is_elision
 from whypending.ingest.readers.text.subjects import parse_command
 
 LOG_START = re.compile(r"==== START logs for (?:container \S+ of pod )?([\w.-]+)/([\w.-]+)")
@@ -35,8 +35,8 @@ _RANK = re.compile(r"\[(?:rank|default)\d++\]: ?")
 
 
 def _run(lines: list[str], start: int, belongs: Callable[[str], object]) -> int:
-    end = start + 1
-    while end < len(lines) and (not lines[end].strip() or (lines[end] != FENCE and belongs(lines[end]))):
+    end, limit = start + 1, block_limit(lines, start)
+    while end < limit and (not lines[end].strip() or (lines[end] != FENCE and belongs(lines[end]))):
         end += 1
     return end
 
@@ -119,7 +119,7 @@ def traceback_end(lines: list[str], start: int) -> int:
     if not _TRACEBACK.search(lines[start], 0, 300):
         return start
     after_frame = False
-    for index in range(start + 1, len(lines)):
+    for index in range(start + 1, limit := block_limit(lines, start)):
         text = log_text(lines[index]).strip()
         if lines[index] == FENCE or _TRACEBACK.search(text, 0, 300) or parse_command(lines[index]):
             return index
@@ -134,4 +134,4 @@ def traceback_end(lines: list[str], start: int) -> int:
         ):
             return index + 1
         after_frame = text.startswith("File ") or (after_frame and not text)
-    return len(lines)
+    return limit

@@ -15,6 +15,7 @@ _ESCAPES = re.compile(
 _INVISIBLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\xad\u200b-\u200f\u202a-\u202e\u2060\ufeff]")
 _SPACES = re.compile("[\xa0\u2000-\u200a\u202f\u3000]")
 _STRAIGHT = str.maketrans("\u2018\u2019\u201c\u201d\u201e", '\'\'"""')
+_CURLY = re.compile("[\u2018\u2019\u201c\u201d\u201e]")
 _NEWLINES = re.compile("\r*+\n|\r++|[\u2028\u2029]")
 _QUOTE_MARKS = re.compile(r" {0,3}(?:> ?)++(?![-+]$)")
 _FENCE = re.compile(
@@ -30,7 +31,7 @@ _RUN_ON_START = re.compile(
 
 
 def straighten(text: str) -> str:
-    return text if text.isascii() else text.translate(_STRAIGHT)
+    return text if text.isascii() or not _CURLY.search(text) else text.translate(_STRAIGHT)
 
 
 def clean(text: str) -> list[str]:

@@ -46,6 +46,9 @@ class OpenMessage:
     def is_unfinished(self) -> bool:
         return not self._draft.message or self._draft.message[-80:].rstrip().endswith((":", ",", "{"))
 
+    def may_go_on_in(self, line: str) -> bool:
+        return self._belongs(line) if line.strip() else self.is_unfinished()
+
     def take(self, line: str) -> bool:
         """Adds the line to the message if it is the rest of it."""
         if not self._belongs(line):

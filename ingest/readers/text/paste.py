@@ -1,19 +1,23 @@
 """Walks a paste from top to bottom, and gives each stretch to the parser that knows it."""
 
 import re
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from whypending.ingest.decoding.events import CONTAINER_LOG
 from whypending.ingest.kinds import AUTOSCALER_CONFIG_MAP
+from whypending.ingest.readers import limits
 from whypending.ingest.readers.jsons import START_MISSING
 from whypending.ingest.readers.presence import Object
 from whypending.ingest.readers.reading import Reading
 from whypending.ingest.readers.text import blocks, drafts, embedded, messages, rows, sections, wrapping
-from whypending.ingest.readers.text.cleaning import FENCE, clean, straighten
+from whypending.ingest.readers.text.cleaning import FENCE
 from whypending.ingest.readers.text.continuing import OpenMessage, starts_anew
 from whypending.ingest.readers.text.described import read_description, status_messages
 from whypending.ingest.readers.text.drafts import Draft
 from whypending.ingest.readers.text.pod_lists import parse_pod_row
+from whypending.ingest.readers.text.splitting import clean_lines
 from whypending.ingest.readers.text.subjects import Command, Subject, parse_command
 from whypending.ingest.readers.times import TIME, parse_age
 from whypending.model.records import PodRecord, Record, Rejected
@@ -27,12 +31,18 @@ _BROKEN_JSON = re.compile(r'"(?:metadata|spec|containers|env|value|args|command|
 # Their logs are about other pods.
 _CONTROLLERS = re.compile(r"autoscaler|scheduler|karpenter|kueue|controller")
 _AFTER_START = ("Scheduled", "RegisteredNode")
+_MOST_UNFINISHED = 20_000
 
 
-def read_paste(text: str, reading: Reading, *, accept_bare: bool) -> list[Record]:
+def read_paste(content: bytes, reading: Reading, *, accept_bare: bool) -> Iterator[list[Record]]:
     """The records that need no clock; events are deferred. Without `accept_bare`, loose lines are skipped."""
-    raw = wrapping.unwrap(clean(text), starts_anew)
-    return _Paste(embedded.Page(raw, [straighten(line) for line in raw], reading, accept_bare)).read()
+    too_long: list[int] = []
+    page = embedded.Page(
+        wrapping.unwrap(clean_lines(content, too_long.append), starts_anew), reading, accept_bare
+    )
+    _Paste(page).read()
+    page.records.extend(reading.reject(f"line {number}", limits.LINE_TOO_LONG) for number in too_long)
+    return page.records.blocks()
 
 
 def _ends_description(line: str) -> bool:
@@ -47,10 +57,10 @@ class _Paste:
         self._page = page
         self._lines = page.lines
         self._reading = page.reading
+        # The first two, which is enough to tell one from several.
         self._described: list[Subject] = []
-        # Objects from descriptions and pod tables. A description's pod may be named only by its events.
-        self._printed: list[Object] = []
-        self._listed_pods: list[PodRecord] = []
+        # By namespace and name, each pod's last row.
+        self._listed_pods: defaultdict[str | None, dict[str | None, str]] = defaultdict(dict)
         self._command = Command("", Subject())
         self._in_other_table = False
         self._open: OpenMessage | None = None
@@ -64,16 +74,24 @@ class _Paste:
         self._header: list[str] | None = None
         self._table: list[Draft] = []
 
-    def read(self) -> list[Record]:
+    def read(self) -> None:
         index = 0
         while index < len(self._lines):
+            if self._is_time_to_finish(index):
+                self._finish_rows()
+                self._page.finish_drafts()
             index = self._step(index)
         self._end_table()
+        self._page.finish_drafts()
         self._add_listed_pods()
-        for record in self._printed:
-            self._reading.presence.add(record)
-        drafts.defer(self._page.drafts, self._reading, self._described)
-        return self._page.records
+        self._page.finished.defer()
+
+    def _is_time_to_finish(self, index: int) -> bool:
+        """Drafts leave memory in runs, which end before a new message and outside any short table."""
+        if len(self._page.drafts) < _MOST_UNFINISHED or 0 < len(self._table) < _MOST_UNFINISHED // 2:
+            return False
+        line = self._lines[index]
+        return not self._open or bool(rows.parse_row(line, self._header)) or not self._open.may_go_on_in(line)
 
     def _step(self, index: int) -> int:
         line, message = self._lines[index], self._open
@@ -122,7 +140,7 @@ class _Paste:
         elif _NOTHING_FOUND.match(line):
             self._reading.structured = True
         elif pod := parse_pod_row(line, self._command.subject.namespace):
-            self._listed_pods.append(pod)
+            self._listed_pods[pod.namespace][pod.name] = line
         elif _OTHER_HEADER.match(line):
             self._in_other_table = True
         else:
@@ -142,19 +160,31 @@ class _Paste:
         self._open, self._in_other_table = OpenMessage(row, line, is_row=True), False
 
     def _end_table(self) -> None:
+        self._finish_rows()
+        self._begin_table()
+
+    def _finish_rows(self) -> None:
         for row in self._table:
             rows.finish_row(row)
         drafts.name_by_assignment(self._table, self._nameless)
+        if self._nameless:
+            self._add_printed([self._nameless])
         if self._began:
             # These events came after the start, so their ages say how late it is at least.
             later = [row for row in self._table if row.reason in _AFTER_START or row.component == "kubelet"]
             ages = [parse_age(row.first or row.last) for row in later if ":" not in row.first + row.last]
             self._reading.clock.note([self._began + max(filter(None, ages), default=timedelta())])
-        self._begin_table()
+        self._table, self._nameless = [], None
+
+    def _add_printed(self, records: list[Record]) -> None:
+        self._page.records.extend(records)
+        for record in records:
+            if isinstance(record, Object):
+                self._reading.presence.add(record)
 
     def _loose_line(self, line: str, number: int) -> None:
         if _BROKEN_JSON.search(line):
-            self._page.records.append(self._reading.reject(f"line {number}", START_MISSING))
+            self._page.records.extend([self._reading.reject(f"line {number}", START_MISSING)])
             return
         if self._in_other_table and "  " in line.strip():
             self._reading.skip("row of another table")
@@ -223,9 +253,9 @@ class _Paste:
             reading.saw_gap(reading.cluster(), subject.kind or "")
         elif isinstance(record, PodRecord) and record.name is None:
             self._nameless = record
-        self._page.records += records
-        self._printed += [each for each in records if isinstance(each, Object)]
-        self._described.append(subject)
+        self._add_printed([each for each in records if each is not self._nameless])
+        self._page.finished.know(subject)
+        self._described = [*self._described[:1], subject]
         reading.structured = True
         # Nodes that were asked for by name are no list of nodes, however many.
         if subject.kind and not (self._command.verb == "describe" and self._command.subject.name):
@@ -236,17 +266,14 @@ class _Paste:
 
     def _add_listed_pods(self) -> None:
         """A list of pods is used only when nothing else in the paste says more."""
-        page = self._page
-        if page.records or any(
-            each.reason or messages.has_known_opening(each.message) for each in page.drafts
-        ):
-            self._reading.skip("row of a pod list", len(self._listed_pods))
+        if self._page.records or self._page.has_events:
+            self._reading.skip("row of a pod list", sum(map(len, self._listed_pods.values())))
             return
-        for pod in {pod.uid: pod for pod in self._listed_pods}.values():
-            pod.cluster = self._reading.cluster()
-            page.records.append(pod)
-            self._printed.append(pod)
-            self._reading.structured = True
+        for namespace, lines in self._listed_pods.items():
+            for pod in filter(None, (parse_pod_row(line, namespace) for line in lines.values())):
+                pod.cluster = self._reading.cluster()
+                self._add_printed([pod])
+                self._reading.structured = True
 
 
 def _says_something(record: Record) -> bool:

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from whypending.ingest.decoding.resources import parse_quantity
+from whypending.ingest.readers import limits
 from whypending.ingest.readers.times import parse_time
 
 
@@ -66,6 +67,10 @@ def indent_of(line: str) -> int:
     return len(line) - len(line.lstrip())
 
 
+def block_limit(lines: list[str], start: int) -> int:
+    return min(len(lines), start + limits.MAX_BLOCK_LINES)
+
+
 def is_elision(line: str) -> bool:
     return bool(_ELISION.match(line))
 
@@ -97,7 +102,7 @@ def description_end(lines: list[str], start: int, is_boundary: Callable[[str], b
     """The index after the last line of the description that starts here, less its events."""
     margin = min(indent_of(line) for line in lines[start : start + 2] if line.strip())
     end, is_attached, last_key = start + 1, True, ""
-    for index in range(start + 1, len(lines)):
+    for index in range(start + 1, block_limit(lines, start)):
         line, key = lines[index], parse_field(lines[index]).key
         if not line.strip():
             is_attached = False

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from itertools import chain, pairwise
 
 _NARROWEST = 40
 # Enough of upstream's words to tell a break within a word from a break between two.
@@ -52,13 +53,8 @@ def unwrap(lines: list[str], starts_anew: Callable[[str], bool]) -> list[str]:
     between_words = [index for index in breaks if _is_between_words(lines[index - 1], lines[index])]
     if len(breaks) < 2 or 2 * len(between_words) >= len(breaks):
         return lines
-    joined: list[list[str]] = []
-    for index, line in enumerate(lines):
-        if index in breaks:
-            joined[-1].append(line)
-        else:
-            joined.append([line])
-    return ["".join(parts) for parts in joined]
+    starts = chain((index for index in range(len(lines)) if index not in breaks), [len(lines)])
+    return ["".join(lines[start:end]) for start, end in pairwise(starts)]
 
 
 def _is_between_words(left: str, right: str) -> bool:
