@@ -35,6 +35,9 @@ class _Stream:
     def __init__(self, frame: pl.DataFrame) -> None:
         self._frame = frame
 
+    def release(self) -> None:
+        self._frame = self._frame.clear()
+
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
         return self._frame.__arrow_c_stream__(requested_schema)
 
@@ -80,12 +83,15 @@ class Store:
     @contextmanager
     def showing(self, name: str, frame: pl.DataFrame) -> Iterator[None]:
         """Let SQL read a frame under this name."""
-        self.connection.register(name, _Stream(frame))
+        stream = _Stream(frame)
+        self.connection.register(name, stream)
         try:
             yield
         finally:
             with suppress(duckdb.Error):
                 self.connection.unregister(name)
+            # DuckDB holds the stream until the transaction ends.
+            stream.release()
 
     def keep(self, name: str, frame: pl.DataFrame) -> None:
         """Copy a frame into a temporary table, for several statements to join with."""
