@@ -19,6 +19,8 @@ from whypending.model.records import Record
 
 # Memory follows this, and each batch has a fixed cost.
 FULL_RECORDS = 100_000
+# Of JSON. Long messages and listings make a batch full sooner.
+FULL_BYTES = 48 << 20
 
 FACT_RECORDS: dict[str, type[model.Fact]] = {
     "event_facts": model.EventRecord,
@@ -70,7 +72,7 @@ class Batch:
         lines = _Lines()
         for records in chunks:
             lines.add(records)
-            if lines.count >= FULL_RECORDS:
+            if lines.count >= FULL_RECORDS or lines.size() >= FULL_BYTES:
                 yield lines.take()
         if lines.count:
             yield lines.take()
@@ -112,6 +114,9 @@ class _Lines:
         for kind, alike in by_type.items():
             self._by_type[kind].write(_ENCODER.encode_lines(alike))
         self.count += len(records)
+
+    def size(self) -> int:
+        return sum(lines.tell() for lines in self._by_type.values())
 
     def take(self) -> Batch:
         self.count = 0
