@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import polars as pl
 
-from whypending.analytics.correlating import CONCLUSION_TABLES, Conclusions, correlate
+from whypending.analytics.correlating import Conclusions, correlate
 from whypending.analytics.correlating.capacity import INTERVAL
 from whypending.analytics.correlating.scene import Scene
 from whypending.analytics.facts import FACT_TABLES
 from whypending.analytics.frames import LONG_AGO, NEVER, Tables, schema_of
 from whypending.analytics.rules import Rules
-from whypending.pipeline import history, isolation, rejections
+from whypending.pipeline import crowds, history, isolation, rejections, replacing
 from whypending.pipeline.clusters import Cluster, Clusters, earliest
 from whypending.pipeline.observation import SUBJECTS, Touched
 from whypending.sql.store import Store
@@ -153,17 +153,17 @@ def _redraw(store: Store, clusters: Clusters, rules: Rules, windows: Sequence[Wi
         store.run(_BOUNDS)
     store.run(_SCOPE.format(schema=schema))
     store.run(_ADD_TOUCHED)
-    tables = _surroundings(store, schema)
+    schemas = ["hot"] if schema == "hot" else ["hot", "history"]
+    deadlines: dict[str, datetime] = {}
+    for is_first in crowds.parts(store, schema):
+        conclusions, culprits = _correlated(frame, _surroundings(store, schema), rules)
+        (replacing.replace_all if is_first else replacing.replace_of_pods)(store, conclusions.tables, schemas)
+        for _, subjects, error in culprits:
+            _set_aside(store, clusters, subjects, error)
+        for name, at in conclusions.deadlines.iter_rows():
+            deadlines[name] = min(at, deadlines.get(name, at))
+        del conclusions  # Or two parts would be in memory at once.
 
-    def correlate_only(some: Tables) -> Conclusions:
-        return correlate(Scene(frame, _narrowed(tables, some["subjects"]), rules))
-
-    conclusions, culprits = isolation.without_culprits({"subjects": tables["subjects"]}, correlate_only)
-    _replace(store, conclusions.tables, ["hot"] if schema == "hot" else ["hot", "history"])
-    for _, subjects, error in culprits:
-        _set_aside(store, clusters, subjects, error)
-
-    deadlines = dict(conclusions.deadlines.iter_rows())
     for window in windows:
         if window.until == NEVER:
             due_at = deadlines.get(window.cluster)
@@ -190,6 +190,15 @@ def _surroundings(store: Store, schema: str) -> Tables:
     return tables
 
 
+def _correlated(
+    windows: pl.DataFrame, tables: Tables, rules: Rules
+) -> tuple[Conclusions, list[isolation.Culprits]]:
+    def correlate_only(some: Tables) -> Conclusions:
+        return correlate(Scene(windows, _narrowed(tables, some["subjects"]), rules))
+
+    return isolation.without_culprits({"subjects": tables["subjects"]}, correlate_only)
+
+
 def _narrowed(tables: Tables, subjects: pl.DataFrame) -> Tables:
     """The surroundings without the rows of the scene's other subjects."""
     if subjects.height < tables["subjects"].height:
@@ -209,24 +218,3 @@ def _set_aside(store: Store, clusters: Clusters, subjects: pl.DataFrame, error: 
             rejections.set_aside(store, clusters, table, facts, error)
     for schema in ("hot", "history"):
         store.delete(history.BY_SUBJECT, "culprits", schema)
-
-
-def _replace(store: Store, tables: Tables, schemas: Sequence[str]) -> None:
-    """Put conclusions in place of the old ones. Each row ends up on the same side as its subject."""
-    in_window = "WHERE t.cluster = b.cluster AND t.triggered_at >= b.since AND t.triggered_at < b.until"
-    store.run("CREATE OR REPLACE TEMP TABLE redrawn AS SELECT subject FROM scene WHERE in_scope")
-    for schema in schemas:
-        store.run(f"INSERT INTO redrawn SELECT scale_up_id FROM {schema}.scale_ups t, bounds b {in_window}")
-        store.run(f"DELETE FROM {schema}.scale_ups t USING bounds b {in_window}")
-        store.run(f"""
-            DELETE FROM {schema}.gpu_capacity t USING bounds b
-            WHERE t.cluster = b.cluster AND t.sampled_at > b.changed_at - INTERVAL {INTERVAL.seconds} SECOND
-              AND t.sampled_at < b.until
-        """)
-    for schema in schemas:
-        store.delete(store.holding(CONCLUSION_TABLES, "redrawn", schema), "redrawn", schema)
-    settled = None
-    if "history" in schemas:
-        settled = store.frame("SELECT subject FROM redrawn SEMI JOIN history.subjects USING (subject)")
-    store.add_rows({table: rows for table, rows in tables.items() if table in CONCLUSION_TABLES}, settled)
-    store.add_rows({table: rows for table, rows in tables.items() if table not in CONCLUSION_TABLES})
