@@ -1,8 +1,11 @@
 """Files into the store, or into Kafka."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain
+
+import msgspec
 
 from whypending.ingest.readers import Tally
 from whypending.model.errors import InputError, StoreHeldError
@@ -17,23 +20,34 @@ Progress = Callable[[str], None]
 
 # Input up to this size is read whole before anything is written, so that a refusal leaves no trace.
 _LOOK_AHEAD_RECORDS = 50_000
+_LOOK_AHEAD_BYTES = 24 << 20
 
 
 def vetted(chunks: Chunks, tally: Tally, settings: Settings) -> Chunks:
-    """The same chunks. Raises `InputError` if they hold only lines of text that mean nothing here."""
-    ahead: list[list[Record]] = []
+    """What is worth storing. Raises `InputError` if there is only text that means nothing here."""
+    return look_ahead(meaningful(chunks, tally, settings), _LOOK_AHEAD_RECORDS)[0]
+
+
+def look_ahead(chunks: Chunks, most_records: int) -> tuple[Chunks, bool]:
+    """The same chunks, of which the first have been read, and whether those were all."""
+    ahead: deque[list[Record]] = deque()
+    records = size = 0
     for chunk in chunks:
         ahead.append(chunk)
-        if sum(map(len, ahead)) > _LOOK_AHEAD_RECORDS and not _are_bare(chunk):
-            return chain(ahead, chunks)
-    if tally.bare_only and not _recognised(chain.from_iterable(ahead), settings):
+        records, size = records + len(chunk), size + len(msgspec.json.encode(chunk))
+        if records > most_records or size > _LOOK_AHEAD_BYTES:
+            return chain((ahead.popleft() for _ in range(len(ahead))), chunks), False
+    return iter(ahead), True
+
+
+def meaningful(chunks: Chunks, tally: Tally, settings: Settings) -> Chunks:
+    """The same chunks. After the last, raises `InputError` if all was text that means nothing here."""
+    is_meaningful = False
+    for chunk in chunks:
+        is_meaningful = is_meaningful or (tally.bare_only and _recognised(chunk, settings))
+        yield chunk
+    if tally.bare_only and not is_meaningful:
         raise InputError(tally.nothing_usable())
-    return iter(ahead)
-
-
-def _are_bare(records: list[Record]) -> bool:
-    """A line of text has no uid of its own, and seldom a reason."""
-    return all(isinstance(record, EventRecord) and not record.reason for record in records)
 
 
 def _recognised(records: Iterable[Record], settings: Settings) -> bool:

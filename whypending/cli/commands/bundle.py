@@ -35,16 +35,18 @@ def command(settings: api.Settings, question: asking.Question, mask_names: bool)
 
         console.result(asking.ask_live(question, settings, lambda each: of_records(snapshot_cluster(each))))
     elif question.files:
-        console.result(of_records(_read(question, settings)))
+        console.result(_of_files(question, query, mask_names, settings))
     else:
         console.result(api.bundle(query, mask_names=mask_names, settings=settings))
 
 
-def _read(question: asking.Question, settings: api.Settings) -> list[Record]:
+def _of_files(question: asking.Question, query: "api.Query", mask_names: bool, settings: api.Settings) -> str:
+    from whypending.explain.bundling import bundle
     from whypending.ingest.readers import Tally, read_inputs
-    from whypending.pipeline import importing
+    from whypending.pipeline.previewing import previewed
+    from whypending.sql.reading import reader_on
 
-    tally = Tally(is_preview=True)
+    tally = Tally()
     chunks = read_inputs(
         list(question.files),
         cluster=question.cluster,
@@ -52,6 +54,5 @@ def _read(question: asking.Question, settings: api.Settings) -> list[Record]:
         now=question.now,
         tally=tally,
     )
-    records = [record for chunk in importing.vetted(chunks, tally, settings) for record in chunk]
-    importing.log_doubts(tally)
-    return records
+    with previewed(chunks, tally, settings, is_about_one=bool(query.target)) as connection:
+        return bundle(reader_on(connection), query, mask_names)
