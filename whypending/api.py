@@ -327,23 +327,23 @@ def _explain_input(
 ) -> list[Finding]:
     from whypending.explain import Query
     from whypending.ingest.readers import UNNAMED_CLUSTER
-    from whypending.pipeline import importing
+    from whypending.pipeline.previewing import previewed
+    from whypending.sql.reading import reader_on
 
-    tally.is_preview = True
-    records = [record for chunk in importing.vetted(iter(chunks), tally, settings) for record in chunk]
-    importing.log_doubts(tally)
     query = structs.replace(query or Query(), include_ended=True)
-    return _explain_records(records, query, settings, None if is_named else UNNAMED_CLUSTER)
+    is_about_one = bool(query.target or query.node)
+    with previewed(
+        iter(chunks), tally, settings, namespace=query.namespace, is_about_one=is_about_one
+    ) as connection:
+        return _findings(reader_on(connection), query, settings, None if is_named else UNNAMED_CLUSTER)
 
 
-def _explain_records(
-    records: list[Record], query: Query | None, settings: Settings, unnamed_cluster: str | None = None
-) -> list[Finding]:
+def _explain_records(records: list[Record], query: Query | None, settings: Settings) -> list[Finding]:
     from whypending.pipeline.previewing import analyze_for_findings
     from whypending.sql.reading import reader_on
 
     with closing(analyze_for_findings(records, settings)) as connection:
-        return _findings(reader_on(connection), query, settings, unnamed_cluster)
+        return _findings(reader_on(connection), query, settings)
 
 
 def _findings(
