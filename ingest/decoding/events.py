@@ -9,6 +9,8 @@ from whypending.ingest.redaction import redact_message, redact_tail
 from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL, EventRecord
 
 CONTAINER_LOG = "ContainerLog"
+# Begins the key of a line of text that may be any program's output, and not an event at all.
+LINE_KEY = "~line/"
 
 
 class _Metadata(Shape):
@@ -119,10 +121,10 @@ def subject_kind(kind: str | None, api_version: str | None, reason: str) -> str 
     return kind or None
 
 
-def event_key(*parts: object) -> str:
+def event_key(*parts: object, prefix: str = "~event/") -> str:
     """A stand-in for an event's uid, the same whenever the same event is read."""
     text = "\0".join(map(str, parts))
-    return "~event/" + hashlib.blake2b(text.encode(errors="replace"), digest_size=12).hexdigest()
+    return prefix + hashlib.blake2b(text.encode(errors="replace"), digest_size=12).hexdigest()
 
 
 def content_key(event: EventRecord) -> str:

@@ -12,6 +12,7 @@ from whypending.model.errors import InputError, StoreHeldError
 from whypending.model.records import EventRecord, Record
 from whypending.model.settings import Settings
 from whypending.pipeline import stores
+from whypending.pipeline.log_lines import LogFilter
 
 log = logging.getLogger(__name__)
 
@@ -25,7 +26,8 @@ _LOOK_AHEAD_BYTES = 24 << 20
 
 def vetted(chunks: Chunks, tally: Tally, settings: Settings) -> Chunks:
     """What is worth storing. Raises `InputError` if there is only text that means nothing here."""
-    return look_ahead(meaningful(chunks, tally, settings), _LOOK_AHEAD_RECORDS)[0]
+    kept = LogFilter(tally, settings).filtered(meaningful(chunks, tally, settings))
+    return look_ahead(kept, _LOOK_AHEAD_RECORDS)[0]
 
 
 def look_ahead(chunks: Chunks, most_records: int) -> tuple[Chunks, bool]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import starmap
 
 import polars as pl
 
@@ -28,8 +29,11 @@ def classes_of(messages: Sequence[tuple[str, str]], catalogue: Catalogue) -> lis
     return classes
 
 
+def is_routine(reason: str, message: str) -> bool:
+    """Whether Kubernetes says this of a healthy pod or node."""
+    return reason in signals.ROUTINE_REASONS or bool(_ROUTINE_MESSAGE.search(message))
+
+
 def any_recognised(messages: Sequence[tuple[str, str]], catalogue: Catalogue) -> bool:
     """Whether some line is a failure or a routine Kubernetes message, and not mere prose."""
-    return any(
-        reason in signals.ROUTINE_REASONS or _ROUTINE_MESSAGE.search(message) for reason, message in messages
-    ) or any(classes_of(messages, catalogue))
+    return any(starmap(is_routine, messages)) or any(classes_of(messages, catalogue))

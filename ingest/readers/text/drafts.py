@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from whypending.ingest.decoding.events import CONTAINER_LOG, event_key
+from whypending.ingest.decoding.events import CONTAINER_LOG, LINE_KEY, event_key
 from whypending.ingest.decoding.shapes import natural_key
 from whypending.ingest.readers.reading import Now, Reading
 from whypending.ingest.readers.spooling import Queue
@@ -33,6 +33,8 @@ class Draft(msgspec.Struct, array_like=True, gc=False):
     last: str = ""
     first: str = ""
     subject: Subject = msgspec.field(default_factory=Subject)
+    # Nothing but its words says that it is about Kubernetes.
+    is_loose: bool = False
 
 
 def name_by_assignment(table: list[Draft], pod: PodRecord | None) -> None:
@@ -103,7 +105,9 @@ class Drafts:
             kind, namespace, name = (part and redact(part) for part in self._settled(draft.subject)[:3])
             # The present differs from run to run, and must not make the same line a new event.
             anchor = None if now.is_present else first_seen
-            key = event_key(kind, namespace, name, draft.reason, draft.message, anchor)
+            parts = (kind, namespace, name, draft.reason, draft.message, anchor)
+            is_line = draft.is_loose or draft.reason == CONTAINER_LOG
+            key = event_key(*parts, prefix=LINE_KEY) if is_line else event_key(*parts)
             if len(repeats) > _MOST_REMEMBERED:
                 repeats.clear()
             repeats[key] += 1

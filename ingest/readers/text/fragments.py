@@ -36,6 +36,8 @@ def salvage(lines: list[str]) -> list[Draft]:
             drafts.append(Draft(value, next((text for name, text in beside if name == "reason"), "")))
         elif key == "reason" and value in _FAILED_STATES and not dict(beside).get("message"):
             drafts.append(Draft(value, value))
+    for draft in drafts:
+        draft.is_loose = True
     return drafts
 
 

@@ -98,6 +98,7 @@ def _from_plain(line: str) -> Draft | None:
     reason = _REASON.match(line, level.end() if level else 0)
     source = _COMPONENT.match(line, start.end() if (start := reason or level) else 0)
     draft = Draft(line[start.end() if (start := source or start) else 0 :], reason[1] if reason else "")
+    draft.is_loose = True
     draft.warning = bool(level and "Warning" in level[0])
     draft.component = source[1] if source else None
     return draft
@@ -145,5 +146,10 @@ def _from_json(line: str) -> Draft | None:
     when = next((texts[key] for key in ("time", "ts", "timestamp", "lastTransitionTime") if key in texts), "")
     subject = _subject("Pod", pod if isinstance(pod, str) else "")
     return Draft(
-        message, texts.get("reason", ""), texts.get("type") == "Warning", last=when[:60], subject=subject
+        message,
+        texts.get("reason", ""),
+        texts.get("type") == "Warning",
+        last=when[:60],
+        subject=subject,
+        is_loose=True,
     )

@@ -149,6 +149,8 @@ class _Paste:
 
     def _add_row(self, row: Draft, line: str) -> None:
         self._reading.structured = True
+        # A program's own `WARNING PaymentDeclined ...` has the shape of a row.
+        row.is_loose = not (self._header or row.subject.name or row.component)
         if row.subject.kind or row.subject.name:
             namespace = row.subject.namespace or self._command.subject.namespace
             row.subject = row.subject._replace(namespace=namespace)
@@ -240,7 +242,7 @@ class _Paste:
             return end
         told = status_messages(self._lines[start:end]) if subject.kind not in ("ConfigMap", "Secret") else []
         for draft in told:
-            draft.subject = self._subject
+            draft.subject, draft.is_loose = self._subject, not has_head
         self._page.drafts += told
         if has_head or not told:
             self._reading.skip(subject.kind if has_head and subject.kind else "part of a description")
