@@ -37,7 +37,8 @@ def salvage(lines: list[str]) -> list[Draft]:
         elif key == "reason" and value in _FAILED_STATES and not dict(beside).get("message"):
             drafts.append(Draft(value, value))
     for draft in drafts:
-        draft.is_loose = True
+        # With a reason beside it, it is an object's condition or state.
+        draft.is_loose = not draft.reason
     return drafts
 
 

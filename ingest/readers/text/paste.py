@@ -242,7 +242,7 @@ class _Paste:
             return end
         told = status_messages(self._lines[start:end]) if subject.kind not in ("ConfigMap", "Secret") else []
         for draft in told:
-            draft.subject, draft.is_loose = self._subject, not has_head
+            draft.subject, draft.is_loose = self._subject, draft.is_loose and not has_head
         self._page.drafts += told
         if has_head or not told:
             self._reading.skip(subject.kind if has_head and subject.kind else "part of a description")
