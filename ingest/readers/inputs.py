@@ -7,7 +7,6 @@ from contextlib import closing
 from datetime import UTC, datetime
 from itertools import chain, filterfalse, islice
 
-from whypending.ingest.codec import UNKNOWN_CLUSTER
 from whypending.ingest.readers import limits
 from whypending.ingest.readers.detection import read_stream
 from whypending.ingest.readers.presence import Object
@@ -19,6 +18,7 @@ from whypending.ingest.readers.times import FIRST_YEAR, LAST_YEAR
 from whypending.model.errors import InputError
 from whypending.model.records import (
     KIND_OF,
+    UNKNOWN_CLUSTER,
     Heartbeat,
     ObjectRecord,
     Record,

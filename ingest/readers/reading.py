@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from whypending.ingest.codec import UNKNOWN_CLUSTER
 from whypending.ingest.kinds import KINDS
 from whypending.ingest.readers.clock import Clock
 from whypending.ingest.readers.presence import Presence
 from whypending.ingest.readers.spooling import Spool
 from whypending.ingest.readers.tally import Tally
 from whypending.ingest.redaction import redact
-from whypending.model.records import Record, Rejected
+from whypending.model.records import UNKNOWN_CLUSTER, Record, Rejected
 
 UNNAMED_CLUSTER = "default"
 

@@ -1,6 +1,5 @@
 """Input that is too large for memory, loaded in bulk into a private store that is then deleted."""
 
-import dataclasses
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -64,7 +63,7 @@ def _with_named_events_last(chunks: Iterable[list[Record]], spool: Spool) -> Ite
     for batch in Batch.gathered(named.blocks()):
         events = batch.facts["event_facts"]
         adopted = adopt_named_events(events, known.join(events, on=["cluster", "name"], how="semi"))
-        yield dataclasses.replace(batch, facts={**batch.facts, "event_facts": adopted})
+        yield Batch(batch.frames | {"event_facts": adopted})
 
 
 def _lacks_uid(record: Record) -> bool:
