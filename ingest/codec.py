@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from whypending.ingest.decoding.shapes import in_utc
-from whypending.ingest.redaction import redact
+from whypending.ingest.redaction import redact, redact_json
 from whypending.model.records import (
     ANY_KIND,
     FORMAT_VERSION,
@@ -80,7 +80,7 @@ def _reject(line: bytes, source: str, position: str, error: Exception) -> Reject
         error=reason,
         lost_kind=_lost_kind(tag[1], fields.get("kind")),
         lost_at=_time(fields.get("seen_at") or fields.get("listed_at")),
-        record=_redacted_json(fields) if is_newer else None,
+        record=redact_json(line.decode().strip()) if is_newer else None,
     )
 
 
@@ -98,23 +98,4 @@ def _time(value: object) -> datetime | None:
         moment: datetime = msgspec.convert(value, Time)
         return moment.astimezone(UTC)
     except _UNREADABLE:
-        return None
-
-
-def _redacted_json(fields: dict[str, object]) -> str | None:
-    """We do not know which fields of a newer record hold free text, so all of them are redacted."""
-
-    def redacted(key: str, value: object) -> object:
-        match value:
-            case str():
-                return redact(value)
-            case dict():
-                return {name: redacted(name, inner) for name, inner in value.items()}
-            case list():
-                return [redacted(key, inner) for inner in value]
-        return value
-
-    try:
-        return _ENCODER.encode(redacted("", fields)).decode()
-    except RecursionError:
         return None

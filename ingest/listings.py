@@ -1,6 +1,5 @@
 """Cuts a list of uids into `Listing` records that each fit a Kafka message."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from itertools import islice
@@ -36,10 +35,7 @@ def whole_list(
 def sightings(cluster: str, kind: str, seen_at: datetime, sorted_uids: Iterable[str]) -> Iterator[Listing]:
     """Parts whose bounds hold no uid: they say what was seen, and show nothing to be absent."""
     for part in _parts(sorted_uids):
-        uids = ",".join(part)
-        # The store keeps one part for each time and `after`, so parts that differ must differ in `after`.
-        digest = hashlib.blake2b(uids.encode(), digest_size=8).hexdigest()
-        yield Listing(cluster=cluster, kind=kind, listed_at=seen_at, after=digest, through="", uids=uids)
+        yield Listing(cluster=cluster, kind=kind, listed_at=seen_at, through="", uids=",".join(part))
 
 
 def _parts(uids: Iterable[str]) -> Iterator[list[str]]:

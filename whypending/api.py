@@ -189,11 +189,10 @@ def import_files(
         )
     settings, tally = settings or load_settings(), Tally()
     chunks = read_inputs(_strings(paths), cluster=cluster, provider=provider, now=now, tally=tally)
-    chunks = importing.reported(importing.vetted(chunks, tally, settings), tally, progress)
     if to_kafka:
-        importing.into_kafka(chunks, settings)
+        importing.into_kafka(chunks, tally, settings, progress)
     else:
-        importing.into_store(chunks, settings, progress)
+        importing.into_store(chunks, tally, settings, progress, is_named=bool(cluster))
     importing.log_doubts(tally)
     return tally.result()
 

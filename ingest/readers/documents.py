@@ -106,9 +106,7 @@ class Documents:
         self, raw: bytes, head: _Head, where: str, within: Items | None, named: object
     ) -> list[Record]:
         if isinstance(head.type, str) and _RECORD_TAG.fullmatch(head.type):
-            records = [decode_record(raw, self.reading.source, where)]
-            self.reading.saw_own_records(records)
-            return records
+            return self.reading.own_records([decode_record(raw, self.reading.source, where)])
         if head.items or head.records or head.entries or head.resource_logs:
             return self._list(members_of(raw), where)
         named = head.cluster_name or named

@@ -71,6 +71,8 @@ def _read(
     reading = Reading(cluster, tally)
     with closing(reading.presence), closing(reading.spool):
         now = yield from _facts(streams, reading, given)
+        for name in reading.presence.distrust_filtered_nodes():
+            reading.saw_gap(name, "Node")
         listings = reading.presence.listings(now.at, is_now_known=not now.is_present)
         while parts := list[Record](islice(listings, _CHUNK_LISTINGS)):
             yield parts

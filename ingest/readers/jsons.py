@@ -90,8 +90,7 @@ class JsonReader:
             self._mixed_buffer = scanner.buffer
             return []
         scanner.position = end
-        self._reading.saw_own_records(records)
-        return records
+        return self._reading.own_records(records)
 
     def _changes(self) -> list[Record]:
         """The run of watch records of pods, nodes and events that starts here, in one pass a line."""
@@ -222,10 +221,16 @@ class JsonReader:
             number = scanner.line_number()
             line, indent = (indent + scanner.take_line()).decode(errors="replace"), b""
             in_log = line.startswith(LOG_START) or (in_log and LOG_END not in line)
-            if not in_log and line.rstrip().endswith("}}") and '":' in line:
+            if not in_log and self._is_end_of_json(line):
                 return [self._reading.reject(f"line {number}", START_MISSING)]
             self._on_text(line)
             if scanner.position >= len(scanner.buffer) and not scanner.fill():
                 return []
             if not in_log and OPENING.match(scanner.buffer, scanner.position):
                 return []
+
+    def _is_end_of_json(self, line: str) -> bool:
+        """Whether the line that was just taken is a value that has lost its start."""
+        scanner = self._scanner
+        is_among_own = self._reading.has_own_records or _OWN_RECORD.match(scanner.buffer, scanner.position)
+        return line.rstrip().endswith("}") if is_among_own else line.rstrip().endswith("}}") and '":' in line

@@ -73,6 +73,9 @@ class Presence:
         # By cluster and kind, the pull that was read last.
         self._latest_pulls: dict[tuple[str, str], ObjectList] = {}
         self._pulled_since_damage: set[tuple[str, str]] | None = None
+        # By cluster and name: the nodes that the input holds, and those that its running pods are on.
+        self._nodes: set[tuple[str, str]] = set()
+        self._nodes_in_use: set[tuple[str, str]] = set()
 
     def close(self) -> None:
         self._uids.close()
@@ -102,6 +105,10 @@ class Presence:
         return sorted(key for key, pull in self._pulls.items() if pull.is_whole)
 
     def add(self, record: Object, within: ObjectList | None = None) -> None:
+        if isinstance(record, NodeRecord):
+            self._nodes.add((record.cluster, record.name))
+        elif within and isinstance(record, PodRecord) and record.node and record.phase == "Running":
+            self._nodes_in_use.add((record.cluster, record.node))
         if within is None:
             key = (record.cluster, kind_of(record))
             if key not in self._loose:
@@ -115,6 +122,13 @@ class Presence:
             within.first_created = min(created, within.first_created or created)
         if len(within.namespaces) < 2:
             within.namespaces.add(record.namespace)
+
+    def distrust_filtered_nodes(self) -> set[str]:
+        """A list of Nodes that lacks a running pod's node was filtered. Returns the clusters of such lists."""
+        clusters = {cluster for cluster, _ in self._nodes_in_use - self._nodes}
+        for each in self._lists:
+            each.is_whole &= not (each.kind == "Node" and each.cluster in clusters)
+        return clusters
 
     def saw_page(self, cluster: str, kind: str) -> None:
         """The last page of a list looks whole, so beside a page no list of the kind is trusted."""

@@ -10,8 +10,8 @@ from whypending.ingest.readers.clock import Clock
 from whypending.ingest.readers.presence import Presence
 from whypending.ingest.readers.spooling import Spool
 from whypending.ingest.readers.tally import Tally
-from whypending.ingest.redaction import redact
-from whypending.model.records import UNKNOWN_CLUSTER, Record, Rejected
+from whypending.ingest.redaction import redact, redact_records
+from whypending.model.records import ANY_KIND, UNKNOWN_CLUSTER, Record, Rejected
 
 UNNAMED_CLUSTER = "default"
 
@@ -52,6 +52,7 @@ class Reading:
         self._streamed: set[tuple[str, str]] = set()
         self._named: set[str] = set()
         self._is_damaged = False
+        self._last_own_cluster: str | None = None
         self._previous_named: set[str] = set()
         self._previous_streamed: set[tuple[str, str]] = set()
 
@@ -63,6 +64,7 @@ class Reading:
         if self._is_damaged:
             self._incomplete |= self._streamed
         self._lone.clear()
+        self._last_own_cluster = None
         if self._named:
             self._previous_named, self._previous_streamed = self._named, self._streamed
         self._streamed, self._named, self._is_damaged = set(), set(), False
@@ -75,10 +77,28 @@ class Reading:
         self._named.add(name)
         return name
 
-    def saw_own_records(self, records: Iterable[Record]) -> None:
-        """They name their own clusters, and carry their own heartbeats and listings."""
+    def own_records(self, records: list[Record]) -> list[Record]:
+        """Records in our own format, redacted. They name their clusters, and carry their own heartbeats."""
         self.structured = True
-        self._named.update(record.cluster for record in records if not isinstance(record, Rejected))
+        if named := [record.cluster for record in records if record.cluster != UNKNOWN_CLUSTER]:
+            self._named.update(named)
+            self._last_own_cluster = named[-1]
+        if self._cluster and set(named) - {self._cluster}:
+            self.warn("whypending's own records keep their cluster's name, so --cluster does not apply.")
+        return [
+            self._as_own_loss(each) if type(each) is Rejected else each for each in redact_records(records)
+        ]
+
+    @property
+    def has_own_records(self) -> bool:
+        """Whether the file that is being read has held any so far."""
+        return self._last_own_cluster is not None
+
+    def _as_own_loss(self, rejected: Rejected) -> Rejected:
+        """A damaged line among our own records may be one that a later heartbeat vouches for."""
+        if self._last_own_cluster and rejected.cluster == UNKNOWN_CLUSTER:
+            rejected.cluster, rejected.lost_kind = self._last_own_cluster, ANY_KIND
+        return rejected
 
     def cluster_of_file(self) -> str:
         """Where damage that names no cluster belongs: to the file's, if it has only one."""
@@ -127,7 +147,9 @@ class Reading:
             self.saw_gap(cluster, kind)
         else:
             self.saw_damage()
-        return Rejected(cluster=cluster, source=self.source, position=position, error=error)
+        return self._as_own_loss(
+            Rejected(cluster=cluster, source=self.source, position=position, error=error)
+        )
 
     def saw_damage(self) -> None:
         self._is_damaged = True

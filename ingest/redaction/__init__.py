@@ -7,7 +7,7 @@ Time must stay linear in the text: a pattern starts at a literal or at the start
 only a bounded way ahead unless the scan then moves past what it saw.
 """
 
-from whypending.ingest.redaction.fields import REDACTED_FIELDS, redact_records
+from whypending.ingest.redaction.fields import REDACTED_FIELDS, redact_json, redact_records
 from whypending.ingest.redaction.text import (
     MAX_MESSAGE_CHARS,
     MAX_TAIL_CHARS,
@@ -24,6 +24,7 @@ __all__ = [
     "MAX_TAIL_CHARS",
     "REDACTED_FIELDS",
     "redact",
+    "redact_json",
     "redact_message",
     "redact_records",
     "redact_tail",

@@ -99,3 +99,24 @@ def redact_records(records: list[Record]) -> list[Record]:
 
 def _fields_of(record_type: type[Record]) -> list[str]:
     return [field for field in record_type.__struct_fields__ if field in REDACTED_FIELDS]
+
+
+def redact_json(record: str) -> str | None:
+    """A record of any version. A newer one may have free text in any field, so all are redacted."""
+    try:
+        fields = msgspec.json.decode(record)
+        redacted = _redacted("", fields)
+        return record if redacted == fields else msgspec.json.encode(redacted).decode()
+    except RecursionError:
+        return None
+
+
+def _redacted(field: str, value: object) -> object:
+    match value:
+        case str():
+            return REDACTED_FIELDS[field](value) if field in REDACTED_FIELDS else redact_value(field, value)
+        case dict():
+            return {name: _redacted(name, inner) for name, inner in value.items()}
+        case list():
+            return [_redacted(field, inner) for inner in value]
+    return value

@@ -186,10 +186,7 @@ def test_settings_that_match_nothing_are_named(cli, history, tmp_path):
     )
     done, checks = cli("rebuild"), cli("doctor")
     for said in (done.err, checks.out):
-        assert (
-            "team_label is 'teem', and no pod, job or namespace on record has that label. Did you mean 'team'?"
-            in said
-        )
+        assert "'teem', and no pod, job or namespace on record has that label. Did you mean 'team'?" in said
         assert (
             "[clusters.prdo] matches no cluster on record, so it has no effect. Did you mean 'prod'?" in said
         )

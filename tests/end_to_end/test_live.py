@@ -194,7 +194,9 @@ def test_two_clusters_under_one_name_are_kept_apart_and_reported(
             plane.create_pod(plane.create_namespace(), pod, gpus=1)
             with start("watch", *kafka, "--kubeconfig", plane.kubeconfig, "--cluster", "prod"):
                 lists = "SELECT count(DISTINCT cluster) FROM work.listings WHERE kind = 'Pod'"
-                analyzer.wait_for(lambda count=count: rows(lists) == [(count,)], "the list of pods")
+                analyzer.wait_for(
+                    lambda count=count, lists=lists: rows(lists) == [(count,)], "the list of pods"
+                )
         assert rows(waits) == [(False, "first", "pending"), (True, "second", "pending")]
         analyzer.wait_for(lambda: "Two different clusters" in get(port, "/readyz")[1], "the clash")
         assert metric(port, "cluster_name_clashes", cluster="prod") == 1

@@ -99,5 +99,5 @@ def test_a_removed_cluster_leaves_no_row_and_takes_no_other_with_it():
             )
         ]
         assert differences(contents(analyzer, tables), contents(right, tables)) == {}
-        with pytest.raises(InputError, match="No cluster prod is on record. There are: prod/2"):
+        with pytest.raises(InputError, match=r"No cluster prod is on record\. There are: prod/2"):
             chore(analyzer, "remove", name="prod")

@@ -6,7 +6,8 @@ import pytest
 
 from tests.engine.stores import SETTINGS, contents, differences, loaded, rows
 from tests.engine.timelines import Timeline, minute
-from whypending import explain
+from whypending import api, explain
+from whypending.explain.bundling import bundle
 from whypending.model.catalogue import load_catalogue
 from whypending.model.records import Heartbeat, Listing
 from whypending.pipeline.analyzer import Analyzer
@@ -132,3 +133,18 @@ def test_two_lists_taken_at_one_moment_add_up(analyzer):
         timeline.listing("Pod", 5, timeline.pod(name))
         feed(analyzer, timeline.until(5))
     assert rows(analyzer, "SELECT DISTINCT outcome FROM pod_waits") == [("pending",)]
+
+
+@pytest.mark.parametrize("mask_names", [False, True])
+@pytest.mark.parametrize("is_looked_for", [False, True])
+def test_a_bundle_replays_the_same_end(analyzer, is_looked_for, mask_names):
+    timeline = Timeline()
+    seen(timeline, 5, timeline.pod("old"))
+    if is_looked_for:
+        timeline.listing("Pod", DAY)
+    seen(timeline, DAY, timeline.pod("new", DAY - 1))
+    feed(analyzer, timeline)
+    evidence = bundle(reader_on(analyzer.connection), explain.Query(target="old", include_ended=True), mask_names)
+    [replayed] = api.explain_text(evidence, settings=SETTINGS)
+    assert "last seen at 2026-11-17T09:05:00Z" in replayed.summary
+    assert ("was gone by 2026-11-18T09:00:00Z" in replayed.summary) == is_looked_for

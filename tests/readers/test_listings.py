@@ -10,7 +10,7 @@ from tests.decoding.objects import at, event, node, pod
 from tests.readers.helpers import NOW, lines, read, read_paths, sample
 from whypending import api
 from whypending.ingest.codec import encode_records
-from whypending.model.records import Listing
+from whypending.model.records import Heartbeat, Listing
 from whypending.model.settings import Settings
 
 DAY = timedelta(days=1)
@@ -102,9 +102,12 @@ def test_a_description_is_seen_under_its_name():
     assert result.facts[0].uid.startswith("~")
 
 
-def test_sightings_of_one_time_do_not_pass_for_repeats_of_each_other():
-    parts = [part for name in "ab" for part in read(json.dumps(pod(name))).of(Listing)]
-    assert len({None, *(part.after for part in parts)}) == 3
+@pytest.mark.parametrize(("running_on", "is_whole"), [("n", True), ("left-out", False)])
+def test_a_list_of_nodes_that_lacks_a_running_pods_node_proves_nothing(running_on, is_whole):
+    running = pod("a", spec={"nodeName": running_on}, status={"phase": "Running"})
+    result = read(json.dumps(listed(running, node("n"))))
+    assert (("Node", None, NOW, "n") in whole(result)) == is_whole
+    assert ("Node" in {each.kind for each in result.of(Heartbeat)}) == is_whole
 
 
 def test_our_own_records_get_no_listing():

@@ -1,4 +1,4 @@
-"""A store of release 1.0.0, simulated, that kept facts for 40 days, was pruned, and has a wait of four days."""
+"""A simulated store of release 1.0.0 that kept facts for 40 days, was pruned, and has a four-day wait."""
 
 import gzip
 import json

@@ -25,42 +25,10 @@ TIMES = [
     datetime(9999, 12, 31, 23, 59, 59, tzinfo=UTC),
 ]
 WORDS = [
-    *(
-        "",
-        " ",
-        "\0",
-        "\n",
-        "\t\t\t\t",
-        ",",
-        "=",
-        "=,=",
-        ";|",
-        "/",
-        "~",
-        "~/",
-        "@1",
-        "'",
-        '"',
-        "\\",
-        "%",
-        "{0}",
-        "$1",
-    ),
-    *(
-        "(",
-        "[a-",
-        "*",
-        "-1",
-        "NaN",
-        "1e999",
-        "\u202e\U0001f4a5",
-        "x" * 9000,
-        "a=" * 2000,
-        "Pod",
-        "Node",
-        "Workload",
-    ),
-]
+    "", " ", "\0", "\n", "\t\t\t\t", ",", "=", "=,=", ";|", "/", "~", "~/", "@1", "'", '"', "\\", "%", "{0}",
+    "$1", "(", "[a-", "*", "-1", "NaN", "1e999", "\u202e\U0001f4a5", "x" * 9000, "a=" * 2000, "Pod", "Node",
+    "Workload",
+]  # fmt: skip
 DIGITS = ["\uff13", "\u0663", "\u00b2", "0", "-1", "9" * 19, "9" * 400, "1.2.3", "2147483647"]
 _STAMP = re.compile(r"[0-9]{4}-[0-9-]{5}T[0-9:.]+Z")
 
@@ -72,7 +40,7 @@ def odd_records(seed):
     usual = [msgspec.structs.replace(each, cluster=CLUSTER) for each in simulated(story_fleet(story))[0]]
     # This story has a record of every type of fact, which not all stories do.
     usual += [
-        msgspec.structs.replace(each, cluster=CLUSTER) for each in simulated(story_fleet("stockout"))[0]
+        msgspec.structs.replace(each, cluster=CLUSTER) for each in simulated(story_fleet("gang_recreated"))[0]
     ]
     usual += [
         Listing(cluster=CLUSTER, kind="Pod", listed_at=usual[-1].ended_at, uids="a,b"),

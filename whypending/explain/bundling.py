@@ -69,6 +69,7 @@ SELECT kind, uid, max(valid_to) FROM work.object_states WHERE {_OF_SUBJECTS}
 GROUP BY ALL HAVING bool_and(valid_to IS NOT NULL)
 ORDER BY ALL
 """
+_UNSEEN = f"SELECT uid, last_seen_at, missing_at FROM work.unseen WHERE {_OF_SUBJECTS}"
 
 
 def bundle(reader: Reader, query: Query, mask_names: bool = False) -> str:
@@ -145,12 +146,18 @@ def _converted(reader: Reader, record: type[Fact], source: str, parameters: Sequ
 def _listings(
     reader: Reader, cluster: str, subjects: Collection[str], facts: Sequence[Fact]
 ) -> Iterator[Listing]:
-    """For an object that went unseen, the list that showed it gone, through that object's uid."""
+    """For an object that went unseen: its last sighting, and the list that lacked it, through its uid."""
     deleted = {fact.uid for fact in facts if fact.deleted}
     for batch in in_batches(subjects):
+        unseen = {uid: times for uid, *times in reader.query(_UNSEEN, [batch]).rows}
         for kind, uid, gone_at in reader.query(_ENDS, [batch]).rows:
-            if uid not in deleted and not uid.startswith("~"):
-                yield Listing(cluster=cluster, kind=kind, listed_at=gone_at, through=uid, uids="")
+            if uid in deleted or uid.startswith("~"):
+                continue
+            last_seen_at, missing_at = unseen.get(uid, (gone_at, gone_at))
+            if last_seen_at != missing_at:
+                yield Listing(cluster=cluster, kind=kind, listed_at=last_seen_at, through="", uids=uid)
+            if missing_at:
+                yield Listing(cluster=cluster, kind=kind, listed_at=missing_at, through=uid, uids="")
 
 
 def _with_narrow_listings(records: Sequence[Record]) -> Iterator[Record]:

@@ -30,6 +30,7 @@ from whypending.pipeline import (
     observation,
     positions,
     pruning,
+    redacting,
     rejections,
     retention,
     screening,
@@ -98,6 +99,11 @@ class Analyzer:
     ) -> None:
         self.connection.close()
 
+    @property
+    def settings(self) -> Settings:
+        """Those that were given, with the store's own for the rest."""
+        return self._rules.settings
+
     def positions(self, topic: str | None = None) -> dict[int, Position]:
         """By partition. A store that has read several topics needs the name of one."""
         return positions.load(self.store, topic)
@@ -159,6 +165,7 @@ class Analyzer:
         adopting.require_known_rules(self.store, self._rules)
         with self.transaction() as clusters:
             mending.mend_clocks(self.store, clusters)
+            redacting.redact_stored(self.store)
             rejections.queue_retries(self.store, also_our_own=True)
             history.start_rebuild(self.store, list(clusters))
 
@@ -179,12 +186,12 @@ class Analyzer:
 
     def typos(self) -> list[str]:
         """The settings that match nothing on record."""
-        return list(typos.find(reader_on(self.connection), self._rules.settings))
+        return list(typos.find(reader_on(self.connection), self.settings))
 
     @contextmanager
     def transaction(self) -> Iterator[Clusters]:
         with self.store.transaction():
-            clusters = Clusters(self.store, self._rules.settings)
+            clusters = Clusters(self.store, self.settings)
             yield clusters
             clusters.save()
         self.rejected_records += clusters.rejected_records

@@ -2,8 +2,9 @@
 
 import logging
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+from pathlib import Path
 
 import msgspec
 
@@ -11,8 +12,9 @@ from whypending.ingest.readers import Tally
 from whypending.model.errors import InputError, StoreHeldError
 from whypending.model.records import EventRecord, Record
 from whypending.model.settings import Settings
-from whypending.pipeline import stores
+from whypending.pipeline import stores, unnamed
 from whypending.pipeline.log_lines import LogFilter
+from whypending.sql.reading import reader_on
 
 log = logging.getLogger(__name__)
 
@@ -53,11 +55,11 @@ def meaningful(chunks: Chunks, tally: Tally, settings: Settings) -> Chunks:
 
 
 def _recognised(records: Iterable[Record], settings: Settings) -> bool:
-    from whypending.model.catalogue import load_catalogue
+    from whypending.model.catalogue import catalogue_of
     from whypending.pipeline.labelling import any_recognised
 
     messages = [(record.reason, record.message) for record in records if isinstance(record, EventRecord)]
-    return any_recognised(messages, load_catalogue(settings.analysis.rules))
+    return any_recognised(messages, catalogue_of(settings))
 
 
 def reported(chunks: Iterable[list[Record]], tally: Tally, progress: Progress | None) -> Chunks:
@@ -69,7 +71,15 @@ def reported(chunks: Iterable[list[Record]], tally: Tally, progress: Progress | 
         yield chunk
 
 
-def into_store(chunks: Iterable[Sequence[Record]], settings: Settings, progress: Progress | None) -> None:
+def into_store(
+    chunks: Chunks, tally: Tally, settings: Settings, progress: Progress | None, *, is_named: bool
+) -> None:
+    def prepared(by: Settings, stored: unnamed.Nodes) -> Chunks:
+        checked = chunks if is_named else unnamed.of_one_cluster(chunks, stored)
+        return reported(vetted(checked, tally, by), tally, progress)
+
+    # Input that is refused should leave no empty store behind.
+    first = None if Path(settings.db).exists() else prepared(settings, unnamed.Nodes())
     try:
         analyzer = stores.open_analyzer(settings)
     except StoreHeldError:
@@ -78,7 +88,10 @@ def into_store(chunks: Iterable[Sequence[Record]], settings: Settings, progress:
             "Stop that process, name another --db, or send the files to a running `analyze` with --kafka."
         ) from None
     with analyzer:
-        analyzer.load(chunks, progress)
+        stored = unnamed.stored_nodes(reader_on(analyzer.connection))
+        analyzer.load(first or prepared(analyzer.settings, stored), progress)
+        for typo in analyzer.typos():
+            log.warning("%s", typo)
         if frozen := analyzer.frozen_records:
             log.warning(
                 "%d records are behind this store's retention horizon, and were not applied. "
@@ -87,10 +100,11 @@ def into_store(chunks: Iterable[Sequence[Record]], settings: Settings, progress:
             )
 
 
-def into_kafka(chunks: Iterable[Sequence[Record]], settings: Settings) -> None:
+def into_kafka(chunks: Chunks, tally: Tally, settings: Settings, progress: Progress | None) -> None:
     """Returns once the broker has acknowledged every record."""
     from whypending.ingest.kafka import KafkaSink
 
+    chunks = reported(vetted(chunks, tally, settings), tally, progress)
     with KafkaSink(settings.kafka) as sink:
         for chunk in chunks:
             sink.send(chunk)

@@ -8,7 +8,7 @@ from typing import TypeGuard
 from whypending.ingest.decoding.events import CONTAINER_LOG, LINE_KEY
 from whypending.ingest.decoding.shapes import natural_key
 from whypending.ingest.readers import Tally
-from whypending.model.catalogue import Catalogue, load_catalogue
+from whypending.model.catalogue import Catalogue, catalogue_of
 from whypending.model.records import EventRecord, PodRecord, Record
 from whypending.model.settings import Settings
 
@@ -20,7 +20,7 @@ class LogFilter:
 
     def __init__(self, tally: Tally, settings: Settings) -> None:
         self._tally = tally
-        self._rules = settings.analysis.rules
+        self._settings = settings
         # By cluster and key: pods with a failed container, and pods whose log says why.
         self._failed: set[tuple[str, str]] = set()
         self._explained: set[tuple[str, str]] = set()
@@ -82,7 +82,7 @@ class LogFilter:
 
     @cached_property
     def _catalogue(self) -> Catalogue:
-        return load_catalogue(self._rules)
+        return catalogue_of(self._settings)
 
     def _count_as_skipped(self, count: int) -> None:
         tally = self._tally

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 
 from whypending.model.errors import StoreError
 from whypending.model.settings import Settings, remembered
@@ -33,14 +32,6 @@ def stored_values(reader: Reader) -> remembered.Values:
 def recall(reader: Reader, settings: Settings) -> Settings:
     """The settings, with the store's own value for each that was not given."""
     return remembered.applied(settings, stored_values(reader) | remembered.given(settings))
-
-
-def recall_if_stored(settings: Settings) -> Settings:
-    """As `recall`, for a command that is about to open the file `settings.db`, which need not exist."""
-    if not Path(settings.db).exists():
-        return settings
-    with open_reader(settings.db) as reader:
-        return recall(reader, settings)
 
 
 def first_values(reader: Reader) -> remembered.Values:
