@@ -6,12 +6,13 @@ from typing import Literal
 
 import polars as pl
 
+from whypending.model.times import FIRST_YEAR, LAST_YEAR
+
 TIME = pl.Datetime("us", "UTC")
 LONG_AGO = datetime(1900, 1, 1, tzinfo=UTC)
 NEVER = datetime(9000, 1, 1, tzinfo=UTC)
-# A time outside these years is a placeholder, such as Go's year 1 or Unix's 1970, or a broken clock's.
 PLAUSIBLE_MICROS = range(
-    *(int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (2014, 2200))
+    *(int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (FIRST_YEAR, LAST_YEAR + 1))
 )
 # Making a literal of a time with a zone runs a query of its own, so this one is made once.
 FOREVER = pl.lit(NEVER)

@@ -106,7 +106,7 @@ def _migrated_copy(path: str, version: int) -> duckdb.DuckDBPyConnection:
     if version < schema.newest_version():
         log.warning(
             "%s has the older format %d, so a temporary copy was upgraded and read. "
-            "`whypending rebuild`, or starting its writer, upgrades it for good.",
+            "Its writer or `whypending rebuild` upgrades it for good, and `merge` does for a merged store.",
             path,
             version,
         )

@@ -11,7 +11,7 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -144,7 +144,9 @@ def report(
     from whypending.report import build_report
 
     with _answering(settings or load_settings()) as (reader, recalled):
-        return build_report(reader, recalled, week=week, cluster=cluster, team=team)
+        return build_report(
+            reader, recalled, week=week, cluster=cluster, team=team, present=datetime.now(UTC)
+        )
 
 
 def render_report(report: Report, output_format: str = "md") -> str:
@@ -190,7 +192,9 @@ def import_files(
     settings, tally = settings or load_settings(), Tally()
     chunks = read_inputs(_strings(paths), cluster=cluster, provider=provider, now=now, tally=tally)
     if to_kafka:
-        importing.into_kafka(chunks, tally, settings, progress)
+        importing.into_kafka(
+            importing.reported(importing.vetted(chunks, tally, settings), tally, progress), settings
+        )
     else:
         importing.into_store(chunks, tally, settings, progress, is_named=bool(cluster))
     importing.log_doubts(tally)

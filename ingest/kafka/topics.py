@@ -96,7 +96,8 @@ def ensure_topic(admin: Any, settings: KafkaSettings) -> Topic:
     try:
         hint = _similar_topic(admin, settings)
         admin.create_topics({settings.topic: layout})
-        log.warning("Kafka had no topic %s, so it was created.%s", settings.topic, hint)
+        level = logging.WARNING if hint else logging.INFO
+        log.log(level, "Kafka had no topic %s, so it was created.%s", settings.topic, hint)
     except errors.TopicAlreadyExistsError:
         pass
     except (errors.BrokerResponseError, errors.IncompatibleBrokerVersion) as error:

@@ -7,7 +7,6 @@ from itertools import islice, pairwise
 from operator import attrgetter
 from typing import TypeGuard
 
-from whypending.ingest.readers.times import FIRST_YEAR, LAST_YEAR
 from whypending.model.records import (
     EventRecord,
     GroupRecord,
@@ -17,11 +16,10 @@ from whypending.model.records import (
     PodRecord,
     Record,
 )
+from whypending.model.times import FIRST_YEAR, LAST_YEAR, latest_believable
 
 _FAR = timedelta(days=30)
 _KEPT = 16
-# A store's clock never goes back, so one mistyped year would move it for good.
-_MOST_AHEAD = timedelta(hours=1)
 _EARLIEST = datetime(FIRST_YEAR, 1, 1, tzinfo=UTC)
 _LATEST = datetime(LAST_YEAR, 12, 31, tzinfo=UTC)
 
@@ -63,7 +61,7 @@ class Clock:
     """The newest few times in the input that can be believed."""
 
     def __init__(self, *, allows_future: bool) -> None:
-        self._horizon = _LATEST if allows_future else datetime.now(UTC) + _MOST_AHEAD
+        self._horizon = _LATEST if allows_future else latest_believable()
         self._newest: list[datetime] = []
         # The latest time that was too far ahead to be used.
         self._ahead: datetime | None = None

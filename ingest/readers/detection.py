@@ -19,6 +19,8 @@ from whypending.model.records import Record
 # kubectl's warnings, a comment or a prompt may come first.
 _PRELUDE = rb"(?:(?:[#$].*+|Warning: .*+|[WEI]\d{4} .*+|\s*?)\n){0,50}+"
 _LARGE_JSON = re.compile(_PRELUDE + rb"(?:" + OPENING.pattern + rb"|==== START logs)")
+# Our own records are never a paste to be mended. The first line may be the end of one that was cut.
+_OWN_RECORDS = re.compile(rb'(?:.*+\n)??\{"type":"[a-z]+\.v\d+".*\}\r?\n')
 _LARGE_YAML = re.compile(_PRELUDE + rb"(?:---\s|(?:- )?(?:apiVersion|kind|items|metadata|action|count): ?)")
 # What a file in a bundle must hold near its start to be worth reading as text.
 _WORTH_READING = re.compile(
@@ -39,7 +41,7 @@ def read_stream(stream: Stream, reading: Reading) -> Iterator[list[Record]]:
         reading.skip("empty file")
     elif head.count(b"\0") > len(head) // 1000 + 1:
         reading.skip("binary file")
-    elif _is_sound_json(head) if is_small else _LARGE_JSON.match(head.lstrip()):
+    elif _OWN_RECORDS.match(head) or (_is_sound_json(head) if is_small else _LARGE_JSON.match(head.lstrip())):
         text = _TextBetween(reading, stream.is_member)
         yield from JsonReader(stream, reading, text.add).read()
         yield from _read_text(

@@ -14,7 +14,6 @@ from whypending.ingest.readers.reading import Now, Reading
 from whypending.ingest.readers.sources import Stream, open_streams
 from whypending.ingest.readers.spooling import Queue
 from whypending.ingest.readers.tally import Tally
-from whypending.ingest.readers.times import FIRST_YEAR, LAST_YEAR
 from whypending.model.errors import InputError
 from whypending.model.records import (
     KIND_OF,
@@ -24,6 +23,7 @@ from whypending.model.records import (
     Record,
     Rejected,
 )
+from whypending.model.times import FIRST_YEAR, LAST_YEAR
 
 CHUNK_RECORDS = 10_000
 # Of input. Large records make a chunk full sooner.
@@ -117,7 +117,9 @@ def _heartbeats(reading: Reading, now: Now, provider: str | None) -> list[Record
 
 def _is_timeless(record: Record) -> bool:
     """Printed text and hand-made files often do not say when an object was created."""
-    return isinstance(record, Object) and record.created_at is None and record.seen_at is None
+    if not isinstance(record, Object) or record.seen_at:
+        return False
+    return not (record.created_at and FIRST_YEAR <= record.created_at.year <= LAST_YEAR)
 
 
 def _dated(chunk: list[Record], now: Now) -> list[Record]:

@@ -74,7 +74,7 @@ class Presence:
         self._latest_pulls: dict[tuple[str, str], ObjectList] = {}
         self._pulled_since_damage: set[tuple[str, str]] | None = None
         # By cluster and name: the nodes that the input holds, and those that its running pods are on.
-        self._nodes: set[tuple[str, str]] = set()
+        self._nodes: set[tuple[str, str | None]] = set()
         self._nodes_in_use: set[tuple[str, str]] = set()
 
     def close(self) -> None:

@@ -26,8 +26,8 @@ _CLOCK_PARTS = r"(\d+):(\d+)(?::(\d+)(?:[.,](\d+))?)? ?([AaPp])?[Mm]? ?(?:([+-])
 _SECONDS = {"y": 365 * 86400, "d": 86400, "h": 3600, "m": 60, "s": 1, "ms": 0.001}
 _OLDEST = timedelta(days=30 * 365)
 # Outside these, a time stands for "not set" or "never", and sums with it may overflow.
-FIRST_YEAR = 1971
-LAST_YEAR = 9000
+_EARLIEST_PARSED_YEAR = 1971
+_LATEST_PARSED_YEAR = 9000
 
 
 class AmbiguousDateError(ValueError):
@@ -46,7 +46,7 @@ def parse_time(text: str, day_first: bool | None = None) -> datetime | None:
     hour, minute, second, fraction, half, sign, zone_hours, zone_minutes = clock.groups()
     hours = int(hour) % 12 + (12 if half in "Pp" else 0) if half else int(hour)
     offset = timedelta(hours=int(zone_hours), minutes=int(zone_minutes)) if sign else timedelta()
-    if not FIRST_YEAR <= year <= LAST_YEAR:
+    if not _EARLIEST_PARSED_YEAR <= year <= _LATEST_PARSED_YEAR:
         return None
     try:
         zone = timezone(-offset if sign == "-" else offset)

@@ -75,7 +75,10 @@ def test_every_command_without_the_settings_file_uses_the_stores_own(cli, histor
     assert kept() == (3, 2)
     assert api.sql("SELECT DISTINCT team FROM pod_waits").rows == [("speech",)]
     [finding] = cli("explain", "--json").json()
-    assert (finding["root_cause"], finding["summary"]) == ("no_sleds", "The rack is full.")
+    assert (finding["root_cause"], finding["summary"]) == (
+        "no_sleds",
+        "The rack is full. The message: the rack has no free sleds.",
+    )
     assert "target of 99%" in cli("report", "--week", "2026-W47").out
 
 

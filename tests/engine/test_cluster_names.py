@@ -29,7 +29,7 @@ def watched(name, uid, pod, since, *, by_release_1=False):
     return timeline.records
 
 
-def chore(analyzer, name, **arguments):
+def chore(analyzer, name, /, **arguments):
     chores.CHORES[name](analyzer, arguments)
     analyzer.catch_up()
 

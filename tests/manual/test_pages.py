@@ -137,7 +137,7 @@ def test_a_pages_commands_run_and_have_results(page, folder, monkeypatch):
         result = pipeline(line.replace("--incident ID", f"--incident {incident}"), monkeypatch)
         assert result or line == "whypending rebuild", line
         if "explain" in line and "--node" not in line:
-            assert re.match(rb"untolerated_taint|insufficient_gpu", result), line
+            assert re.match(rb"(The data is old.*\n\n)?(untolerated_taint|insufficient_gpu)", result), line
         if "classify" in line:
             assert json.loads(result)["classes"] in (["insufficient_gpu"], ["licence_unavailable"])
 

@@ -67,9 +67,9 @@ def test_a_watched_object_ends_when_the_collector_saw_it_go(ask):
     assert ask("SELECT removed_at FROM work.nodes") == [(at(50),)]
 
 
-def test_a_pod_ends_with_the_first_pull_that_lacks_it(ask):
+def test_a_pod_that_a_pull_lacks_ends_with_the_last_pull_that_held_it(ask):
     ends = ask("SELECT pod, ended_at FROM work.pod_lives WHERE pod IN ('pulled', 'stays') ORDER BY pod")
-    assert ends == [("pulled", at(30)), ("stays", None)]
+    assert ends == [("pulled", at(15)), ("stays", None)]
 
 
 def test_a_pull_covers_its_own_time_and_no_later_one():

@@ -104,7 +104,7 @@ def test_a_description_is_seen_under_its_name():
 
 @pytest.mark.parametrize(("running_on", "is_whole"), [("n", True), ("left-out", False)])
 def test_a_list_of_nodes_that_lacks_a_running_pods_node_proves_nothing(running_on, is_whole):
-    running = pod("a", spec={"nodeName": running_on}, status={"phase": "Running"})
+    running = pod("a", nodeName=running_on, status={"phase": "Running"})
     result = read(json.dumps(listed(running, node("n"))))
     assert (("Node", None, NOW, "n") in whole(result)) == is_whole
     assert ("Node" in {each.kind for each in result.of(Heartbeat)}) == is_whole

@@ -37,9 +37,20 @@ def test_input_that_is_wholly_in_the_future_is_imported_at_the_present():
 
 
 def test_input_that_is_wholly_in_the_future_is_explained_by_its_own_clock():
-    text = lines([pod(), event()]).replace("2026-", "2226-")
+    text = lines([pod(), event()]).replace("2026-", "2126-")
     (finding,) = api.explain_text(text, settings=Settings())
     assert (finding.root_cause, finding.wait_seconds) == ("insufficient_cpu", 300)
+
+
+@pytest.mark.parametrize("year", ["0001", "1970", "2226"])
+def test_times_that_cannot_be_true_give_no_all_clear(year, caplog):
+    with pytest.raises(InputError, match="no time that can be true"):
+        api.explain_text(lines([event()]).replace("2026-", f"{year}-"), settings=Settings())
+    verdict = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": VERDICT}
+    stuck = pod(status={"phase": "Pending", "conditions": [verdict]})
+    (finding,) = api.explain_text(lines([stuck, event()]).replace("2026-", f"{year}-"), settings=Settings())
+    assert finding.state == "open"
+    assert "1 records were read and could not be used" in caplog.text
 
 
 def test_a_mistyped_year_does_not_date_a_snapshot():

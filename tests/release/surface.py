@@ -48,7 +48,7 @@ def _api():
                 need = "required" if parameter.default is parameter.empty else "optional"
                 yield f"api {name}({parameter.name}) {how}, {need}"
         else:
-            own = {*vars(member), *getattr(member, "__annotations__", ())}
+            own = {*vars(member), *getattr(member, "__annotations__", ())} - INTERNAL_FIELDS
             yield from (f"api {name}.{attribute}" for attribute in own if not attribute.startswith("_"))
 
 

@@ -13,6 +13,7 @@ from whypending.ingest.codec import encode_records
 from whypending.model.records import PodRecord
 from whypending.model.settings import Settings
 from whypending.pipeline.analyzer import Analyzer
+from whypending.pipeline.positions import claim_shard
 from whypending.simulate import story_fleet
 
 pytestmark = pytest.mark.servers
@@ -32,6 +33,7 @@ def backlog(shared_broker, tmp_path_factory):
     kafka, path = settings_for(shared_broker), tmp_path_factory.mktemp("backlog") / DB
     produce(kafka, records[:middle])
     with Analyzer.open(Settings(db=str(path))) as analyzer:
+        claim_shard(analyzer.store, kafka)
         first, positions = consume(kafka)
         analyzer.apply(first, positions.values())
         analyzer.catch_up()

@@ -64,7 +64,7 @@ def test_a_merged_store_reads_like_its_shards(cli, merge):
 def test_merging_again_replaces_and_a_merged_store_can_be_merged(cli, merge, tmp_path):
     assert merge("east", "west").status == merge("east", db="region.duckdb").status == 0
     assert cli("export", "region", "--db", "region.duckdb").status == 0
-    assert merge("region").status == 0
+    assert merge("region", "--force").status == 0
     assert clusters() == ["east"]
     assert not list(tmp_path.glob(".whypending-*"))
 
@@ -96,7 +96,7 @@ def test_a_refused_merge_leaves_the_last_one(merge, tmp_path):
     assert "cluster west is in both" in merge("west", "east", "west").refusal()
     assert "not an export" in merge("west", "typo").refusal()
     (tmp_path / "west/internal/hot.pod_waits.parquet").write_bytes(b"PAR1 cut short")
-    assert "Cannot load west" in merge("west").refusal()
+    assert "Cannot load west" in merge("west", "east").refusal()
     (tmp_path / "east/internal/history.nodes.parquet").unlink()
     assert "Cannot load east" in merge("east").refusal()
     assert clusters() == ["east"]
@@ -118,7 +118,7 @@ def test_a_later_version_reads_old_exports_and_old_merged_stores(cli, merge, mon
     with monkeypatch.context() as later:
         later.setattr(schema, "migrations", lambda: [*first, "CREATE TABLE hot.added (cluster VARCHAR)"])
         assert clusters() == ["east"]
-        assert "made by `merge`" in cli("prune", "--db", FLEET.db).refusal()
+        assert "made by `merge`" in cli("rebuild", "--db", FLEET.db).refusal()
         assert merge("east", "west").status == 0
         assert clusters() == ["east", "west"]
         assert api.sql("FROM work.added", settings=FLEET).rows == []
@@ -149,7 +149,7 @@ def test_serve_moves_on_to_each_new_merge(cli, merge, tmp_path):
     arguments = ("--db", FLEET.db, "--listen", f"127.0.0.1:{port}")
     with service("serve", *arguments, cwd=tmp_path, env=environment) as running:
         running.wait_for(lambda: served() == [("east",)], "the first merge")
-        assert "made by `merge`" in cli("prune", "--db", FLEET.db).refusal()
+        assert "made by `merge`" in cli("rebuild", "--db", FLEET.db).refusal()
         with psycopg.connect(
             f"postgresql://whypending:made-up@127.0.0.1:{port}/fleet", autocommit=True
         ) as idle:

@@ -90,6 +90,8 @@ def into_store(
     with analyzer:
         stored = unnamed.stored_nodes(reader_on(analyzer.connection))
         analyzer.load(first or prepared(analyzer.settings, stored), progress)
+        if (unused := analyzer.rejected_records - tally.rejected) > 0:
+            log.warning("%d records were read and could not be used; rejected_records says why.", unused)
         for typo in analyzer.typos():
             log.warning("%s", typo)
         if frozen := analyzer.frozen_records:
@@ -100,11 +102,10 @@ def into_store(
             )
 
 
-def into_kafka(chunks: Chunks, tally: Tally, settings: Settings, progress: Progress | None) -> None:
+def into_kafka(chunks: Iterable[list[Record]], settings: Settings) -> None:
     """Returns once the broker has acknowledged every record."""
     from whypending.ingest.kafka import KafkaSink
 
-    chunks = reported(vetted(chunks, tally, settings), tally, progress)
     with KafkaSink(settings.kafka) as sink:
         for chunk in chunks:
             sink.send(chunk)

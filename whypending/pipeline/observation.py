@@ -8,6 +8,7 @@ from functools import partial
 import polars as pl
 
 from whypending.analytics import facts as fact_frames
+from whypending.analytics.correlating import CONCLUSION_TABLES
 from whypending.analytics.facts import FACT_TABLES
 from whypending.analytics.frames import Tables, by_cluster, schema_of, stack
 from whypending.analytics.observing import OBSERVATION_TABLES, observe
@@ -108,6 +109,9 @@ def read_again(store: Store, clusters: Clusters, rules: Rules, subjects: pl.Data
         for table, rows, error in culprits:
             rejections.set_aside(store, clusters, table, rows.select(stored[table].columns), error)
             facts[table] = facts[table].join(rows, on=rows.columns, how="anti", nulls_equal=True)
+            # A subject with no fact left is never correlated again, so its conclusions would stay.
+            store.keep("culprits", rows.select("subject"))
+            store.delete(CONCLUSION_TABLES, "culprits")
         touched = _make_way(store, clusters, part, observed, are_known=True)
         # Live batches do not read history, so they store a duplicate of a fact there. It is dropped here.
         fewer = {table: frame for table, frame in facts.items() if frame.height < stored[table].height}

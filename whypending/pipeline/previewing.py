@@ -1,5 +1,6 @@
 """Findings with no store of the user's: the engine's usual path, into memory or a temporary file."""
 
+import logging
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -7,13 +8,17 @@ from contextlib import closing, contextmanager
 import duckdb
 
 from whypending.ingest.readers import Tally
+from whypending.model.errors import InputError
 from whypending.model.records import Record
 from whypending.model.settings import Settings
 from whypending.pipeline import importing
 from whypending.sql.database import open_for_findings
 
+log = logging.getLogger(__name__)
+
 # More than this takes less memory by way of a file.
 MOST_IN_MEMORY = 25_000
+_SET_ASIDE = "SELECT count(*), min(error) FROM work.rejected_records WHERE record IS NOT NULL"
 
 
 def analyze_for_findings(records: Sequence[Record], settings: Settings) -> duckdb.DuckDBPyConnection:
@@ -46,10 +51,21 @@ def previewed(
         with closing(
             analyze_for_findings([record for chunk in chunks for record in chunk], settings)
         ) as small:
+            _name_unused(small, tally)
             yield small
         return
     from whypending.pipeline.scratch_store import scratch_store
 
     with scratch_store(chunks, settings, namespace, is_about_one) as large:
         importing.log_doubts(tally)
+        _name_unused(large, tally)
         yield large
+
+
+def _name_unused(store: duckdb.DuckDBPyConnection, tally: Tally) -> None:
+    """Records that were read and then rejected. Without a word of them, the answer would be an all-clear."""
+    [(rejected, error)] = store.execute(_SET_ASIDE).fetchall()
+    if rejected and rejected >= tally.read.total():
+        raise InputError(f"No record of the input can be used: {error}.")
+    if rejected:
+        log.warning("%d records were read and could not be used. Of one: %s.", rejected, error)

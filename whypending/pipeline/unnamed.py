@@ -50,7 +50,7 @@ def of_one_cluster(chunks: Iterable[list[Record]], stored: Nodes) -> Iterator[li
     read = Nodes()
     for chunk in chunks:
         for record in (each for each in chunk if each.cluster == UNNAMED_CLUSTER):
-            if isinstance(record, NodeRecord):
+            if isinstance(record, NodeRecord) and record.name:
                 read.add(record.name, record.provider_id, record.created_at)
             elif isinstance(record, Listing) and record.kind == "Node":
                 read.were_seen(record.listed_at)

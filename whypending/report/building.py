@@ -1,7 +1,7 @@
 """Chooses the week, measures it and puts the report together."""
 
 from collections.abc import Collection
-from datetime import UTC, datetime
+from datetime import datetime
 from zoneinfo import ZoneInfo
 
 from whypending.model.catalogue import catalogue_of
@@ -36,8 +36,12 @@ def build_report(
     week: str | None = None,
     cluster: str | None = None,
     team: str | None = None,
+    present: datetime | None = None,
 ) -> Report:
-    """The report for an ISO week such as `2026-W47`, by default the last full one by the store's clock."""
+    """The report for an ISO week such as `2026-W47`, by default the last full one by the store's clock.
+
+    If that default is not the last full week at `present`, the report says so.
+    """
     zone = find_zone(settings.report.time_zone)
     _require_names(reader, cluster, team)
     [(clock,)] = reader.query("SELECT max(clock) FROM clusters").rows
@@ -91,7 +95,7 @@ def build_report(
         definitions=dict(DEFINITIONS),
     )
     report.summary, report.caveats = summary.sentences(report), summary.caveats(report)
-    if week is None and clock and scope.week.monday < Week.of(datetime.now(UTC), zone).shifted(-1).monday:
+    if week is None and present and scope.week.monday < Week.of(present, zone).shifted(-1).monday:
         report.caveats.insert(0, summary.outdated(clock, zone))
     return report
 
