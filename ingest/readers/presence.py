@@ -124,7 +124,7 @@ class Presence:
             within.namespaces.add(record.namespace)
 
     def distrust_filtered_nodes(self) -> set[str]:
-        """A list of Nodes that lacks a running pod's node was filtered. Returns the clusters of such lists."""
+        """Lists of Nodes that lack a running pod's node were filtered. Returns their clusters."""
         clusters = {cluster for cluster, _ in self._nodes_in_use - self._nodes}
         for each in self._lists:
             each.is_whole &= not (each.kind == "Node" and each.cluster in clusters)

@@ -144,7 +144,9 @@ def test_a_bundle_replays_the_same_end(analyzer, is_looked_for, mask_names):
         timeline.listing("Pod", DAY)
     seen(timeline, DAY, timeline.pod("new", DAY - 1))
     feed(analyzer, timeline)
-    evidence = bundle(reader_on(analyzer.connection), explain.Query(target="old", include_ended=True), mask_names)
+    evidence = bundle(
+        reader_on(analyzer.connection), explain.Query(target="old", include_ended=True), mask_names
+    )
     [replayed] = api.explain_text(evidence, settings=SETTINGS)
     assert "last seen at 2026-11-17T09:05:00Z" in replayed.summary
     assert ("was gone by 2026-11-18T09:00:00Z" in replayed.summary) == is_looked_for

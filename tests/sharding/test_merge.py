@@ -118,7 +118,7 @@ def test_a_later_version_reads_old_exports_and_old_merged_stores(cli, merge, mon
     with monkeypatch.context() as later:
         later.setattr(schema, "migrations", lambda: [*first, "CREATE TABLE hot.added (cluster VARCHAR)"])
         assert clusters() == ["east"]
-        assert "made by `merge`" in cli("rebuild", "--db", FLEET.db).refusal()
+        assert "made by `merge`" in cli("rebuild", "--db", FLEET.db).err
         assert merge("east", "west").status == 0
         assert clusters() == ["east", "west"]
         assert api.sql("FROM work.added", settings=FLEET).rows == []
