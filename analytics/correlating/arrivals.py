@@ -66,7 +66,7 @@ def with_nodes(scene: Scene, attempts: pl.DataFrame, triggers: pl.DataFrame) -> 
         by_name=pl.col("by_name").all(),
         node_ids=pl.col("provider_id").drop_nulls(),
         node_uids="node_uid",
-        nodes="node",
+        nodes=pl.col("node").drop_nulls(),
     )
     doubts = judged.group_by("attempt").agg(pl.col("in_doubt").any())
     return (

@@ -13,7 +13,9 @@ from whypending.pipeline.analyzer import Analyzer
 from whypending.report import build_report, render
 from whypending.sql.reading import reader_on
 
-SEEDS = int(os.environ.get("WHYPENDING_TEST_SEEDS", "6"))
+SEEDS = int(os.environ.get("WHYPENDING_TEST_SEEDS", "4"))
+# Each of these has found a fault.
+TELLING_SEEDS = {28, 78}
 OF_THE_HEALTHY = [f"{table} WHERE cluster = 'healthy'" for table in PUBLIC]
 
 
@@ -27,7 +29,7 @@ def healthy():
         return records, contents(alone, OF_THE_HEALTHY)
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("seed", sorted({*range(SEEDS), *TELLING_SEEDS}))
 def test_extreme_values_in_every_field_hold_up_no_other_cluster(seed, healthy):
     records, wanted = healthy
     with Analyzer.open(SETTINGS) as analyzer:

@@ -1,5 +1,6 @@
 """The incidents that cost the week most, each told through one subject that it hit."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -100,7 +101,8 @@ def _finding(scope: Scope, catalogue: Catalogue, row: dict[str, Any], target: st
     """Asking for one subject by name keeps an incident of 5,000 pods as cheap as one of five."""
     if not target:
         return None
-    if "/" in f"{row['namespace']}{row['name']}":
+    # Such a name would not be read back from NAMESPACE/NAME.
+    if re.search(r"[/\s]", f"{row['namespace']}{row['name']}"):
         query = Query(incident=row["incident_id"])
     else:
         query = Query(target=target, cluster=row["cluster"], include_ended=True)
