@@ -112,7 +112,7 @@ class Clients:
 
 
 def _unseat_idle_command(seated: list[Client]) -> bool:
-    """Disconnect the command that has been idle longest, if there is one. Other SQL clients are left alone."""
+    """Disconnect the command that has been idle longest, if any. Other SQL clients are left alone."""
     now = time.monotonic()
     idle_seconds = {
         client: now - (client.channel.idle_since or now)

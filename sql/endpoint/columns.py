@@ -155,7 +155,7 @@ def _rows_at_once(fields: Sequence[Field], rows: Sequence[TextRow]) -> bytes:
 
 
 def _row_in_slices(fields: Sequence[Field], row: TextRow) -> Iterator[bytes]:
-    """One row may be huge, so its text is never copied whole. It is encoded twice: to measure, and to send."""
+    """One row may be huge, so it is never copied whole. It is encoded twice: to measure, and to send."""
     cells = list(zip(fields, row, strict=True))
     sizes = [-1 if text is None else sum(map(len, _slices(field, text))) for field, text in cells]
     yield b"D" + INT32.pack(6 + sum(4 + max(size, 0) for size in sizes)) + INT16.pack(len(fields))

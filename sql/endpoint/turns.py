@@ -90,7 +90,7 @@ class Turns:
                 self._changed.notify_all()
 
     def relieve(self, error: ShortageError) -> None:
-        """Stop the running statements, as it is not known which is at fault. Own commands are stopped last."""
+        """Stop all running statements, as it is not known which is at fault. Own commands go last."""
         with self._changed:
             if not self._stop_guests(error):
                 for turn in self._running:

@@ -95,7 +95,9 @@ MACROS = rf"""
 
 def builds_values(function: str) -> bool:
     """Whether the result, or the work, of this scalar function grows with its arguments."""
-    return has_formula(function) or (_scalar_functions().get(function, False) and not _NOT_BUILDING.fullmatch(function))
+    if has_formula(function):
+        return True
+    return _scalar_functions().get(function, False) and not _NOT_BUILDING.fullmatch(function)
 
 
 def has_formula(function: str) -> bool:

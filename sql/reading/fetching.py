@@ -71,8 +71,9 @@ def _copy_size(value: str, type_name: str) -> str:
     if type_name in ("VARCHAR", "JSON"):
         # Python holds one row at a time, so its copy counts only for a huge value. It may use four bytes
         # for every character of a text that is not all ASCII.
-        copies = f"CASE WHEN strlen({value}) < {_HUGE_BYTES} THEN 1 WHEN strlen({value}) = length({value}) THEN 2 ELSE 6 END"
-        return f"strlen({value}) * {copies}"
+        size = f"strlen({value})"
+        copies = f"CASE WHEN {size} < {_HUGE_BYTES} THEN 1 WHEN {size} = length({value}) THEN 2 ELSE 6 END"
+        return f"{size} * {copies}"
     if is_nested(type_name) or family(type_name) in ("BLOB", "BIT", "UNION", "VARIANT", "GEOMETRY"):
         return f"whypending_size({value}) * {_CONVERSION_FACTOR}"
     return "16"

@@ -1,15 +1,13 @@
 """Readers on a DuckDB connection in this process."""
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Sequence
+from typing import Any
 
 import duckdb
 
 from whypending.sql.lockdown import lock_down
-from whypending.sql.reading import complexity, estimates, failures, fetching, guard, statements, trees, values
-from whypending.sql.reading.memory import MemoryBudget
+from whypending.sql.reading import failures, fetching, guard, statements, values
 from whypending.sql.reading.results import Reader, Result
-from whypending.sql.reading.untrusted import GuardedCursor
 
 
 def reader_on(connection: duckdb.DuckDBPyConnection) -> Reader:
@@ -32,10 +30,14 @@ class _TrustedReader(Reader):
 
     def _run(self, statement: str, parameters: Sequence[object]) -> Result:
         columns = fetching.describe(self._connection, statement, parameters)
+        types = [column.type for column in columns]
+        rows: list[tuple[Any, ...]] = []
         try:
-            return _decoded(columns, fetching.fetch_text(self._connection, statement, parameters, columns))
+            for texts in fetching.fetch_text(self._connection, statement, parameters, columns):
+                rows += values.decode_rows(types, texts)
         finally:
             self._connection.abort()
+        return Result([column.name for column in columns], types, rows)
 
 
 class FileReader(_TrustedReader):
@@ -50,20 +52,5 @@ class FileReader(_TrustedReader):
 
     def _run(self, statement: str, parameters: Sequence[object]) -> Result:
         with guard.read_only_transaction(self._connection):
-            tree = guard.check(self._connection, statement)
-            complexity.plan_bytes(tree, parameters)
-            # There is no writer to protect, and setting up the budget would slow every command's start.
-            if not any(estimates.has_formula(trees.function_name(node)) for node in tree.nodes):
-                return super()._run(statement, parameters)
-        with self._guarded.transaction():
-            return _decoded(*self._guarded.query(statement, parameters))
-
-    @cached_property
-    def _guarded(self) -> GuardedCursor:
-        return GuardedCursor(self._connection, MemoryBudget(self._connection))
-
-
-def _decoded(columns: list[fetching.Column], batches: Iterable[list[fetching.TextRow]]) -> Result:
-    types = [column.type for column in columns]
-    rows = [row for texts in batches for row in values.decode_rows(types, texts)]
-    return Result([column.name for column in columns], types, rows)
+            guard.check(self._connection, statement)
+            return super()._run(statement, parameters)

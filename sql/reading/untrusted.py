@@ -1,4 +1,4 @@
-"""The steps that a user's statement goes through on every route: the guard, then the memory budget."""
+"""The steps that a user's statement goes through in the endpoint: the guard, then the memory budget."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

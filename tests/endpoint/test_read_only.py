@@ -9,7 +9,7 @@ import psycopg
 import pytest
 
 from whypending.sql.lockdown import lock_down
-from whypending.sql.reading import guard
+from whypending.sql.reading import guard, trees
 
 WRITES = [
     "INSERT INTO hot.samples (pod) VALUES ('x')",
@@ -120,7 +120,7 @@ def test_ordinary_reads_pass(client, sql):
 
 
 def test_the_other_layers_hold_without_the_guard(client, folder, monkeypatch):
-    monkeypatch.setattr(guard, "check", lambda cursor, statement: 0)
+    monkeypatch.setattr(guard, "check", trees.parse)
     (folder / "outside.csv").write_text("private\n1\n")
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         client.execute(f"FROM '{folder}/outside.csv'")

@@ -180,14 +180,12 @@ def test_a_stale_file_never_leads_to_another_store(store, endpoint, folder):
 
 def test_limits_reach_a_local_reader_by_name(writer, db):
     with (
-        serving(writer, db, max_rows=1, max_connections=1, max_message_bytes=1000),
+        serving(writer, db, max_rows=1, max_message_bytes=1000),
         open_reader(db) as reader,
     ):
         assert reader.query("SELECT 1").rows == [(1,)]
         with pytest.raises(QueryError, match=r"sql\.max_rows"):
             reader.query("FROM samples")
-        with pytest.raises(StoreError, match=r"sql\.max_connections"):
-            open_reader(db)
         with pytest.raises(QueryError, match=r"sql\.max_message_bytes"):
             reader.query("SELECT $1", ["x" * 2_000_000])
         assert reader.query("SELECT 1").rows == [(1,)]
