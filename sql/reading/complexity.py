@@ -38,7 +38,7 @@ def plan_bytes(tree: Tree, parameters: Sequence[object]) -> int:
             if definition.get("materialized") == "CTE_MATERIALIZE_NEVER":
                 inlined_tables[node["key"].lower()] = size
         elif trees.function_name(node) == "approx_top_k":
-            _check_top_k(node)
+            _check_top_k(node, parameters)
         if size > _LARGEST_PLAN:
             raise _too_complex()
         sizes[id(node)] = size
@@ -88,9 +88,16 @@ def _repeated_alias_bytes(select: Node, sizes: dict[int, int]) -> int:
     return repeated
 
 
-def _check_top_k(call: Node) -> None:
-    counts = [trees.whole_number(argument["expression"]) for argument in call["arguments"]]
-    if not any(count is not None and count <= _LARGEST_TOP_K for count in counts[-1:]):
+def _check_top_k(call: Node, parameters: Sequence[object]) -> None:
+    last = call["arguments"][-1]["expression"] if call["arguments"] else {}
+    count: object = trees.whole_number(last)
+    if last.get("class") == "PARAMETER":
+        if not parameters:  # The statement is being prepared, and is checked again when it runs.
+            return
+        count = {str(number): value for number, value in enumerate(parameters, start=1)}.get(
+            last["identifier"]
+        )
+    if not str(count).isdecimal() or float(str(count)) > _LARGEST_TOP_K:
         message = f"approx_top_k takes a number up to {_LARGEST_TOP_K} here. Use GROUP BY and LIMIT for more."
         raise SqlError(State.PROGRAM_LIMIT_EXCEEDED, message)
 

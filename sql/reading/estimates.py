@@ -41,6 +41,7 @@ _SERIES_FORMULAS = {
     3: "(number({1}) - number({0})) / nullif(number({2}), 0) * 8",
 }
 _FORMATTERS = {"printf", "format"}
+_WIDE_FIELD = re.compile(r"\d{3}|\*|\{[^}]*\{")
 
 # These only copy their arguments.
 _COPYING = re.compile(r"\|\||concat|flatten|(?:list|array)_(?!to_json).*|md5|sha1|sha256")
@@ -84,7 +85,7 @@ MACROS = rf"""
     CREATE TEMP MACRO whypending_size_0(kind VARCHAR, v) AS strlen(v::VARCHAR), (kind, v) AS
         whypending_size_1(concat(v), v);
     CREATE TEMP MACRO whypending_size(v) AS coalesce(whypending_size_0(v, v), 0)::DOUBLE;
-    CREATE TEMP MACRO whypending_number(v) AS coalesce(
+    CREATE TEMP MACRO whypending_number(v DOUBLE) AS coalesce(v::DOUBLE, 0), (v) AS coalesce(
         TRY_CAST(v AS DOUBLE), TRY_CAST(v AS BIGINT),
         epoch(TRY_CAST(v AS TIMESTAMPTZ)), epoch(TRY_CAST(v AS INTERVAL)), 0);
     CREATE TEMP MACRO whypending_fields(template) AS regexp_extract_all(template, '%[^a-zA-Z%]*|\{{[^}}]*');
@@ -103,6 +104,13 @@ def builds_values(function: str) -> bool:
 def has_formula(function: str) -> bool:
     """Whether the function can build far more than it is given."""
     return function in _FORMULAS or function in _SERIES or function in _FORMATTERS
+
+
+def is_sized_by_number(function: str, template: str | None) -> bool:
+    """Whether a number sets the size of the result. `template` is the first argument, if a literal."""
+    if function in _FORMATTERS:
+        return template is None or bool(_WIDE_FIELD.search(template))
+    return function in _SERIES or "number(" in _FORMULAS.get(function, "")
 
 
 def is_plain_scalar(function: str) -> bool:

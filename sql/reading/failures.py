@@ -1,5 +1,6 @@
 """Errors with the SQLSTATE that PostgreSQL would give them."""
 
+import re
 from enum import StrEnum
 
 import duckdb
@@ -8,6 +9,8 @@ from whypending.model.errors import QueryError
 from whypending.model.text import printable
 
 _LONGEST_MESSAGE = 600
+# A metered cast reads from a variable that the user never wrote.
+_METERED_SOURCE = re.compile(r" when casting from source column whypending_\d+")
 
 
 class State(StrEnum):
@@ -76,7 +79,7 @@ _STATES: list[tuple[type[Exception], str, State]] = [
 
 def from_duckdb(error: duckdb.Error) -> SqlError:
     """DuckDB's error on one line, with its suggestion and without its copy of the statement."""
-    text = str(error)
+    text = _METERED_SOURCE.sub("", str(error))
     matches = (state for kind, wording, state in _STATES if isinstance(error, kind) and wording in text)
     first, *rest = text.split("\n\n")[0].split("\n")
     hints = [line for line in rest if line.startswith(("Did you mean", "Candidate bindings"))]

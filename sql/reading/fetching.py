@@ -42,7 +42,7 @@ def fetch_metered_text(
 ) -> Iterator[list[TextRow]]:
     """The same for a cursor that a `MemoryBudget` has equipped. A wide row comes by itself."""
     sizes = [_copy_size(f"#{at}", column.type) for at, column in enumerate(columns, start=1)]
-    total = f"list_sum([{', '.join(sizes)}])"
+    total = f"list_sum([{', '.join(filter(None, sizes)) or 0}])"
     # random() makes DuckDB ask for every row, even when they all hold the same value.
     is_wide = f"whypending_ask({total}, {_WIDE_ROW_BYTES}, random() > 1)"
     cursor.execute(f"SELECT {is_wide}, {_as_text(columns)} FROM (\n{statement}\n)", list(parameters))
@@ -66,8 +66,8 @@ def _as_text(columns: list[Column]) -> str:
     )
 
 
-def _copy_size(value: str, type_name: str) -> str:
-    """SQL for the bytes that it takes to turn a value into text and hand it to Python."""
+def _copy_size(value: str, type_name: str) -> str | None:
+    """SQL for the bytes that it takes to turn a value into text and hand it to Python, if that varies."""
     if type_name in ("VARCHAR", "JSON"):
         # Python holds one row at a time, so its copy counts only for a huge value. It may use four bytes
         # for every character of a text that is not all ASCII.
@@ -76,4 +76,4 @@ def _copy_size(value: str, type_name: str) -> str:
         return f"{size} * {copies}"
     if is_nested(type_name) or family(type_name) in ("BLOB", "BIT", "UNION", "VARIANT", "GEOMETRY"):
         return f"whypending_size({value}) * {_CONVERSION_FACTOR}"
-    return "16"
+    return None

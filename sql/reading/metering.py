@@ -29,13 +29,10 @@ def rewrite(cursor: duckdb.DuckDBPyConnection, statement: str, tree: Tree) -> st
 
     `tree` is changed on the way.
     """
+    if not any(map(_is_metered, tree.nodes)):
+        return statement
     constants = _small_constants(tree)
-    table_functions = {id(node["function"]) for node in tree.nodes if node.get("type") == "TABLE_FUNCTION"}
-    calls = [
-        node
-        for node in tree.nodes
-        if id(node) not in constants and id(node) not in table_functions and _is_metered(node)
-    ]
+    calls = _calls_to_wrap(tree, constants)
     if not calls:
         return statement
     _keep_column_names(cursor, tree, calls)
@@ -44,12 +41,65 @@ def rewrite(cursor: duckdb.DuckDBPyConnection, statement: str, tree: Tree) -> st
     return trees.to_sql(cursor, tree.root)
 
 
+def _calls_to_wrap(tree: Tree, constants: set[int]) -> list[Node]:
+    """Raises if a call that could build any amount at once cannot be wrapped."""
+    table_functions = {id(node["function"]) for node in tree.nodes if node.get("type") == "TABLE_FUNCTION"}
+    unwrappable = _unwrappable(tree)
+    calls = []
+    for node in tree.nodes:
+        if id(node) in constants or id(node) in table_functions or not _is_metered(node):
+            continue
+        # A formula finds its arguments by position.
+        has_names = any(argument["name"] for argument in node.get("arguments", []))
+        if (has_names or id(node) in unwrappable) and _is_sized_by_number(node):
+            message = (
+                f"The memory for {trees.function_name(node)}() cannot be counted in a PIVOT or UNPIVOT, "
+                "beside *COLUMNS or with named arguments. Call it in a subquery, with plain arguments."
+            )
+            raise SqlError(State.FEATURE_NOT_SUPPORTED, message)
+        if id(node) not in unwrappable:
+            calls.append(node)
+    return calls
+
+
+def _unwrappable(tree: Tree) -> set[int]:
+    """The ids of the nodes in an expression that holds *COLUMNS, in PIVOT's USING and in UNPIVOT's ON.
+
+    DuckDB rewrites these itself before it binds them, and would take a lambda's variables for columns.
+    """
+    found = {id(node["star_expr"]) for node in tree.nodes if node.get("star_expr")}
+    found |= {id(each) for node in tree.nodes for each in node.get("aggregates", [])}
+    unpacking = {id(node) for node in tree.nodes if node.get("type") == "OPERATOR_UNPACK"}
+    if not found and not unpacking:
+        return set()
+    found |= _with_enclosing(tree, unpacking, up_to="select_list")
+    for node in reversed(tree.nodes):
+        if id(node) in found:
+            found.update(map(id, trees.children(node)))
+    return found
+
+
+def _with_enclosing(tree: Tree, ids: set[int], *, up_to: str | None = None) -> set[int]:
+    """`ids`, and those of the nodes around them. The first node that has the key `up_to` is the border."""
+    found = set(ids)
+    for node in tree.nodes:
+        if up_to not in node and not found.isdisjoint(map(id, trees.children(node))):
+            found.add(id(node))
+    return found
+
+
+def _is_sized_by_number(call: Node) -> bool:
+    operands = [] if _is_method_call(call) else _operands(call)
+    template = operands[0].get("literal", {}).get("text") if operands else None
+    return estimates.is_sized_by_number(trees.function_name(call), template)
+
+
 def _small_constants(tree: Tree) -> set[int]:
     """The ids of the nodes that are the same for every row, and not much larger than their own text."""
     growths: dict[int, int] = {}
     for node in tree.nodes:
         inside = [id(child) for child in trees.children(node)]
-        if _depends_on_rows(node) or not all(child in growths for child in inside):
+        if not all(child in growths for child in inside) or _depends_on_rows(node):
             continue
         growth = max((growths[child] for child in inside), default=1)
         if _is_metered(node):
@@ -69,12 +119,9 @@ def _depends_on_rows(node: Node) -> bool:
 def _is_metered(node: Node) -> bool:
     if node.get("class") == "CAST":
         return node["type_expr"].get("type_name", "").lower() in _CASTS_THAT_BUILD
-    if node.get("class") != "FUNCTION" or not estimates.builds_values(name := trees.function_name(node)):
+    if node.get("class") != "FUNCTION" or not estimates.builds_values(trees.function_name(node)):
         return False
-    is_unpacked = any(operand["type"] == "OPERATOR_UNPACK" for operand in _operands(node))
-    if estimates.has_formula(name) and (is_unpacked or any(each["name"] for each in node["arguments"])):
-        raise SqlError(State.FEATURE_NOT_SUPPORTED, f"Give {name}() its arguments one by one, without names.")
-    return not is_unpacked and (bool(node["arguments"]) or _is_method_call(node))
+    return bool(node["arguments"]) or _is_method_call(node)
 
 
 def _operands(node: Node) -> list[Node]:
@@ -89,14 +136,10 @@ def _is_method_call(node: Node) -> bool:
 
 def _keep_column_names(cursor: duckdb.DuckDBPyConnection, tree: Tree, calls: list[Node]) -> None:
     """A column without an alias is named after its expression, which is about to change."""
-    changing = {id(call) for call in calls}
-    starred = set()
-    for node in tree.nodes:
-        inside = [id(child) for child in trees.children(node)]
-        if changing.intersection(inside):
-            changing.add(id(node))
-        if node.get("class") == "STAR" or (node.get("class") != "SUBQUERY" and starred.intersection(inside)):
-            starred.add(id(node))
+    changing = _with_enclosing(tree, {id(call) for call in calls})
+    # An expression on COLUMNS(...) gives several columns, which keep the names that they had.
+    stars = {id(node) for node in tree.nodes if node.get("class") == "STAR"}
+    starred = _with_enclosing(tree, stars, up_to="select_list")
     columns = [column for node in tree.nodes for column in node.get("select_list", [])]
     unnamed = [
         each for each in columns if id(each) in changing and id(each) not in starred and not each["alias"]

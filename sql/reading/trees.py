@@ -1,7 +1,6 @@
 """A statement as DuckDB's parse tree, and the way back to SQL."""
 
 import json
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import duckdb
@@ -52,14 +51,13 @@ def select_list(root: Node) -> list[Node]:
     return columns
 
 
-def children(node: Node) -> Iterator[Node]:
+def children(node: Node) -> list[Node]:
     """The objects directly inside `node`."""
     values = list(node.values())
-    while values:
-        if isinstance(value := values.pop(), dict):
-            yield value
-        elif isinstance(value, list):
-            values += value
+    for value in values:
+        if type(value) is list:
+            values += value  # The loop goes on through these too, as lists may hold lists.
+    return [value for value in values if type(value) is dict]
 
 
 def function_name(node: Node) -> str:

@@ -1,0 +1,202 @@
+"""SQL of the kinds that analysts write, on a few rows with NULLs, empty values and text beyond ASCII."""
+
+JOBS = """
+    CREATE TABLE jobs AS
+    SELECT id, pod, team, gpus, seen_at::TIMESTAMPTZ AS seen_at, classes, labels::JSON AS labels,
+        {'zone': 'zone-' || id % 2, 'spot': id > 2} AS place, MAP {'app': pod} AS tags,
+        (if(gpus > 0, 'waiting', 'running'))::ENUM('waiting', 'running') AS state
+    FROM (VALUES
+        (1, 'Trainer-0', 'ml', 8, '2026-11-16 10:00Z', ['stockout', 'quota'], '{"app": "a", "n": [1, 2]}'),
+        (2, 'trainer-1', 'ML', 8, '2026-11-16 11:30Z', ['quota'], '{"app": "b", "n": [], "o": {"k": 1}}'),
+        (3, ' wéb''s-0 ', 'web', 0, '2026-11-17 09:00Z', [], '{}'),
+        (4, '', 'web', 1, '2026-11-18 09:00Z', [NULL, 'taint'], 'null'),
+        (5, NULL, NULL, NULL, NULL, NULL, NULL)
+    ) AS given(id, pod, team, gpus, seen_at, classes, labels)
+"""
+
+TEXT = [
+    "SELECT upper(pod), lower(team), trim(pod), reverse(pod), md5(pod), pod || '/' || team FROM jobs",
+    "SELECT concat(pod, NULL, gpus), concat_ws('/', team, pod), left(pod, 3), pod[2:4] FROM jobs",
+    "SELECT substring(pod FROM 2 FOR 3), trim(BOTH ' ' FROM pod), position('-' IN lower(pod)) FROM jobs",
+    "SELECT repeat('#', gpus), lpad(id::VARCHAR, 4, '0'), rpad(pod, 12, '.'), bar(gpus, 0, 8, 10) FROM jobs",
+    "SELECT replace(pod, '-', '_'), split_part(pod, '-', 1), string_split(pod, '-')[2] FROM jobs",
+    r"SELECT regexp_replace(pod, '-\d+$', ''), regexp_extract(pod, '(\w+)-(\d)', 2) FROM jobs",
+    r"SELECT regexp_extract(pod, '(\w+)-(\d)', ['job', 'rank']), regexp_extract_all(pod, '\w') FROM jobs",
+    "SELECT printf('%5s has %02d', pod, gpus), format('{} {:.1f}', team, gpus / 3) FROM jobs",
+    r"SELECT pod || E'\n\t' || 'it''s \' || $$a'b$$ FROM jobs",
+    "SELECT id FROM jobs WHERE lower(pod) LIKE 'tr%' AND upper(team) SIMILAR TO 'M.' AND trim(pod) ~ '.*0'",
+    "SELECT id FROM jobs WHERE lower(pod) NOT ILIKE '%!_%' ESCAPE '!' AND lower(team) IN ('ml', 'web')",
+    "SELECT id FROM jobs WHERE trim(team COLLATE NOCASE) = 'Ml'",
+    "SELECT id FROM jobs WHERE trim(team) COLLATE NOCASE = 'Ml'",
+    "SELECT id FROM jobs WHERE (team COLLATE NOCASE) || 'x' = 'MlX'",
+    "SELECT pod.upper(), pod.trim().lower().replace('-', ''), jobs.team.lower(), ('a').upper() FROM jobs",
+    "SELECT place.zone.upper(), main.lower(pod) FROM jobs",
+    "SELECT count(DISTINCT uuid()::TEXT), count(DISTINCT repeat(md5(random()::TEXT), 2)) FROM range(5000)",
+    "SELECT length(repeat(pod, 5000)), md5(upper(repeat(pod, 5000))), repeat(pod, 2000) FROM jobs",
+    "SELECT upper(state), state::VARCHAR, state || '!', enum_range(state) FROM jobs",
+    "SELECT encode(pod), hex(pod), base64(encode(pod)), pod::VARCHAR::JSON IS NULL FROM jobs WHERE false",
+]
+CASTS_AND_TIMES = [
+    "SELECT gpus::VARCHAR, CAST(seen_at AS TEXT), TRY_CAST(pod AS INTEGER), classes::VARCHAR FROM jobs",
+    "SELECT place::JSON, TRY_CAST(pod AS JSON), [id, gpus]::VARCHAR[], team::BLOB, id::BIT FROM jobs",
+    "SELECT place::STRUCT(zone TEXT, spot INT), row(id, pod)::STRUCT(a INT, b TEXT) FROM jobs",
+    "SELECT strftime(seen_at, '%Y-%m-%d'), dayname(seen_at), date_trunc('day', seen_at)::TEXT FROM jobs",
+    "SELECT (seen_at AT TIME ZONE 'Asia/Tokyo')::TEXT, (seen_at + INTERVAL (gpus) HOUR)::TEXT FROM jobs",
+    "SELECT (gpus || ' hours')::INTERVAL, extract(hour FROM seen_at) || 'h', INTERVAL '1 day' FROM jobs",
+    "SELECT lower(pod), 1e3, 1.50, 0.1 + 0.2, -2 ** 2, (-2) ** 2, 7 // 2, 1_000, - -id, 0x1F FROM jobs",
+    "SELECT lower(pod), 9223372036854775808, -2147483648, DATE '2026-01-01', 1.5::DECIMAL(4, 1) FROM jobs",
+    "SELECT lower(pod), id - (id - 1), NOT (id = 1) IS NULL, (NOT id = 1) IS NULL, -id::TEXT::INT FROM jobs",
+    "SELECT TRY(upper(pod)::INTEGER), TRY(chr(gpus - 1)), typeof(lower(pod)) FROM jobs",
+    "SELECT generate_series(seen_at, seen_at + INTERVAL 2 HOUR, INTERVAL 1 HOUR) FROM jobs",
+]
+JSON = [
+    "SELECT labels ->> 'app', labels -> 'n', labels -> 'o' ->> 'k', labels -> 'n' -> 0 FROM jobs",
+    "SELECT json_extract(labels, '$.n[*]'), json_extract_string(labels, ['app', 'n']) FROM jobs",
+    "SELECT json_keys(labels), json_object('pod', pod), json_array(id, pod), to_json(place) FROM jobs",
+    """SELECT from_json(labels, '{"app": "VARCHAR"}').app, json(labels), upper(labels.app) FROM jobs""",
+    "SELECT id FROM jobs WHERE (labels ->> 'app') = 'a' OR (labels -> 'o' ->> 'k')::INT = 1",
+    "SELECT upper(key), value::VARCHAR FROM jobs, json_each(labels -> 'n')",
+    "SELECT labels -> 'o' ->> 'k', count(*) FROM jobs GROUP BY labels -> 'o' ->> 'k'",
+    "SELECT json_group_array(upper(pod)), json_group_object(id, lower(team)) FROM jobs",
+]
+LISTS = [
+    "SELECT list_sort(classes), list_concat(classes, ['x']), classes || classes, [pod, team] FROM jobs",
+    "SELECT array_to_string(classes, ', '), list_aggregate(classes, 'string_agg', '|') FROM jobs",
+    "SELECT array_to_string(classes, sep := '+'), list_sum(generate_series(1, 100000)) FROM jobs",
+    "SELECT list_append(classes, pod), list_reverse(classes), list_resize(classes, 3, 'x') FROM jobs",
+    "SELECT range(gpus), generate_series(1, gpus, 2), list_sum(range(gpus)), ARRAY[id, 1] FROM jobs",
+    "SELECT list_zip(classes, [1]), flatten([classes, classes]), list_sort([id, 3], 'DESC') FROM jobs",
+    "SELECT unnest(string_split(pod, '-')), upper(unnest(classes)) FROM jobs",
+    "SELECT unnest(classes) || '!' AS class, generate_subscripts(classes, 1)::VARCHAR FROM jobs",
+    "SELECT unnest([{'a': upper(pod), 'b': id}], recursive := true) FROM jobs",
+    "SELECT unnest({'a': upper(pod), 'b': id}) FROM jobs",
+    "SELECT upper(class) FROM jobs, unnest(list_distinct(classes)) AS each(class)",
+    "SELECT n::VARCHAR FROM jobs, generate_series(1, len(trim(pod))) AS each(n)",
+    "SELECT list_transform(classes, lambda c: upper(c) || pod) FROM jobs",
+    "SELECT list_filter(classes, lambda c, i: lower(c) || i != 'quota1') FROM jobs",
+    "SELECT list_reduce(classes, lambda a, b: a || '+' || b, '') FROM jobs",
+    "SELECT [upper(c) FOR c IN classes IF lower(c) != 'quota'] FROM jobs",
+    "SELECT list_transform(classes, lambda a: list_transform(classes, lambda b: a || b || id)) FROM jobs",
+    "SELECT array_to_string(list_transform(classes, lambda c: left(c, 2)), '-') FROM jobs",
+    "SELECT {'name': upper(pod)}, struct_pack(pod, t := lower(team)), upper(place.zone) FROM jobs",
+    "SELECT map_keys(tags), upper(tags['app']), MAP {'a': lower(pod)}, map_entries(tags) FROM jobs",
+    "SELECT id FROM jobs WHERE lower(team) = ANY(['ml']) OR 'taint' IN list_sort(classes)",
+]
+GROUPS = [
+    "SELECT lower(team), count(*) FROM jobs GROUP BY lower(team)",
+    "SELECT lower(team), count(*) FROM jobs GROUP BY 1 ORDER BY lower(team)",
+    "SELECT lower(team) AS team, count(*) FROM jobs GROUP BY team",
+    "SELECT lower(team) AS crew, upper(crew), count(*) FROM jobs GROUP BY crew",
+    "SELECT lower(jobs.team) || '!', count(*) FROM jobs GROUP BY LOWER(team)",
+    "SELECT upper(team), team || ':' || count(*) FROM jobs GROUP BY team",
+    "SELECT lower(team), left(pod, 2), sum(gpus)::VARCHAR FROM jobs GROUP BY ALL",
+    "SELECT repeat('x', 3), 'a' || 'b', count(*) FROM jobs WHERE false GROUP BY ALL",
+    "SELECT lower(team), count(*) FROM jobs GROUP BY lower(team) HAVING lower(team) || 'x' != 'mlx'",
+    "SELECT lower(team) AS crew FROM jobs GROUP BY ALL HAVING upper(crew) = 'ML'",
+    "SELECT lower(team), grouping(lower(team)), count(*) FROM jobs GROUP BY ROLLUP (lower(team))",
+    "SELECT upper(team), gpus, count(*) FROM jobs GROUP BY GROUPING SETS ((team), (gpus), ())",
+    "SELECT string_agg(DISTINCT lower(team), ', ' ORDER BY lower(team)) FROM jobs",
+    "SELECT string_agg(upper(pod), repeat('-', 2) ORDER BY id) FILTER (lower(team) = 'ml') FROM jobs",
+    "SELECT array_to_string(list(pod ORDER BY id), ','), list_sort(list(DISTINCT team))[:2] FROM jobs",
+    "SELECT upper(arg_max(pod, id)), histogram(lower(team)), count(DISTINCT team || gpus) FROM jobs",
+    "SELECT (percentile_cont(0.5) WITHIN GROUP (ORDER BY gpus DESC))::TEXT FROM jobs",
+    "SELECT quantile_disc(gpus, [0.5, 0.95]), approx_top_k(lower(team), 3) FROM jobs",
+    "SELECT quantile_cont(gpus, list_transform(range(1, 4), lambda n: n / 4)) FROM jobs",
+    "SELECT histogram(gpus, equi_width_bins(0, 8, 2, true)), histogram(id, range(0, 6, 2)) FROM jobs",
+    "SELECT strftime(seen_at, '%Y-%m') AS month, repeat('*', count(*)) FROM jobs GROUP BY month",
+]
+ORDERS = [
+    "SELECT id FROM jobs ORDER BY lower(pod) DESC NULLS FIRST LIMIT 3 OFFSET 1",
+    "SELECT upper(pod) AS name FROM jobs ORDER BY reverse(name) LIMIT 2",
+    "SELECT upper(team) AS pod FROM jobs ORDER BY lower(pod), id LIMIT 2",
+    "SELECT -id AS id FROM jobs ORDER BY id::VARCHAR LIMIT 2",
+    "SELECT DISTINCT lower(team) FROM jobs ORDER BY lower(team) LIMIT 2",
+    "SELECT DISTINCT ON (lower(team)) id, lower(team) FROM jobs ORDER BY lower(team), id DESC",
+    "SELECT lower(team) FROM jobs UNION SELECT upper(pod) FROM jobs ORDER BY lower(team) LIMIT 4",
+    "SELECT lower(team) FROM jobs UNION ALL BY NAME SELECT lower(team), id FROM jobs ORDER BY ALL",
+    "(SELECT lower(team) FROM jobs EXCEPT ALL SELECT 'ml') INTERSECT SELECT trim(team) FROM jobs",
+    "SELECT upper(pod) FROM jobs ORDER BY id LIMIT 40%",
+    "SELECT upper(pod) FROM jobs ORDER BY id FETCH FIRST 2 ROWS ONLY",
+    "SELECT upper(pod) FROM jobs USING SAMPLE reservoir(3 ROWS) REPEATABLE (7)",
+]
+WINDOWS = [
+    "SELECT row_number() OVER (PARTITION BY lower(team) ORDER BY upper(pod)) || '.' FROM jobs",
+    "SELECT upper(lag(pod, 1, 'none') OVER w), lead(lower(pod)) OVER w FROM jobs WINDOW w AS (ORDER BY id)",
+    "SELECT list(upper(pod)) OVER (ORDER BY id ROWS 2 PRECEDING EXCLUDE CURRENT ROW) FROM jobs",
+    "SELECT last_value(lower(team) IGNORE NULLS) OVER (ORDER BY id) FROM jobs",
+    "SELECT count(lower(pod)) OVER (ORDER BY seen_at RANGE INTERVAL 2 HOUR PRECEDING) FROM jobs",
+    "SELECT id FROM jobs QUALIFY rank() OVER (PARTITION BY lower(team) ORDER BY id) = 1",
+    "SELECT lower(team), sum(count(*)) OVER (ORDER BY lower(team))::TEXT FROM jobs GROUP BY lower(team)",
+]
+SUBQUERIES = [
+    "SELECT (SELECT max(b.pod || a.pod) FROM jobs b WHERE lower(b.team) = lower(a.team)) FROM jobs a",
+    "SELECT upper((SELECT min(b.pod) FROM jobs b WHERE b.id > a.id)) || pod FROM jobs a",
+    "SELECT id FROM jobs a WHERE NOT EXISTS (FROM jobs b WHERE upper(b.team) = a.team)",
+    "SELECT lower(team) NOT IN (SELECT trim(team) FROM jobs), pod > ALL (SELECT 'a' || team) FROM jobs",
+    "SELECT ARRAY(SELECT upper(pod) FROM jobs ORDER BY id)",
+    "SELECT name FROM jobs, LATERAL (SELECT upper(pod) || id AS name)",
+    "SELECT a.id, b.id FROM jobs a FULL JOIN jobs b ON upper(a.team) = trim(b.team) AND a.id != b.id",
+    "SELECT a.id, upper(b.pod) FROM jobs a ASOF LEFT JOIN jobs b ON lower(a.team) = b.team AND a.id > b.id",
+    "SELECT upper(team) FROM jobs a FULL JOIN jobs b USING (team) ANTI JOIN (SELECT 'ml' team) USING (team)",
+    """SELECT "lower(team)" FROM (SELECT lower(team) FROM jobs)""",
+    """SELECT upper("a b") AS "Select ""x"" now" FROM (SELECT pod FROM jobs) AS "order"("a b")""",
+    "SELECT lower(pod) AS name, name || '!' AS loud FROM jobs WHERE upper(loud) != '!'",
+    "SELECT to_json(jobs), jobs::VARCHAR, upper(#2) FROM jobs",
+    "WITH named AS MATERIALIZED (SELECT upper(pod) FROM jobs) FROM named UNION ALL FROM named",
+    """WITH RECURSIVE chain(n, path) AS (
+        SELECT 1, 'a' UNION ALL SELECT n + 1, path || '>' || n FROM chain WHERE n < 5) FROM chain""",
+    """WITH RECURSIVE chain(n, path) USING KEY (n) AS (
+        SELECT 1, [1] UNION ALL SELECT n + 1, list_append(path, n) FROM chain WHERE n < 4) FROM chain""",
+    "VALUES (repeat('a', 2), range(2)), (upper('b'), [])",
+]
+PIVOTS = [
+    "PIVOT jobs ON lower(team) IN ('ml', 'web') USING sum(gpus) GROUP BY state",
+    "PIVOT jobs ON team IN ('ml', 'web') USING max(upper(pod)), count(*) GROUP BY state",
+    "PIVOT jobs ON (team || '_' || gpus) IN ('ml_8') USING min(pod) || '!' AS first GROUP BY id",
+    "PIVOT (SELECT id, team, pod FROM jobs) ON lower(team) IN ('ml') USING max(upper(pod))",
+    "FROM (SELECT lower(team) AS team, gpus FROM jobs) PIVOT (sum(gpus) FOR team IN ('ml' AS ours, 'web'))",
+    "UNPIVOT (SELECT id, upper(pod), team FROM jobs) ON COLUMNS(* EXCLUDE id) INTO NAME field VALUE text",
+    "UNPIVOT (SELECT id, pod, classes FROM jobs) ON replace(pod, '-', '_'), array_to_string(classes, ',')",
+    "UNPIVOT (SELECT id, pod, gpus FROM jobs) ON upper(pod), gpus::VARCHAR",
+]
+NULLS = [
+    "SELECT coalesce(upper(pod), 'none'), nullif(trim(pod), ''), ifnull(team || pod, '-') FROM jobs",
+    "SELECT upper(NULL), pod || NULL, concat(NULL, pod), repeat(pod, NULL), NULL::VARCHAR FROM jobs",
+    "SELECT upper(nothing), nothing || 'a', [nothing], nothing::TEXT FROM (SELECT NULL AS nothing)",
+    "SELECT CASE WHEN gpus > 0 THEN chr(gpus - 1) || pod WHEN gpus = 0 THEN 'none' END FROM jobs",
+    "SELECT CASE lower(team) WHEN 'ml' THEN upper(pod) ELSE lower(pod) END FROM jobs",
+    "SELECT lower(team) IS DISTINCT FROM team, lower(pod) NOT BETWEEN 'a' AND 'u' FROM jobs",
+    "SELECT if(id > 9, repeat(pod, 2000000000), pod) FROM jobs",
+]
+STARS = [
+    "SELECT COLUMNS(*)::VARCHAR FROM jobs",
+    "SELECT upper(COLUMNS('pod|team')), max(lower(COLUMNS(['pod', 'team']))) FROM jobs GROUP BY ALL",
+    r"""SELECT trim(COLUMNS('(pod|team)')) AS "clean_\1" FROM jobs""",
+    "SELECT COLUMNS(lambda name: upper(name) LIKE 'P%') FROM jobs",
+    "SELECT concat(*COLUMNS('pod|team')), concat_ws('-', *COLUMNS(['id', 'pod'])) FROM jobs",
+    "SELECT format('{} {}', *COLUMNS(['id', 'pod'])) FROM jobs",
+    "SELECT upper(pod) || concat(*COLUMNS('pod|team')), [UNPACK(COLUMNS(*)::TEXT)], repeat(pod, 2) FROM jobs",
+    "SELECT COLUMNS('pod|team') || upper(team), coalesce(COLUMNS('pod|team'), lower(team)) FROM jobs",
+    "SELECT (SELECT upper(max(COLUMNS('pod'))) FROM jobs), EXISTS (SELECT *, upper(pod) FROM jobs)",
+    "SELECT * EXCLUDE (id) REPLACE (upper(pod) AS pod) RENAME (team AS crew) FROM jobs",
+    "SELECT * LIKE 'p%', place.*, lower(pod) FROM jobs",
+    "SELECT id FROM jobs WHERE lower(COLUMNS('pod|team')) != ''",
+    "DESCRIBE SELECT upper(pod), range(gpus) FROM jobs",
+    "SUMMARIZE SELECT upper(pod) FROM jobs",
+    "SHOW TABLES",
+]
+WITH_PARAMETERS = [
+    ("SELECT upper($1), $1 || pod, repeat($1, $2), lpad(pod, $2, $1) FROM jobs", ["x", 3]),
+    ("SELECT $2 || pod, lower($1) FROM jobs WHERE lower(team) = lower($1)", ["ML", None]),
+    ("SELECT ? || pod, replace(pod, ?, ?) FROM jobs LIMIT ?", ["a", "-", "+", 2]),
+    ("SELECT id FROM jobs WHERE list_contains($1::VARCHAR[], lower(team))", [["ml", "x"]]),
+    ("SELECT list_concat(classes, $1), strftime(seen_at, $2), labels ->> $3 FROM jobs", [[], "%Y", "app"]),
+    ("SELECT approx_top_k(lower(team), $1) FROM jobs", [2]),
+    ("SELECT left(pod, $1), count(*) FROM jobs GROUP BY left(pod, $1)", [2]),
+    ("SELECT id FROM jobs WHERE seen_at > $1 AND upper(pod) != $2", ["2026-11-16 10:30Z", ""]),
+]
+
+STATEMENTS = [
+    *(TEXT + CASTS_AND_TIMES + JSON + LISTS + GROUPS + ORDERS),
+    *(WINDOWS + SUBQUERIES + PIVOTS + NULLS + STARS),
+]
