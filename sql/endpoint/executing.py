@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import TypeVar
 
 import duckdb
@@ -19,6 +19,9 @@ from whypending.sql.reading.memory import MemoryBudget
 from whypending.sql.reading.untrusted import GuardedCursor
 
 T = TypeVar("T")
+
+# An own command may first lack memory beside other clients, and then be stopped for ingestion.
+_OWN_RETRIES = 4
 
 
 class Executor:
@@ -101,7 +104,7 @@ class Executor:
         with self._lock:
             if self._deadline is None:
                 return
-            # A shortage leads to a second try, so any other reason takes its place.
+            # A shortage leads to another try, so any other reason takes its place.
             if self._stop_reason is None or isinstance(self._stop_reason, ShortageError):
                 self._stop_reason = reason
             if self._interruptible:
@@ -116,16 +119,18 @@ class Executor:
         with self._lock:
             self._deadline = time.monotonic() + self._settings.timeout_seconds
         try:
-            try:
-                return self._try_once(turn, work)
-            except ShortageError:
-                if not turn.had_company:
-                    raise
-            with self._lock:
-                if isinstance(self._stop_reason, ShortageError):
-                    self._stop_reason = None
-            with self._turns.second_try(turn):
-                return self._try_once(turn, work)
+            retries = 0
+            while True:
+                try:
+                    with self._turns.retry(turn) if retries else nullcontext():
+                        return self._try_once(turn, work)
+                except ShortageError:
+                    if not turn.had_company or retries == (_OWN_RETRIES if self._is_own else 1):
+                        raise
+                retries, turn.had_company = retries + 1, False
+                with self._lock:
+                    if isinstance(self._stop_reason, ShortageError):
+                        self._stop_reason = None
         finally:
             with self._lock:
                 self._deadline = self._stop_reason = None

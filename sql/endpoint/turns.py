@@ -50,8 +50,8 @@ class Turns:
                 self._changed.notify_all()
 
     @contextmanager
-    def second_try(self, turn: Turn) -> Iterator[None]:
-        """Make room for a statement that lacked memory beside others. Second tries go one at a time.
+    def retry(self, turn: Turn) -> Iterator[None]:
+        """Make room for a statement that lacked memory beside others. Retries go one at a time.
 
         An own command has the other clients' statements stopped. Any other waits a while for them to end.
         """
