@@ -7,6 +7,8 @@ import duckdb
 
 _SETTINGS = {
     "TimeZone": "UTC",
+    # Without them, an idle process keeps what a large query has freed, and it counts against later ones.
+    "allocator_background_threads": True,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "allow_community_extensions": False,

@@ -16,10 +16,13 @@ from whypending.sql.reading import estimates
 from whypending.sql.reading.failures import ShortageError, SqlError, State
 
 MIB = 1024 * 1024
-# The process may take this much on top of DuckDB's memory_limit before readers are refused.
-_HEADROOM_BYTES = 768 * MIB
+# The process may take this much on top of DuckDB's memory_limit before readers are refused. With the default
+# limit that leaves 290 MB below 1.5 GB, for what ingestion and DuckDB add before a statement has stopped.
+_HEADROOM_BYTES = 640 * MIB
 # A statement may always add this much, so that a writer that is large by itself still answers.
 _LEAST_ROOM_BYTES = 48 * MIB
+# What a call has built is usually copied once more, by whatever uses it.
+_COPIES_OF_A_VALUE = 2
 _PLANNING = 0  # Stands in for a thread's id.
 _MEMORY_LIMIT = "SELECT parse_formatted_bytes(current_setting('memory_limit'))"
 
@@ -115,7 +118,7 @@ class MemoryBudget:
 
     def explain_shortage(self) -> str:
         return (
-            f"The query would take the store's process past {self._ceiling // MIB:,} MiB of memory. "
+            f"The query could take the store's process past {self._ceiling // MIB:,} MiB of memory. "
             "Build shorter texts and lists, or narrow the query. A writer's limit follows db_memory_mb."
         )
 
@@ -138,12 +141,12 @@ class MemoryBudget:
             account.steps[thread] = step
             step.size += size
             claimed = sum(each.claimed() for each in self._accounts.values())
-            if step.resident_before + claimed <= self._ceiling:
+            if step.resident_before + claimed * _COPIES_OF_A_VALUE <= self._ceiling:
                 return
             if account.is_small(step.resident_before + account.claimed()):
                 return
             del account.steps[thread]
-        could_fit_alone = step.size < self._ceiling
+        could_fit_alone = step.size * _COPIES_OF_A_VALUE < self._ceiling
         kind = ShortageError if could_fit_alone else SqlError
         account.refusal = kind(State.OUT_OF_MEMORY, self.explain_shortage())
         raise account.refusal
