@@ -49,7 +49,7 @@ class Spool:
     def append(self, pieces: Iterable[bytes]) -> None:
         try:
             if self._file is None:
-                self._file = tempfile.SpooledTemporaryFile(FREE_BYTES, dir=self._folder)  # noqa: SIM115
+                self._file = tempfile.SpooledTemporaryFile(FREE_BYTES, dir=str(self._folder))  # noqa: SIM115
             self._file.seek(self.end)
             for piece in pieces:
                 self._make_room(self.end + len(piece))

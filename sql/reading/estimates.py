@@ -69,27 +69,28 @@ _SCALAR_FUNCTIONS = """
 # A macro's first argument only picks the overload, by its type, and is never evaluated. concat() gives
 # a list for a list and text for anything else. Macros cannot recurse, so each depth has its own.
 _SIZE_AT_DEPTH = """
-    CREATE TEMP MACRO whypending_size_{depth}(kind VARCHAR, v) AS whypending_flat_size(v), (kind, v) AS
-        len(v) * 16 + CASE WHEN whypending_varies(typeof(v))
+    CREATE OR REPLACE TEMP MACRO whypending_size_{depth}(kind VARCHAR, v) AS whypending_flat_size(v),
+        (kind, v) AS len(v) * 16 + CASE WHEN whypending_varies(typeof(v))
             THEN coalesce(list_sum(list_transform(v, lambda item{depth}: {item_size}))::BIGINT, 0) ELSE 0 END;
 """
 MACROS = rf"""
-    CREATE TEMP MACRO whypending_varies(kind) AS
+    CREATE OR REPLACE TEMP MACRO whypending_varies(kind) AS
         regexp_matches(kind, 'VARCHAR|JSON|BLOB|BIT|STRUCT|TUPLE|MAP|UNION|VARIANT|GEOMETRY|\]\[');
-    CREATE TEMP MACRO whypending_flat_size(v) AS CASE
+    CREATE OR REPLACE TEMP MACRO whypending_flat_size(v) AS CASE
         WHEN typeof(v) IN ('BLOB', 'BIT') THEN octet_length(TRY_CAST(v AS BLOB))
         WHEN whypending_varies(typeof(v)) THEN strlen(v::VARCHAR)
         ELSE 16 END;
     {_SIZE_AT_DEPTH.format(depth=2, item_size="whypending_flat_size(item2)")}
     {_SIZE_AT_DEPTH.format(depth=1, item_size="whypending_size_2(concat(item1), item1)")}
-    CREATE TEMP MACRO whypending_size_0(kind VARCHAR, v) AS strlen(v::VARCHAR), (kind, v) AS
+    CREATE OR REPLACE TEMP MACRO whypending_size_0(kind VARCHAR, v) AS strlen(v::VARCHAR), (kind, v) AS
         whypending_size_1(concat(v), v);
-    CREATE TEMP MACRO whypending_size(v) AS coalesce(whypending_size_0(v, v), 0)::DOUBLE;
-    CREATE TEMP MACRO whypending_number(v DOUBLE) AS coalesce(v::DOUBLE, 0), (v) AS coalesce(
+    CREATE OR REPLACE TEMP MACRO whypending_size(v) AS coalesce(whypending_size_0(v, v), 0)::DOUBLE;
+    CREATE OR REPLACE TEMP MACRO whypending_number(v DOUBLE) AS coalesce(v::DOUBLE, 0), (v) AS coalesce(
         TRY_CAST(v AS DOUBLE), TRY_CAST(v AS BIGINT),
         epoch(TRY_CAST(v AS TIMESTAMPTZ)), epoch(TRY_CAST(v AS INTERVAL)), 0);
-    CREATE TEMP MACRO whypending_fields(template) AS regexp_extract_all(template, '%[^a-zA-Z%]*|\{{[^}}]*');
-    CREATE TEMP MACRO whypending_widths(template) AS coalesce(list_sum(
+    CREATE OR REPLACE TEMP MACRO whypending_fields(template) AS
+        regexp_extract_all(template, '%[^a-zA-Z%]*|\{{[^}}]*');
+    CREATE OR REPLACE TEMP MACRO whypending_widths(template) AS coalesce(list_sum(
         regexp_extract_all(whypending_fields(template)::VARCHAR, '\d+')::DOUBLE[]), 0);
 """
 

@@ -5,6 +5,7 @@ SELECT, the backup folder stays open to SQL, and reading the live file would dro
 """
 
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -28,6 +29,7 @@ _REFUSED_FUNCTIONS = {
     *("nextval", "setval", "setseed", "sleep_ms", "pg_sleep", "write_log"),
     "json_serialize_plan",  # It binds the SQL in its argument, which opens any file named there.
 }
+_ROLLBACK_SECONDS = 10.0
 _METERING_PREFIX = "whypending_"
 _PLAIN_NAME = re.compile(r"[\w -]+")
 _RELATIONS = """
@@ -48,7 +50,21 @@ def read_only_transaction(cursor: duckdb.DuckDBPyConnection) -> Iterator[None]:
         yield
     finally:
         cursor.abort()  # A result that was left half read blocks the cursor.
-        cursor.execute("ROLLBACK")
+        _roll_back(cursor)
+
+
+def _roll_back(cursor: duckdb.DuckDBPyConnection) -> None:
+    """Even ROLLBACK needs memory. One that failed would keep the snapshot, and the cursor would be stuck."""
+    deadline = time.monotonic() + _ROLLBACK_SECONDS
+    while True:
+        try:
+            cursor.execute("ROLLBACK")
+        except duckdb.OutOfMemoryException:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.01)
+        else:
+            return
 
 
 def check(cursor: duckdb.DuckDBPyConnection, statement: str) -> Tree:

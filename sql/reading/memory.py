@@ -81,7 +81,8 @@ class MemoryBudget:
         reader = next(self._reader_numbers)
         cursor.execute(f"""
             {estimates.MACROS}
-            CREATE TEMP MACRO whypending_ask(size, unasked_size, each_row) AS CASE WHEN size > unasked_size
+            CREATE OR REPLACE TEMP MACRO whypending_ask(size, unasked_size, each_row) AS
+                CASE WHEN size > unasked_size
                 THEN {self._prefix}_begin({reader}, {self._prefix}_claim({reader}, size, each_row)) END
         """)
         return reader

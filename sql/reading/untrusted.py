@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cached_property
 
 import duckdb
 
@@ -17,7 +18,11 @@ class GuardedCursor:
     def __init__(self, cursor: duckdb.DuckDBPyConnection, budget: MemoryBudget) -> None:
         self._cursor = cursor
         self._budget = budget
-        self._reader = budget.equip(cursor)
+
+    @cached_property
+    def _reader(self) -> int:
+        """Set up by the first statement, which can be tried again if memory is short. A login cannot."""
+        return self._budget.equip(self._cursor)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -14,7 +14,7 @@ from tests.endpoint.stores import ENDLESS, PASSWORD, RawClient, connect, letters
 from tests.servers.processes import wait_until
 from whypending.model.errors import StoreError
 from whypending.sql.endpoint import clients, spooling
-from whypending.sql.reading import memory, open_reader
+from whypending.sql.reading import guard, memory, open_reader
 
 
 def has_to_wait(raw):
@@ -102,6 +102,24 @@ def test_a_result_leaves_the_last_of_the_disk_to_the_writer(client, monkeypatch)
     with pytest.raises(psycopg.errors.DiskFull, match="nearly full"):
         client.execute("SELECT repeat('x', 10000) FROM range(1000)")
     assert client.execute("SELECT 1").fetchone() == (1,)
+
+
+def test_a_rollback_that_lacks_memory_is_tried_again(writer):
+    class ShortOfMemory:
+        def __init__(self, cursor):
+            self.cursor, self.abort, self.failures = cursor, cursor.abort, 2
+
+        def execute(self, sql):
+            if sql == "ROLLBACK" and self.failures:
+                self.failures -= 1
+                raise duckdb.OutOfMemoryException("failed to allocate")
+            return self.cursor.execute(sql)
+
+    with writer.cursor() as cursor:
+        with guard.read_only_transaction(ShortOfMemory(cursor)):
+            pass
+        with pytest.raises(duckdb.TransactionException, match="no transaction is active"):
+            cursor.execute("ROLLBACK")
 
 
 def test_temporary_files_are_limited(db):
