@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 # An own command may first lack memory beside other clients, and then be stopped for ingestion.
 _OWN_RETRIES = 4
+# When many statements arrive together, the first retry can still meet those that started late.
+_RETRIES = 2
 
 
 class Executor:
@@ -125,7 +127,7 @@ class Executor:
                     with self._turns.retry(turn) if retries else nullcontext():
                         return self._try_once(turn, work)
                 except ShortageError:
-                    if not turn.had_company or retries == (_OWN_RETRIES if self._is_own else 1):
+                    if not turn.had_company or retries == (_OWN_RETRIES if self._is_own else _RETRIES):
                         raise
                 retries, turn.had_company = retries + 1, False
                 with self._lock:

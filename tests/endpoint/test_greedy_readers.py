@@ -99,8 +99,10 @@ def test_eight_large_results_at_once_arrive_whole(analyzer):
     def read(client):
         streamed = client.cursor().stream(f"SELECT i, repeat('.', {len(text)}) FROM range({rows}) t(i)")
         with closing(streamed):
-            first = next(streamed)
-            all_answered.wait()
+            try:
+                first = next(streamed)
+            finally:
+                all_answered.wait()
             return sum(row == (i, text) for i, row in enumerate(itertools.chain([first], streamed)))
 
     with analyzer.staying_small_and_ingesting():
