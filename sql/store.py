@@ -27,6 +27,15 @@ _DTYPES: dict[str, pl.DataType] = {
 }
 # Columns that the store itself fills in.
 _COMPUTED = {"pod_waits": ", name_hash(pod) AS pod_hash"}
+_WRITE_FAILURES = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException)
+_SHORTAGES = {"Out of Memory Error": duckdb.OutOfMemoryException, "IO Error": duckdb.IOException}
+
+
+def _could_not_write(error: duckdb.Error) -> StoreError:
+    return StoreError(
+        f"Could not write to the store: {first_line(error)}\n"
+        "Check the disk's free space, then start again; every batch that was committed is safe."
+    )
 
 
 class _Stream:
@@ -59,18 +68,28 @@ class Store:
             # A commit that fails has rolled back by itself.
             with suppress(duckdb.Error):
                 self.connection.rollback()
-            if isinstance(error, duckdb.IOException | duckdb.FatalException | duckdb.TransactionException):
-                raise StoreError(
-                    f"Could not write to the store: {first_line(error)}\n"
-                    "Check the disk's free space, then start again; every batch that was committed is safe."
-                ) from error
+            if isinstance(error, _WRITE_FAILURES):
+                raise _could_not_write(error) from error
             raise
+
+    def checkpoint(self) -> None:
+        try:
+            self.run("CHECKPOINT")
+        except _WRITE_FAILURES as error:
+            raise _could_not_write(error) from error
 
     def run(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         return self.connection.execute(sql, parameters or None).fetchall()
 
     def frame(self, sql: str) -> pl.DataFrame:
-        return pl.DataFrame(self.connection.sql(sql))
+        try:
+            return pl.DataFrame(self.connection.sql(sql))
+        except pl.exceptions.ComputeError as error:
+            # Polars wraps what goes wrong while it reads, and its own errors are blamed on records.
+            for words, shortage in _SHORTAGES.items():
+                if words in str(error):
+                    raise shortage(str(error)) from error
+            raise
 
     @cached_property
     def _shapes(self) -> dict[str, pl.Schema]:

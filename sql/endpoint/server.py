@@ -95,13 +95,15 @@ class Endpoint:
     def __exit__(self, *exception: object) -> None:
         self._teardown.close()
 
-    def paused(self) -> AbstractContextManager[None]:
+    def is_idle(self) -> bool:
+        return self._turns.is_idle()
+
+    def paused(self, grace_seconds: float = 0) -> AbstractContextManager[None]:
         """A block in which the writer has the database to itself: running queries fail, and new ones wait.
 
-        Readers share the writer's memory limit, and their snapshots can block a checkpoint. A writer that
-        fails for either reason should roll back and try again in here.
+        Running queries have `grace_seconds` in which to end by themselves.
         """
-        return self._turns.paused()
+        return self._turns.paused(grace_seconds)
 
     def _start_watchdog(self) -> None:
         [(spill_folder,)] = self._cursors.execute("SELECT current_setting('temp_directory')").fetchall()

@@ -72,11 +72,12 @@ class Turns:
                 self._changed.notify_all()
 
     @contextmanager
-    def paused(self) -> Iterator[None]:
+    def paused(self, grace_seconds: float = 0) -> Iterator[None]:
         """Cancel what is running, wait for it to end, and start nothing during the block."""
         try:
             with self._changed:
                 self._pauses += 1
+                self._changed.wait_for(self.is_idle, grace_seconds)
                 while self._running:
                     for turn in self._running:
                         turn.had_company = True

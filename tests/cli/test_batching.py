@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import duckdb
 import pytest
@@ -48,11 +49,12 @@ def analyzer():
 
 def make_loop(analyzer, feed, pauses=None):
     @contextmanager
-    def pause():
+    def paused(grace_seconds=0):
         pauses.append(True)
         yield
 
-    return batching.BatchLoop(analyzer, feed, Mailbox(), db="unused", pause_readers=pause, keeps_house=True)
+    readers = SimpleNamespace(paused=paused, is_idle=lambda: True)
+    return batching.BatchLoop(analyzer, feed, Mailbox(), db="unused", readers=readers, keeps_house=True)
 
 
 def stored(analyzer):

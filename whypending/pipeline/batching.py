@@ -4,15 +4,11 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from functools import partial
-from typing import TypeVar
 
-import duckdb
-
-from whypending.model.errors import StoreError
 from whypending.model.records import Record
 from whypending.pipeline import copies
 from whypending.pipeline.analyzer import Analyzer
@@ -21,11 +17,10 @@ from whypending.pipeline.chores import CHORES
 from whypending.pipeline.feeds import Feed
 from whypending.pipeline.mailbox import Mailbox, Request
 from whypending.pipeline.prefetching import prefetched
+from whypending.pipeline.right_of_way import Readers, RightOfWay
 from whypending.pipeline.vitals import WriterStats
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 REQUESTS = (*copies.WRITERS, *CHORES)
 # This many records at once are a backlog, which is taken in first and correlated afterwards.
@@ -53,8 +48,6 @@ class _StoppedError(Exception):
 
 
 class BatchLoop:
-    """`pause_readers` gives a block in which the writer has the database to itself."""
-
     def __init__(
         self,
         analyzer: Analyzer,
@@ -62,7 +55,7 @@ class BatchLoop:
         mailbox: Mailbox,
         *,
         db: str,
-        pause_readers: Callable[[], AbstractContextManager[None]],
+        readers: Readers,
         keeps_house: bool,
     ) -> None:
         self.stats = WriterStats()
@@ -70,7 +63,7 @@ class BatchLoop:
         self._feed = feed
         self._mailbox = mailbox
         self._db = db
-        self._pause_readers = pause_readers
+        self._right_of_way = RightOfWay(analyzer.store, db, readers)
         self._keeps_house = keeps_house
         self._upkeep_due = 0.0 if keeps_house else math.inf
         self._next_batch = 0.0
@@ -125,7 +118,7 @@ class BatchLoop:
         if not records and positions.items() <= self._positions.items():
             return
         started = time.monotonic()
-        self._with_right_of_way(lambda: self._analyzer.apply(records, positions.values()))
+        self._right_of_way.run(lambda: self._analyzer.apply(records, positions.values()))
         seconds = time.monotonic() - started
         self._positions, self._next_batch = positions, started + _PACE_SECONDS
         self.stats.count_batch(len(records), self._newly_rejected(), seconds)
@@ -146,13 +139,13 @@ class BatchLoop:
         taken = ((batch, self._feed.positions()) for batch in Batch.gathered(backlog()))
         for batch, positions in prefetched(taken):
             started = time.monotonic()
-            self._with_right_of_way(partial(self._analyzer.stow, batch, positions.values()))
+            self._right_of_way.run(partial(self._analyzer.stow, batch, positions.values()))
             self._positions, self.stats.last_turn = positions, time.monotonic()
             self.stats.count_batch(batch.size, self._newly_rejected(), time.monotonic() - started)
         self._catch_up(stop)
 
     def _keep_house(self) -> None:
-        more = self._with_right_of_way(self._analyzer.upkeep)
+        more = self._right_of_way.run(self._analyzer.upkeep)
         self._upkeep_due = 0 if more else time.monotonic() + _UPKEEP_SECONDS
         self._measure()
         if not more:
@@ -165,9 +158,10 @@ class BatchLoop:
             self.stats.last_turn = time.monotonic()
             if stop.is_set():
                 raise _StoppedError
+            self._right_of_way.checkpoint_if_due()
 
         with suppress(_StoppedError):
-            self._with_right_of_way(lambda: self._analyzer.catch_up(between_steps))
+            self._right_of_way.run(lambda: self._analyzer.catch_up(between_steps))
             self._measure()
             self._answer_unfinished()
 
@@ -180,28 +174,20 @@ class BatchLoop:
         """Once in a run."""
         if self._typos_due < math.inf:
             self._typos_due = math.inf
-            for typo in self._with_right_of_way(self._analyzer.typos):
+            for typo in self._right_of_way.run(self._analyzer.typos):
                 log.warning("%s", typo)
-
-    def _with_right_of_way(self, work: Callable[[], T]) -> T:
-        """Readers share the writer's memory and can block a checkpoint. Repeating work is harmless."""
-        try:
-            return work()
-        except (duckdb.Error, StoreError) as error:
-            log.debug("Trying again with readers paused, after: %s", error)
-        with self._pause_readers():
-            return work()
 
     def _answer(self, request: Request) -> None:
         log.info("Carrying out `%s`", request.name)
         self.stats.last_turn = None
         try:
             if chore := CHORES.get(request.name):
-                reply = self._with_right_of_way(partial(chore, self._analyzer, request.arguments))
+                reply = self._right_of_way.run(partial(chore, self._analyzer, request.arguments))
                 self._unfinished.append((request.reply, reply))
                 self._upkeep_due = 0 if self._keeps_house else self._upkeep_due
             else:
-                request.reply.set_result(copies.stage(request.name, self._analyzer.connection, self._db))
+                stage = partial(copies.stage, request.name, self._analyzer.connection, self._db)
+                request.reply.set_result(self._right_of_way.run(stage))
         except Exception as error:
             request.reply.set_exception(error)
         self.stats.last_turn = time.monotonic()
@@ -210,10 +196,9 @@ class BatchLoop:
         return self._analyzer.rejected_records - self.stats.rejected
 
     def _measure(self) -> None:
-        query = self._analyzer.connection.execute
-        pending = query(_PENDING_PODS).fetchall()
+        pending = self._right_of_way.run(partial(self._analyzer.store.run, _PENDING_PODS))
         self.stats.pending_pods = {(cluster, cause): pods for cluster, cause, pods in pending}
-        clusters = query(_CLUSTERS).fetchall()
+        clusters = self._right_of_way.run(partial(self._analyzer.store.run, _CLUSTERS))
         self.stats.clocks = {name: clock for name, clock, _ in clusters if clock is not None}
         self.stats.clashes = self._analyzer.identities.clashes({name: uid for name, _, uid in clusters})
         self.stats.frozen, self.stats.rejected = (

@@ -15,6 +15,7 @@ from whypending.pipeline.analyzer import Analyzer
 from whypending.pipeline.batching import REQUESTS, BatchLoop
 from whypending.pipeline.mailbox import Mailbox
 from whypending.pipeline.monitoring import monitored
+from whypending.pipeline.right_of_way import stop_automatic_checkpoints
 from whypending.pipeline.vitals import Vitals
 from whypending.sql import merging
 from whypending.sql.endpoint import Endpoint
@@ -80,6 +81,7 @@ def _write(
         stack.enter_context(private_files())
         vitals = stack.enter_context(monitored(settings.metrics))
         analyzer = stack.enter_context(stores.open_analyzer(settings))
+        stop_automatic_checkpoints(analyzer.store)
         lock_down(analyzer.connection, allowed_directory=str(copies.staging_folder(settings.db)))
         copies.clear_staging(settings.db)
         mailbox = Mailbox()
@@ -87,9 +89,7 @@ def _write(
         endpoint = stack.enter_context(Endpoint(analyzer.connection, settings.sql, settings.db, handlers))
         stack.callback(mailbox.close)
         feed = stack.enter_context(open_feed(analyzer, vitals))
-        loop = BatchLoop(
-            analyzer, feed, mailbox, db=settings.db, pause_readers=endpoint.paused, keeps_house=keeps_house
-        )
+        loop = BatchLoop(analyzer, feed, mailbox, db=settings.db, readers=endpoint, keeps_house=keeps_house)
         vitals.writer, vitals.started = loop.stats, True
         log.info("Serving %s at %s, to the user %s", settings.db, endpoint.url.rpartition("@")[2], USER)
         if not settings.sql.password:
