@@ -95,7 +95,7 @@ def _upgraded(path: str, version: int) -> duckdb.DuckDBPyConnection:
         raise StoreError(
             f"Cannot write beside {path}: {error.strerror}. Name another place with --db."
         ) from error
-    connection = _migrate(path, version, path)
+    connection = open_migrated(path, version, path)
     if is_older:
         log.info("Upgraded the store. Delete its old file, %s.v%d, once you need no rollback.", path, version)
     return connection
@@ -123,13 +123,14 @@ def _migrated_copy(path: str, version: int) -> duckdb.DuckDBPyConnection:
                 f"Cannot copy {path} to read it: {error.strerror}. "
                 "Point TMPDIR at a larger disk, or upgrade it with `whypending rebuild`."
             ) from error
-        _migrate(str(copy), version, path).close()
+        open_migrated(str(copy), version, path).close()
         connection = _connect(str(copy), read_only=True)
         connection.execute("SET temp_directory = $1", [f"{scratch}.tmp"])
         return connection
 
 
-def _migrate(file: str, version: int, name: str) -> duckdb.DuckDBPyConnection:
+def open_migrated(file: str, version: int, name: str) -> duckdb.DuckDBPyConnection:
+    """Migrate the file from this version, keeping no copy. `name` is what an error calls it."""
     with private_files():
         connection = _connect(file, read_only=False)
         try:

@@ -17,7 +17,7 @@ import duckdb
 from whypending.model.errors import InputError, StoreError, StoreHeldError
 from whypending.model.text import printable
 from whypending.sql import schema
-from whypending.sql.database import IN_MEMORY, first_line, open_database, open_unmigrated
+from whypending.sql.database import IN_MEMORY, first_line, open_migrated, open_unmigrated
 from whypending.sql.privacy import private_files
 
 INTERNAL_FOLDER = "internal"
@@ -100,7 +100,7 @@ def merge(
             draft = Path(scratch) / target.name
             _build(draft, exports)
             # From here on it is a store of the exports' version, which is upgraded like any other.
-            with closing(open_database(str(draft), read_only=False)) as connection:
+            with closing(open_migrated(str(draft), exports[0].version, db)) as connection:
                 for row in settings.items():
                     connection.execute("DELETE FROM work.settings WHERE key = $1", row[:1])
                     connection.execute("INSERT INTO work.settings VALUES ($1, $2)", row)

@@ -119,7 +119,8 @@ def test_a_later_version_reads_old_exports_and_old_merged_stores(cli, merge, mon
         later.setattr(schema, "migrations", lambda: [*first, "CREATE TABLE hot.added (cluster VARCHAR)"])
         assert clusters() == ["east"]
         assert "made by `merge`" in cli("rebuild", "--db", FLEET.db).err
-        assert merge("east", "west").status == 0
+        done = merge("east", "west")
+        assert (done.status, done.err) == (0, "")
         assert clusters() == ["east", "west"]
         assert api.sql("FROM work.added", settings=FLEET).rows == []
         assert cli("export", "newer", "--db", "west.duckdb").status == 0
