@@ -7,6 +7,7 @@ import pytest
 from tests.servers.broker import Broker
 from tests.servers.control_plane import ControlPlane
 from tests.servers.programs import NO_SKIPS, MissingProgramError
+from whypending.sql.reading import memory
 
 
 def pytest_configure():
@@ -47,6 +48,13 @@ def pytest_runtest_makereport():
 @pytest.hookimpl(wrapper=True)
 def pytest_make_collect_report():
     return _fail_if_skipped((yield))
+
+
+@pytest.fixture(autouse=True)
+def _memory_from_zero(monkeypatch):
+    """An endpoint in this process must not be charged for what earlier tests left in memory."""
+    measure, before = memory.resident_bytes, memory.resident_bytes()
+    monkeypatch.setattr(memory, "resident_bytes", lambda: measure() - before)
 
 
 def _prepare(server, folder):

@@ -66,7 +66,8 @@ def test_the_form_follows_the_files_ending_and_settings_apply(cli, db, tmp_path,
 def test_a_store_that_is_being_served_gives_the_same_report(cli, db, worked_report, tmp_path):
     with service("serve", "--db", db, "--listen", "127.0.0.1:0", cwd=tmp_path) as server:
         server.wait_for(db.with_name(f"{db.name}.endpoint").exists, "the endpoint")
-        assert cli("report", "--db", db, "--format", "json").out == api.render_report(worked_report, "json")
+        served = cli("report", "--db", db, "--week", worked_report.week, "--format", "json")
+        assert served.out == api.render_report(worked_report, "json")
         server.stop()
 
 
