@@ -11,6 +11,9 @@ __all__ = ["classify"]
 
 _KEY = ["reason", "message"]
 _ROUTINE_REASONS = pl.Series(sorted(signals.ROUTINE_REASONS)).implode()
+_WORTH_READING = ~pl.col("reason").is_in(_ROUTINE_REASONS)
+# A verdict becomes a row for each of its items and each pattern that may match, some forty times its size.
+_BYTES_AT_ONCE = 4 << 20
 _HEALTHY = {
     "classes": pl.lit([], pl.List(pl.String)),
     "lead": pl.lit(None, pl.String),
@@ -30,21 +33,27 @@ def classify(messages: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
     """
     rules = compile_rules(catalogue)
     keys = messages.select(pl.col(_KEY).cast(pl.String).fill_null(""))
-    worth_reading = ~pl.col("reason").is_in(_ROUTINE_REASONS)
-    distinct = keys.filter(pl.any_horizontal(worth_reading, *(test for _, test in rules.user))).unique()
+    distinct = keys.filter(pl.any_horizontal(_WORTH_READING, *(test for _, test in rules.user))).unique()
     if distinct.is_empty():
         return messages.with_columns(**_HEALTHY)
+    part = pl.col("message").str.len_bytes().cast(pl.Int64).cum_sum() // _BYTES_AT_ONCE
+    parts = distinct.with_columns(part=part).partition_by("part", include_key=False)
+    found = pl.concat(_classified(each, rules) for each in parts)
+    answers = keys.join(found, on=_KEY, how="left", maintain_order="left")
+    return messages.with_columns(
+        answers.select(pl.col(name).fill_null(value) for name, value in _HEALTHY.items())
+    )
+
+
+def _classified(distinct: pl.DataFrame, rules: Rules) -> pl.DataFrame:
     read = distinct.with_row_index("id").with_columns(text=reading.TEXT)
     read = read.with_columns(
-        routine=~worth_reading | reading.IS_ROUTINE, speaker=reading.SPEAKER, nodes_total=reading.NODES_TOTAL
+        routine=~_WORTH_READING | reading.IS_ROUTINE, speaker=reading.SPEAKER, nodes_total=reading.NODES_TOTAL
     )
     hits = _built_in_hits(read, rules)
     if rules.user:
         hits = pl.concat([hits, _user_hits(read, rules)])
-    answers = keys.join(_answers(read, hits), on=_KEY, how="left", maintain_order="left")
-    return messages.with_columns(
-        answers.select(pl.col(name).fill_null(value) for name, value in _HEALTHY.items())
-    )
+    return _answers(read, hits)
 
 
 def _built_in_hits(read: pl.DataFrame, rules: Rules) -> pl.DataFrame:

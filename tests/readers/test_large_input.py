@@ -114,3 +114,20 @@ def test_large_input_is_explained_the_same_by_way_of_a_file_that_is_then_gone(mo
         api.explain_text(text, now=NOW, settings=Settings())
     (named,) = api.explain_text(text, api.Query(target="train-2"), now=NOW, settings=Settings())
     assert (named in in_memory, list(tmp_path.iterdir())) == (True, [])
+
+
+def test_messages_are_classified_in_parts_with_the_same_classes(monkeypatch):
+    messages = [
+        ("FailedScheduling", f"0/{n} nodes are available: {n} Insufficient {what}.")
+        for n, what in enumerate(["cpu", "memory"] * 3, start=1)
+    ]
+    monkeypatch.setattr("whypending.analytics.classification._BYTES_AT_ONCE", 100)
+    assert api.classify([*messages, ("Pulled", "")], settings=Settings()) == [
+        ["insufficient_cpu"],
+        ["insufficient_memory"],
+    ] * 3 + [[]]
+
+
+def test_lines_of_one_length_are_not_taken_for_one_wrapped_line():
+    verdicts = [f"0/{n} nodes are available: {n} Insufficient nvidia.com/gpu." for n in range(10, 20)]
+    assert [fact.message for fact in read("\n".join(verdicts)).facts] == verdicts

@@ -19,6 +19,7 @@ _VOCABULARY = """
 """
 _WORDS = frozenset(_VOCABULARY.split())
 _LETTERS = r"[A-Za-z'()]"
+_DIGIT = re.compile("[0-9]")
 _LAST_WORD = re.compile(rf"{_LETTERS}*$")
 _FIRST_WORD = re.compile(rf"{_LETTERS}*")
 
@@ -47,7 +48,9 @@ def unwrap(lines: list[str], starts_anew: Callable[[str], bool]) -> list[str]:
     breaks = {
         index
         for index in range(1, len(lines))
-        if len(lines[index - 1]) == width and lines[index].strip() and not starts_anew(lines[index])
+        if len(lines[index - 1]) == width
+        and lines[index].strip()
+        and not (starts_anew(lines[index]) or _begin_alike(lines[index - 1], lines[index]))
     }
     # An editor's wrapping can reach the same column twice by chance, but breaks between words.
     between_words = [index for index in breaks if _is_between_words(lines[index - 1], lines[index])]
@@ -55,6 +58,11 @@ def unwrap(lines: list[str], starts_anew: Callable[[str], bool]) -> list[str]:
         return lines
     starts = chain((index for index in range(len(lines)) if index not in breaks), [len(lines)])
     return ["".join(lines[start:end]) for start, end in pairwise(starts)]
+
+
+def _begin_alike(left: str, right: str) -> bool:
+    """Repeats of one message are equally long too."""
+    return _DIGIT.sub("0", left[:_NARROWEST]) == _DIGIT.sub("0", right[:_NARROWEST])
 
 
 def _is_between_words(left: str, right: str) -> bool:
