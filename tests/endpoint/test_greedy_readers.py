@@ -92,6 +92,15 @@ def eight_at_once(analyzer, read):
         return list(pool.map(read, clients))
 
 
+def unless_stopped_for_ingestion(client, sql):
+    """A batch that finds DuckDB's memory full stops the statement, and its client is told to run it again."""
+    try:
+        return client.execute(sql)
+    except psycopg.errors.QueryCanceled as error:
+        if "ingestion needed" not in str(error):
+            raise
+
+
 def test_eight_large_results_at_once_arrive_whole(analyzer):
     rows, text = 5000, "." * 50_000  # 250 MB, just within sql.max_result_bytes.
     all_answered = threading.Barrier(8, timeout=120)
@@ -133,7 +142,7 @@ def test_eight_lists_that_fit_only_one_by_one_take_turns(analyzer):
 def test_an_enormous_value_is_refused(analyzer, sql):
     with analyzer.staying_small_and_ingesting(), analyzer.connect() as client:
         with pytest.raises(psycopg.errors.OutOfMemory, match=r"(?i)memory"):
-            client.execute(sql)
+            wait_until(lambda: unless_stopped_for_ingestion(client, sql))
         assert client.execute("SELECT generate_series(1, 3)").fetchall() == [([1, 2, 3],)]
 
 
