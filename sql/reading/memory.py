@@ -73,6 +73,8 @@ class MemoryBudget:
         self._lock = threading.Lock()
         self._reader_numbers = itertools.count()
         self._accounts: dict[int, _Account] = {}
+        # The allocator is the process's, and each database that opens sets its background threads anew.
+        self._unlocked_database = duckdb.connect(config={"threads": 1, "allocator_background_threads": True})
         connection.create_function(f"{self._prefix}_claim", self._claim, [BIGINT, DOUBLE, BOOLEAN], BOOLEAN)
         connection.create_function(f"{self._prefix}_begin", self._begin, [BIGINT, BOOLEAN], BOOLEAN)
 
@@ -101,6 +103,8 @@ class MemoryBudget:
         finally:
             with self._lock:
                 del self._accounts[reader]
+            if account.refusal or not account.is_small(resident_bytes() + account.claimed()):
+                self._give_back_freed_memory()
         if account.refusal:  # DuckDB has wrapped it in an error of its own, or TRY() has made it a NULL.
             raise account.refusal from None
 
@@ -122,6 +126,14 @@ class MemoryBudget:
             f"The query could take the store's process past {self._ceiling // MIB:,} MiB of memory. "
             "Build shorter texts and lists, or narrow the query. A writer's limit follows db_memory_mb."
         )
+
+    def _give_back_freed_memory(self) -> None:
+        """DuckDB's allocator can keep it for good, where it would count against later statements.
+
+        Setting a memory limit is what makes DuckDB give it back, and the store's own settings are locked.
+        """
+        with self._unlocked_database.cursor() as cursor:
+            cursor.execute("SET memory_limit = '64MiB'")
 
     def _claim(self, reader: int, size: float, _each_row: bool) -> bool:
         self._reserve(reader, threading.get_ident(), size)

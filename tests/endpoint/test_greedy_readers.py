@@ -36,6 +36,7 @@ class Writer:
     def __init__(self, process, kafka, folder):
         self._process, self._kafka, self._folder = process, kafka, folder
         self._published = process.wait_for(lambda: endpoint_file.read(str(folder / DB)), "the endpoint")
+        self._proc = Path(f"/proc/{process.child.pid}")
         self._batches = itertools.count()
         self.pods_sent = 0
 
@@ -64,14 +65,15 @@ class Writer:
 
     @contextmanager
     def staying_small_and_ingesting(self):
-        folder = Path(f"/proc/{self._process.child.pid}")
-        (folder / "clear_refs").write_text("5")  # This resets the peak.
+        (self._proc / "clear_refs").write_text("5")  # This resets the peak.
         self.send_pods()
         yield
         self.send_pods()
         self.await_pods()
-        peak = int(re.search(r"VmHWM:\s*(\d+) kB", (folder / "status").read_text())[1]) * 1024
-        assert peak < MOST_BYTES
+        assert self.memory("VmHWM") < MOST_BYTES
+
+    def memory(self, field):
+        return int(re.search(rf"{field}:\s*(\d+) kB", (self._proc / "status").read_text())[1]) * 1024
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +118,19 @@ def test_eight_large_results_at_once_arrive_whole(analyzer):
 
     with analyzer.staying_small_and_ingesting():
         assert eight_at_once(analyzer, read) == [rows] * 8
+
+
+def test_memory_that_large_statements_freed_is_given_back(analyzer):
+    all_ended = threading.Barrier(8, timeout=120)
+
+    def read(client):
+        unless_stopped_for_ingestion(client, "SELECT max(repeat('.', 50000 + i % 2)) FROM range(5000) t(i)")
+        all_ended.wait()
+        return analyzer.memory("VmRSS")
+
+    analyzer.await_pods()
+    before = analyzer.memory("VmRSS")
+    assert max(eight_at_once(analyzer, read)) < before + 150_000_000
 
 
 def test_eight_lists_that_fit_only_one_by_one_take_turns(analyzer):
