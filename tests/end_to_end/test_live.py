@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from datetime import UTC, datetime
 
 import pytest
 
@@ -216,17 +217,19 @@ def test_restarts_under_another_name_and_after_a_deletion_add_nothing(control_pl
         running.wait_for_log("Serving")
         running.wait_for(lambda: rows(watched) != [(None,)], "a heartbeat")
         assert running.stop() == 0
-    [(last_seen,)] = rows(watched)
+    [(last_watched,)] = rows(watched)
     control_plane.delete(f"/api/v1/namespaces/{namespace}/pods/deleted")
+    deleted_by = datetime.now(UTC)
 
     port, namespaces = free_port(), ("-n", namespace, "-n", "mll")
     with start("run", *config, "--cluster", "prod", *namespaces, "--metrics-listen", port) as running:
         running.wait_for(lambda: "has no namespace mll" in get(port, "/readyz")[1], "the typo")
         running.wait_for(lambda: rows("FROM pod_waits WHERE outcome = 'abandoned'"), "the pod's end")
-        assert rows("SELECT cluster, pod, ended_at FROM pod_waits ORDER BY 2") == [
-            ("test", "deleted", last_seen),
-            ("test", "stays", None),
-        ]
+        waits = rows("SELECT cluster, pod, ended_at FROM pod_waits ORDER BY 2")
+        [(*_, ended_at), _] = waits
+        assert waits == [("test", "deleted", ended_at), ("test", "stays", None)]
+        # An event may show the pod after the last heartbeat. The list that lacks it comes later still.
+        assert last_watched <= ended_at <= deleted_by
         checks = call("doctor", *config, *namespaces, cwd=tmp_path)
         assert checks.returncode == 1
         assert "has no namespace mll" in checks.stdout
