@@ -1,5 +1,6 @@
 """Everything that programs may rely on. `python -m tests.release.surface` records new names."""
 
+import importlib.util
 import inspect
 import typing
 from pathlib import Path
@@ -7,18 +8,36 @@ from pathlib import Path
 import click
 import msgspec
 
-from whypending import api
+from whypending import api, simulate
 from whypending.cli.root import root
+from whypending.dashboards import queries
 from whypending.model.catalogue import load_catalogue
 from whypending.model.records import Record
 from whypending.model.settings.base import INTERNAL_FIELDS
 from whypending.sql.database import IN_MEMORY, open_database
 
 RECORDED = Path(__file__).with_name("surface.txt")
+# What the manual shows outside `whypending.api`.
+_SIMULATE = (
+    *("Cluster", "CoverageGap", "Episode", "Fleet", "Simulation", "Story", "Truth", "WatchEvent"),
+    *("busy_fleet", "clusters", "demo_fleet", "storm", "story_fleet"),
+)
+_CONSTRUCTED = ("Cluster", "CoverageGap", "Episode", "Fleet", "Simulation", "WatchEvent")
+_RUNNABLE = ("whypending", "whypending.dashboards.building")
 
 
 def current():
-    return {*_commands(root, "whypending"), *_api(), *_columns(), *_data(), *_classes()}
+    return {
+        *_commands(root, "whypending"),
+        *_names("api", api, api.__all__),
+        *_names("simulate", simulate, _SIMULATE),
+        *_names("dashboards.queries", queries, ["Query", "panel_queries"]),
+        *(f"story {name}" for name in simulate.STORIES),
+        *(f"python -m {name}" for name in _RUNNABLE if importlib.util.find_spec(f"{name}.__main__")),
+        *_columns(),
+        *_data(),
+        *_classes(),
+    }
 
 
 def recorded():
@@ -38,18 +57,24 @@ def _commands(command, path):
             yield from _commands(command.get_command(context, name), f"{path} {name}")
 
 
-def _api():
-    for name in api.__all__:
-        yield f"api {name}"
-        member = getattr(api, name)
+def _names(prefix, module, names):
+    for name in names:
+        yield f"{prefix} {name}"
+        member = getattr(module, name)
         if inspect.isfunction(member):
-            for place, parameter in enumerate(inspect.signature(member).parameters.values()):
-                how = "by name" if parameter.kind is parameter.KEYWORD_ONLY else f"at {place}"
-                need = "required" if parameter.default is parameter.empty else "optional"
-                yield f"api {name}({parameter.name}) {how}, {need}"
-        else:
-            own = {*vars(member), *getattr(member, "__annotations__", ())} - INTERNAL_FIELDS
-            yield from (f"api {name}.{attribute}" for attribute in own if not attribute.startswith("_"))
+            yield from _parameters(f"{prefix} {name}", member)
+            continue
+        own = {*vars(member), *getattr(member, "__annotations__", ())} - INTERNAL_FIELDS
+        yield from (f"{prefix} {name}.{attribute}" for attribute in own if not attribute.startswith("_"))
+        if module is simulate and name in _CONSTRUCTED:
+            yield from _parameters(f"{prefix} {name}", member)
+
+
+def _parameters(name, function):
+    for place, parameter in enumerate(inspect.signature(function).parameters.values()):
+        how = "by name" if parameter.kind is parameter.KEYWORD_ONLY else f"at {place}"
+        need = "required" if parameter.default is parameter.empty else "optional"
+        yield f"{name}({parameter.name}) {how}, {need}"
 
 
 def _columns():
