@@ -12,9 +12,9 @@ from benchmarks import streams
 from benchmarks.bench import Bench, require
 from benchmarks.replay import Replay
 from whypending.model.settings import AnalysisSettings, Settings
-from whypending.pipeline.analyzer import Analyzer
 from whypending.simulate import TEAM_LABEL
-from whypending.sql.database import open_database
+from whypending.sql.store.database import open_database
+from whypending.writer.analyzer import Analyzer
 
 _NAMES = ("pod", "name", "node", "workload", "gang", "claim")
 _DAYS_AT_ONCE = 20

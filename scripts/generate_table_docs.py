@@ -4,7 +4,7 @@ from pathlib import Path
 
 import duckdb
 
-from whypending.sql import schema
+from whypending.sql.store import schema
 
 _ROOT = Path(__file__).resolve().parent.parent
 PAGE = _ROOT / "docs" / "tables.md"

@@ -141,7 +141,7 @@ def run_with_kills(broker: Any, folder: Path, slices: list[Path], kills: list[Ki
 
 
 def load_cleanly(store: Path, slices: list[Path]) -> Path:
-    from whypending.pipeline.analyzer import Analyzer
+    from whypending.writer.analyzer import Analyzer
 
     with Analyzer.open(Settings(db=str(store))) as analyzer:
         analyzer.load(map(read_slice, slices))
@@ -152,7 +152,7 @@ def compare(soaked: Path, clean: Path, only: Sequence[str] = ()) -> tuple[dict[s
     """The clean store's rows by relation, and a few rows of each relation that differs."""
     from tests.engine.stores import contents, differences, rows
     from whypending.analytics.facts import FACT_TABLES
-    from whypending.pipeline.analyzer import Analyzer
+    from whypending.writer.analyzer import Analyzer
 
     sizes, found = {}, {}
     with Analyzer.open(Settings(db=str(soaked))) as got, Analyzer.open(Settings(db=str(clean))) as wanted:

@@ -7,7 +7,7 @@ import pytest
 from tests.servers.broker import Broker
 from tests.servers.control_plane import ControlPlane
 from tests.servers.programs import NO_SKIPS, MissingProgramError
-from whypending.sql.reading import memory
+from whypending.sql.client import memory
 
 
 def pytest_configure():

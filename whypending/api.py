@@ -25,11 +25,11 @@ from whypending.model.settings.loading import load_settings
 from whypending.model.times import latest_believable
 
 if TYPE_CHECKING:
+    from whypending.admin.doctor import Check
     from whypending.explain import Finding, Query
     from whypending.ingest.readers import ImportResult, Tally
-    from whypending.pipeline.doctor import Check
     from whypending.report import Report
-    from whypending.sql.reading import Reader, Result
+    from whypending.sql.client import Reader, Result
 
 __all__ = [
     "Check", "Finding", "ImportResult", "Query", "Reader", "Report", "Result", "Settings", "WhypendingError",
@@ -40,13 +40,13 @@ __all__ = [
 ]  # fmt: skip
 
 _HOMES = {
-    "Check": "pipeline.doctor",
+    "Check": "admin.doctor",
     "Finding": "explain",
     "ImportResult": "ingest.readers",
     "Query": "explain",
-    "Reader": "sql.reading",
+    "Reader": "sql.client",
     "Report": "report",
-    "Result": "sql.reading",
+    "Result": "sql.client",
 }
 
 _Path = str | os.PathLike[str]
@@ -62,7 +62,7 @@ if not TYPE_CHECKING:
 
 def open_store(settings: Settings | None = None) -> Reader:
     """A read-only connection by whichever route is open: the file, its writer or `settings.endpoint`."""
-    from whypending.sql.reading import open_reader
+    from whypending.sql.client import open_reader
 
     settings = settings or load_settings()
     return open_reader(settings.db, settings.endpoint, settings.sql.password)
@@ -84,7 +84,8 @@ def explain(query: Query | None = None, *, settings: Settings | None = None) -> 
 
 def explain_with_notices(query: Query | None, settings: Settings) -> tuple[list[Finding], list[str]]:
     """For the command line, which prints the notices above its answer. This is not public."""
-    from whypending.explain import Query, staleness
+    from whypending.explain import Query
+    from whypending.explain.load import staleness
 
     with _answering(settings) as (reader, recalled):
         return _findings(reader, query, recalled), staleness.notices(reader, query or Query(), recalled)
@@ -127,7 +128,7 @@ def explain_cluster(query: Query | None = None, *, settings: Settings | None = N
 
 def bundle(query: Query, *, mask_names: bool = False, settings: Settings | None = None) -> str:
     """The redacted evidence for a subject or an incident, as JSON that `explain_text` reads back."""
-    from whypending.explain import bundling
+    from whypending.bundle import bundling
 
     with _answering(settings or load_settings()) as (reader, _):
         return bundling.bundle(reader, query, mask_names)
@@ -165,8 +166,8 @@ def post_report(report: Report, url: str) -> None:
 
 def classify(messages: Iterable[tuple[str, str]], *, settings: Settings | None = None) -> list[list[str]]:
     """The failure classes of each `(reason, message)`, the leading one first; none if it is healthy."""
+    from whypending.admin.labelling import classes_of
     from whypending.model.catalogue import load_catalogue
-    from whypending.pipeline.labelling import classes_of
 
     return classes_of(list(messages), load_catalogue((settings or load_settings()).analysis.rules))
 
@@ -182,8 +183,8 @@ def import_files(
     settings: Settings | None = None,
 ) -> ImportResult:
     """Read files, folders or `-` into the store, or into the topic. Importing twice changes nothing."""
+    from whypending.admin import importing
     from whypending.ingest.readers import Tally, read_inputs
-    from whypending.pipeline import importing
 
     if now and now.tzinfo and now > latest_believable():
         raise InputError(
@@ -203,42 +204,42 @@ def import_files(
 
 def run(stop: threading.Event, *, settings: Settings | None = None) -> None:
     """Watch, analyse and serve until `stop` is set."""
-    from whypending.pipeline import service
+    from whypending.service import running
 
-    service.run(settings or load_settings(), stop)
+    running.run(settings or load_settings(), stop)
 
 
 def watch(stop: threading.Event, *, settings: Settings | None = None) -> None:
     """Send the clusters' records to Kafka until `stop` is set."""
-    from whypending.pipeline import forwarding
+    from whypending.service import forwarding
 
     forwarding.watch(settings or load_settings(), stop)
 
 
 def analyze(stop: threading.Event, *, until_idle: bool = False, settings: Settings | None = None) -> None:
     """Apply the topic to the store and serve, until `stop` is set or, if asked, the topic has been read."""
-    from whypending.pipeline import service
+    from whypending.service import running
 
-    service.analyze(settings or load_settings(), stop, until_idle=until_idle)
+    running.analyze(settings or load_settings(), stop, until_idle=until_idle)
 
 
 def serve(stop: threading.Event, *, settings: Settings | None = None) -> None:
     """Serve the store over the PostgreSQL protocol until `stop` is set."""
-    from whypending.pipeline import service
+    from whypending.service import running
 
-    service.serve(settings or load_settings(), stop)
+    running.serve(settings or load_settings(), stop)
 
 
 def backup(file: _Path, *, replace: bool = False, settings: Settings | None = None) -> None:
     """Copy the store, running or not, to a file that opens as a store."""
-    from whypending.pipeline import copies
+    from whypending.admin import copies
 
     copies.backup((settings or load_settings()).db, Path(file), replace=replace)
 
 
 def export(folder: _Path, *, replace: bool = False, settings: Settings | None = None) -> list[Path]:
     """Write each public relation as Parquet, all from one snapshot."""
-    from whypending.pipeline import copies
+    from whypending.admin import copies
 
     return copies.export((settings or load_settings()).db, Path(folder), replace=replace)
 
@@ -249,7 +250,7 @@ def merge(folders: Sequence[_Path], *, force: bool = False, settings: Settings |
     Only with `force` may a cluster of the earlier merged store be left out.
     """
     from whypending.model.settings import remembered
-    from whypending.sql import merging
+    from whypending.sql.store import merging
 
     settings = settings or load_settings()
     own = remembered.to_rows(remembered.given(settings))
@@ -258,35 +259,35 @@ def merge(folders: Sequence[_Path], *, force: bool = False, settings: Settings |
 
 def prune(*, force: bool = False, dry_run: bool = False, settings: Settings | None = None) -> int:
     """Apply retention now, and with `force` one shorter than the store's. Returns the number of subjects."""
-    from whypending.pipeline import chores
+    from whypending.admin import chores
 
     return chores.prune(settings or load_settings(), force=force, dry_run=dry_run)[0]
 
 
 def rename_cluster(old: str, new: str, *, settings: Settings | None = None) -> None:
     """Give a cluster another name in the whole store."""
-    from whypending.pipeline import chores
+    from whypending.admin import chores
 
     chores.rename_cluster(settings or load_settings(), old, new)
 
 
 def remove_cluster(name: str, *, settings: Settings | None = None) -> int:
     """Delete all that the store holds of a cluster. Returns the number of its pods."""
-    from whypending.pipeline import chores
+    from whypending.admin import chores
 
     return chores.remove_cluster(settings or load_settings(), name)
 
 
 def rebuild(*, progress: _Progress | None = None, settings: Settings | None = None) -> None:
     """Derive the tables again from the facts that are kept, by today's rules and settings."""
-    from whypending.pipeline import chores
+    from whypending.admin import chores
 
     chores.rebuild(settings or load_settings(), progress)
 
 
 def doctor(*, settings: Settings | None = None) -> list[Check]:
     """Try each cluster, broker, store and Grafana that is configured, changing nothing."""
-    from whypending.pipeline.doctor import examine
+    from whypending.admin.doctor import examine
 
     return list(examine(settings or load_settings()))
 
@@ -310,7 +311,7 @@ def export_dashboards(
 @contextmanager
 def _answering(settings: Settings) -> Iterator[tuple[Reader, Settings]]:
     """A reader on the store, and the settings with the store's own in place of those not given."""
-    from whypending.pipeline import remembering
+    from whypending.writer import remembering
 
     with remembering.same_format_reader(settings.db, settings.endpoint, settings.sql.password) as reader:
         yield reader, remembering.recall(reader, settings)
@@ -328,10 +329,10 @@ def _explain_input(
     *,
     is_named: bool = False,
 ) -> list[Finding]:
+    from whypending.admin.previewing import previewed
     from whypending.explain import Query
     from whypending.ingest.readers import UNNAMED_CLUSTER
-    from whypending.pipeline.previewing import previewed
-    from whypending.sql.reading import reader_on
+    from whypending.sql.client import reader_on
 
     query = structs.replace(query or Query(), include_ended=True)
     is_about_one = bool(query.target or query.node)
@@ -342,8 +343,8 @@ def _explain_input(
 
 
 def _explain_records(records: list[Record], query: Query | None, settings: Settings) -> list[Finding]:
-    from whypending.pipeline.previewing import analyze_for_findings
-    from whypending.sql.reading import reader_on
+    from whypending.admin.previewing import analyze_for_findings
+    from whypending.sql.client import reader_on
 
     with closing(analyze_for_findings(records, settings)) as connection:
         return _findings(reader_on(connection), query, settings)
@@ -354,7 +355,7 @@ def _findings(
 ) -> list[Finding]:
     from whypending import explain as explaining
     from whypending.model.catalogue import catalogue_of
-    from whypending.pipeline.names import require_on_record
+    from whypending.sql.client.names import require_on_record
 
     query = query or explaining.Query()
     findings = explaining.explain(reader, catalogue_of(settings), query, unnamed_cluster=unnamed_cluster)

@@ -1,6 +1,6 @@
 """What subjects say together: this trigger, this node that never joined, these pending pods.
 
-Two subjects affect each other only within `Rules.reach` in time. So a change is followed by
+Two subjects affect each other only within `AnalysisConfig.reach` in time. So a change is followed by
 drawing conclusions anew from that far before it, and everything earlier stands.
 """
 

@@ -4,11 +4,11 @@ from datetime import timedelta
 
 import polars as pl
 
+from whypending.analytics.config import LATE_JOIN
 from whypending.analytics.correlating.attempts import SKEW
 from whypending.analytics.correlating.scene import Scene
 from whypending.analytics.frames import FOREVER, TICK, as_of, between, or_never
 from whypending.analytics.matching import fit
-from whypending.analytics.rules import LATE_JOIN
 
 # Of a request that is partly refused, the machines that were granted come within this.
 _AFTER_REFUSAL = timedelta(minutes=5)

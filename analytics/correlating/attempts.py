@@ -4,12 +4,12 @@ from datetime import timedelta
 
 import polars as pl
 
+from whypending.analytics.config import LATE_JOIN
 from whypending.analytics.correlating.scene import Scene
 from whypending.analytics.facts import last_condition_change, parse_time
 from whypending.analytics.frames import as_of, between, or_never, previous, schema_of, stack
-from whypending.analytics.observing.scaling import REQUESTED_POOL, SUCCESS
+from whypending.analytics.observe.scaling import REQUESTED_POOL, SUCCESS
 from whypending.analytics.providers import describe_groups, label
-from whypending.analytics.rules import LATE_JOIN
 from whypending.model.providers import KARPENTER_POOL_LABELS
 from whypending.model.records import COREWEAVE_POOL
 
@@ -50,7 +50,7 @@ def gather(scene: Scene) -> pl.DataFrame:
         ["cluster", "node_group", "claim", "triggered_at"], keep="first"
     )
     attempts = attempts.with_row_index("attempt").with_columns(
-        target=target(), deadline_at=pl.col("triggered_at") + scene.rules.deadline("join")
+        target=target(), deadline_at=pl.col("triggered_at") + scene.config.deadline("join")
     )
     described = describe_groups(attempts.select(pl.col("node_group").unique()).drop_nulls()).select(
         "node_group",
@@ -87,7 +87,7 @@ def _with_successes(attempts: pl.DataFrame, successes: pl.DataFrame) -> pl.DataF
 
 def _announced(scene: Scene, requests: pl.DataFrame) -> pl.DataFrame:
     key = ["cluster", "node_group", "size_to"]
-    echo = pl.min_horizontal(pl.lit(_ECHO), scene.rules.deadline("join"))
+    echo = pl.min_horizontal(pl.lit(_ECHO), scene.config.deadline("join"))
     opens = (pl.col("at") - previous("at", key) > echo).fill_null(True)
     grouped = (
         requests.sort(*key, "at")
@@ -108,7 +108,7 @@ def _with_implied(scene: Scene, starts: pl.DataFrame, signals: pl.DataFrame) -> 
     """Add an attempt for each signal that no attempt on record accounts for."""
     if signals.is_empty():
         return starts
-    join = scene.rules.deadline("join")
+    join = scene.config.deadline("join")
     key = ["cluster", "node_group"]
     known = starts.select(*key, "triggered_at")
     ahead = pl.when(pl.col("role") == "hint").then(_ECHO).otherwise(SKEW)
@@ -177,8 +177,8 @@ def _with_stalls(scene: Scene, states: pl.DataFrame) -> pl.DataFrame:
     lacks_gpus = (awaited == "ResourceNotRegistered") & conditions.str.contains("(?i)gpu|neuron|gaudi")
     not_ready = awaited.is_in(["NodeNotReady", "StartupTaintsExist", "KnownEphemeralTaintsExist"])
     due_at = pl.max_horizontal("valid_from", last_condition_change()) + pl.when(lacks_gpus).then(
-        scene.rules.deadline("gpu")
-    ).when(not_ready).then(scene.rules.deadline("ready"))
+        scene.config.deadline("gpu")
+    ).when(not_ready).then(scene.config.deadline("ready"))
     return states.with_columns(
         stalled_at=pl.when(due_at < or_never("valid_to")).then(due_at),
         stalled_class=pl.when(lacks_gpus)
@@ -195,7 +195,7 @@ def _with_pods_groups(scene: Scene, failures: pl.DataFrame, signals: pl.DataFram
     triggers = signals.filter(pl.col("role") == "trigger").select(
         "subject", group="node_group", triggered_at="at"
     )
-    earliest = pl.col("at") - scene.rules.deadline("join") - LATE_JOIN
+    earliest = pl.col("at") - scene.config.deadline("join") - LATE_JOIN
     pairs = between(
         failures.filter(on_pod),
         triggers,

@@ -4,10 +4,10 @@ from datetime import timedelta
 
 import polars as pl
 
+from whypending.analytics.config import BACKOFF, PLACEMENT
 from whypending.analytics.correlating.scene import Scene
 from whypending.analytics.correlating.verdicts import RESOURCES
 from whypending.analytics.frames import as_of, has_class
-from whypending.analytics.rules import BACKOFF, PLACEMENT
 
 # An autoscaler answers within this, so the verdicts just before a trigger are part of its scale-up.
 _REACTION = timedelta(minutes=3)

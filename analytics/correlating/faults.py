@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import polars as pl
 
+from whypending.analytics.config import BACKOFF, SILENCE
 from whypending.analytics.correlating.scene import CLAIMS, Scene
 from whypending.analytics.frames import FOREVER, between, or_never, previous, stack
-from whypending.analytics.rules import BACKOFF, SILENCE
 from whypending.model.providers import DEVICE_PLUGIN_COMPANION, PLUGIN_OR_DRIVER
 
 # Cloud, then node, kubelet and container: each can explain those after it. Users' own classes go at `None`.

@@ -63,7 +63,7 @@ def problems(segments: pl.DataFrame, episodes: pl.DataFrame) -> pl.DataFrame:
 
 def cause_subject(scene: Scene) -> pl.Expr:
     """What the pods of one incident have in common."""
-    cause, rules = pl.col("failure_class"), scene.rules
+    cause, config = pl.col("failure_class"), scene.config
     pool = pl.coalesce("node_pool", "pod_pool")
     workload = pl.concat_str(
         "namespace",
@@ -77,17 +77,17 @@ def cause_subject(scene: Scene) -> pl.Expr:
             cause.is_in(["node_never_ready", "gpu_device_plugin_missing", "spot_preemption", "node_drained"])
         )
         .then(pl.coalesce(pool, "node_group", "node"))
-        .when(cause.is_in([*rules.classes_in("autoscaling"), "node_never_joined"]))
+        .when(cause.is_in([*config.classes_in("autoscaling"), "node_never_joined"]))
         .then(pl.coalesce("node_group", pool, "gpu_model"))
         .when(
             cause.is_in(
-                [*rules.classes_in("node"), "node_shutdown", "node_pressure_eviction", "sandbox_failed"]
+                [*config.classes_in("node"), "node_shutdown", "node_pressure_eviction", "sandbox_failed"]
             )
         )
         .then("node")
         .when(cause.is_in(["insufficient_gpu", "gpu_fragmented"]))
         .then(pl.coalesce("gpu_model", "gpu_resource"))
-        .when(cause.is_in([*rules.classes_in("capacity"), "webhook_unavailable"]))
+        .when(cause.is_in([*config.classes_in("capacity"), "webhook_unavailable"]))
         .then("cluster")
         .when(cause == "image_pull_failed")
         .then("image")
@@ -133,7 +133,7 @@ def wait_causes(problems: pl.DataFrame) -> pl.DataFrame:
 
 def _holds_up_a_start(scene: Scene) -> pl.Expr:
     """Once such a fault has ended, the pod got past it, and it explains nothing that follows."""
-    return pl.col("failure_class").is_in(scene.rules.classes_in("storage", "startup"))
+    return pl.col("failure_class").is_in(scene.config.classes_in("storage", "startup"))
 
 
 def _overcome() -> pl.Expr:
@@ -149,7 +149,7 @@ def _gravest_faults(scene: Scene, faults: pl.DataFrame) -> pl.DataFrame:
     recent = or_never("ended_at") + NEARBY >= pl.col("last_seen").max().over("subject")
     # A disruption is over at once, and a crashing container is ready between its crashes.
     explained = (is_open & ~pl.col("failure_class").is_in(LAST_RESORTS)).any().over("subject")
-    lingers = ~explained | pl.col("failure_class").is_in(scene.rules.classes_in("disruption"))
+    lingers = ~explained | pl.col("failure_class").is_in(scene.config.classes_in("disruption"))
     current = is_open | (recent & lingers & ~_holds_up_a_start(scene) & ~_overcome())
     return faults.sort(~current, "rank", "failure_class", -pl.col("last_seen").dt.epoch()).unique(
         "subject", keep="first"

@@ -4,13 +4,13 @@ from datetime import timedelta
 
 import polars as pl
 
+from whypending.analytics.config import BACKOFF, LATE_JOIN, PLACEMENT
 from whypending.analytics.correlating.attempts import SKEW, target
 from whypending.analytics.correlating.census import has_the_gpus
 from whypending.analytics.correlating.scene import Scene
 from whypending.analytics.frames import as_of, between, has_class, or_never, schema_of, stack
 from whypending.analytics.matching import fit
 from whypending.analytics.providers import label
-from whypending.analytics.rules import BACKOFF, LATE_JOIN, PLACEMENT
 from whypending.model.providers import POOL_LABELS
 
 # cluster-autoscaler passes one event for each pod and reason in this long.

@@ -2,12 +2,12 @@
 
 import polars as pl
 
+from whypending.analytics.config import SILENCE
 from whypending.analytics.correlating.replacements import with_chains
 from whypending.analytics.correlating.scene import Scene
 from whypending.analytics.facts import JOB_KINDS
 from whypending.analytics.frames import as_of
 from whypending.analytics.providers import is_provider_pod, label, requested_gpu_model
-from whypending.analytics.rules import SILENCE
 
 _OF_OWNERS = ["workload_kind", "workload", "workload_uid", "gang", "queue", "team"]
 _OF_NODE = ["node_pool", "zone", "instance_type", "gpu_model", "spot"]
@@ -114,7 +114,7 @@ def _with_owners(scene: Scene, pods: pl.DataFrame) -> pl.DataFrame:
 
 def with_team(scene: Scene, rows: pl.DataFrame, at: str) -> pl.DataFrame:
     """The configured label of each row, else of its namespace at the time, else the namespace itself."""
-    key = scene.rules.settings.analysis.team_label
+    key = scene.config.settings.analysis.team_label
     if not key:
         return rows.with_columns(team="namespace")
     namespaces = (
@@ -153,7 +153,7 @@ def _with_node(scene: Scene, pods: pl.DataFrame) -> pl.DataFrame:
 
 def _excluded_reason(scene: Scene) -> pl.Expr:
     placeholder = pl.col("image").str.contains(_PAUSE_IMAGE) & (pl.col("priority") < 0)
-    if selector := scene.rules.settings.analysis.placeholder_selector:
+    if selector := scene.config.settings.analysis.placeholder_selector:
         key, _, value = selector.partition("=")
         placeholder |= label(pl.col("labels"), key) == value
     watched_since = scene.of_cluster("watched_since").dt.truncate("1s")

@@ -2,12 +2,12 @@
 
 import polars as pl
 
+from whypending.analytics.config import BACKOFF, LATE_JOIN
 from whypending.analytics.correlating.attempts import SKEW
 from whypending.analytics.correlating.links import WANTS_A_NODE, tie, wanted_pool
 from whypending.analytics.correlating.scene import CLAIMS, Scene
 from whypending.analytics.frames import as_of, between, or_never, stack
 from whypending.analytics.providers import requested_instance_type
-from whypending.analytics.rules import BACKOFF, LATE_JOIN
 from whypending.model.records import COREWEAVE_POOL
 
 
@@ -33,7 +33,7 @@ def _from_links(scene: Scene, links: pl.DataFrame, scale_ups: pl.DataFrame) -> l
     )
     bound, ended, outcome = pl.col("bound_by"), pl.col("ended_at"), pl.col("outcome")
     landed = pl.col("nodes").list.contains(pl.col("node")).fill_null(False) & (
-        bound <= ended + scene.rules.deadline("gpu")
+        bound <= ended + scene.config.deadline("gpu")
     )
     # A failure explains the whole wait behind it, even of a pod that gave up, unless it was placed first.
     hit = pl.col("failure_class").is_not_null() & ~(
@@ -69,7 +69,9 @@ def _reported_on_pod(scene: Scene, links: pl.DataFrame) -> pl.DataFrame:
         return reports
     own = links.filter(~pl.col("guessed")).select("subject", linked_at=pl.col("at") - SKEW)
     found = as_of(reports, own, by="subject", at="at", on="linked_at")
-    unlinked = (pl.col("at") - pl.col("linked_at") > scene.rules.deadline("join") + LATE_JOIN).fill_null(True)
+    unlinked = (pl.col("at") - pl.col("linked_at") > scene.config.deadline("join") + LATE_JOIN).fill_null(
+        True
+    )
     return found.filter(unlinked).with_columns(
         link=pl.lit("attempt"), anchor_at="at", settled=pl.lit(True), until=None
     )

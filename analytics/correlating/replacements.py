@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import polars as pl
 
+from whypending.analytics.config import REPLACEMENT_GAP
 from whypending.analytics.correlating.scene import Scene
 from whypending.analytics.frames import TICK, previous
-from whypending.analytics.rules import REPLACEMENT_GAP
 
 # A controller may create the replacement a moment before the deletion shows.
 _OVERLAP = timedelta(seconds=5)

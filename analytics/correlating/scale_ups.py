@@ -5,11 +5,11 @@ from datetime import timedelta
 
 import polars as pl
 
+from whypending.analytics.config import BACKOFF, LATE_JOIN
 from whypending.analytics.correlating import arrivals, attempts
 from whypending.analytics.correlating.scene import Scene
 from whypending.analytics.frames import TIME, as_of, or_never, stack
 from whypending.analytics.providers import requested_instance_type, requested_placement, requests_spot
-from whypending.analytics.rules import BACKOFF, LATE_JOIN
 from whypending.model.records import COREWEAVE_POOL
 
 # No autoscaler removes a node this soon after it joined, so a look this late would still see it.
@@ -84,9 +84,9 @@ def _with_outcome(scene: Scene, rows: pl.DataFrame) -> pl.DataFrame:
         | ((joined == ready) & pl.col("initialised_at").is_not_null())
     )
     undecided = rows.filter(~pl.col("succeeded"), pl.col("failed_at").is_null())
-    rules = scene.rules
+    config = scene.config
     last_chance = pl.col("deadline_at") + pl.when(joined > 0).then(
-        rules.deadline("ready") + rules.deadline("gpu")
+        config.deadline("ready") + config.deadline("gpu")
     ).otherwise(timedelta(0))
     scene.has_passed(undecided, pl.col("deadline_at"), "nodes_clock")
     stuck = scene.has_passed(undecided, pl.col("stuck_at"), "nodes_clock")
@@ -222,7 +222,7 @@ def _with_unplaced_reports(scene: Scene, rows: pl.DataFrame) -> pl.DataFrame:
         )
         .drop("machine")
     )
-    join = scene.rules.deadline("join")
+    join = scene.config.deadline("join")
     alone = (
         placed.filter(pl.col("over_at").is_null())
         .sort("cluster", "at", "message")

@@ -6,8 +6,8 @@ from functools import cached_property
 
 import polars as pl
 
+from whypending.analytics.config import AnalysisConfig
 from whypending.analytics.frames import Tables, as_of, or_never, schema_of, stack
-from whypending.analytics.rules import Rules
 
 # link       verdict, refusal, attempt (a scale-up that the subject waits on) or fault (a revised one)
 # matched    our own matching of the pod against every node bears the class out
@@ -31,7 +31,7 @@ class Scene:
 
     windows: pl.DataFrame
     tables: Tables
-    rules: Rules
+    config: AnalysisConfig
     _deadlines: list[pl.DataFrame] = field(default_factory=list)
 
     def __getitem__(self, table: str) -> pl.DataFrame:

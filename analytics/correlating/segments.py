@@ -4,9 +4,9 @@ from datetime import timedelta
 
 import polars as pl
 
+from whypending.analytics.config import SCHEDULER_PATIENCE
 from whypending.analytics.correlating.scene import Scene
 from whypending.analytics.frames import following, or_never, schema_of, stack, starts
-from whypending.analytics.rules import SCHEDULER_PATIENCE
 
 SEGMENTS = schema_of(
     "subject cluster phase failure_class message scale_up_id node_group node_pool",
@@ -86,7 +86,7 @@ def before_binding(scene: Scene, pods: pl.DataFrame, causes: pl.DataFrame) -> pl
 
     provisioning = pl.col("scale_up_id").is_not_null() | pl.col("failure_class").is_in(
         [
-            *scene.rules.classes_in("autoscaling"),
+            *scene.config.classes_in("autoscaling"),
             "node_never_joined",
             "node_never_ready",
             "gpu_device_plugin_missing",

@@ -68,7 +68,7 @@ def _recheck(
     """The scheduler says nothing when a starting node misses its deadline, so look again then."""
     if hopeful.is_empty():
         return hopeful
-    ready, gpu = scene.rules.deadline("ready"), scene.rules.deadline("gpu")
+    ready, gpu = scene.config.deadline("ready"), scene.config.deadline("gpu")
     again = points.join(hopeful, on=["subject", "at"], how="semi")
     again = pl.concat(
         [again.with_columns(at=pl.col("checked_at") + wait) for wait in (gpu, ready, ready + gpu)]

@@ -19,7 +19,7 @@ from whypending.analytics.facts import FACT_TABLES
 from whypending.dashboards.documents import load_dashboards
 from whypending.dashboards.queries import panel_queries, variable_queries
 from whypending.model.settings import Settings
-from whypending.sql.database import open_database
+from whypending.sql.store.database import open_database
 
 # Retention keeps these for weeks only.
 _SHORT_LIVED = (*FACT_TABLES, "pod_lives", "signals", "node_states", "object_states", "events", "claims")

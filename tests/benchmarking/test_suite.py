@@ -12,7 +12,7 @@ from benchmarks import rows, stores, streams
 from benchmarks.__main__ import main
 from benchmarks.bench import ROOT, Bench
 from benchmarks.measures import NAMES, explain
-from whypending.sql.database import open_database
+from whypending.sql.store.database import open_database
 
 
 @pytest.fixture(scope="module")

@@ -1,6 +1,6 @@
 import polars as pl
 
-from whypending.analytics.classification import classify
+from whypending.analytics.classify import classify
 from whypending.model.catalogue import load_catalogue
 
 

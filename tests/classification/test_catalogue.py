@@ -6,7 +6,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from whypending.analytics.classification.rules import compile_rules, keyword_of
+from whypending.analytics.classify.patterns import compile_patterns, keyword_of
 from whypending.model.catalogue import PLACEHOLDERS, Pattern, load_catalogue, signals
 from whypending.model.catalogue.entries import OWNERS
 from whypending.model.providers import PROVIDERS
@@ -31,7 +31,7 @@ def test_entry_is_complete_and_its_checks_only_read(entry):
 
 
 def test_every_pattern_has_a_keyword_and_compiles():
-    table = compile_rules(load_catalogue()).table
+    table = compile_patterns(load_catalogue()).table
     assert table.filter(pl.col("keyword").str.len_chars() < 2).is_empty()
     assert table.filter(pl.col("keyword") != pl.col("keyword").str.to_lowercase()).is_empty()
     expressions = pl.concat([table["regex"], table["unless"]]).drop_nulls().unique().to_frame("regex")

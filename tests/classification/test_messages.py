@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from tests.classification.helpers import classify_all, classify_one
-from whypending.analytics.classification import classify
+from whypending.analytics.classify import classify
 from whypending.model.catalogue import load_catalogue
 
 

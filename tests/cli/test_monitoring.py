@@ -9,8 +9,8 @@ from tests.servers.processes import free_port
 from whypending.ingest.watching import WatchStats
 from whypending.model.errors import ConfigError
 from whypending.model.settings.monitoring import MetricsSettings
-from whypending.pipeline.monitoring import monitored
-from whypending.pipeline.vitals import WriterStats
+from whypending.telemetry.monitoring import monitored
+from whypending.telemetry.vitals import WriterStats
 
 
 @pytest.fixture

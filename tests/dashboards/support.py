@@ -10,7 +10,7 @@ from tests.endpoint.stores import connect, serving
 from tests.engine.stores import SETTINGS
 from tests.fleets import DEMO_END
 from whypending.dashboards.queries import panel_queries
-from whypending.pipeline.analyzer import Analyzer
+from whypending.writer.analyzer import Analyzer
 
 # What Grafana makes of each PostgreSQL type.
 _KINDS = {

@@ -7,7 +7,7 @@ import pytest
 
 from tests.fleets import DEMO_END
 from whypending.dashboards.queries import panel_queries, variable_queries
-from whypending.sql.database import open_database
+from whypending.sql.store.database import open_database
 
 RANGE = (DEMO_END - timedelta(days=14), DEMO_END)
 

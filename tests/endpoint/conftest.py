@@ -6,7 +6,7 @@ import pytest
 
 from tests.endpoint.stores import TABLES, connect, serving
 from tests.servers.programs import require_program
-from whypending.sql.lockdown import lock_down
+from whypending.sql.client.lockdown import lock_down
 
 
 @pytest.fixture(scope="module")

@@ -8,7 +8,7 @@ import psycopg
 from pygwire import messages
 
 from whypending.model.settings.endpoint import EndpointSettings
-from whypending.sql.endpoint import Endpoint
+from whypending.sql.server import Endpoint
 
 PASSWORD = "correct horse, é"
 ENDLESS = "SELECT sum(hash(i)) FROM range(1000000000000) t(i)"

@@ -16,7 +16,7 @@ from tests.cli.support import call, service
 from tests.delivery.support import START, pods, produce, settings_for
 from tests.servers.processes import wait_until
 from whypending.model.settings.endpoint import USER, EndpointSettings
-from whypending.sql.reading import endpoint_file
+from whypending.sql.client import endpoint_file
 
 pytestmark = [
     pytest.mark.servers,

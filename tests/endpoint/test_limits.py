@@ -11,7 +11,7 @@ import pytest
 from pygwire import messages as m
 
 from tests.endpoint.stores import ENDLESS, RawClient, connect, error_in, letters, serving
-from whypending.sql.endpoint import request_writer
+from whypending.sql.server import request_writer
 
 BATCH = 500
 WHOLE_BATCHES = "SELECT (SELECT count(*) FROM hot.facts), (SELECT count(*) FROM hot.derived)"

@@ -14,9 +14,9 @@ from tests.servers.certificates import write_certificate
 from whypending.model.errors import ConfigError, StoreError, WhypendingError
 from whypending.model.settings import Settings
 from whypending.model.settings.endpoint import EndpointSettings
-from whypending.sql.endpoint import clients, listening, request_writer
-from whypending.sql.reading import endpoint_file, open_reader, opening
-from whypending.sql.reading.handshake import REQUEST_USER
+from whypending.sql.client import endpoint_file, open_reader, opening
+from whypending.sql.client.handshake import REQUEST_USER
+from whypending.sql.server import clients, listening, request_writer
 
 STARTUP = m.StartupMessage({"user": "whypending"})
 

@@ -13,12 +13,12 @@ from tests.fleets import DEMO_END, demo_store  # noqa: F401
 from whypending.dashboards.alerts import alert_rules
 from whypending.dashboards.queries import expand_macros, panel_queries, variable_queries
 from whypending.model.settings import Settings
-from whypending.sql.database import open_database
-from whypending.sql.endpoint import catalogue
-from whypending.sql.reading import estimates, failures, fetching, statements, trees
-from whypending.sql.reading.failures import SqlError
-from whypending.sql.reading.memory import MemoryBudget
-from whypending.sql.reading.untrusted import GuardedCursor
+from whypending.sql.client import estimates, failures, fetching, statements, trees
+from whypending.sql.client.failures import SqlError
+from whypending.sql.client.memory import MemoryBudget
+from whypending.sql.client.untrusted import GuardedCursor
+from whypending.sql.server import catalogue
+from whypending.sql.store.database import open_database
 
 ROOT = Path(__file__).parents[2]
 START = DEMO_END - timedelta(days=14)

@@ -7,8 +7,8 @@ import polars as pl
 import pytest
 
 from whypending.model.errors import QueryError
-from whypending.sql.output import TABLE_ROWS, write_result
-from whypending.sql.reading import reader_on
+from whypending.sql.client import reader_on
+from whypending.sql.client.output import TABLE_ROWS, write_result
 
 MIXED = """SELECT sum(2) AS n, -1.5 AS x, 'nan'::DOUBLE AS undefined, true AS ok, NULL::VARCHAR AS missing,
     '2026-11-16 10:00:00Z'::TIMESTAMPTZ AS seen, INTERVAL 90 SECOND AS waited, [{'a': ['é']}] AS nested"""

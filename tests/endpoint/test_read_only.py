@@ -8,8 +8,8 @@ import polars as pl
 import psycopg
 import pytest
 
-from whypending.sql.lockdown import lock_down
-from whypending.sql.reading import guard, trees
+from whypending.sql.client import guard, trees
+from whypending.sql.client.lockdown import lock_down
 
 WRITES = [
     "INSERT INTO hot.samples (pod) VALUES ('x')",

@@ -13,14 +13,14 @@ import pytest
 
 from tests.endpoint.stores import PASSWORD, TABLES, serving
 from whypending.model.errors import ConfigError, QueryError, StoreError, StoreHeldError
-from whypending.sql.database import open_database
-from whypending.sql.reading import endpoint_file, open_reader, opening, reader_on
+from whypending.sql.client import endpoint_file, open_reader, opening, reader_on
+from whypending.sql.store.database import open_database
 
 MOMENT = datetime(2026, 11, 16, 10, tzinfo=UTC)
 WRITER = """
 import sys
 from tests.endpoint.stores import serving
-from whypending.sql.database import open_database
+from whypending.sql.store.database import open_database
 connection = open_database(sys.argv[1], read_only=False)
 print("holding", flush=True)
 input()

@@ -6,9 +6,9 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from whypending.pipeline import right_of_way
-from whypending.pipeline.isolation import DATA_ERRORS
-from whypending.sql.store import Store
+from whypending.service import right_of_way
+from whypending.sql.store.writing import Store
+from whypending.writer.isolation import DATA_ERRORS
 
 
 class Readers:

@@ -13,8 +13,8 @@ from pygwire import messages as m
 from tests.endpoint.stores import ENDLESS, PASSWORD, RawClient, connect, letters, serving
 from tests.servers.processes import wait_until
 from whypending.model.errors import StoreError
-from whypending.sql.endpoint import clients, spooling
-from whypending.sql.reading import guard, memory, open_reader
+from whypending.sql.client import guard, memory, open_reader
+from whypending.sql.server import clients, spooling
 
 
 def has_to_wait(raw):

@@ -5,8 +5,8 @@ from datetime import timedelta
 from functools import cache
 
 from whypending.model.settings import AnalysisSettings, Settings
-from whypending.pipeline.analyzer import Analyzer
 from whypending.simulate import STORIES, TEAM_LABEL, Episode, Fleet, Simulation, clusters
+from whypending.writer.analyzer import Analyzer
 
 SETTINGS = Settings(db=":memory:", analysis=AnalysisSettings(team_label=TEAM_LABEL))
 PUBLIC = (

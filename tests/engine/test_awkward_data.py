@@ -6,8 +6,8 @@ import pytest
 from tests.engine.stores import SETTINGS, contents, differences, loaded, rows
 from tests.engine.timelines import Timeline, condition, minute
 from whypending.model.records import Heartbeat
-from whypending.pipeline.analyzer import Analyzer
-from whypending.pipeline.batches import Batch
+from whypending.writer.analyzer import Analyzer
+from whypending.writer.batches import Batch
 
 
 @pytest.fixture
@@ -192,7 +192,7 @@ def test_a_writer_that_ends_during_a_backlog_leaves_its_conclusions_to_the_next(
     timeline, _ = waiting_on_a_scale_up()
     settings = msgspec.structs.replace(SETTINGS, db=str(tmp_path / "store.duckdb"))
     with Analyzer.open(settings) as first:
-        first.stow(Batch.of(timeline.until(20).records))
+        first.store_batch(Batch.of(timeline.until(20).records))
         assert causes(first) == {}
     with Analyzer.open(settings) as second:
         while second.upkeep():

@@ -4,10 +4,10 @@ import pytest
 
 from tests.engine.stores import SETTINGS, contents, differences, loaded, rows
 from tests.engine.timelines import Timeline
+from whypending.admin import chores
 from whypending.model.errors import InputError
 from whypending.model.records import Heartbeat
-from whypending.pipeline import chores
-from whypending.pipeline.analyzer import Analyzer
+from whypending.writer.analyzer import Analyzer
 
 WAITS = "SELECT cluster, pod, outcome FROM pod_waits ORDER BY ALL"
 

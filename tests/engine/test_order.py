@@ -8,9 +8,9 @@ import pytest
 from tests.engine.stores import SETTINGS, contents, differences, loaded, pieces, rows, simulated
 from tests.engine.timelines import Timeline
 from whypending.analytics.facts import FACT_TABLES
-from whypending.pipeline import batches, correlation, history, observation
-from whypending.pipeline.analyzer import Analyzer
 from whypending.simulate import CoverageGap, Episode, Fleet
+from whypending.writer import batches, correlation, history, observation
+from whypending.writer.analyzer import Analyzer
 
 # Long enough for subjects to settle into history, and with a gap that ends in a relist.
 FLEET = Fleet(

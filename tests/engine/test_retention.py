@@ -8,8 +8,8 @@ import pytest
 from tests.engine.stores import PUBLIC, SETTINGS, contents, differences, loaded, rows, simulated
 from tests.engine.timelines import Timeline
 from whypending.model.settings import RetentionSettings
-from whypending.pipeline.analyzer import Analyzer
 from whypending.simulate import UNREPAIRED, Episode, Fleet, clusters
+from whypending.writer.analyzer import Analyzer
 
 FIGURES = [table for table in PUBLIC if table != "events"]
 DAY = 24 * 60

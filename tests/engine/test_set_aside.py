@@ -10,10 +10,10 @@ from tests.engine.stores import SETTINGS, contents, differences, loaded, rows
 from tests.engine.timelines import Timeline, minute
 from whypending.ingest import codec
 from whypending.ingest.codec import decode_records, encode_records
-from whypending.pipeline import correlation, isolation, observation, rejections
-from whypending.pipeline.analyzer import Analyzer
 from whypending.report import build_report
-from whypending.sql.reading import reader_on
+from whypending.sql.client import reader_on
+from whypending.writer import correlation, isolation, observation, rejections
+from whypending.writer.analyzer import Analyzer
 
 POD_COVERAGE = "SELECT started_at, ended_at FROM coverage WHERE kind = 'Pod' AND cluster = 'test' ORDER BY 1"
 GAP = [(minute(0), minute(10)), (minute(20), minute(30))]

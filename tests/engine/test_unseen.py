@@ -7,11 +7,11 @@ import pytest
 from tests.engine.stores import SETTINGS, contents, differences, loaded, rows
 from tests.engine.timelines import Timeline, minute
 from whypending import api, explain
-from whypending.explain.bundling import bundle
+from whypending.bundle.bundling import bundle
 from whypending.model.catalogue import load_catalogue
 from whypending.model.records import Heartbeat, Listing
-from whypending.pipeline.analyzer import Analyzer
-from whypending.sql.reading import reader_on
+from whypending.sql.client import reader_on
+from whypending.writer.analyzer import Analyzer
 
 DAY = 24 * 60
 WAITS = "SELECT pod, outcome, wait_seconds, lower_bound FROM time_to_schedule ORDER BY 1"

@@ -12,9 +12,9 @@ from whypending.explain import Query, explain
 from whypending.ingest.readers import UNNAMED_CLUSTER, read_text
 from whypending.model.catalogue import load_catalogue
 from whypending.model.settings import Settings
-from whypending.pipeline.analyzer import analyze_in_memory
 from whypending.simulate import STORIES, Simulation, story_fleet
-from whypending.sql.reading import reader_on
+from whypending.sql.client import reader_on
+from whypending.writer.analyzer import analyze_in_memory
 
 # Snapshots are a real scheduler's output on made-up nodes; chains are made-up timelines.
 # Their answers are model-labelled.

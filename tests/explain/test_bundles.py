@@ -23,9 +23,9 @@ from tests.explain.support import (
     stories_reader,
     story_findings,
 )
+from whypending.bundle.bundling import bundle
+from whypending.bundle.masking import masked
 from whypending.explain import Query
-from whypending.explain.bundling import bundle
-from whypending.explain.masking import masked
 from whypending.ingest.readers import Tally, read_text
 from whypending.model.errors import WhypendingError
 from whypending.model.records import (

@@ -2,9 +2,9 @@
 
 from tests.endpoint.stores import serving
 from tests.explain.support import analysed, findings_in, read_case, renamed
+from whypending.bundle.bundling import bundle
 from whypending.explain import Query
-from whypending.explain.bundling import bundle
-from whypending.sql.reading import open_reader, reader_on
+from whypending.sql.client import open_reader, reader_on
 
 NAMES = [
     "aks-registered-never-ready",

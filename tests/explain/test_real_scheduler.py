@@ -5,7 +5,7 @@ import yaml
 
 from tests.explain.support import pasted, tolerations_in
 from tests.servers.processes import wait_until
-from whypending.explain.details.disruption import IGNORE_DISRUPTION
+from whypending.explain.advice.details.disruption import IGNORE_DISRUPTION
 
 pytestmark = pytest.mark.servers
 

@@ -5,7 +5,8 @@ import re
 import pytest
 
 from tests.explain.support import advice, findings_in, stories_reader, story_findings, tolerations_in
-from whypending.explain import chains, details, surroundings
+from whypending.explain.advice import chains, details
+from whypending.explain.load import surroundings
 from whypending.model.catalogue import load_catalogue
 from whypending.model.errors import WhypendingError
 

@@ -7,7 +7,8 @@ import pytest
 from msgspec.structs import replace
 
 from tests.explain.support import analyse, case_finding, findings_in, read_case, renamed
-from whypending.explain import render_json, render_text, templates
+from whypending.explain import render_json, render_text
+from whypending.explain.advice import templates
 from whypending.model.records import PodRecord
 
 HOSTILE = "a'b; $(touch x) {node} \x1b[2J\u202e\x9b"

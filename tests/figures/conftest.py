@@ -6,7 +6,7 @@ import pytest
 from tests.engine.stores import fleet_of, loaded, simulated
 from tests.figures.querying import Store
 from tests.fleets import demo_store, demo_truth  # noqa: F401
-from whypending.sql.database import open_database
+from whypending.sql.store.database import open_database
 
 STORIES = (
     *("spot_reclaim", "upgrade_drain", "backoff_limit_reached", "preemption", "gpu_falls_off_the_bus"),

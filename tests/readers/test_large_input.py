@@ -10,13 +10,14 @@ from tests.decoding.objects import event, pod
 from tests.explain.support import TRUTHS, read_case, renamed
 from tests.readers.helpers import NOW, VERDICT, lines, read, sample
 from whypending import api
+from whypending.admin import previewing
 from whypending.ingest.readers import Tally, inputs, limits, read_inputs, spooling
 from whypending.ingest.readers.text import paste
 from whypending.model.errors import InputError
 from whypending.model.records import Rejected
 from whypending.model.settings import Settings
-from whypending.pipeline import batches, correlation, previewing
-from whypending.pipeline.analyzer import analyze_in_memory
+from whypending.writer import batches, correlation
+from whypending.writer.analyzer import analyze_in_memory
 
 
 def table(rows):
@@ -83,7 +84,7 @@ def test_large_records_fill_a_batch_sooner(monkeypatch):
 
 def test_a_crowd_is_correlated_in_parts_with_the_same_conclusions(monkeypatch):
     from whypending.analytics.correlating import CONCLUSION_TABLES
-    from whypending.pipeline import crowds
+    from whypending.writer import crowds
 
     records = [record for name in TRUTHS for record in renamed(read_case(name), name)]
     passes, correlate = [], correlation.correlate
@@ -101,7 +102,7 @@ def test_a_crowd_is_correlated_in_parts_with_the_same_conclusions(monkeypatch):
 
 
 def test_large_input_is_explained_the_same_by_way_of_a_file_that_is_then_gone(monkeypatch, tmp_path):
-    from whypending.pipeline import scratch_store
+    from whypending.admin import scratch_store
 
     text = json.dumps(pod("train-1")) + "\n" + table(3)
     in_memory = api.explain_text(text, now=NOW, settings=Settings())
@@ -121,7 +122,7 @@ def test_messages_are_classified_in_parts_with_the_same_classes(monkeypatch):
         ("FailedScheduling", f"0/{n} nodes are available: {n} Insufficient {what}.")
         for n, what in enumerate(["cpu", "memory"] * 3, start=1)
     ]
-    monkeypatch.setattr("whypending.analytics.classification._BYTES_AT_ONCE", 100)
+    monkeypatch.setattr("whypending.analytics.classify._BYTES_AT_ONCE", 100)
     assert api.classify([*messages, ("Pulled", "")], settings=Settings()) == [
         ["insufficient_cpu"],
         ["insufficient_memory"],

@@ -8,10 +8,10 @@ import pytest
 from tests.decoding.objects import pod
 from tests.readers.helpers import NOW, VERDICT, sample
 from whypending import api
+from whypending.admin import importing
 from whypending.model.records import EventRecord
 from whypending.model.settings import Settings
 from whypending.model.settings.analysis import AnalysisSettings
-from whypending.pipeline import importing
 
 PRIVATE = "Charged card 4111 1111 1111 1111 of jane@example.com"
 OOM = "RuntimeError: CUDA out of memory. Tried to allocate 2.00 GiB"

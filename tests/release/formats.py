@@ -14,7 +14,7 @@ from whypending.ingest.codec import encode_records
 from whypending.model.records import Rejected
 from whypending.simulate import CoverageGap, Episode, Fleet
 from whypending.simulate.presets import UNREPAIRED
-from whypending.sql.schema import migrations
+from whypending.sql.store.schema import migrations
 
 FOLDER = Path(__file__).parent
 FLEET = Fleet(

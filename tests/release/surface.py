@@ -14,7 +14,7 @@ from whypending.dashboards import queries
 from whypending.model.catalogue import load_catalogue
 from whypending.model.records import Record
 from whypending.model.settings.base import INTERNAL_FIELDS
-from whypending.sql.database import IN_MEMORY, open_database
+from whypending.sql.store.database import IN_MEMORY, open_database
 
 RECORDED = Path(__file__).with_name("surface.txt")
 # What the manual shows outside `whypending.api`.

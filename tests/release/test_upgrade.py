@@ -10,7 +10,7 @@ import pytest
 from tests.cli.conftest import cli  # noqa: F401
 from tests.release.formats import FOLDER, dump
 from whypending import api
-from whypending.pipeline.analyzer import Analyzer
+from whypending.writer.analyzer import Analyzer
 
 RELEASED = json.loads(gzip.decompress((FOLDER / "v1-pruned" / "tables.json.gz").read_bytes()))
 COLUMNS = {name: table["columns"] for name, table in RELEASED.items()}

@@ -6,7 +6,7 @@ from tests.cli.conftest import cli  # noqa: F401
 from tests.fleets import demo_store, demo_truth  # noqa: F401
 from tests.report import worked
 from whypending.report.measuring import incidents
-from whypending.sql.reading import open_reader
+from whypending.sql.client import open_reader
 
 
 @pytest.fixture

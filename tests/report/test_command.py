@@ -12,8 +12,8 @@ import whypending.simulate
 from tests.cli.support import NEVER_JOINED, NOW, service
 from tests.report.worked import RECORDS
 from whypending import api
-from whypending.pipeline.analyzer import Analyzer
 from whypending.report import webhook
+from whypending.writer.analyzer import Analyzer
 
 SECRET = "/services/T0/B0/s3cr3t"
 

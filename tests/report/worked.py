@@ -19,9 +19,9 @@ from msgspec.structs import replace
 
 from whypending.model.records import Heartbeat, PodRecord
 from whypending.model.settings import ReportSettings, Settings
-from whypending.pipeline.analyzer import analyze_in_memory
 from whypending.report import build_report
-from whypending.sql.reading import reader_on
+from whypending.sql.client import reader_on
+from whypending.writer.analyzer import analyze_in_memory
 
 NO_GPU = "0/3 nodes are available: 3 Insufficient nvidia.com/gpu."
 TAINTED = "0/3 nodes are available: 3 node(s) had untolerated taint {dedicated: other}."

@@ -16,7 +16,7 @@ from pathlib import Path
 import duckdb
 
 from whypending.cli import main
-from whypending.sql import schema
+from whypending.sql.store import schema
 
 # Steps of a migration that are not SQL.
 HALF_COPIED = "half of the file is copied"

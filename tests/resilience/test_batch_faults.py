@@ -12,9 +12,9 @@ from tests.resilience.support import DB, changed, driven, error_of, run, run_sho
 from whypending.ingest.codec import encode_records
 from whypending.model.records import PodRecord
 from whypending.model.settings import Settings
-from whypending.pipeline.analyzer import Analyzer
-from whypending.pipeline.positions import claim_shard
 from whypending.simulate import story_fleet
+from whypending.writer.analyzer import Analyzer
+from whypending.writer.positions import claim_shard
 
 pytestmark = pytest.mark.servers
 

@@ -9,9 +9,9 @@ from tests.engine.timelines import Timeline
 from tests.resilience.extremes import odd_records
 from whypending import explain
 from whypending.model.catalogue import load_catalogue
-from whypending.pipeline.analyzer import Analyzer
 from whypending.report import build_report, render
-from whypending.sql.reading import reader_on
+from whypending.sql.client import reader_on
+from whypending.writer.analyzer import Analyzer
 
 SEEDS = int(os.environ.get("WHYPENDING_TEST_SEEDS", "4"))
 # Each of these has found a fault.

@@ -9,8 +9,8 @@ import pytest
 from tests.cli.support import NEVER_JOINED, NOW, call
 from tests.resilience.driver import COPIED, HALF_COPIED
 from tests.resilience.support import DB, changed, driven, error_of, run, run_short_of_room, stored
-from whypending.sql import schema
-from whypending.sql.database import open_database
+from whypending.sql.store import schema
+from whypending.sql.store.database import open_database
 
 VERSION = len(schema.migrations())
 COPY = f"{DB}.v{VERSION}"

@@ -14,7 +14,7 @@ from tests.servers.processes import free_port
 from tests.watching.fake_api import write_kubeconfig
 from whypending import api
 from whypending.dashboards.queries import panel_queries
-from whypending.sql import schema
+from whypending.sql.store import schema
 
 FLEET = api.Settings(db="fleet.duckdb")
 COMMENTS = (

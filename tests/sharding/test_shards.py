@@ -8,9 +8,9 @@ import pytest
 
 from tests.engine.stores import contents, differences, fleet_of, simulated
 from whypending import api
-from whypending.pipeline.importing import into_kafka
+from whypending.admin.importing import into_kafka
 from whypending.simulate import TEAM_LABEL
-from whypending.sql.database import open_database
+from whypending.sql.store.database import open_database
 
 pytestmark = pytest.mark.servers
 

@@ -12,7 +12,7 @@ from whypending.ingest.sink import QueueSink, SinkClosedError
 from whypending.ingest.watching import WatchStats
 from whypending.ingest.watching.clock import ServerClock
 from whypending.ingest.watching.resources import Resource, listings
-from whypending.pipeline.vitals import Vitals
+from whypending.telemetry.vitals import Vitals
 
 NOON = 1_800_000_000
 

@@ -94,7 +94,7 @@ def ask_live(question: Question, settings: api.Settings, ask: Callable[[api.Sett
 
     A first look falls back only to the context's own namespace, which need not be where the user has rights.
     """
-    from whypending.explain.selecting import target_of
+    from whypending.explain.load.selecting import target_of
 
     watch = settings.watch
     watch = replace(

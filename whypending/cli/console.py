@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from whypending.model.settings.monitoring import LogSettings
 from whypending.model.text import printable
-from whypending.pipeline import logs
+from whypending.telemetry import logs
 
 log = logging.getLogger("whypending.cli")
 

@@ -5,15 +5,17 @@ from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
-from whypending.explain import details, endings, history, selecting, templates, unready, wording
-from whypending.explain.cases import Case, Detail, case_of
-from whypending.explain.chains import Chains
+from whypending.explain import wording
+from whypending.explain.advice import details, endings, templates
+from whypending.explain.advice.cases import Case, Detail, case_of
+from whypending.explain.advice.chains import Chains
+from whypending.explain.advice.limits import Coverage, doubts
 from whypending.explain.findings import Finding, Query
-from whypending.explain.limits import Coverage, doubts
-from whypending.explain.rows import Conclusion, Sighting
-from whypending.explain.surroundings import Surroundings
+from whypending.explain.load import history, selecting, unready
+from whypending.explain.load.rows import Conclusion, Sighting
+from whypending.explain.load.surroundings import Surroundings
 from whypending.model.catalogue import UNKNOWN, Catalogue, FailureClass, commands, load_catalogue
-from whypending.sql.reading import Reader
+from whypending.sql.client import Reader
 
 # Opens the fix of a problem that is over.
 NO_NEED = "Nothing is needed now. If it recurs: "

@@ -8,7 +8,6 @@ from whypending.model.catalogue import catalogue_of
 from whypending.model.errors import InputError
 from whypending.model.settings import Settings
 from whypending.model.settings.report import find_zone
-from whypending.pipeline.names import require_on_record
 from whypending.report import summary
 from whypending.report.definitions import DEFINITIONS
 from whypending.report.figures import Report, WeekFigures
@@ -16,7 +15,8 @@ from whypending.report.measuring import basis, batch, capacity, hours, incidents
 from whypending.report.measuring.scope import Scope
 from whypending.report.weeks import Week, WeekError, runs
 from whypending.report.wording import data_held, listed
-from whypending.sql.reading import Reader
+from whypending.sql.client import Reader
+from whypending.sql.client.names import require_on_record
 
 # Totals are compared only if the less watched of two weeks has this share of the other's hours.
 _ALIKE = 0.9

@@ -23,9 +23,9 @@ def command(settings: api.Settings, question: asking.Question, mask_names: bool)
         raise click.UsageError("Name what to bundle: NAMESPACE/NAME or --incident ID.")
 
     def of_records(records: list[Record]) -> str:
-        from whypending.explain.bundling import bundle
-        from whypending.pipeline.analyzer import analyze_in_memory
-        from whypending.sql.reading import reader_on
+        from whypending.bundle.bundling import bundle
+        from whypending.sql.client import reader_on
+        from whypending.writer.analyzer import analyze_in_memory
 
         with closing(analyze_in_memory(records, settings)) as connection:
             return bundle(reader_on(connection), query, mask_names)
@@ -41,10 +41,10 @@ def command(settings: api.Settings, question: asking.Question, mask_names: bool)
 
 
 def _of_files(question: asking.Question, query: "api.Query", mask_names: bool, settings: api.Settings) -> str:
-    from whypending.explain.bundling import bundle
+    from whypending.admin.previewing import previewed
+    from whypending.bundle.bundling import bundle
     from whypending.ingest.readers import Tally, read_inputs
-    from whypending.pipeline.previewing import previewed
-    from whypending.sql.reading import reader_on
+    from whypending.sql.client import reader_on
 
     tally = Tally()
     chunks = read_inputs(

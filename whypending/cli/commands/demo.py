@@ -33,8 +33,8 @@ def command(_settings: api.Settings, db: str) -> None:
 
     It replaces an earlier demo's store, and refuses any other.
     """
+    from whypending.admin.demo_store import load_demo
     from whypending.explain import render_text
-    from whypending.pipeline.demo_store import load_demo
     from whypending.simulate import TEAM_LABEL
 
     # The user's own deadlines and rules describe their fleet, not this one. Every fact is kept, for `bundle`.

@@ -13,7 +13,7 @@ from whypending.cli import console, options
 @options.pass_settings
 def command(settings: api.Settings, dry_run: bool, force: bool) -> None:
     """Apply retention now; `run` and `analyze` do so by themselves."""
-    from whypending.pipeline import chores
+    from whypending.admin import chores
 
     count, losses = chores.prune(settings, force=force, dry_run=dry_run)
     if dry_run:

@@ -15,7 +15,7 @@ def command(settings: api.Settings) -> None:
 
     History whose facts have been pruned stays as it is.
     """
-    from whypending.pipeline import stores
+    from whypending.writer import stores
 
     if "analysis.join_deadline_seconds" in options.given() and stores.is_held(settings.db):
         raise api.WhypendingError(

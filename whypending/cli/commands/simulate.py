@@ -80,7 +80,7 @@ def command(
     )
     simulation = Simulation(fleet)
     if to_kafka:
-        from whypending.pipeline.importing import into_kafka
+        from whypending.admin.importing import into_kafka
 
         into_kafka(simulation.records(), settings)
         console.note(f"Sent the simulated fleet to the topic {settings.kafka.topic}.")

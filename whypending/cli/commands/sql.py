@@ -26,7 +26,7 @@ def command(settings: api.Settings, query: str, output_format: str) -> None:
 
     QUERY is DuckDB's SQL, or - to read it from standard input. "SHOW TABLES" lists what there is.
     """
-    from whypending.sql.output import write_result
+    from whypending.sql.client.output import write_result
 
     if query == "-":
         query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")

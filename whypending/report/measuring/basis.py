@@ -10,7 +10,7 @@ from whypending.report.figures import Basis, Coverage, Gap, Loss
 from whypending.report.measuring.hours import IS_FAULT
 from whypending.report.measuring.scope import DIGITS, IN_CLUSTER, IN_SCOPE, Scope, in_week, share
 from whypending.report.weeks import Week, runs
-from whypending.sql.reading import Reader
+from whypending.sql.client import Reader
 
 Stretch = tuple[datetime, datetime]
 

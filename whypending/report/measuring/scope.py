@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import msgspec
 
 from whypending.report.weeks import Week
-from whypending.sql.reading import Reader
+from whypending.sql.client import Reader
 
 T = TypeVar("T")
 

@@ -1,0 +1,111 @@
+"""What a pod's status says is wrong with it, and when it says that all is well again."""
+
+from typing import NamedTuple
+
+import polars as pl
+
+from whypending.analytics.frames import TICK, TIME, following, schema_of, stack
+from whypending.analytics.observe import spans
+
+_STATES = schema_of(
+    "subject cluster namespace name uid topic reason message tolerations usual_class",
+    times="known_at next_at since seen_at",
+    counts="life version",
+)
+
+
+class _Source(NamedTuple):
+    """A part of the status. `usual_class` holds where no rule knows its words."""
+
+    topic: str
+    is_present: pl.Expr
+    reason: str
+    message: str
+    since: pl.Expr
+    usual_class: pl.Expr | None = None
+
+
+def _sources() -> list[_Source]:
+    def has(column: str) -> pl.Expr:
+        return pl.col(column).is_not_null()
+
+    undated = pl.lit(None, TIME)
+    refused = ~pl.col("scheduled") & pl.col("scheduled_reason").ne_missing("SchedulingGated")
+    crashed = (pl.col("exit_code") != 0) & ~has("deleting_at") & ~pl.col("ready").fill_null(False)
+    # Whether a failed pod of a Job matters is for the Job to say, unless the pod is all that was printed.
+    on_its_own = pl.col("owner_kind").ne_missing("Job") | ~has("created_at")
+    of_exit = (
+        pl.when(crashed & (pl.col("restarts") >= 2))
+        .then(pl.lit("crash_loop"))
+        .when(crashed & (pl.col("phase") == "Failed") & on_its_own)
+        .then(pl.lit("unknown"))
+    )
+    return [
+        # The condition's time is that of the first verdict, not of this one.
+        _Source(
+            "verdict", refused & has("scheduled_message"), "scheduled_reason", "scheduled_message", undated
+        ),
+        _Source("status", has("reason"), "reason", "message", pl.coalesce("disrupted_at", "finished_at")),
+        _Source(
+            "disruption",
+            has("disruption_reason"),
+            "disruption_reason",
+            "disruption_message",
+            pl.col("disrupted_at"),
+        ),
+        _Source("waiting", has("waiting_reason"), "waiting_reason", "waiting_message", undated),
+        _Source("exit", has("exit_reason"), "exit_reason", "exit_message", pl.col("exited_at"), of_exit),
+    ]
+
+
+def sightings(versions: pl.DataFrame) -> pl.DataFrame:
+    """The scheduler's verdict, the pod's own failure and its containers' states."""
+    sources = _sources()
+    troubled = versions.with_row_index("version").filter(
+        pl.any_horizontal(each.is_present for each in sources)
+    )
+    if troubled.is_empty():
+        return troubled
+    states = stack(
+        (
+            troubled.filter(each.is_present).with_columns(
+                topic=pl.lit(each.topic),
+                reason=each.reason,
+                message=each.message,
+                since=each.since,
+                usual_class=each.usual_class,
+            )
+            for each in sources
+        ),
+        _STATES,
+    )
+    lasts = pl.col("topic").is_in(["verdict", "waiting"])
+    return spans.runs(states).with_columns(
+        kind=pl.lit("Pod"),
+        undated=pl.col("seen_at").is_null(),
+        # Keeps the order of versions that a file gives one time.
+        at=pl.col("at") + pl.duration(microseconds=pl.int_range(pl.len()).over("life", "topic")),
+        tolerations=pl.when(pl.col("topic") == "verdict").then("tolerations"),
+        # An exit stays in the status long after the container has recovered.
+        standing=lasts,
+        until=pl.when(lasts).then("until"),
+    )
+
+
+def recoveries(versions: pl.DataFrame) -> pl.DataFrame:
+    # A restart can be too quick to show in the Ready condition, so Ready counts from the last exit.
+    ready_at = pl.max_horizontal("ready_changed_at", pl.col("exited_at") + TICK)
+    running = pl.col("started_at").is_not_null() & pl.col("waiting_reason").is_null()
+    over = pl.col("phase").is_in(["Succeeded", "Failed"]) | (
+        pl.col("is_last") & pl.col("gone_at").is_not_null()
+    )
+    return versions.select(
+        "subject",
+        at=pl.when(over)
+        .then(pl.coalesce(pl.when(following("known_at", "life").is_null()).then("gone_at"), "known_at"))
+        .when("ready")
+        .then(pl.coalesce(ready_at, "known_at"))
+        .when(running)
+        .then("started_at"),
+        ends=pl.when(over).then(pl.lit("life")).when("ready").then(pl.lit("all")).otherwise(pl.lit("start")),
+    ).drop_nulls("at")

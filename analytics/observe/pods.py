@@ -1,0 +1,180 @@
+"""One row for each pod's life."""
+
+import polars as pl
+
+from whypending.analytics.facts import about_a_pod
+from whypending.analytics.observe.owners import top_owner
+
+_FROM_FIRST_VERSION = [
+    *("subject", "cluster", "namespace", "labels", "owner_kind", "owner_name", "owner_uid", "scheduler"),
+    *("priority", "priority_class", "image", "gates", "volume_claims", "host_ports", "topology_rules"),
+    *("cpu", "memory", "gpus", "gpu_slices", "gpu_resource", "resources"),
+]
+_KUBELET_REASONS = ["Pulling", "Pulled", "Created", "Started", "Killing", "SandboxChanged"]
+_PULL_TIME = r" in (?:([0-9]+)h)?(?:([0-9]+)m)?([0-9.]+)(ms|s)\b"
+
+
+def lives(versions: pl.DataFrame, events: pl.DataFrame, signals: pl.DataFrame) -> pl.DataFrame:
+    """Pods on record, and those known from their events alone."""
+    heard = (
+        signals.filter(pl.col("kind") == "Pod")
+        .group_by("subject")
+        .agg(
+            first_signal=pl.col("at").min(),
+            last_signal=pl.col("at").max(),
+            first_fault=pl.col("at").filter(pl.col("role") == "fault").min(),
+            last_fault=pl.col("at").filter(pl.col("role") == "fault").max(),
+            last_verdict=pl.col("at").filter(pl.col("role") == "verdict", ~pl.col("vague")).max(),
+        )
+    )
+    both = (
+        _from_records(versions)
+        .lazy()
+        .join(
+            _from_events(events).lazy(), on=["subject", "cluster"], how="full", coalesce=True, suffix="_told"
+        )
+        .join(heard.lazy(), on="subject", how="left")
+    )
+    has_record = pl.col("has_record").fill_null(False)
+    node = pl.coalesce("node", "node_told")
+    is_placed = node.is_not_null() | pl.col("placed").fill_null(False)
+    # The condition has whole seconds, like the creation time that it is measured from.
+    scheduled_at = pl.coalesce(
+        "scheduled_at", pl.when(has_record).then(pl.col("assigned_at").dt.truncate("1s")), "assigned_at"
+    )
+    first_at = pl.min_horizontal("created_at", "first_event", "first_signal", "first_known")
+    still_refused = (
+        pl.col("last_verdict") > pl.max_horizontal("first_kubelet_event", "last_fault")
+    ).fill_null(False)
+    bound_by = pl.coalesce(
+        scheduled_at,
+        pl.when((~has_record & ~still_refused) | is_placed).then(
+            pl.min_horizontal("first_kubelet_event", "first_fault")
+        ),
+        pl.when(is_placed).then(first_at),
+        # The events of a Kueue Workload, pasted without its name, pass for a pod's.
+        pl.when(~has_record & (pl.col("admitted_at") >= pl.col("last_signal"))).then("admitted_at"),
+    )
+    # Lifting a gate leaves no time on the pod. Without a watcher, the scheduler's first word dates it.
+    tried_at = pl.when(pl.col("ungated_at").is_not_null()).then(
+        pl.min_horizontal("refused_at", "scheduled_at")
+    )
+    ungated_at = (
+        pl.when("watched")
+        .then(pl.min_horizontal("ungated_at", "scheduled_at"))
+        .otherwise(pl.coalesce(tried_at, "ungated_at"))
+    )
+    return (
+        both.with_columns(
+            *(pl.coalesce(name, f"{name}_told") for name in ("namespace", "pod", "pod_uid")),
+            *(pl.col(name).fill_null(False) for name in ("has_record", "watched", "prebound")),
+            node=node,
+            first_at=first_at,
+            scheduled_at=scheduled_at,
+            bound_by=pl.when(bound_by < first_at).then(first_at).otherwise(bound_by),
+            started_at=pl.coalesce("started_at", pl.when(~has_record).then("started_at_told")),
+            last_heard_at=pl.max_horizontal("last_event", "last_signal"),
+            **top_owner(),
+        )
+        .with_columns(
+            queued_at=pl.when("gated").then(ungated_at).otherwise("created_at"),
+        )
+        .drop(
+            pl.selectors.ends_with("_told"),
+            *("first_signal", "last_signal", "first_fault", "first_event", "last_event", "first_known"),
+            *("last_fault", "last_verdict", "first_kubelet_event", "assigned_at", "refused_at"),
+            *("placed", "gated", "ungated_at", "admitted_at"),
+        )
+        .collect(engine="in-memory")
+    )
+
+
+def _from_records(versions: pl.DataFrame) -> pl.DataFrame:
+    bound = pl.col("node").is_not_null()
+    gated = pl.col("gates").fill_null("") != ""
+    finished = pl.col("phase").is_in(["Succeeded", "Failed"])
+    # Binding sets the node and the condition in one write, so a node alone means no scheduler.
+    prebound = (bound & pl.col("scheduled").is_null() & (pl.col("phase") == "Pending")) | (
+        pl.col("owner_kind") == "Node"
+    )
+    moments = (
+        versions.lazy()
+        .select(
+            "life",
+            watched=pl.col("seen_at").is_not_null() & pl.col("created_at").is_not_null(),
+            prebound=prebound.fill_null(False),
+            # A fragment of a pod may show its containers and not its node.
+            placed=pl.col("scheduled").fill_null(False)
+            | pl.coalesce("waiting_reason", "exit_reason").is_not_null(),
+            gated=gated,
+            ungated_at=pl.when(~gated).then("known_at"),
+            scheduled_at=pl.when("scheduled").then("scheduled_changed_at"),
+            started_at="started_at",
+            ready_at=pl.when("ready").then("ready_changed_at"),
+            ended_at=pl.min_horizontal(
+                pl.when(finished).then(pl.coalesce("finished_at", "known_at")),
+                pl.when(~bound).then("deleting_at"),
+                "gone_at",
+            ),
+        )
+        .group_by("life")
+        .agg(pl.col("watched", "prebound", "placed", "gated").any(), pl.selectors.datetime().min())
+        .sort("life")
+        .drop("life")
+        .collect(engine="in-memory")
+    )
+    first = versions.filter("is_first").select(
+        *_FROM_FIRST_VERSION,
+        "created_at",
+        pod="name",
+        pod_uid="uid",
+        first_known="known_at",
+        has_record=pl.lit(True),
+    )
+    # A queue may add to these while the pod is gated, and anyone may add a toleration.
+    last = versions.filter("is_last").select("node", "selector", "affinity", "tolerations")
+    return first.hstack(last).hstack(moments)
+
+
+def _from_events(events: pl.DataFrame) -> pl.DataFrame:
+    reason, message = pl.col("reason"), pl.col("message")
+    assigned = message.str.starts_with("Successfully assigned ")
+    pull = pl.when(reason == "Pulled").then(message).str.extract_groups(_PULL_TIME).struct
+    pull_seconds = (
+        pull[0].cast(pl.Float64).fill_null(0) * 3600
+        + pull[1].cast(pl.Float64).fill_null(0) * 60
+        + pull[2].cast(pl.Float64, strict=False) / pl.when(pull[3] == "ms").then(1000).otherwise(1)
+    )
+    already_there = (reason == "Pulled") & message.str.contains("already present", literal=True)
+    return (
+        events.lazy()
+        .filter(about_a_pod())
+        .select(
+            "subject",
+            "cluster",
+            "namespace",
+            pod="name",
+            pod_uid=pl.coalesce(
+                "object_uid",
+                pl.format("~{}/{}", pl.col("namespace").fill_null(""), pl.col("name").fill_null("")),
+            ),
+            node=pl.when(assigned).then(message).str.extract(r" to (?:node )?(\S+)"),
+            refused_at=pl.when(reason == "FailedScheduling").then("first_seen"),
+            assigned_at=pl.when(assigned).then("first_seen"),
+            admitted_at=pl.when(reason == "Admitted").then("last_seen"),
+            first_kubelet_event=pl.when(reason.is_in(_KUBELET_REASONS)).then("first_seen"),
+            started_at=pl.when(reason == "Started").then("first_seen"),
+            first_event="first_seen",
+            last_event="last_seen",
+            image_pull_seconds=pl.when("is_last").then(
+                pl.coalesce(pull_seconds, pl.when(already_there).then(0.0))
+            ),
+        )
+        .group_by("subject")
+        .agg(
+            pl.col("cluster").first(),
+            pl.exclude("cluster", "last_event", "admitted_at", "image_pull_seconds").min(),
+            pl.col("last_event", "admitted_at", "image_pull_seconds").max(),
+        )
+        .collect(engine="in-memory")
+    )

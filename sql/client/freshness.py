@@ -1,0 +1,42 @@
+"""How old each cluster's data is, so that nothing is said of the present on the strength of the past."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from whypending.model.settings import Settings
+from whypending.model.times import latest_believable
+from whypending.sql.client import Reader
+
+_OLD = timedelta(minutes=10)
+# The clock goes on while any kind is watched, and what matters is when pods were.
+_AGES = """
+    SELECT cluster, coalesce(bool_or(watched), false) AS is_watched,
+           CASE WHEN is_watched AND min(clock) <= $1::TIMESTAMPTZ
+                THEN coalesce(max(ended_at) FILTER (kind = 'Pod'), min(clock)) ELSE min(clock) END AS as_of
+    FROM work.clusters LEFT JOIN work.coverage USING (cluster)
+    WHERE clock IS NOT NULL GROUP BY cluster ORDER BY as_of, cluster
+"""
+
+
+@dataclass(frozen=True)
+class Age:
+    cluster: str
+    # When its pods were last looked at.
+    as_of: datetime
+    is_watched: bool
+    is_retired: bool
+
+    @property
+    def is_old(self) -> bool:
+        return self.as_of < datetime.now(UTC) - _OLD
+
+    @property
+    def is_in_the_future(self) -> bool:
+        return self.as_of > latest_believable()
+
+
+def of_clusters(reader: Reader, settings: Settings) -> list[Age]:
+    """The oldest first."""
+    retired = {name for name, own in settings.clusters.items() if own.retired}
+    rows = reader.query(_AGES, [latest_believable().isoformat()]).rows
+    return [Age(name, as_of, is_watched, name in retired) for name, is_watched, as_of in rows]

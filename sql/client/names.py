@@ -1,0 +1,45 @@
+"""Tells a name with nothing wrong from a name that was never seen, so that a typo is not good news."""
+
+from whypending.model.errors import InputError
+from whypending.sql.client import Reader
+
+_CLUSTERS = "SELECT cluster FROM clusters ORDER BY 1"
+_NODE = """
+    SELECT count(*) > 0 FROM (
+        SELECT cluster, node FROM work.nodes
+        UNION ALL SELECT cluster, node FROM work.pod_waits
+        UNION ALL SELECT cluster, name FROM work.events WHERE kind = 'Node'
+    ) WHERE node = $1 AND cluster = coalesce($2::VARCHAR, cluster)
+"""
+_SUBJECT = """
+    SELECT count(*) > 0 FROM (
+        SELECT cluster, namespace, pod AS name FROM work.pod_waits
+        UNION ALL SELECT cluster, namespace, workload FROM work.pod_waits
+        UNION ALL SELECT cluster, namespace, owner_name FROM work.pod_lives
+        UNION ALL SELECT cluster, namespace, workload FROM work.admissions
+        UNION ALL SELECT cluster, namespace, name FROM work.object_states
+        UNION ALL SELECT cluster, namespace, name FROM work.events
+        UNION ALL SELECT cluster, NULL, node FROM work.nodes
+    ) WHERE name = $1 AND cluster = coalesce($2::VARCHAR, cluster)
+      AND ($3::VARCHAR = '' OR coalesce(namespace, $3::VARCHAR) = $3::VARCHAR)
+"""
+
+
+def no_such_cluster(name: str, known: list[str]) -> InputError:
+    return InputError(f"No cluster {name} is on record. There are: {', '.join(known[:20]) or 'none'}.")
+
+
+def require_on_record(reader: Reader, target: str | None, *, cluster: str | None, node: str | None) -> None:
+    """Raises `InputError` for the first of these names that nothing on record has."""
+
+    def holds(statement: str, *parameters: object) -> bool:
+        return bool(reader.query(statement, parameters).rows[0][0])
+
+    if cluster and cluster not in (known := [name for (name,) in reader.query(_CLUSTERS).rows]):
+        raise no_such_cluster(cluster, known)
+    if node and not holds(_NODE, node, cluster):
+        raise InputError(f"No node {node} is on record. The table `nodes` lists them.")
+    if target:
+        namespace, _, name = target.rpartition("/")
+        if not holds(_SUBJECT, name, cluster, namespace):
+            raise InputError(f"Nothing called {target} is on record. Check NAMESPACE/NAME, or leave it out.")

@@ -1,0 +1,1 @@
+"""Commands that fill, copy and check a store."""

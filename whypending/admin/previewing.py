@@ -1,0 +1,71 @@
+"""Findings with no store of the user's: the engine's usual path, into memory or a temporary file."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+
+import duckdb
+
+from whypending.admin import importing
+from whypending.ingest.readers import Tally
+from whypending.model.errors import InputError
+from whypending.model.records import Record
+from whypending.model.settings import Settings
+from whypending.sql.store.database import open_for_findings
+
+log = logging.getLogger(__name__)
+
+# More than this takes less memory by way of a file.
+MOST_IN_MEMORY = 25_000
+_SET_ASIDE = "SELECT count(*), min(error) FROM work.rejected_records WHERE record IS NOT NULL"
+
+
+def analyze_for_findings(records: Sequence[Record], settings: Settings) -> duckdb.DuckDBPyConnection:
+    """DuckDB makes the tables on one core while Python loads the engine on another."""
+    with ThreadPoolExecutor(1) as pool:
+        opening = pool.submit(open_for_findings)
+        from whypending.writer.analyzer import analyze_in_memory
+
+        return analyze_in_memory(records, settings, opening.result)
+
+
+@contextmanager
+def previewed(
+    chunks: importing.Chunks,
+    tally: Tally,
+    settings: Settings,
+    *,
+    namespace: str | None = None,
+    is_about_one: bool = False,
+) -> Iterator[duckdb.DuckDBPyConnection]:
+    """A store that holds this input alone, for as long as the block lasts.
+
+    Unless the question `is_about_one` subject or node, raises `InputError` if too many in its `namespace`,
+    or in all, would have to be explained.
+    """
+    tally.is_preview = True
+    chunks, is_small = importing.look_ahead(importing.meaningful(chunks, tally, settings), MOST_IN_MEMORY)
+    if is_small:
+        importing.log_doubts(tally)
+        with closing(
+            analyze_for_findings([record for chunk in chunks for record in chunk], settings)
+        ) as small:
+            _name_unused(small, tally)
+            yield small
+        return
+    from whypending.admin.scratch_store import scratch_store
+
+    with scratch_store(chunks, settings, namespace, is_about_one) as large:
+        importing.log_doubts(tally)
+        _name_unused(large, tally)
+        yield large
+
+
+def _name_unused(store: duckdb.DuckDBPyConnection, tally: Tally) -> None:
+    """Records that were read and then rejected. Without a word of them, the answer would be an all-clear."""
+    [(rejected, error)] = store.execute(_SET_ASIDE).fetchall()
+    if rejected and rejected >= tally.read.total():
+        raise InputError(f"No record of the input can be used: {error}.")
+    if rejected:
+        log.warning("%d records were read and could not be used. Of one: %s.", rejected, error)

@@ -1,0 +1,1 @@
+"""A finding's evidence as one redacted file."""

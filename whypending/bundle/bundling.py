@@ -1,0 +1,180 @@
+"""The least evidence from which the engine draws the same conclusion again."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime, timedelta
+
+import msgspec
+
+from whypending.bundle import relevance
+from whypending.bundle.masking import masked
+from whypending.explain.findings import Query
+from whypending.explain.load import history, selecting
+from whypending.explain.load.rows import Conclusion, in_batches
+from whypending.explain.render.encoding import terminal_safe_json
+from whypending.ingest.redaction import redact_records
+from whypending.model.errors import InputError, WhypendingError
+from whypending.model.records import (
+    EventRecord,
+    Fact,
+    GroupRecord,
+    Heartbeat,
+    Listing,
+    NodeRecord,
+    ObjectRecord,
+    PodRecord,
+    Record,
+)
+from whypending.model.text import printable
+from whypending.sql.client import Reader
+
+BUNDLE_VERSION = 1
+# More replicas of one problem prove nothing more.
+MAX_SUBJECTS = 25
+# An earlier failure, or a watcher's start, still bears on a problem this much later.
+_BEFORE = timedelta(hours=1)
+_AFTER = timedelta(minutes=10)
+
+_TABLES: dict[str, type[Fact]] = {
+    "pod_facts": PodRecord,
+    "node_facts": NodeRecord,
+    "object_facts": ObjectRecord,
+    "event_facts": EventRecord,
+}
+_OF_SUBJECTS = "subject IN (SELECT unnest($1::VARCHAR[]))"
+
+# The autoscaler's own events and status are kept by the day, for all groups together.
+_GROUP_EVENTS = """
+FROM work.event_facts e WHERE EXISTS (
+    FROM work.signals g
+    WHERE g.subject = e.subject AND g.message = e.message AND g.cluster = $2 AND g.kind <> 'Pod'
+      AND (list_contains($1::VARCHAR[], g.node_group)
+           OR (g.role = 'failure' AND g.node_group IS NULL AND g.claim IS NULL AND g.kind = 'ConfigMap')))
+  AND e.last_seen >= $3::TIMESTAMPTZ AND e.first_seen <= $4::TIMESTAMPTZ
+"""
+_GROUP_STATUS = """
+FROM work.group_facts f
+WHERE cluster = $2 AND observed_at <= $4::TIMESTAMPTZ AND list_contains($1::VARCHAR[], name)
+QUALIFY coalesce(lead(observed_at) OVER (PARTITION BY name ORDER BY observed_at) > $3::TIMESTAMPTZ, true)
+"""
+_COVERAGE = """
+SELECT kind, namespace, watched, started_at, ended_at FROM work.coverage
+WHERE cluster = $1 AND ended_at >= $2::TIMESTAMPTZ AND kind IS NOT NULL ORDER BY ALL
+"""
+_ENDS = f"""
+SELECT 'Pod', pod_uid, gone_at FROM work.pod_lives JOIN work.subjects USING (subject)
+WHERE {_OF_SUBJECTS} AND has_record AND gone_at IS NOT NULL
+UNION ALL
+SELECT 'Node', node_uid, removed_at FROM work.nodes WHERE {_OF_SUBJECTS} AND removed_at IS NOT NULL
+UNION ALL
+SELECT kind, uid, max(valid_to) FROM work.object_states WHERE {_OF_SUBJECTS}
+GROUP BY ALL HAVING bool_and(valid_to IS NOT NULL)
+ORDER BY ALL
+"""
+_UNSEEN = f"SELECT uid, last_seen_at, missing_at FROM work.unseen WHERE {_OF_SUBJECTS}"
+
+
+def bundle(reader: Reader, query: Query, mask_names: bool = False) -> str:
+    """JSON that `explain -f` reads back."""
+    rows = _chosen(reader, query)
+    first = rows[0]
+    scale_ups = {each for own in history.scale_ups(reader, rows).values() for each in own}
+    moments = [at for row in rows for at in (row.since, row.ended_at) if at]
+    now = first.clock or max(moments)
+    began = min([now, *moments, *(each.triggered_at for each in scale_ups)])
+    ended = max(row.ended_at or now for row in rows)
+    relevant = relevance.find(reader, rows, scale_ups, began, ended)
+
+    facts = list(_facts(reader, relevant))
+    if not facts and not relevant.groups:
+        raise WhypendingError("The records behind this finding have been pruned. Bundle a more recent one.")
+    if relevant.groups:
+        bounds = [sorted(relevant.groups), first.cluster, *_stamps(began - _BEFORE, ended + _AFTER)]
+        facts += _converted(reader, EventRecord, _GROUP_EVENTS, bounds)
+        facts += _converted(reader, GroupRecord, _GROUP_STATUS, bounds)
+    records: list[Record] = [
+        *facts,
+        *_listings(reader, first.cluster, relevant.told | relevant.present, facts),
+        *_heartbeats(reader, first, began - _BEFORE, now),
+    ]
+    # An earlier version, which knew fewer forms of credential, may have stored these.
+    records = redact_records(records)
+    if mask_names:
+        records = masked(records)
+    lines = sorted({msgspec.json.encode(record) for record in _with_narrow_listings(records)})
+    # Records that began in the first column would look like JSON lines to a reader.
+    head = b'{"bundle": %d, "now": %s, "records": [\n' % (BUNDLE_VERSION, msgspec.json.encode(now))
+    return terminal_safe_json(head + b",\n".join(b"  " + line for line in lines) + b"\n]}")
+
+
+def _chosen(reader: Reader, query: Query) -> list[Conclusion]:
+    if query.target is None and query.incident is None:
+        raise WhypendingError("Say what to bundle: NAMESPACE/NAME, or --incident ID.")
+    rows = selecting.select(reader, query)
+    if not rows:
+        wanted = printable(query.target or query.incident or "")
+        raise InputError(f"There is no finding for '{wanted}'. List them with: whypending explain --all")
+    if len(clusters := sorted({row.cluster for row in rows})) > 1:
+        raise WhypendingError(
+            f"That name is in several clusters ({printable(', '.join(clusters))}). Choose one with --cluster."
+        )
+    if query.incident is None:
+        # What is wrong now, or else the last thing that was.
+        latest = rows[0].ended_at
+        rows = [r for r in rows if r.ended_at is None or (latest and r.ended_at >= latest - _AFTER)]
+    # One subject for each cause comes before a second for any.
+    leading = {row.root_cause: row for row in reversed(rows)}
+    return sorted(rows, key=lambda row: leading[row.root_cause] is not row)[:MAX_SUBJECTS]
+
+
+def _stamps(*moments: datetime) -> list[str]:
+    return [moment.isoformat() for moment in moments]
+
+
+def _facts(reader: Reader, relevant: relevance.Relevant) -> Iterator[Fact]:
+    for table, record in _TABLES.items():
+        for batch in in_batches(relevant.told if record is EventRecord else relevant.told | relevant.present):
+            yield from _converted(reader, record, f"FROM work.{table} WHERE {_OF_SUBJECTS}", [batch])
+
+
+def _converted(reader: Reader, record: type[Fact], source: str, parameters: Sequence[object]) -> list[Fact]:
+    found = reader.query(f"SELECT * {source}", parameters).dicts()
+    return [
+        msgspec.convert({name: value for name, value in values.items() if value is not None}, record)
+        for values in found
+    ]
+
+
+def _listings(
+    reader: Reader, cluster: str, subjects: Collection[str], facts: Sequence[Fact]
+) -> Iterator[Listing]:
+    """For an object that went unseen: its last sighting, and the list that lacked it, through its uid."""
+    deleted = {fact.uid for fact in facts if fact.deleted}
+    for batch in in_batches(subjects):
+        unseen = {uid: times for uid, *times in reader.query(_UNSEEN, [batch]).rows}
+        for kind, uid, gone_at in reader.query(_ENDS, [batch]).rows:
+            if uid in deleted or uid.startswith("~"):
+                continue
+            last_seen_at, missing_at = unseen.get(uid, (gone_at, gone_at))
+            if last_seen_at != missing_at:
+                yield Listing(cluster=cluster, kind=kind, listed_at=last_seen_at, through="", uids=uid)
+            if missing_at:
+                yield Listing(cluster=cluster, kind=kind, listed_at=missing_at, through=uid, uids="")
+
+
+def _with_narrow_listings(records: Sequence[Record]) -> Iterator[Record]:
+    """Each listing is cut down to its one object. Masking changes the order of uids, so this follows it."""
+    uids = {record.uid for record in records if isinstance(record, Fact)}
+    for record in records:
+        if isinstance(record, Listing) and (uid := record.through):
+            others = ",".join(sorted(other for other in uids if uid[:-1] < other < uid))
+            yield msgspec.structs.replace(record, after=uid[:-1], uids=others)
+        else:
+            yield record
+
+
+def _heartbeats(reader: Reader, row: Conclusion, since: datetime, now: datetime) -> Iterator[Heartbeat]:
+    """Who was looking, and when. The provider is stated, since the nodes that show it may be left out."""
+    provider = None if row.provider == "other" else row.provider
+    yield Heartbeat(cluster=row.cluster, started_at=now, ended_at=now, watched=False, provider=provider)
+    for stretch in reader.query(_COVERAGE, [row.cluster, since.isoformat()]).dicts():
+        yield Heartbeat(cluster=row.cluster, provider=provider, **stretch)

@@ -1,0 +1,179 @@
+"""Which subjects a conclusion rests on."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from whypending.explain import packed, wording
+from whypending.explain.load.rows import Conclusion, ScaleUp, node_subject
+from whypending.explain.load.surroundings import PREEMPTOR
+from whypending.model.providers import PLUGIN_OR_DRIVER
+from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL
+from whypending.sql.client import Reader
+
+# `$1` is a list of whatever each statement looks for; `$2`, the cluster; `$3` and `$4`, the stretch of time.
+_LISTED = "list_contains($1::VARCHAR[], {})"
+_SCOPE = "cluster = $2 AND coalesce({0} <= $4::TIMESTAMPTZ, true) AND coalesce({1} >= $3::TIMESTAMPTZ, true)"
+_NODES = f"FROM work.nodes WHERE {_SCOPE.format('registered_at', 'removed_at')}"
+_PODS = f"FROM work.pod_lives WHERE {_SCOPE.format('first_at', 'ended_at')}"
+_OBJECTS = f"FROM work.object_states WHERE {_SCOPE.format('valid_from', 'valid_to')}"
+_OWNER_DEPTH = 3
+
+# Telling these from their bystanders takes every node.
+_NEED_NODES = """untolerated_taint node_affinity_mismatch pod_affinity_conflict topology_spread
+    host_port_conflict no_matching_node_group insufficient_gpu gpu_fragmented insufficient_cpu
+    insufficient_memory insufficient_other node_unavailable node_never_ready gpu_device_plugin_missing
+    waiting_for_node scale_up_backoff autoscaler_max_size"""
+# The other pods that a class is about.
+_OTHER_PODS = {
+    "insufficient_gpu": "node IS NOT NULL AND gpus > 0",
+    "gpu_fragmented": "node IS NOT NULL AND gpus > 0",
+    "insufficient_cpu": "node IS NOT NULL AND gpus > 0",
+    "insufficient_memory": "node IS NOT NULL AND gpus > 0",
+    "host_port_conflict": "node IS NOT NULL AND host_ports <> ''",
+    "pod_affinity_conflict": f"node IS NOT NULL AND topology_rules <> '' AND {_LISTED.format('namespace')}",
+    "topology_spread": f"node IS NOT NULL AND topology_rules <> '' AND {_LISTED.format('namespace')}",
+    "service_no_endpoints": f"{_LISTED.format('namespace')} "
+    "QUALIFY row_number() OVER (PARTITION BY coalesce(workload, pod) ORDER BY pod) = 1",
+}
+_OTHER_KINDS = {
+    "pvc_unbound": ("StorageClass",),
+    "namespace_quota_exceeded": ("ResourceQuota",),
+    "queue_quota_wait": ("LocalQueue", "ClusterQueue"),
+    "pods_ready_timeout": ("LocalQueue", "ClusterQueue"),
+    "queue_misconfigured": ("LocalQueue", "ClusterQueue"),
+    "autoscaler_max_size": (KARPENTER_POOL, COREWEAVE_POOL),
+}
+
+
+@dataclass
+class Relevant:
+    # Subjects that are wanted with their events, and those that are wanted without.
+    told: set[str]
+    present: set[str]
+    groups: set[str]
+
+
+@dataclass
+class _Search:
+    reader: Reader
+    cluster: str
+    began: datetime
+    ended: datetime
+
+    def rows(self, sql: str, keys: Collection[str | None] = ()) -> list[tuple[str, ...]]:
+        # Naming every parameter lets a statement leave any of them out.
+        statement = (
+            f"WITH given AS (SELECT $1::VARCHAR[], $2::VARCHAR, $3::TIMESTAMPTZ, $4::TIMESTAMPTZ) {sql}"
+        )
+        bounds = [self.cluster, self.began.isoformat(), self.ended.isoformat()]
+        return self.reader.query(statement, [sorted(filter(None, keys)), *bounds]).rows
+
+    def subjects(self, source: str, keys: Collection[str | None] = ()) -> set[str]:
+        return {subject for (subject,) in self.rows(f"SELECT subject {source}", keys)}
+
+
+def find(
+    reader: Reader,
+    rows: Sequence[Conclusion],
+    scale_ups: Collection[ScaleUp],
+    began: datetime,
+    ended: datetime,
+) -> Relevant:
+    search = _Search(reader, rows[0].cluster, began, ended)
+    own = {row.subject for row in rows} | _pods_of_jobs(search, rows)
+    told = own | {node_subject(search.cluster, row.node) for row in rows if row.node}
+    told |= _owners(search, own) | _claims(search, rows) | _of_scale_ups(search, rows, scale_ups)
+    groups = {each.node_group for each in scale_ups} | {row.node_group for row in rows}
+    causes = {row.root_cause for row in rows}
+    if causes & {"scale_up_backoff", "autoscaler_max_size"}:
+        stopped = "scale_up_status = 'Backoff' OR target >= max_size"
+        sql = f"SELECT DISTINCT node_group FROM work.group_states WHERE cluster = $2 AND ({stopped})"
+        groups |= {group for (group,) in search.rows(sql)}
+    return Relevant(told, _surroundings(search, rows, causes) - told, set(filter(None, groups)))
+
+
+def _pods_of_jobs(search: _Search, rows: Sequence[Conclusion]) -> set[str]:
+    """A job that fails takes its cause from its pods."""
+    jobs = {f"{r.namespace}/{r.workload}/{r.root_cause}" for r in rows if r.kind != "Pod" and r.workload}
+    source = f"""FROM work.failures WHERE cluster = $2 AND kind = 'Pod' AND first_seen <= $4::TIMESTAMPTZ
+        AND {_LISTED.format("concat_ws('/', namespace, workload, failure_class)")}
+        QUALIFY row_number() OVER (PARTITION BY namespace, workload ORDER BY first_seen DESC, subject) <= 2"""
+    pods = search.subjects(source, jobs) if jobs else set()
+    if not pods:
+        return pods
+    nodes = search.rows(f"SELECT node FROM work.pod_lives WHERE {_LISTED.format('subject')}", pods)
+    return pods | {node_subject(search.cluster, node) for (node,) in nodes if node}
+
+
+def _owners(search: _Search, subjects: Collection[str]) -> set[str]:
+    """Owners all the way up, and the Workloads and ProvisioningRequests that hang from them."""
+    found = set(subjects)
+    sql = f"""SELECT subject FROM work.object_states o WHERE cluster = $2 AND EXISTS (
+        FROM (SELECT subject, uid, owner_uid FROM work.object_states
+              UNION ALL SELECT subject, pod_uid, owner_uid FROM work.pod_lives) AS known
+        WHERE {_LISTED.format("known.subject")} AND o.uid = known.owner_uid)
+    UNION SELECT subject FROM work.object_states WHERE kind IN ('Workload', 'ProvisioningRequest')
+        AND owner_uid IN (SELECT uid FROM work.object_states WHERE {_LISTED.format("subject")})"""
+    for _ in range(_OWNER_DEPTH):
+        more = {subject for (subject,) in search.rows(sql, found)} - found
+        if not more:
+            break
+        found |= more
+    return found
+
+
+def _claims(search: _Search, rows: Sequence[Conclusion]) -> set[str]:
+    return {
+        f"{search.cluster}/PersistentVolumeClaim/{row.namespace or ''}/{claim}"
+        for row in rows
+        for claim in packed.items(row.needs.volume_claims)
+    }
+
+
+def _of_scale_ups(search: _Search, rows: Sequence[Conclusion], scale_ups: Collection[ScaleUp]) -> set[str]:
+    """For each scale-up: a pod that triggered it, its claim and pool, and the nodes that it brought."""
+    names = {name for each in scale_ups for name in (each.claim, each.node_group, each.node_pool)}
+    names |= {name for row in rows for name in (row.node_group, row.node_pool)}
+    if not any(names):
+        return set()
+    own = {row.subject for row in rows}
+    linked = search.rows(
+        f"""SELECT scale_up_id, subject FROM work.scale_up_pods
+        WHERE NOT inferred AND {_LISTED.format("scale_up_id")} ORDER BY subject DESC""",
+        [each.scale_up_id for each in scale_ups],
+    )
+    triggers = dict(sorted(((scale_up, pod) for scale_up, pod in linked), key=lambda link: link[1] in own))
+    pools = f"""FROM work.object_states WHERE cluster = $2
+        AND kind IN ('NodeClaim', '{KARPENTER_POOL}', '{COREWEAVE_POOL}')
+        AND ({_LISTED.format("name")} OR {_LISTED.format("uid")})"""
+    # One older node shows which pool, zone and machine type a group stands for.
+    example = f"""FROM work.nodes WHERE cluster = $2 AND {_LISTED.format("node_pool")}
+        AND registered_at < $3::TIMESTAMPTZ
+        QUALIFY row_number() OVER (PARTITION BY node_pool, zone ORDER BY registered_at DESC, node) = 1"""
+    brought = {node_subject(search.cluster, node) for each in scale_ups for node in each.nodes or ()}
+    claims = {f"{search.cluster}/NodeClaim//{each.claim}" for each in scale_ups if each.claim}
+    return {
+        *triggers.values(),
+        *brought,
+        *claims,
+        *search.subjects(pools, names),
+        *search.subjects(example, names),
+    }
+
+
+def _surroundings(search: _Search, rows: Sequence[Conclusion], causes: Collection[str]) -> set[str]:
+    found, namespaces = set(), {row.namespace for row in rows}
+    if any(row.kind == "Pod" and row.root_cause in _NEED_NODES.split() for row in rows):
+        found |= search.subjects(_NODES)
+    for test in {_OTHER_PODS[cause] for cause in causes if cause in _OTHER_PODS}:
+        found |= search.subjects(f"{_PODS} AND {test}", namespaces)
+    for kind in {kind for cause in causes for kind in _OTHER_KINDS.get(cause, ())}:
+        here = f"(namespace IS NULL OR {_LISTED.format('namespace')})"
+        found |= search.subjects(f"{_OBJECTS} AND kind = '{kind}' AND {here}", namespaces)
+    if "gpu_device_plugin_missing" in causes:
+        plugins = f"{_OBJECTS} AND kind = 'DaemonSet' AND regexp_matches(name, ($1::VARCHAR[])[1])"
+        found |= search.subjects(plugins, [PLUGIN_OR_DRIVER])
+    if preemptors := {uid for row in rows if (uid := wording.search(PREEMPTOR, [row.message or ""]))}:
+        found |= search.subjects(f"FROM work.pod_lives WHERE {_LISTED.format('pod_uid')}", preemptors)
+    return found

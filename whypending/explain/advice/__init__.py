@@ -1,0 +1,1 @@
+"""Words for a finding: its summary, evidence, checks, fix and limits."""

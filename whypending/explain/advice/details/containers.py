@@ -1,0 +1,136 @@
+"""Containers that do not start, or do not stay up."""
+
+import re
+from dataclasses import replace
+
+from whypending.explain import packed, wording
+from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.details import nodes
+from whypending.explain.load.surroundings import Surroundings
+
+# Registries say "does not exist or may require authorization" in one breath, so that comes first.
+_PULL_FIXES = (
+    (
+        r"no space left on device",
+        "The node's disk is too full for {image}. Make the image smaller, or ask the platform team for "
+        "nodes with larger disks.",
+    ),
+    (
+        r"does not exist or may require",
+        "Check the name of image {image}. If it is right and private, add an imagePullSecret to {template}.",
+    ),
+    (
+        r"toomanyrequests|rate limit|\b429\b",
+        "Pull {image} through a mirror, or with an account's imagePullSecret.",
+    ),
+    (
+        r"unauthorized|forbidden|denied|authoriz|auth credentials|\b40[13]\b",
+        "The registry refuses {image}. Add an imagePullSecret that may read it to {template}, or ask the "
+        "platform team to give the nodes access.",
+    ),
+    (r"no match for platform|no matching manifest", "Build {image} for the node's architecture."),
+    (
+        r"not found|manifest unknown|notfound|invalid reference|invalidimagename",
+        "Correct the name or tag of {image} in {template}, or push that image.",
+    ),
+    (
+        r"i/o timeout|no such host|connection refused|x509|deadline exceeded",
+        "Check the registry in {image}. If it is right, ask the platform team why nodes cannot reach it.",
+    ),
+)
+_SPEC_FIXES = {
+    r"runAsNonRoot|non-root policy": "Set a numeric runAsUser other than 0 in {template}, or build the image "
+    "to run as such a user.",
+    r"exec format error": "Build the image for the node's architecture, or begin its script with a #! line.",
+    r"executable file not found|exec: \"|no command specified": "Correct the command in {template}, or put "
+    "that program in the image.",
+}
+_NO_RUNTIME = r'no runtime for "([^"]*)" is configured'
+_MISSING = re.compile(r'(?i)\b(secret|configmap)s? "([^"]+)" not found')
+_MISSING_KEY = re.compile(r"couldn't find key (\S+) in (Secret|ConfigMap) (\S+)")
+
+
+def _where(case: Case, around: Surroundings) -> str | None:
+    return (
+        f"It is on node {nodes.machine(case, around, case.node)}."
+        if case.node and case.kind == "Pod"
+        else None
+    )
+
+
+def exited(case: Case) -> str | None:
+    if case.exit is None:
+        return None
+    container = f"Container {case.exit.container}" if case.exit.container else "A container"
+    restarts = (
+        f", and has restarted {wording.count(case.exit.restarts, 'time')}" if case.exit.restarts else ""
+    )
+    return f"{container} exited with code {case.exit.exit_code}{restarts}."
+
+
+def _report(case: Case) -> str | None:
+    # A bare reason, or the kubelet's back-off, adds nothing to the exit code.
+    if case.exit and re.match(r"(?i)\w*$|back-off \S* ?restarting", case.message):
+        return None
+    return wording.says("The report", case.message)
+
+
+def image(case: Case, around: Surroundings) -> Detail:
+    name = wording.search(r'image \\?"([^"\\]+)', case.messages) or case.needs.image
+    for pattern, fix in _PULL_FIXES:
+        for message in case.messages:
+            if name and re.search(pattern, message.replace(name, ""), re.IGNORECASE):
+                return Detail(
+                    facts=[
+                        f"The image is {name}.",
+                        wording.says("The error", message.rpartition(f'{name}": ')[2]),
+                    ],
+                    fix=fix.format(image=name, template=case.template),
+                )
+    return Detail(facts=[f"The image is {name}." if name else None, _report(case)])
+
+
+def configuration(case: Case, around: Surroundings) -> Detail:
+    fix, told = None, "\n".join(case.messages)
+    if match := _MISSING_KEY.search(told):
+        fix = f"Add the key {match[1]} to {match[2]} {match[3]}, or correct the reference in {case.template}."
+    elif match := _MISSING.search(told):
+        kind = "Secret" if match[1].lower() == "secret" else "ConfigMap"
+        fix = f"Create {kind} {match[2]} in the pod's namespace, or correct the reference in {case.template}."
+    elif known := next((text for words, text in _SPEC_FIXES.items() if re.search(words, told)), None):
+        fix = known.format(template=case.template)
+    return Detail(facts=[_report(case)], fix=fix)
+
+
+def sandbox(case: Case, around: Surroundings) -> Detail:
+    detail = failing(case, around)
+    if not (runtime := wording.search(_NO_RUNTIME, case.messages)):
+        return detail
+    source = " The NVIDIA container toolkit adds it." if runtime.startswith("nvidia") else ""
+    return replace(
+        detail,
+        fix=f"Check the runtimeClassName in {case.template}. If it is right, ask the platform team to "
+        f"configure the runtime {runtime} on the node.{source}",
+    )
+
+
+def driver(case: Case, around: Surroundings) -> Detail:
+    life = around.life(case, case.node)
+    has = f"Node {life.node} has driver {life.driver_version}." if life and life.driver_version else None
+    runs = f"The image is {case.needs.image}." if case.needs.image else None
+    return Detail(facts=[runs, has or _where(case, around), _report(case)])
+
+
+def out_of_memory(case: Case, around: Surroundings) -> Detail:
+    asks = f"The pod requests {wording.memory(case.needs.memory)} of memory." if case.needs.memory else None
+    return Detail(facts=[exited(case), asks, _where(case, around), _report(case)])
+
+
+def failing(case: Case, around: Surroundings) -> Detail:
+    return Detail(facts=[_report(case), exited(case), _where(case, around)])
+
+
+def job(case: Case, around: Surroundings) -> Detail:
+    state = around.named(case, case.kind or "", case.name)
+    limit = packed.pairs(state.details).get("backoffLimit") if state else None
+    return Detail(facts=[f"Its backoffLimit is {limit}." if limit else None, _report(case)])

@@ -1,0 +1,151 @@
+"""Nodes that exist and cannot take the pod."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+
+from whypending.explain import packed, wording
+from whypending.explain.advice.candidates import usable
+from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.details import scaling, taints, verdicts
+from whypending.explain.load.rows import NodeTrouble, ObjectState
+from whypending.explain.load.surroundings import Surroundings
+from whypending.model.providers import (
+    DEVICE_PLUGIN_COMPANION,
+    LIFECYCLE_TAINT,
+    PLUGIN_OR_DRIVER,
+)
+
+
+def machine(case: Case, around: Surroundings, node: str) -> str:
+    """A node's name, with what is known of the machine."""
+    life = around.life(case, node)
+    if life is None:
+        return node
+    traits = [
+        "spot" if life.spot else None,
+        life.instance_type,
+        life.gpu_model,
+        f"pool {life.node_pool}" if life.node_pool else None,
+        life.zone,
+    ]
+    return f"{node} ({', '.join(filter(None, traits))})" if any(traits) else node
+
+
+def _suspects(case: Case, around: Surroundings, health: str) -> list[str]:
+    """The nodes in this state that matter to the subject."""
+    if case.kind == "Node" and case.name:
+        return [case.name]
+    unfit = [n.node for n in usable(around.candidates(case), case.needs) if n.health == health]
+    brought = list((case.scale_up and case.scale_up.nodes) or ())
+    now = {node.node: node.health for node in around.nodes(case)}
+    brought = [node for node in brought if now.get(node) != "ok" or not case.is_open]
+    found = list(dict.fromkeys([*brought, *unfit])) or ([case.node] if case.node and case.is_open else [])
+    return found or [node for node, state in now.items() if state == health]
+
+
+def _complaint(trouble: NodeTrouble | None) -> str:
+    if trouble is None:
+        return "out of service"
+    if trouble.ready is False:
+        words = wording.shortened(trouble.ready_message or trouble.ready_reason or "", 240).rstrip(".")
+        return f"NotReady ({words})" if words else "NotReady"
+    if trouble.unschedulable:
+        return "cordoned"
+    keys = (taints.unpack(each).key for each in packed.items(trouble.taints))
+    return f"tainted {wording.listed(key for key in keys if re.fullmatch(LIFECYCLE_TAINT, key))}"
+
+
+def _complaints(case: Case, around: Surroundings, nodes: Sequence[str]) -> list[str]:
+    alike = defaultdict(list)
+    for node in nodes:
+        alike[_complaint(around.trouble(case, node))].append(node)
+    verbs = ("is", "are") if case.is_open else ("was", "were")
+    return [
+        f"{wording.named('Node', names, 4)} {verbs[len(names) > 1]} {complaint}."
+        for complaint, names in list(alike.items())[:3]
+    ]
+
+
+def _origin(case: Case) -> str | None:
+    return f"It came from a scale-up of {scaling.group_of(case)}." if case.scale_up else None
+
+
+def unavailable(case: Case, around: Surroundings) -> Detail:
+    nodes = _suspects(case, around, "unavailable")
+    return Detail(
+        facts=_complaints(case, around, nodes) or [verdicts.scheduler_says(case)],
+        checks=["kubectl describe node {node}"],
+        nodes=nodes,
+    )
+
+
+def never_ready(case: Case, around: Surroundings) -> Detail:
+    nodes = _suspects(case, around, "never_ready")
+    known = [node for node in nodes if around.trouble(case, node)]
+    said = wording.says(f"On {wording.named('node', nodes)}" if nodes else "The message", case.message)
+    return Detail(
+        lead="The new node for {name} registered, and did not become Ready in time."
+        if case.kind == "Pod"
+        else None,
+        facts=[_origin(case), *_complaints(case, around, known), None if known else said],
+        checks=["kubectl get nodes"] if not nodes else [],
+        nodes=nodes,
+    )
+
+
+def _plugins(case: Case, around: Surroundings, nodes: Sequence[str]) -> list[ObjectState]:
+    """The plugin's and the driver's DaemonSets, the least ready first. GKE ships several that run nowhere."""
+    labels = [packed.pairs(node.labels).items() for node in around.nodes(case) if node.node in nodes]
+    found = [
+        each
+        for each in around.objects(case, "DaemonSet")
+        if re.search(PLUGIN_OR_DRIVER, each.name or "")
+        and not re.search(DEVICE_PLUGIN_COMPANION, each.name or "")
+    ]
+    meant = [d for d in found if d.desired and any(packed.pairs(d.selector).items() <= own for own in labels)]
+    return sorted(meant or found, key=lambda each: (each.ready or 0) - (each.desired or 0))
+
+
+def without_gpus(case: Case, around: Surroundings) -> Detail:
+    nodes = _suspects(case, around, "no_gpus")
+    plugins = _plugins(case, around, nodes)
+    resource = case.needs.gpu_resource or "nvidia.com/gpu"
+    facts = [wording.says("The message", case.message)]
+    if nodes:
+        verb = ("advertises" if len(nodes) == 1 else "advertise") if case.is_open else "advertised"
+        facts = [f"{wording.named('Node', nodes)} {verb} no {resource}."]
+    facts += [
+        f"DaemonSet {each.namespace}/{each.name} has {each.ready or 0} of {each.desired or 0} pods ready."
+        for each in plugins[:3]
+    ]
+    if around.objects(case, "DaemonSet") and not plugins:
+        facts.append("No DaemonSet on record is named like a device plugin.")
+    lead = "{name} needs GPUs that are hidden by an absent or failing device plugin or driver."
+    worst = plugins[0] if plugins else None
+    return Detail(
+        lead=lead if case.kind == "Pod" and not case.node else None,
+        facts=facts,
+        checks=["kubectl describe daemonset -n {plugin_namespace} {plugin}"],
+        values=[("plugin", worst.name), ("plugin_namespace", worst.namespace)] if worst else [],
+        fix=_plugin_fix(worst, nodes) if worst and nodes else None,
+        nodes=nodes,
+    )
+
+
+def _plugin_fix(plugin: ObjectState, nodes: Sequence[str]) -> str:
+    daemon_set, where = f"DaemonSet {plugin.namespace}/{plugin.name}", wording.listed(nodes, 2)
+    if (plugin.ready or 0) < (plugin.desired or 0):
+        return (
+            f"Ask the platform team to read the log of the pod of {daemon_set} on {where}, and to roll back "
+            "a recent change to it, the driver or the node image. The waiting pod needs no change."
+        )
+    return (
+        f"Ask the platform team whether {daemon_set} has a pod on {where}. If not, it must select the node "
+        "and tolerate every taint there; if so, its log will say why it finds no GPUs."
+    )
+
+
+def faulty(case: Case, around: Surroundings) -> Detail:
+    where = f"The node is {machine(case, around, case.node)}." if case.node else None
+    return Detail(facts=[where, wording.says("The report", around.node_report(case) or case.message)])

@@ -1,0 +1,139 @@
+"""Queues, gates, quotas and webhooks: what stands before the scheduler."""
+
+import re
+from dataclasses import replace
+
+from whypending.explain import packed, wording
+from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.details import capacity, verdicts
+from whypending.explain.load.rows import ObjectState
+from whypending.explain.load.surroundings import Surroundings
+
+_QUEUE_CHECKS = [
+    "kubectl describe workloads.kueue.x-k8s.io -n {namespace} {queued}",
+    "kubectl describe clusterqueues.kueue.x-k8s.io {cluster_queue}",
+]
+
+
+def _workload(case: Case, around: Surroundings) -> ObjectState | None:
+    """Kueue's Workload for the job, or else the job itself."""
+    owned = (w for w in around.objects(case, "Workload") if case.uid and case.uid in (w.owner_uid, w.uid))
+    return next(owned, None) or around.named(case, case.workload_kind or "", case.workload)
+
+
+def _queues(case: Case, around: Surroundings) -> tuple[ObjectState | None, str | None, str | None]:
+    workload = _workload(case, around)
+    local = (workload and workload.queue) or wording.search(r"LocalQueue \"?([\w.-]*\w)", case.messages)
+    pointer = around.named(case, "LocalQueue", local)
+    shared = (workload and workload.cluster_queue) or (pointer and pointer.cluster_queue)
+    return (
+        workload,
+        local,
+        shared or wording.search(r"ClusterQueue \"?([\w.-]*\w)\"? (?:is|does)", case.messages),
+    )
+
+
+def queued(case: Case, around: Surroundings) -> Detail:
+    workload, local, shared = _queues(case, around)
+    size = []
+    if workload:
+        size = [wording.count(n, noun) for n, noun in ((workload.pods, "pod"), (workload.gpus, "GPU")) if n]
+    place = [f"LocalQueue {local}" if local else None, f"ClusterQueue {shared}" if shared else None]
+    asks = f"It asks for {wording.listed(size)}" if size else "It is"
+    through = f" in {', which feeds '.join(filter(None, place))}" if any(place) else ""
+    flavor = (workload and workload.flavor) or wording.search(r"in flavor ([\w.-]*\w)", case.messages)
+    conditions = packed.conditions(workload.conditions if workload else None)
+    awaited = [each.reason for each in conditions if each.type == "AdmissionCheck" and each.status != "Ready"]
+    reserved = None
+    if workload and workload.cluster_queue and awaited:
+        reserved = f"Its quota is reserved, and it waits for {wording.named('admission check', awaited)}."
+        fix = "More quota will not help. Wait, or ask the platform team why the check has not passed."
+    else:
+        fix = (
+            "Wait for admitted work to finish, or make the job smaller. If "
+            f"{f'ClusterQueue {shared}' if shared else 'the queue'} is always full, ask its owner for "
+            f"more quota{f' in flavor {flavor}' if flavor else ''} or for borrowing."
+        )
+    is_over = case.cause == "queue_quota_wait" and not case.is_open
+    return Detail(
+        lead="{kind} {name} waited in its queue for quota or for an admission check." if is_over else None,
+        facts=[
+            f"{asks}{through}." if size or through else None,
+            reserved or _quota(around.named(case, "ClusterQueue", shared)),
+            wording.says("The queue says", case.message),
+        ],
+        checks=_QUEUE_CHECKS,
+        values=[
+            ("queued", workload.name if workload and workload.kind == "Workload" else None),
+            ("cluster_queue", shared),
+        ],
+        fix=fix if case.cause == "queue_quota_wait" else None,
+    )
+
+
+def _quota(queue: ObjectState | None) -> str | None:
+    if queue is None:
+        return None
+    quotas = [
+        f"{amount} {match[2]} in flavor {match[1]}"
+        for key, amount in packed.pairs(queue.details).items()
+        if (match := re.fullmatch(r"quota\.([^.]+)\.(.+/.+)", key))
+    ]
+    return f"That queue's nominal quota is {wording.listed(quotas, 4)}." if quotas else None
+
+
+def misconfigured(case: Case, around: Surroundings) -> Detail:
+    detail, (_, local, _) = queued(case, around), _queues(case, around)
+    existing = [queue.name for queue in around.objects(case, "LocalQueue") if queue.name]
+    if not existing or local is None or local in existing:
+        return detail
+    return replace(
+        detail,
+        facts=[*detail.facts, f"The namespace has {wording.named('LocalQueue', existing, 10)}."],
+        fix=f"Set the job's label kueue.x-k8s.io/queue-name to {wording.listed(existing, 10, 'or')}, or ask "
+        f"the platform team to create LocalQueue {local}. Waiting will not help.",
+    )
+
+
+def gang(case: Case, around: Surroundings) -> Detail:
+    asks = capacity.requests(case.needs)
+    return Detail(
+        facts=[
+            f"It is placed by {case.needs.scheduler}." if case.needs.scheduler else None,
+            f"This member asks for {asks}." if asks else None,
+            verdicts.scheduler_says(case),
+        ]
+    )
+
+
+def gated(case: Case, around: Surroundings) -> Detail:
+    gates = [gate for gate in packed.items(case.needs.gates) if not gate.startswith("(")]
+    if not gates:
+        return Detail(facts=["The input does not name the gate."])
+    return Detail(
+        facts=[f"It has {wording.named('gate', gates)}."],
+        fix=f"Find what the controller that owns {wording.listed(gates)} is waiting for.",
+    )
+
+
+def namespace_quota(case: Case, around: Surroundings) -> Detail:
+    name = wording.search(r"(?:exceeded|failed) quota: ([\w.-]*\w)", case.messages)
+    quota = around.named(case, "ResourceQuota", name)
+    figures = packed.pairs(quota.details if quota else None)
+    used = [
+        f"{figures.get(f'used.{resource}', '0')} of {limit} {resource}"
+        for key, limit in figures.items()
+        if key.startswith("hard.") and (resource := key.removeprefix("hard.")) in case.message
+    ]
+    return Detail(
+        facts=[
+            f"ResourceQuota {name} has used {wording.listed(used)}." if used else None,
+            wording.says("The refusal", case.message.rpartition("is forbidden: ")[2]),
+        ]
+    )
+
+
+def webhook(case: Case, around: Surroundings) -> Detail:
+    name = wording.search(r'calling webhook "([^"]+)"', case.messages)
+    fix = f"Ask the owner of webhook {name} to restore its pods, Service or certificate."
+    return Detail(facts=[wording.says("The error", case.message)], fix=fix if name else None)

@@ -1,0 +1,271 @@
+"""Scale-ups: which group, how often, and what the cloud said."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from whypending.explain import packed, wording
+from whypending.explain.advice import templates
+from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.details import taints, verdicts
+from whypending.explain.load.history import MAX_SCALE_UPS
+from whypending.explain.load.rows import ScaleUp
+from whypending.explain.load.surroundings import Surroundings
+from whypending.model.catalogue import commands
+from whypending.model.catalogue.doubts import DOUBTFUL
+from whypending.model.providers import PLACEMENT_LABELS, POOL_LABELS
+from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL
+
+_CLAIM = "kubectl describe nodeclaim {claim}"
+_POOLS = {
+    "karpenter": "kubectl describe nodepools.karpenter.sh {pool}",
+    "coreweave": "kubectl describe nodepools.compute.coreweave.com {pool}",
+}
+_PREAMBLE = re.compile(
+    r"^(?:Failed adding \d+ nodes to group \S+ due to |Scale-up failed for group \S+ |NodeClaim \S+ event: )"
+)
+_COMPACT = r"(?i)\b(compact placement|placement (?:policy|group)|ProximityPlacementGroup)"
+_UNSEEN_GROUP = (
+    "No node of this group was on record, so whether it is spot or uses compact placement is not known."
+)
+_QUOTA = (
+    r"Quota '([\w-]+)' exceeded|exceeding (?:approved|quota limits of) (\w[\w ]*?)(?: Cores)?(?: quota|\.)"
+    r"|\b((?:Vcpu|Instance|MaxSpotInstanceCount)\w*Exceeded)"
+)
+
+
+def group_of(case: Case) -> str:
+    """The group as people know it: by its pool's name, with the autoscaler's name for it beside."""
+    scale_up = case.scale_up
+    group = wording.group_name((scale_up and scale_up.node_group) or case.node_group or "")
+    pool = _pool(case)
+    if pool and group and pool != group and not (scale_up and scale_up.autoscaler == "coreweave"):
+        return f"pool {pool} (node group {group})"
+    if pool:
+        return f"pool {pool}"
+    return f"node group {group}" if group else "the node group"
+
+
+def _pool(case: Case) -> str | None:
+    return (case.scale_up and case.scale_up.node_pool) or case.node_pool
+
+
+def _machines(scale_up: ScaleUp) -> str:
+    sort = " ".join(filter(None, ("spot" if scale_up.spot else None, scale_up.instance_type, "node")))
+    nodes = wording.count(scale_up.requested_nodes, sort) if scale_up.requested_nodes else f"{sort}s"
+    return f"{nodes} in {scale_up.zone}" if scale_up.zone else nodes
+
+
+def _attempts(case: Case) -> int:
+    """An event that has been repeated stands for attempts whose own times are lost."""
+    group = case.scale_up.node_group if case.scale_up else None
+    on_record = sum(each.node_group == group and each.outcome != "succeeded" for each in case.scale_ups)
+    if not group or any(each.node_group == group and each.outcome == "succeeded" for each in case.scale_ups):
+        return on_record
+    triggers = (remark for remark in case.remarks if remark.role == "trigger")
+    return max(on_record, sum(remark.times for remark in triggers if f"{{{group} " in remark.message))
+
+
+def _asked(case: Case) -> str | None:
+    scale_up = case.scale_up
+    if scale_up is None:
+        return f"It needs {group_of(case)}." if case.node_group or case.node_pool else None
+    who = f"Karpenter (NodeClaim {scale_up.claim})" if scale_up.claim else "The autoscaler"
+    attempts = _attempts(case)
+    first = next(each for each in case.scale_ups if each.node_group == scale_up.node_group)
+    at_least = "at least " if len(case.scale_ups) >= MAX_SCALE_UPS else ""
+    when = f": {at_least}{attempts} attempts since" if attempts > 1 else " at"
+    at = first.triggered_at if attempts > 1 else scale_up.triggered_at
+    came = f"; {scale_up.ready_nodes} came" if scale_up.outcome == "partial" else ""
+    return f"{who} asked {group_of(case)} for {_machines(scale_up)}{when} {wording.moment(at)}{came}."
+
+
+def _detail(
+    case: Case,
+    *facts: str | None,
+    lead: str | None = None,
+    fix: str | None = None,
+    checks: Sequence[str] = (),
+) -> Detail:
+    scale_up = case.scale_up
+    pool_check = _POOLS.get((scale_up and scale_up.autoscaler) or case.provider)
+    if case.kind == "NodeGroup":
+        lead = "A scale-up failed, with no pod on record as waiting for it."
+    return Detail(
+        lead=lead,
+        facts=facts,
+        checks=[*checks, _CLAIM, *([pool_check] if pool_check else [])],
+        values=[("claim", scale_up.claim if scale_up else None), ("pool", _pool(case))],
+        fix=fix,
+        nodes=(scale_up and scale_up.nodes) or (),
+    )
+
+
+def _cloud_says(case: Case, around: Surroundings) -> str | None:
+    pool = around.named(case, COREWEAVE_POOL, _pool(case)) if case.provider == "coreweave" else None
+    if pool and not case.message:
+        failing = [
+            f"{c.type}=False ({c.reason})" for c in packed.conditions(pool.conditions) if c.status == "False"
+        ]
+        return wording.says(
+            f"The pool has {pool.ready or 0} of {pool.desired} nodes and reports", wording.listed(failing)
+        )
+    return wording.says(
+        "The error", _PREAMBLE.sub("", case.message) or (case.scale_up.error_code if case.scale_up else None)
+    )
+
+
+def _bystanders(case: Case) -> str | None:
+    if "untolerated_taint" not in case.contributing or case.scale_up is None:
+        return None
+    return "The untolerated taint in the messages is on other nodes, and is not the cause."
+
+
+def under_way(case: Case, around: Surroundings) -> Detail:
+    scale_up = case.scale_up
+    if not case.is_open:
+        # With a fallback, one group fails and the next delivers.
+        failed = wording.says("An earlier attempt failed", case.latest("failure"))
+        lead = "{name} waited for a new node" + ("." if failed else ", and no failure is on record.")
+        fix = "If such waits are too long, ask the platform team to keep a spare node warm."
+        return _detail(case, _asked(case), failed, lead=lead, fix=fix)
+    if scale_up is None:
+        starting = [node.node for node in around.nodes(case) if node.health == "starting"]
+        said = wording.says("The last word", case.message)
+        return Detail(
+            facts=[f"Starting: {wording.named('node', starting)}." if starting else said], nodes=starting
+        )
+    progress = None
+    if scale_up.nodes:
+        progress = f"Registered so far: {wording.listed(scale_up.nodes, 3)}."
+    elif scale_up.deadline_at:
+        progress = f"A Node is due by {wording.moment(scale_up.deadline_at)}."
+    return _detail(case, _asked(case), progress)
+
+
+def unseen(case: Case) -> Detail:
+    attempts, nodes = _attempts(case), case.scale_up and case.scale_up.nodes
+    times = f" {attempts} times" if attempts > 1 else ""
+    came = f"{wording.named('node', nodes, 3)} registered" if nodes else "no Node of it is on record"
+    return _detail(
+        case,
+        f"A scale-up of {group_of(case)} was triggered{times}, and {came}.",
+        checks=[commands.NODES_BY_AGE],
+    )
+
+
+def at_maximum(case: Case, around: Surroundings) -> Detail:
+    wanted = next((pool for key in POOL_LABELS if (pool := packed.pairs(case.needs.selector).get(key))), None)
+    short = wording.listed(re.findall(r"Insufficient ([\w./-]*\w)", case.latest("verdict")))
+    full = [
+        f"{wording.group_name(group.node_group)} ({group.target} of {group.max_size})"
+        for group in around.groups(case)
+        if group.max_size is not None and (group.target or 0) >= group.max_size
+    ]
+    limits = [
+        f"{pool.name} ({wording.listed(f'{key}={value}' for key, value in bounds.items())})"
+        for kind in (KARPENTER_POOL, COREWEAVE_POOL)
+        for pool in around.objects(case, kind)
+        if pool.name and (pool.name == wanted or pool.name in case.message)
+        if (
+            bounds := {k: v for k, v in packed.pairs(pool.details).items() if k.startswith(("limit.", "max"))}
+        )
+    ]
+    return _detail(
+        case,
+        f"It selects pool {wanted}." if wanted else None,
+        f"The nodes that exist are short of {short}." if short else None,
+        f"At the maximum: {wording.listed(sorted(full, key=lambda g: f'-{wanted}-' not in g), 4)}."
+        if full
+        else None,
+        f"Limits: {wording.listed(limits)}." if limits else None,
+        verdicts.nodes_and_groups(case) or verdicts.autoscaler_says(case),
+    )
+
+
+def in_backoff(case: Case, around: Surroundings) -> Detail:
+    groups = [wording.group_name(g.node_group) for g in around.groups(case) if g.scale_up_status == "Backoff"]
+    detail = _detail(
+        case,
+        f"In backoff: {wording.listed(groups)}." if groups else _asked(case),
+        verdicts.nodes_and_groups(case) or verdicts.autoscaler_says(case),
+    )
+    # A group in backoff was never tested against the pod, which may be meant for the tainted one.
+    return detail if case.scale_up else taints.with_other_group(case, detail)
+
+
+def refused(case: Case, around: Surroundings) -> Detail:
+    where = f"It is on node {case.node}." if case.node and case.scale_up is None else None
+    return _detail(case, _asked(case), where, _cloud_says(case, around), _bystanders(case))
+
+
+def quota(case: Case, around: Surroundings) -> Detail:
+    name = wording.search(_QUOTA, case.messages)
+    fix = (
+        f"Ask the cloud account's owner to raise the quota{f' ({name})' if name else ''} that "
+        f"{group_of(case)} draws on, or to release machines that count against it. Retrying will not help "
+        "until then."
+    )
+    return _detail(case, _asked(case), _cloud_says(case, around), _bystanders(case), fix=fix)
+
+
+def stockout(case: Case, around: Surroundings) -> Detail:
+    scale_up, placement = case.scale_up, _placement(case, around)
+    not_quota = "" if re.search(DOUBTFUL, case.message) else " More quota will not help."
+    options = [
+        f"a zone other than {scale_up.zone}" if scale_up and scale_up.zone else "another zone",
+        f"a machine type other than {scale_up.instance_type}"
+        if scale_up and scale_up.instance_type
+        else "another machine type",
+        *(["on-demand machines in place of spot"] if scale_up and scale_up.spot else []),
+        *(["a smaller placement group"] if placement else []),
+    ]
+    detail = _detail(
+        case,
+        _asked(case),
+        f"It uses {placement}, so all its machines must be free in one place." if placement else None,
+        _cloud_says(case, around),
+        _bystanders(case),
+        fix=f"Ask the platform team for a fallback: {wording.listed(options, last='or')}. "
+        f"For steady demand, ask the provider for a reservation.{not_quota}",
+    )
+    is_unseen = scale_up and not (placement or scale_up.claim or scale_up.instance_type or scale_up.node_pool)
+    return replace(detail, limits=[_UNSEEN_GROUP]) if is_unseen else detail
+
+
+def _placement(case: Case, around: Surroundings) -> str | None:
+    """A pool at zero has no node to show it, so the pod's demands and the cloud's error are read too."""
+    demands = packed.requirements(case.needs.selector, case.needs.affinity)
+    named = [
+        case.scale_up.placement if case.scale_up else None,
+        *(value for d in demands if d.key in PLACEMENT_LABELS and d.operator == "In" for value in d.values),
+        around.placement(case),
+    ]
+    if any(named):
+        return f"compact placement ({next(filter(None, named))})"
+    return "compact placement" if wording.search(_COMPACT, case.messages) else None
+
+
+def never_joined(case: Case, around: Surroundings) -> Detail:
+    scale_up = case.scale_up
+    ids = [each.rpartition("/")[2] for each in (scale_up and scale_up.provider_ids) or ()]
+    machines = ids if scale_up and not scale_up.joined_nodes else []
+    if not machines and (named := wording.search(templates.EC2_INSTANCE, case.messages)):
+        machines = [named]
+    instance = wording.named("instance", machines, 3) if machines else "the new instance"
+    template = "node class" if scale_up and scale_up.claim else "launch template"
+    detail = _detail(
+        case,
+        _asked(case),
+        wording.says("The autoscaler says", case.message)
+        if "triggered scale-up" not in case.message
+        else None,
+        "Kubernetes holds no record of why; the machine's own bootstrap log may.",
+        fix=f"Ask the platform team to read the bootstrap log of {instance} (console output, or "
+        f"/var/log/cloud-init-output.log) before it is removed, and to check the {template} of "
+        f"{group_of(case)}: image, start-up script, role and route to the API server. If that changed "
+        "recently, roll it back.",
+    )
+    if case.kind == "NodeGroup":
+        return replace(detail, lead="A scale-up was accepted, and no Node registered in time.")
+    return detail

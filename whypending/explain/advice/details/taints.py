@@ -1,0 +1,172 @@
+"""Every toleration that a pod lacks, at once."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from whypending.explain import wording
+from whypending.explain.advice.candidates import Candidate, offers
+from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.details import verdicts
+from whypending.explain.load.rows import Needs, NodeState
+from whypending.explain.load.surroundings import Surroundings
+from whypending.model.providers import LIFECYCLE_TAINT
+
+_PACKED = re.compile(r"([^=:]*)=?([^:]*):?(.*)")
+_KEY = r"[A-Za-z0-9][\w./-]*"
+# The scheduler writes `{key: value}`, or once `{key value Effect}`; Karpenter, `key=value:Effect`.
+_NAMED = re.compile(
+    rf"taints? \{{({_KEY}):? ?([\w.-]*)(?: (NoSchedule|NoExecute))?"
+    rf"|(?:not tolerate|taint=)[ \"(]*(?:taint[ =(]*)*({_KEY})(?:=([\w.-]*))?:(NoSchedule|NoExecute)"
+)
+# Nodes that are kept for the cluster itself. Tolerating these is never the fix.
+_RESERVED = re.compile(
+    r"node-role\.kubernetes\.io/(master|control-?plane|etcd|infra)|CriticalAddonsOnly"
+    r"|components\.gke\.io/.*|eks\.amazonaws\.com/compute-type|virtual-kubelet\.io/.*"
+)
+_ACCELERATOR = re.compile(r"gpu|nvidia|tpu|neuron|gaudi", re.IGNORECASE)
+_ONE_EACH = "A message shows one taint for each node, so more tolerations may be missing."
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str
+    # Empty where a message does not give it.
+    effect: str
+
+    def __str__(self) -> str:
+        return (
+            self.key + (f"={self.value}" if self.value else "") + (f":{self.effect}" if self.effect else "")
+        )
+
+    @property
+    def is_reserved(self) -> bool:
+        return bool(_RESERVED.fullmatch(self.key) or re.fullmatch(LIFECYCLE_TAINT, self.key))
+
+
+def unpack(packed: str) -> Taint:
+    match = _PACKED.match(packed)
+    return Taint(*match.groups()) if match else Taint(packed, "", "")
+
+
+def tolerations_yaml(taints: Sequence[Taint]) -> str:
+    """`Exists` with a value is refused by the API server, so a value takes `Equal`."""
+    lines = ["tolerations:"]
+    for taint in taints:
+        lines.append(f"- key: {json.dumps(taint.key)}")
+        lines.append(f"  operator: {'Equal' if taint.value else 'Exists'}")
+        if taint.value:
+            lines.append(f"  value: {json.dumps(taint.value)}")
+        if taint.effect in ("NoSchedule", "NoExecute"):
+            lines.append(f"  effect: {taint.effect}")
+    return "\n".join(lines)
+
+
+def untolerated(case: Case, around: Surroundings) -> Detail:
+    candidates = around.candidates(case)
+    taints, nodes = best_tainted(candidates, case.needs)
+    if not taints:
+        return _from_messages(case, has_nodes=bool(candidates))
+    pools = [node.node_pool for node in nodes if node.node_pool]
+    where = wording.named("node", (node.node for node in nodes), 3)
+    if pools:
+        where += f" in {wording.named('pool', pools, 3)}"
+    return Detail(
+        lead="{name} does not tolerate the taints of the nodes that could run it.",
+        facts=[
+            f"It lacks {wording.count(len(taints), 'toleration')} for {where}: {_listed(taints)}.",
+            verdicts.nodes_and_groups(case),
+        ],
+        fix=_fix(case, taints),
+        yaml=tolerations_yaml(taints),
+    )
+
+
+def best_tainted(candidates: Sequence[Candidate], needs: Needs) -> tuple[list[Taint], list[NodeState]]:
+    """The nodes that suit the pod best apart from their taints, and those taints."""
+    by_taints = defaultdict(list)
+    for candidate in candidates:
+        if candidate.selected and candidate.untolerated and offers(candidate.state, needs):
+            by_taints[candidate.untolerated].append(candidate.state)
+
+    def rank(packed: tuple[str, ...]) -> tuple[object, ...]:
+        nodes = by_taints[packed]
+        fitting = [node for node in nodes if max(node.gpus or 0, node.installed or 0) >= (needs.gpus or 0)]
+        wastes_gpus = not needs.gpu_resource and all(node.gpus for node in nodes)
+        healthy = sum(node.health == "ok" for node in fitting)
+        return not fitting, not healthy, wastes_gpus, len(packed), -healthy, packed
+
+    allowed = [packed for packed in by_taints if not any(unpack(each).is_reserved for each in packed)]
+    if not allowed:
+        return [], []
+    best = min(allowed, key=rank)
+    return [unpack(each) for each in best], by_taints[best]
+
+
+def _named_in(message: str) -> list[Taint]:
+    found = (match[:3] if match[0] else match[3:] for match in _NAMED.findall(message))
+    return list(dict.fromkeys(Taint(*parts) for parts in found))
+
+
+def _from_messages(case: Case, *, has_nodes: bool) -> Detail:
+    """A message names one taint for each node, and names those of nodes that the pod could never use."""
+    by_autoscaler = _named_in(case.latest("refusal"))
+    named = list(dict.fromkeys([*by_autoscaler, *_named_in(case.latest("verdict") or case.message)]))
+    likely = [taint for taint in (by_autoscaler if has_nodes else named) if not taint.is_reserved]
+    for_gpus = [taint for taint in likely if _ACCELERATOR.search(str(taint))]
+    if case.needs.has_record and not case.needs.gpu_resource and not case.needs.selector:
+        likely = [taint for taint in likely if taint not in for_gpus]
+    elif for_gpus:
+        likely = for_gpus
+    facts = [
+        f"The messages name {wording.named('taint', map(str, named))}."
+        if named
+        else verdicts.scheduler_says(case),
+        verdicts.nodes_and_groups(case),
+    ]
+    if len({taint.key for taint in likely}) == 1 or (likely and likely == for_gpus):
+        return Detail(facts=facts, fix=_fix(case, likely), yaml=tolerations_yaml(likely), limits=[_ONE_EACH])
+    if likely:
+        fix = (
+            f"These taints are on different nodes: {_listed(likely)}. Find the pool that the pod is meant "
+            f"for, and add a toleration for each of that pool's taints to {case.template}."
+        )
+        return Detail(facts=facts, fix=fix)
+    if named:
+        fix = (
+            f"Do not tolerate {_listed(named, 'or')}: those nodes are not meant for this pod. "
+            "Ask the platform team for nodes that it may use."
+        )
+        return Detail(facts=facts, fix=fix)
+    return Detail(facts=facts)
+
+
+def with_other_group(case: Case, detail: Detail) -> Detail:
+    """Adds the toleration for a GPU group that the autoscaler turned down for its taint alone."""
+    named = [
+        t for t in _named_in(case.latest("refusal")) if _ACCELERATOR.search(str(t)) and not t.is_reserved
+    ]
+    if not named or (case.needs.has_record and not case.needs.gpu_resource):
+        return detail
+    return replace(
+        detail,
+        facts=[*detail.facts, f"The autoscaler names {wording.named('taint', map(str, named))}."],
+        fix=_fix(case, named),
+        yaml=tolerations_yaml(named),
+        limits=[_ONE_EACH],
+    )
+
+
+def _listed(taints: Sequence[Taint], last: str = "and") -> str:
+    return wording.listed(map(str, taints), 20, last)
+
+
+def _fix(case: Case, taints: Sequence[Taint]) -> str:
+    backoff = ""
+    if "scale_up_backoff" in (case.cause, *case.contributing):
+        backoff = "Ask the platform team why a node group is in backoff: the pod may need that one. "
+    these = "this toleration" if len(taints) == 1 else "these tolerations"
+    return f"{backoff}If the pod is meant for the tainted nodes, add {these} to {case.template}:"

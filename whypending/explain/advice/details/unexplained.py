@@ -1,0 +1,60 @@
+"""What can be said where no rule, or no function here, knows more."""
+
+from whypending.explain import wording
+from whypending.explain.advice import templates
+from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.details import containers, scaling
+from whypending.explain.load.surroundings import Surroundings
+from whypending.model.catalogue import commands
+
+_MAY_BE_GATED = (
+    "It has no node and no verdict. A pod behind a scheduling gate looks like this, and `kubectl describe` "
+    "may not print gates."
+)
+
+
+def quoted(case: Case, around: Surroundings) -> Detail:
+    return Detail(facts=[wording.says("The message", case.message)])
+
+
+def unknown(case: Case, around: Surroundings) -> Detail:
+    if case.scale_up:
+        return scaling.unseen(case)
+    scheduler = case.needs.scheduler if not case.node or not case.is_open else None
+    if case.exit and case.message == "Error":
+        return Detail(
+            lead="{name} failed, for a reason that only its log can tell.",
+            facts=[containers.exited(case)],
+            checks=[commands.LOG],
+            fix="Read the container's log, and correct what it reports.",
+        )
+    if case.message:
+        return Detail(
+            facts=[
+                f"Its scheduler is {scheduler}." if scheduler else None,
+                wording.says("No rule knows this message", case.message),
+            ]
+        )
+    if case.is_open and case.needs.has_record and case.needs.affinity is None and not case.node:
+        # Only a description leaves the affinity unknown.
+        return Detail(facts=[_MAY_BE_GATED], checks=[commands.pod_field(".spec.schedulingGates")])
+    return Detail(
+        facts=[
+            f"Its scheduler, {scheduler}, has said nothing about it: check that it runs."
+            if scheduler
+            else None
+        ],
+        checks=["kubectl get pods -A | grep -F -e NAME -e {scheduler}"],
+        values=[("scheduler", scheduler.removeprefix("default-") if scheduler else None)],
+    )
+
+
+def escalation(case: Case, name: str | None) -> str:
+    """The fix for `unknown`: evidence to hand on, in place of a guess."""
+    template = "whypending bundle {namespace}/{name}" if case.namespace else "whypending bundle {name}"
+    command = templates.command(template, {"namespace": case.namespace, "name": name})
+    if command is None:
+        collect = "Run the first check. If it says no more, keep this input"
+    else:
+        collect = f"Collect the redacted evidence with `{command}` (and the same -f or --context, if any)"
+    return f"{collect} and take it to the platform team. If the message recurs, add a rule for it."

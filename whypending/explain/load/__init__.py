@@ -1,0 +1,1 @@
+"""Reads findings, and what was around them, from the store."""

@@ -1,0 +1,243 @@
+"""The store's rows as typed values, and the one way in which they are fetched."""
+
+from collections.abc import Collection, Iterator, Sequence
+from datetime import datetime
+from itertools import islice
+from typing import TypeVar
+
+import msgspec
+
+from whypending.sql.client import Reader
+
+# Keeps a request and its answer well inside what an endpoint allows.
+_KEYS_A_QUERY = 10_000
+
+
+class Row(msgspec.Struct, frozen=True, gc=False):
+    """Fields are named for the columns that fill them."""
+
+
+R = TypeVar("R", bound=Row)
+
+
+class Needs(Row, frozen=True):
+    """What a pod asks for. Replicas agree in all of it."""
+
+    has_record: bool | None
+    role: str | None
+    scheduler: str | None
+    priority: int | None
+    priority_class: str | None
+    image: str | None
+    selector: str | None
+    affinity: str | None
+    tolerations: str | None
+    gates: str | None
+    volume_claims: str | None
+    host_ports: str | None
+    topology_rules: str | None
+    cpu: float | None
+    memory: int | None
+    gpus: int | None
+    gpu_resource: str | None
+    resources: str | None
+
+
+class Conclusion(Row, frozen=True):
+    """What the engine decided about one subject."""
+
+    subject: str
+    cluster: str
+    provider: str
+    clock: datetime | None
+    kind: str | None
+    namespace: str | None
+    name: str | None
+    uid: str | None
+    node: str | None
+    workload_kind: str | None
+    workload: str | None
+    root_cause: str
+    contributing: str | None
+    inferred: bool | None
+    since: datetime | None
+    ended_at: datetime | None
+    created_at: datetime | None
+    placed_at: datetime | None
+    scale_up_id: str | None
+    node_group: str | None
+    node_pool: str | None
+    message: str | None
+    incident_id: str | None
+    is_watched: bool
+    # Set if the problem ends only because its subject dropped out of sight, and if a list then lacked it.
+    last_seen_at: datetime | None
+    missing_at: datetime | None
+    # These are null for anything but a pod.
+    bound_by: datetime | None
+    ready_at: datetime | None
+    gone_at: datetime | None
+    needs: Needs
+
+
+class Sighting(Row, frozen=True):
+    """An event or a signal, with its repeats folded."""
+
+    key: str
+    kind: str | None
+    name: str | None
+    reason: str
+    message: str
+    role: str | None
+    classes: str | None
+    at: datetime
+    last_at: datetime
+    count: int
+
+
+class Exit(Row, frozen=True):
+    """The last time that a container of a pod exited with an error."""
+
+    subject: str
+    container: str | None
+    exit_code: int | None
+    restarts: int | None
+
+
+class ScaleUp(Row, frozen=True):
+    scale_up_id: str
+    cluster: str
+    autoscaler: str | None
+    node_group: str | None
+    claim: str | None
+    node_pool: str | None
+    zone: str | None
+    instance_type: str | None
+    spot: bool | None
+    placement: str | None
+    triggered_at: datetime
+    deadline_at: datetime | None
+    ended_at: datetime | None
+    requested_nodes: int | None
+    joined_nodes: int | None
+    ready_nodes: int | None
+    outcome: str | None
+    failure_class: str | None
+    error_code: str | None
+    message: str | None
+    provider_ids: tuple[str, ...] | None
+    nodes: tuple[str, ...] | None
+
+
+class NodeLife(Row, frozen=True):
+    subject: str
+    node: str
+    node_pool: str | None
+    zone: str | None
+    instance_type: str | None
+    gpu_model: str | None
+    spot: bool | None
+    driver_version: str | None
+    registered_at: datetime | None
+    ready_at: datetime | None
+    gpus_ready_at: datetime | None
+    removed_at: datetime | None
+
+
+class NodeState(Row, frozen=True):
+    node: str
+    health: str
+    labels: str | None
+    taints: str | None
+    cpu: float | None
+    memory: int | None
+    gpus: int | None
+    resources: str | None
+    node_pool: str | None
+    gpu_model: str | None
+    installed: int | None
+    expects_gpus: bool | None
+
+
+class NodeTrouble(Row, frozen=True):
+    """A state in which a node was not fit for pods."""
+
+    subject: str
+    first_at: datetime | None
+    ready: bool | None
+    ready_reason: str | None
+    ready_message: str | None
+    unschedulable: bool | None
+    taints: str | None
+
+
+class Tenant(Row, frozen=True):
+    """The pods of one workload on one node, with their requests added up."""
+
+    node: str
+    namespace: str | None
+    workload: str | None
+    gpus: int
+    cpu: float
+    memory: int
+    host_ports: str | None
+
+
+class Neighbour(Row, frozen=True):
+    """A pod in a subject's own namespace."""
+
+    namespace: str | None
+    pod: str
+    labels: str | None
+    node: str | None
+
+
+class ObjectState(Row, frozen=True):
+    kind: str
+    namespace: str | None
+    name: str | None
+    uid: str
+    owner_uid: str | None
+    conditions: str | None
+    pods: int | None
+    gpus: int | None
+    queue: str | None
+    cluster_queue: str | None
+    flavor: str | None
+    selector: str | None
+    desired: int | None
+    ready: int | None
+    phase: str | None
+    storage_class: str | None
+    details: str | None
+
+
+class GroupState(Row, frozen=True):
+    node_group: str
+    scale_up_status: str | None
+    target: int | None
+    max_size: int | None
+
+
+def columns(row: type[Row], table: str) -> str:
+    """The select list that fills this row from one table."""
+    return ", ".join(f'{table}."{name}"' for name in row.__struct_fields__)
+
+
+def in_batches(keys: Collection[str]) -> Iterator[list[str]]:
+    rest = iter(sorted(keys))
+    while batch := list(islice(rest, _KEYS_A_QUERY)):
+        yield batch
+
+
+def fetch_for(reader: Reader, row: type[R], sql: str, keys: Collection[str], *rest: Sequence[str]) -> list[R]:
+    """Run a statement whose `$1` is a list of keys, for any number of keys."""
+    return [
+        msgspec.convert(values, row)
+        for batch in in_batches(keys)
+        for values in reader.query(sql, [batch, *rest]).dicts()
+    ]
+
+
+def node_subject(cluster: str, node: str) -> str:
+    return f"{cluster}/Node//{node}"

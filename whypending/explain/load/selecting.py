@@ -1,0 +1,129 @@
+"""Finds the engine's conclusions that a query asks for."""
+
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import msgspec
+
+from whypending.explain.findings import Query
+from whypending.explain.load.rows import Conclusion, Needs, columns
+from whypending.model.errors import InputError, WhypendingError
+from whypending.model.text import printable
+from whypending.sql.client import Reader
+
+_LONG_AGO = datetime.min.replace(tzinfo=UTC)
+
+_CONCLUSIONS = f"""
+SELECT f.* EXCLUDE (gpus), c.provider, c.clock, i.incident_id, p.bound_by, p.ready_at,
+       p.ended_at AS gone_at, u.last_seen_at, u.missing_at, {columns(Needs, "p")},
+       c.cluster IN (SELECT cluster FROM work.coverage WHERE watched) AS is_watched
+FROM work.findings f
+JOIN main.clusters c USING (cluster)
+LEFT JOIN work.pod_lives p ON p.subject = f.subject
+LEFT JOIN (
+    SELECT subject, max(last_seen_at) AS last_seen_at, arg_max_null(missing_at, last_seen_at) AS missing_at
+    FROM work.unseen WHERE kind <> 'Node' GROUP BY ALL
+) u ON u.subject = f.subject AND u.last_seen_at = f.ended_at
+LEFT JOIN work.incident_members i ON i.subject = f.subject AND i.failure_class = f.root_cause
+"""
+_IN_INCIDENT = "f.subject IN (SELECT subject FROM work.grouped_failures WHERE incident_id = {0})"
+_NAMED = "{0} IN (f.name, f.workload, p.owner_name)"
+# A pod that waits for a broken new node is not on it yet, and belongs to its story all the same.
+_ON_NODE = """(f.node = {0} OR f.scale_up_id IN (
+    SELECT scale_up_id FROM work.scale_ups WHERE list_contains(nodes, {0})))"""
+_IN_NAMESPACE = """
+SELECT EXISTS (
+    FROM (SELECT cluster, coalesce(namespace, $2::VARCHAR) AS namespace FROM work.pod_lives
+          UNION ALL SELECT cluster, namespace FROM work.object_states)
+    WHERE cluster = coalesce($1::VARCHAR, cluster) AND namespace = $2::VARCHAR
+)
+"""
+
+
+class Target(NamedTuple):
+    namespace: str | None
+    name: str | None
+
+
+def target_of(query: Query) -> Target:
+    if query.target is None:
+        return Target(query.namespace, None)
+    *namespace, name = parts = query.target.strip().split("/")
+    if len(parts) > 2 or not all(parts):
+        raise WhypendingError(
+            f"'{printable(query.target)}' is not a name. Write NAMESPACE/NAME, or NAME alone."
+        )
+    if namespace and query.namespace not in (None, namespace[0]):
+        raise WhypendingError(f"'{printable(query.target)}' is not in that namespace. Name only one.")
+    return Target(namespace[0] if namespace else query.namespace, name)
+
+
+def select(reader: Reader, query: Query) -> list[Conclusion]:
+    """One conclusion for each subject: open ones first and oldest first, then the latest to end."""
+    namespace, name = target_of(query)
+    found = _select(reader, query, namespace, name)
+    if not found and name and not namespace:
+        # A namespace has no problems of its own, and must not pass for healthy when its pods wait.
+        return [row for row in _select(reader, query, name, None) if row.namespace == name]
+    if (
+        not found
+        and query.namespace
+        and not reader.query(_IN_NAMESPACE, [query.cluster, namespace]).rows[0][0]
+    ):
+        raise InputError(f"Nothing in the namespace {query.namespace} is on record. Check its name.")
+    return found
+
+
+def _select(reader: Reader, query: Query, namespace: str | None, name: str | None) -> list[Conclusion]:
+    filters = [
+        ("f.cluster = {0}", query.cluster),
+        # A paste may name a pod and not its namespace.
+        ("coalesce(f.namespace, CASE WHEN f.kind = 'Pod' THEN {0} END) = {0}", namespace),
+        (_NAMED, name),
+        (_ON_NODE, query.node),
+        (_IN_INCIDENT, _present_id(reader, query.incident)),
+    ]
+    given = [(test, value) for test, value in filters if value is not None]
+    tests = [test.format(f"${number}::VARCHAR") for number, (test, _) in enumerate(given, 1)]
+    if not query.include_ended and query.incident is None:
+        tests.append("f.ended_at IS NULL")
+    result = reader.query(
+        f"{_CONCLUSIONS} WHERE {' AND '.join(tests) or 'true'}", [value for _, value in given]
+    )
+    found = [msgspec.convert({**values, "needs": values}, Conclusion) for values in result.dicts()]
+    return _merged(sorted(found, key=_order))
+
+
+def _present_id(reader: Reader, incident: str | None) -> str | None:
+    if incident is None:
+        return None
+    ((present,),) = reader.query("SELECT work.incident_named($1::VARCHAR)", [incident.strip()]).rows
+    if present is None:
+        raise WhypendingError(
+            f"No incident has the id '{printable(incident)}'. "
+            "List them with: whypending sql 'SELECT * FROM incidents'"
+        )
+    return str(present)
+
+
+def _order(row: Conclusion) -> tuple[object, ...]:
+    ended = -row.ended_at.timestamp() if row.ended_at else 0
+    names = (row.cluster, row.namespace or "", row.name or "", row.subject)
+    return row.ended_at is not None, ended, row.kind != "Pod", row.since or _LONG_AGO, names
+
+
+def _merged(ordered: list[Conclusion]) -> list[Conclusion]:
+    """A job has one row for its wait in a queue and another for its own faults. The first stands."""
+    merged: dict[object, Conclusion] = {}
+    for row in ordered:
+        is_job = row.kind != "Pod" and row.name is not None and row.workload is not None
+        key = (row.cluster, row.kind, row.namespace, row.name, row.uid) if is_job else row.subject
+        if (first := merged.setdefault(key, row)) is not row:
+            classes = {row.root_cause, *f"{first.contributing or ''},{row.contributing or ''}".split(",")}
+            merged[key] = msgspec.structs.replace(
+                first,
+                contributing=",".join(sorted(classes - {"", "unknown", first.root_cause})),
+                created_at=first.created_at or row.created_at,
+                placed_at=first.placed_at if first.created_at else row.placed_at,
+            )
+    return list(merged.values())

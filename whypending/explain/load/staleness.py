@@ -1,0 +1,38 @@
+"""What has to be said before any answer from a store: which of its data no longer shows the present."""
+
+from whypending.explain import wording
+from whypending.explain.findings import Query
+from whypending.explain.load import selecting
+from whypending.model.settings import Settings
+from whypending.sql.client import Reader, freshness
+
+_LAST_SEEN_WAITING = """
+    SELECT count(*), max(last_seen_at) FROM work.unseen u JOIN work.findings f USING (subject, cluster)
+    WHERE missing_at IS NULL AND f.ended_at >= last_seen_at AND list_contains($1::VARCHAR[], cluster)
+      AND ($2::VARCHAR IS NULL OR f.namespace = $2::VARCHAR)
+"""
+
+
+def notices(reader: Reader, query: Query, settings: Settings) -> list[str]:
+    """A sentence for each doubt about the clusters that the query covers."""
+    ages = [age for age in freshness.of_clusters(reader, settings) if query.cluster in (None, age.cluster)]
+    # A retired cluster is old by design, which is worth saying only if there is no other.
+    ages = [age for age in ages if not age.is_retired] or ages
+    found = []
+    if old := [age for age in ages if age.is_old]:
+        dates = wording.listed((f"{wording.moment(age.as_of)} in {age.cluster}" for age in old), 4)
+        found.append(f"The data is old: it ends at {dates}. What has happened since is not known.")
+    found += [
+        f"The clock of {age.cluster} is in the future, at {wording.moment(age.as_of)}, so its waits are "
+        "wrong. `whypending rebuild` mends it."
+        for age in ages
+        if age.is_in_the_future
+    ]
+    scope = [[age.cluster for age in ages], selecting.target_of(query).namespace]
+    [(count, last_seen)] = reader.query(_LAST_SEEN_WAITING, scope).rows
+    if count:
+        found.append(
+            f"Nothing has looked since {wording.moment(last_seen)} at some pods or jobs ({count:,}) "
+            "that had a problem then, and may have it still. --all shows what is known."
+        )
+    return found

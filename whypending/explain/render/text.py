@@ -1,0 +1,173 @@
+"""Findings as text for terminals."""
+
+import re
+import shutil
+import textwrap
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from whypending.explain import wording
+from whypending.explain.findings import Evidence, Finding
+from whypending.explain.render import overview
+from whypending.model.text import printable
+
+_MARGIN = 10
+_MAX_MESSAGE = 400
+# Of one incident, this many workloads are told in full and the others in a line each.
+_IN_FULL = 3
+# More findings than this scroll off a screen, and are followed by an overview.
+_ON_A_SCREEN = 3
+_BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "1;31", "1;32", "1;33", "36"
+_OWNERS = {
+    "workload": "workload (the team that runs it)",
+    "platform": "platform (the team that runs the cluster)",
+    "provider": "provider (the cloud)",
+}
+_NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*")
+
+
+def render_text(findings: Sequence[Finding], color: bool = False, width: int | None = None) -> str:
+    """Identical pods once, with a count. Prose is wrapped to `width`; commands and YAML never are."""
+    folded = defaultdict(list)
+    for place, finding in enumerate(findings):
+        folded[_likeness(finding) if finding.kind == "Pod" and finding.name else place].append(finding)
+    page = _Page(color, width or min(max(shutil.get_terminal_size((100, 24)).columns, 60), 110))
+    stories = defaultdict(list)
+    for place, alike in enumerate(folded.values()):
+        stories[(alike[0].incident_id, alike[0].state) if alike[0].incident_id else place].append(alike)
+    blocks = []
+    for story in stories.values():
+        # A node's own finding would repeat that of the pods which wait for it.
+        of_pods = [alike for alike in story if alike[0].kind == "Pod"]
+        told = (of_pods or story)[:_IN_FULL]
+        blocks += [page.lines(alike) for alike in told]
+        if rest := [alike for alike in story if not any(alike is each for each in told)]:
+            blocks.append(page.rest(rest))
+    if len(blocks) > _ON_A_SCREEN:
+        blocks.append(page.overview(findings))
+    return "\n\n".join("\n".join(lines) for lines in blocks)
+
+
+def _likeness(finding: Finding) -> object:
+    """Replicas with one cause and one fix are alike. Pods with no owner must also share their story."""
+    story = finding.fix if finding.workload else finding.fix + finding.summary
+    words = tuple(word for word in _NAME.findall(story) if word != finding.name)
+    place = (finding.cluster, finding.namespace, finding.workload_kind, finding.workload, finding.role)
+    return place, finding.state, finding.root_cause, words
+
+
+class _Page:
+    def __init__(self, color: bool, width: int) -> None:
+        self._color = color
+        self._width = width
+
+    def lines(self, alike: Sequence[Finding]) -> Iterator[str]:
+        first = alike[0]
+        tint = _GREEN if first.state == "ended" else _YELLOW if first.owner == "none" else _RED
+        yield f"{self._paint(printable(first.root_cause), tint)}  {self._paint(_title(alike), _BOLD)}"
+        yield f"  {self._paint(_status(alike), _DIM)}"
+        yield ""
+        yield from self._section("Why", self._wrapped(first.summary))
+        if len(alike) > 1:
+            yield from self._section("Pods", self._wrapped(wording.listed((f.name or "" for f in alike), 4)))
+        if first.contributing:
+            also = f"{', '.join(first.contributing)} (seen too, but not the root cause)"
+            yield from self._section("Also", self._wrapped(also))
+        yield from self._section("Chain", list(self._chain(first)))
+        yield from self._section("Owner", self._wrapped(_OWNERS.get(first.owner, first.owner)))
+        yield from self._section("Check", [self._paint(printable(check), _CYAN) for check in first.checks])
+        prose, *block = first.fix.split("\n")
+        verbatim = ["", *(self._paint(printable(line), _CYAN) for line in block)] if block else []
+        yield from self._section("Fix", [*self._wrapped(prose), *verbatim])
+        yield from self._section("Limits", self._wrapped(" ".join(first.limits)))
+
+    def rest(self, groups: Sequence[Sequence[Finding]]) -> Iterator[str]:
+        first = groups[0][0]
+        title = printable(f"also in incident {first.incident_id}; ask for one by name to see it in full")
+        yield f"{self._paint(printable(first.root_cause), _BOLD)}  {title}"
+        yield from (f"  {_title(alike)}" for alike in groups)
+
+    def overview(self, findings: Sequence[Finding]) -> Iterator[str]:
+        heading, *rows = overview.table(findings)
+        yield self._paint(heading, _BOLD)
+        yield from rows
+        if len({finding.cluster for finding in findings}) > 1:
+            yield ""
+            yield "Narrow it with NAMESPACE/NAME or --cluster. The checks use kubectl's current context."
+
+    def _chain(self, finding: Finding) -> Iterator[str]:
+        day = None
+        for link in _without_retries(finding.evidence):
+            if link.at.date() != day:
+                day = link.at.date()
+                yield self._paint(f"{day} (UTC)", _DIM)
+            head, *rest = self._wrapped(_told(link, finding), indent=10) or [""]
+            yield f"{self._paint(f'{link.at:%H:%M:%S}', _DIM)}  {head}"
+            yield from (" " * 10 + line for line in rest)
+
+    def _section(self, label: str, lines: Sequence[str]) -> Iterator[str]:
+        for place, line in enumerate(lines):
+            head = f"  {self._paint(label, _BOLD)}{' ' * (_MARGIN - 2 - len(label))}"
+            yield f"{' ' * _MARGIN if place else head}{line}" if line else ""
+
+    def _wrapped(self, text: str, indent: int = 0) -> list[str]:
+        # `printable` leaves no NUL, so one can hold a quoted command together.
+        joined = re.sub(r"`[^`]{1,200}`", lambda match: match[0].replace(" ", "\0"), printable(text))
+        width = self._width - _MARGIN - indent
+        lines = textwrap.wrap(joined, width, break_long_words=False, break_on_hyphens=False)
+        return [line.replace("\0", " ") for line in lines]
+
+    def _paint(self, text: str, code: str) -> str:
+        return f"\x1b[{code}m{text}\x1b[0m" if self._color else text
+
+
+def _without_retries(chain: Sequence[Evidence]) -> Iterator[Evidence]:
+    """The scheduler tries again whenever a node changes. Of a run of its verdicts, the ends are enough."""
+    for reason, links in groupby(chain, key=lambda link: link.reason):
+        run = list(links)
+        if reason == "FailedScheduling" and len(run) > 3:
+            run[1:-1] = [Evidence(run[1].at, None, None, "", f"... {len(run) - 2} more like these")]
+        yield from run
+
+
+def _title(alike: Sequence[Finding]) -> str:
+    first = alike[0]
+    owner = f" of {first.workload_kind or 'workload'} {first.workload}" if first.workload else ""
+    owner += f" ({first.role})" if owner and first.role else ""
+    if len(alike) > 1:
+        where = f" in {first.namespace}" if first.namespace else ""
+        return printable(f"{wording.count(len(alike), 'pod')}{owner}{where}")
+    if first.name is None:
+        return printable(f"{first.kind or 'Pod'} (not named in the input)")
+    path = "/".join(filter(None, (first.namespace, wording.group_name(first.name))))
+    is_own_owner = (first.kind, first.name) == (first.workload_kind, first.workload)
+    return printable(f"{first.kind or 'Pod'} {path}{'' if is_own_owner else owner}")
+
+
+def _status(alike: Sequence[Finding]) -> str:
+    first = alike[0]
+    waits = [finding.wait_seconds for finding in alike if finding.wait_seconds]
+    up_to = "up to " if len({wording.duration(wait) for wait in waits}) > 1 else ""
+    cloud = first.provider if first.provider not in ("other", first.cluster) else None
+    parts = [
+        first.state,
+        f"waited {up_to}{wording.duration(max(waits))}" if waits else None,
+        first.confidence,
+        f"cluster {first.cluster}{f' ({cloud})' if cloud else ''}" if first.cluster else cloud,
+        f"incident {first.incident_id}" if first.incident_id else None,
+    ]
+    return printable(", ".join(filter(None, parts)))
+
+
+def _told(link: Evidence, finding: Finding) -> str:
+    is_own = link.name == finding.name and link.kind in (finding.kind, None)
+    kind = wording.kind_name(link.kind)
+    who = " ".join(filter(None, (kind, link.name))) if kind and not is_own else ""
+    repeats = ""
+    if link.count > 1:
+        span = (link.last_at - link.at).total_seconds() if link.last_at else 0
+        repeats = f"(x{link.count} over {wording.duration(span)})" if span >= 1 else f"(x{link.count})"
+    head = " ".join(filter(None, (who, link.reason, repeats)))
+    message = wording.gist(link.message, _MAX_MESSAGE)
+    return ": ".join(filter(None, (head, message)))

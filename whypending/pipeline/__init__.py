@@ -1,1 +1,0 @@
-"""Joins the stages: the batch, deadlines, the running service and upkeep."""

@@ -1,0 +1,1 @@
+"""What keeps running: `run`, `watch`, `analyze` and `serve`."""

@@ -1,0 +1,1 @@
+"""The one writer: a batch, history and retention."""

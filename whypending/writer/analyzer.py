@@ -1,0 +1,301 @@
+"""The one writer: records in, tables out, one transaction at a time."""
+
+import logging
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from types import TracebackType
+from typing import Self
+
+import duckdb
+import polars as pl
+
+from whypending.analytics.config import AnalysisConfig
+from whypending.analytics.facts import adopt_named_events
+from whypending.analytics.frames import Tables, schema_of
+from whypending.model.errors import StoreError
+from whypending.model.positions import Position
+from whypending.model.records import Heartbeat, Record
+from whypending.model.settings import Settings
+from whypending.model.settings.analysis import RetentionSettings
+from whypending.sql.client import reader_on
+from whypending.sql.store.database import open_database, open_in_memory
+from whypending.sql.store.merging import is_merged
+from whypending.sql.store.writing import NewStore, Store
+from whypending.writer import (
+    adopting,
+    correlation,
+    coverage,
+    history,
+    intake,
+    isolation,
+    mending,
+    observation,
+    positions,
+    pruning,
+    redacting,
+    rejections,
+    retention,
+    screening,
+    typos,
+    unseen,
+)
+from whypending.writer.batches import Batch
+from whypending.writer.clusters import Clusters, earliest
+from whypending.writer.identities import Identities
+from whypending.writer.prefetching import prefetched
+
+log = logging.getLogger(__name__)
+
+_PRUNE_EVERY_SECONDS = 6 * 3600
+
+Progress = Callable[[str], None]
+
+
+class Analyzer:
+    """Holds the database file. Not for use from two threads at once."""
+
+    def __init__(self, store: Store, config: AnalysisConfig, choice: retention.Choice | None = None) -> None:
+        self.store, self.connection = store, store.connection
+        self.identities = Identities(store)
+        # Records that this process counted and did not apply: behind the retention horizon, or unusable.
+        self.frozen_records = self.rejected_records = 0
+        self._config, self._retention = config, choice
+        self._prune_at = time.monotonic()
+        # The clocks by which it was last looked for objects that nothing watches any more.
+        self._lapses_checked: dict[str, datetime] = {}
+        # DuckDB would otherwise keep most of the machine's memory as a cache of history.
+        store.run("SET memory_limit = $1", [f"{config.settings.db_memory_mb}MiB"])
+        self._publish_classes()
+
+    @classmethod
+    def open(cls, settings: Settings) -> Self:
+        adopting.load_config(settings)  # A wrong rules file should leave no empty store behind.
+        if is_merged(settings.db):
+            raise StoreError(
+                f"{settings.db} was made by `merge`, and is read-only. "
+                "Do this on a shard's store, and merge again."
+            )
+        store = Store(open_database(settings.db, read_only=False))
+        try:
+            was_upgraded = bool(store.run("FROM work.clusters WHERE NOT EXISTS (FROM work.settings)"))
+            analyzer = cls(store, *adopting.adopt(store, settings))
+            with store.transaction():
+                rejections.queue_retries(store, also_our_own=False)
+        except BaseException:
+            store.connection.close()
+            raise
+        if was_upgraded:
+            # This leaves time to read the log, and to correct a retention that was not the store's.
+            analyzer._prune_at += _PRUNE_EVERY_SECONDS
+        return analyzer
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        self.connection.close()
+
+    @property
+    def settings(self) -> Settings:
+        """Those that were given, with the store's own for the rest."""
+        return self._config.settings
+
+    def positions(self, topic: str | None = None) -> dict[int, Position]:
+        """By partition. A store that has read several topics needs the name of one."""
+        return positions.load(self.store, topic)
+
+    def apply(self, records: Sequence[Record], reached: Iterable[Position] = ()) -> None:
+        """One live batch: its facts, what follows from them and its Kafka positions commit together."""
+        batch, reached = Batch.of(records), list(reached)
+        try:
+            self._apply(batch, reached)
+        except isolation.DATA_ERRORS:
+            self.store_batch(batch, reached)
+            self.catch_up()
+
+    def store_batch(self, batch: Batch, reached: Iterable[Position] = ()) -> None:
+        """One batch of many. Its conclusions are noted as due, for `upkeep` or `catch_up` to draw."""
+        reached = list(reached)
+        try:
+            self._store_batch(batch.frames, reached)
+        except isolation.DATA_ERRORS:
+            # The parts commit before the positions do. After a crash they come again, which is harmless.
+            for culprits in isolation.sift(batch.frames, self._store_batch):
+                with self.transaction() as clusters:
+                    rejections.set_aside(self.store, clusters, *culprits)
+            with self.store.transaction():
+                positions.save(self.store, reached)
+
+    def load(self, chunks: Iterable[Sequence[Record]], progress: Progress | None = None) -> None:
+        """Take in any number of records, and draw conclusions once at the end instead of after each batch."""
+        count = 0
+        for batch in prefetched(Batch.gathered(chunks)):
+            self.store_batch(batch)
+            count += batch.size
+            if progress:
+                progress(f"{count:,} records read")
+        self.catch_up(progress)
+
+    def upkeep(self) -> bool:
+        """One bounded step of work on history. Returns whether more is waiting."""
+        if self._step():
+            return True
+        with self.transaction() as clusters:
+            self._settle(clusters, at_once=False)
+        if time.monotonic() >= self._prune_at:
+            self.prune()
+        return False
+
+    def catch_up(self, progress: Progress | None = None) -> None:
+        """Finish all waiting work. This prunes nothing, so an archive of any age can be imported in parts."""
+        steps = 0
+        while self._step():
+            steps += 1
+            if progress:
+                progress(f"correlating, step {steps}")
+        with self.transaction() as clusters:
+            self._settle(clusters, at_once=True)
+
+    def start_rebuild(self) -> None:
+        """Have `upkeep` or `catch_up` derive everything again from the facts that are still kept."""
+        adopting.require_known_rules(self.store, self._config)
+        with self.transaction() as clusters:
+            mending.mend_clocks(self.store, clusters)
+            redacting.redact_stored(self.store)
+            rejections.queue_retries(self.store, also_our_own=True)
+            history.start_rebuild(self.store, list(clusters))
+
+    def prune(self, new_retention: RetentionSettings | None = None) -> int:
+        """Apply the store's retention, or give it this one first. Returns the subjects pruned."""
+        self.catch_up()
+        self._prune_at = time.monotonic() + _PRUNE_EVERY_SECONDS
+        choice = retention.Choice(new_retention, new_retention) if new_retention else self._retention
+        if choice and (objection := choice.objection()):
+            log.warning("%s It takes effect only through `whypending prune --force`.", objection)
+        if choice is None or choice.allowed is None:
+            return 0
+        with self.transaction() as clusters:
+            adopting.keep(self.store, retention.as_values(choice.allowed))
+            count = pruning.prune(self.store, clusters, choice.allowed)
+        self._retention = choice
+        return count
+
+    def typos(self) -> list[str]:
+        """The settings that match nothing on record."""
+        return list(typos.find(reader_on(self.connection), self.settings))
+
+    @contextmanager
+    def transaction(self) -> Iterator[Clusters]:
+        with self.store.transaction():
+            clusters = Clusters(self.store, self.settings)
+            yield clusters
+            clusters.save()
+        self.rejected_records += clusters.rejected_records
+        if frozen := clusters.frozen_records:
+            self.frozen_records += frozen
+            log.warning("%d records are for history that retention has frozen, and were not applied", frozen)
+
+    def _apply(self, batch: Batch, reached: Sequence[Position] = (), *, allows_future: bool = False) -> None:
+        with self.transaction() as clusters:
+            batch = screening.screened(self.identities.route(clusters, batch), allows_future=allows_future)
+            touched = intake.take_in(self.store, clusters, self._config, batch)
+            correlation.follow_changes(self.store, clusters, self._config, touched)
+            positions.save(self.store, reached)
+
+    def _store_batch(self, frames: Tables, reached: Sequence[Position] = ()) -> None:
+        with self.transaction() as clusters:
+            batch = screening.screened(self.identities.route(clusters, Batch(frames)), allows_future=False)
+            # Files give their clock only at their end.
+            limits = history.settling_limits(clusters, self._config, batch.reached())
+            touched = intake.take_in(self.store, clusters, self._config, batch, limits)
+            _leave_for_later(clusters, touched)
+            history.settle(self.store, clusters, limits)
+            positions.save(self.store, reached)
+
+    def _step(self) -> bool:
+        return self._retry() or self._sweep() or self._queue_lapsed() or self._redraw_slice()
+
+    def _retry(self) -> bool:
+        if not (records := rejections.next_retries(self.store)):
+            return False
+        self.store_batch(Batch.of(records))
+        with self.transaction() as clusters:
+            if rejections.forget_retried(self.store):
+                withheld = [Heartbeat(**row) for row in coverage.take_withheld(self.store).to_dicts()]
+                _leave_for_later(
+                    clusters, intake.take_in(self.store, clusters, self._config, Batch.of(withheld))
+                )
+        return True
+
+    def _queue_lapsed(self) -> bool:
+        with self.transaction() as clusters:
+            has_moved, self._lapses_checked = clusters.clocks() != self._lapses_checked, clusters.clocks()
+            return has_moved and unseen.queue_lapsed(self.store, clusters)
+
+    def _sweep(self) -> bool:
+        with self.transaction() as clusters:
+            if not self.store.run("FROM work.queued_subjects LIMIT 1"):
+                return False
+            subjects = history.take_queued(self.store, clusters)
+            touched = observation.read_again(self.store, clusters, self._config, subjects)
+            if any(cluster.stale_from for cluster in clusters):
+                # Slices are about to be drawn anyway, and a rebuild must not fill the hot tables.
+                _leave_for_later(clusters, touched)
+                self._settle(clusters, at_once=True)
+            else:
+                correlation.follow_changes(self.store, clusters, self._config, touched)
+        return True
+
+    def _redraw_slice(self) -> bool:
+        with self.transaction() as clusters:
+            return correlation.redraw_slice(self.store, clusters, self._config)
+
+    def _settle(self, clusters: Clusters, *, at_once: bool) -> None:
+        limits = history.settling_limits(clusters, self._config, clusters.clocks(), at_once=at_once)
+        history.settle(self.store, clusters, limits)
+
+    def _publish_classes(self) -> None:
+        """A class that a rules file no longer has stays, since history may name it."""
+        entries = self._config.catalogue.classes.values()
+        rows = [(entry.id, entry.category, entry.owner, entry.description, entry.advice) for entry in entries]
+        if set(rows) <= set(self.store.run("FROM work.failure_classes")):
+            return
+        frame = pl.DataFrame(
+            rows, schema=schema_of("failure_class category owner description advice"), orient="row"
+        )
+        with self.store.transaction():
+            self.store.run(
+                "DELETE FROM work.failure_classes WHERE list_contains($1, failure_class)",
+                [[row[0] for row in rows]],
+            )
+            self.store.append("work.failure_classes", frame)
+
+
+def analyze_in_memory(
+    records: Sequence[Record],
+    settings: Settings,
+    connect: Callable[[], duckdb.DuckDBPyConnection] = open_in_memory,
+) -> duckdb.DuckDBPyConnection:
+    """The same path into a new store that lasts as long as the connection that is returned."""
+    config = adopting.load_config(settings)
+    batch = Batch.of(records)
+    events, pods = batch.facts["event_facts"], batch.facts["pod_facts"]
+    if events.height and pods.height:
+        batch = Batch(batch.frames | {"event_facts": adopt_named_events(events, pods)})
+    analyzer = Analyzer(NewStore(connect()), config)
+    # No store outlasts this, so a time in the future can harm nothing.
+    analyzer._apply(batch, allows_future=True)
+    return analyzer.connection
+
+
+def _leave_for_later(clusters: Clusters, touched: observation.Touched) -> None:
+    active = dict(touched.subjects.group_by("cluster").agg(pl.col("active_at").min()).iter_rows())
+    for cluster in clusters:
+        name = cluster.cluster
+        cluster.stale_from = earliest(
+            cluster.stale_from, touched.changes.get(name), active.get(name), cluster.passed_deadline()
+        )

@@ -1,0 +1,114 @@
+"""Each cluster's clock, and how far its conclusions and its history have come."""
+
+from collections.abc import Iterable, Iterator
+from datetime import datetime
+
+import msgspec
+import polars as pl
+
+from whypending.analytics.frames import by_cluster, schema_of
+from whypending.model.settings import Settings
+from whypending.sql.store.writing import Store
+
+
+class Cluster(msgspec.Struct):
+    """A row of `work.clusters`."""
+
+    cluster: str
+    clock: datetime | None = None
+    cluster_uid: str | None = None
+    configured_provider: str | None = None
+    configured_at: datetime | None = None
+    detected_provider: str | None = None
+    due_at: datetime | None = None
+    stale_from: datetime | None = None
+    settled_before: datetime | None = None
+    horizon: datetime | None = None
+    frozen_records: int = 0
+    sent_as: str | None = None
+
+    def passed_deadline(self) -> datetime | None:
+        """The next deadline, once the clock has reached it."""
+        return self.due_at if self.due_at and self.clock and self.due_at <= self.clock else None
+
+
+_COLUMNS = schema_of(
+    "cluster cluster_uid configured_provider detected_provider sent_as",
+    times="clock configured_at due_at stale_from settled_before horizon",
+    counts="frozen_records",
+)
+
+
+def earliest(*moments: datetime | None) -> datetime | None:
+    return min((moment for moment in moments if moment), default=None)
+
+
+class Clusters:
+    """Read at the start of a transaction and saved at its end, so that a rollback undoes it too."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        self._store, self._settings = store, settings
+        # How many records this transaction has rejected, and how many it found behind a horizon.
+        self.rejected_records = self.frozen_records = 0
+        self._stored = store.run("FROM work.clusters ORDER BY cluster")
+        self._by_name = {row[0]: Cluster(*row) for row in self._stored}
+
+    def __getitem__(self, name: str) -> Cluster:
+        return self._by_name.setdefault(name, Cluster(name))
+
+    def __iter__(self) -> Iterator[Cluster]:
+        return iter(self._by_name.values())
+
+    def get(self, name: str) -> Cluster | None:
+        return self._by_name.get(name)
+
+    def forget(self, name: str) -> None:
+        del self._by_name[name]
+
+    def rename(self, old: str, new: str) -> Cluster:
+        cluster = self._by_name[new] = self._by_name.pop(old)
+        cluster.cluster, cluster.sent_as = new, None
+        return cluster
+
+    def count_frozen(self, name: str, records: int) -> None:
+        self[name].frozen_records += records
+        self.frozen_records += records
+
+    def clocks(self) -> dict[str, datetime]:
+        return {cluster.cluster: cluster.clock for cluster in self if cluster.clock}
+
+    def of_each_row(self, field: str) -> pl.Expr:
+        """A time of each row's cluster."""
+        return by_cluster({cluster.cluster: at for cluster in self if (at := getattr(cluster, field))})
+
+    def add(self, names: Iterable[str]) -> None:
+        for name in names:
+            self._by_name.setdefault(name, Cluster(name))
+
+    def hear(self, heartbeats: pl.DataFrame) -> None:
+        """Advance clocks."""
+        latest = heartbeats.group_by("cluster", "provider").agg(pl.col("ended_at").max())
+        for name, provider, at in latest.iter_rows():
+            cluster = self[name]
+            cluster.clock = max(at, cluster.clock or at)
+            if provider and (at, provider) >= (
+                cluster.configured_at or at,
+                cluster.configured_provider or "",
+            ):
+                cluster.configured_provider, cluster.configured_at = provider, at
+
+    def detect_providers(self, nodes: pl.DataFrame) -> None:
+        for name, provider in nodes.select("cluster", "provider").drop_nulls().unique().iter_rows():
+            # In a cluster that spans clouds any choice is arbitrary; this one does not depend on order.
+            self[name].detected_provider = max(provider, self[name].detected_provider or "")
+
+    def save(self) -> None:
+        for name, own in self._settings.clusters.items():
+            if own.provider and name in self._by_name:
+                self[name].configured_provider = own.provider
+        ordered = [self._by_name[name] for name in sorted(self._by_name)]
+        if [msgspec.structs.astuple(cluster) for cluster in ordered] != self._stored:
+            self._store.run("DELETE FROM work.clusters")
+            self._store.append(
+                "work.clusters", pl.DataFrame(map(msgspec.structs.asdict, ordered), schema=_COLUMNS)
+            )

@@ -1,0 +1,36 @@
+"""Takes one batch into the store, inside the caller's transaction."""
+
+from collections.abc import Mapping
+from datetime import datetime
+
+import polars as pl
+
+from whypending.analytics.config import AnalysisConfig
+from whypending.sql.store.writing import Store
+from whypending.writer import coverage, listings, observation, rejections, unseen
+from whypending.writer.batches import Batch
+from whypending.writer.clusters import Clusters
+
+
+def take_in(
+    store: Store,
+    clusters: Clusters,
+    config: AnalysisConfig,
+    batch: Batch,
+    settled_before: Mapping[str, datetime] | None = None,
+) -> observation.Touched:
+    """Rejections go before the heartbeats that they void, and both before the facts that rest on them."""
+    rejections.add(store, clusters, batch.frames["rejected"])
+    revisited = [observation.SUBJECTS.to_frame()]
+    changes: dict[str, datetime] = {}
+    if (heartbeats := batch.frames["heartbeats"]).height:
+        if set(heartbeats["cluster"].unique()) - clusters.clocks().keys():
+            rejections.date_the_first(store, heartbeats)
+        clusters.hear(heartbeats)
+        changes = coverage.extend(store, heartbeats)
+        revisited.append(unseen.back_in_sight(store))
+    if batch.frames["listings"].height:
+        revisited.append(listings.add(store, batch.frames["listings"]))
+    touched = observation.take_in(store, clusters, config, batch.facts, pl.concat(revisited), settled_before)
+    touched.note(changes)
+    return touched

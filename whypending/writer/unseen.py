@@ -1,0 +1,125 @@
+"""Objects that dropped out of sight. Watchers never invent deletions, so these have no record of their end.
+
+An object is unseen once a completed list lacks it. One that can wait is unseen too once its cluster has
+gone on for an hour with nothing looking at it. Either is taken back if the object is seen again.
+"""
+
+from datetime import UTC, datetime
+
+import polars as pl
+
+from whypending.analytics.config import SILENCE
+from whypending.analytics.facts import WAITING_KINDS, last_sightings, own_time
+from whypending.analytics.frames import Tables, by_cluster, schema_of
+from whypending.sql.store.writing import Store
+from whypending.writer.clusters import Clusters
+from whypending.writer.listings import lacks
+
+_UNSEEN = schema_of("subject cluster kind namespace uid", "last_seen_at missing_at")
+_OBJECT_TABLES = ("pod_facts", "node_facts", "object_facts")
+_CAN_WAIT = f"kind IN {tuple(WAITING_KINDS)}"
+# The stretch `c` of coverage is of the kind and the namespace of the object `s`.
+_COVERS = "c.cluster = s.cluster AND c.kind = s.kind AND (c.namespace IS NULL OR c.namespace = s.namespace)"
+_IS_WATCHED = f"EXISTS (FROM work.coverage c WHERE {_COVERS} AND c.watched AND c.ended_at >= s.lapse_before)"
+
+# An object is in sight from a sighting to the end of that stretch of watching. A file's object that no
+# list names is `undated`: it was seen at one of the moments at which files were taken.
+_FIND = f"""
+    WITH candidates AS MATERIALIZED (
+        SELECT s.cluster, s.uid, l.listed_at FROM sighted s JOIN work.listings l
+          ON {lacks("s")} AND l.listed_at > s.known_at
+    ), lacking AS MATERIALIZED (
+        FROM candidates ANTI JOIN (FROM work.listed SEMI JOIN candidates USING (cluster, uid, listed_at))
+        USING (cluster, uid, listed_at)
+    ), doubted AS MATERIALIZED (
+        FROM sighted SEMI JOIN lacking USING (cluster, uid)
+        UNION FROM sighted s WHERE {_CAN_WAIT} AND known_at < lapse_before AND NOT {_IS_WATCHED}
+    ), named AS (
+        SELECT cluster, uid, max(listed_at) AS named_at
+        FROM work.listed SEMI JOIN doubted USING (cluster, uid) GROUP BY ALL
+    ), sightings AS (
+        SELECT d.*, named_at, greatest(known_at, named_at) AS sighted_at,
+               NOT dated AND named_at IS NULL AS undated,
+               min(listed_at) FILTER (listed_at > greatest(known_at, named_at)) AS missing_at
+        FROM doubted d LEFT JOIN named USING (cluster, uid) LEFT JOIN lacking USING (cluster, uid)
+        GROUP BY ALL
+    ), looks AS (
+        SELECT s.*,
+               max(c.ended_at) FILTER (c.watched AND c.started_at <= sighted_at) AS stretch_ended_at,
+               min(c.ended_at) FILTER (undated AND NOT c.watched AND c.ended_at >= sighted_at
+                                       AND c.ended_at < missing_at) AS first_file_at,
+               max(c.ended_at) FILTER (c.watched OR undated) AS last_look_at
+        FROM sightings s LEFT JOIN work.coverage c ON {_COVERS} AND c.ended_at >= sighted_at - INTERVAL 1 HOUR
+        GROUP BY ALL
+    )
+    SELECT subject, cluster, kind, namespace, uid,
+           CASE WHEN missing_at IS NULL THEN greatest(sighted_at, heard_at, last_look_at)
+                ELSE least(missing_at, greatest(sighted_at, heard_at, stretch_ended_at, first_file_at))
+           END AS last_seen_at,
+           missing_at
+    FROM looks
+    WHERE missing_at IS NOT NULL
+       OR ({_CAN_WAIT} AND last_seen_at < lapse_before AND coalesce(named_at, last_look_at) IS NOT NULL)
+"""
+_QUEUE_LAPSED = f"""
+    INSERT INTO work.queued_subjects
+    WITH existing AS (
+        SELECT subject, cluster, 'Pod' AS kind, namespace, pod_uid AS uid, first_at
+        FROM hot.pod_lives WHERE has_record AND ended_at IS NULL
+        UNION ALL
+        SELECT subject, cluster, kind, namespace, uid, valid_from
+        FROM hot.object_states WHERE {_CAN_WAIT} AND valid_to IS NULL
+    ), unwatched AS MATERIALIZED (
+        FROM (FROM existing JOIN lapses USING (cluster)) s WHERE first_at < lapse_before AND NOT {_IS_WATCHED}
+    ), named AS (
+        SELECT cluster, uid FROM work.listed JOIN unwatched USING (cluster, uid)
+        WHERE listed_at >= lapse_before
+    )
+    SELECT DISTINCT subject, cluster FROM unwatched ANTI JOIN named USING (cluster, uid)
+"""
+_BACK_IN_SIGHT = f"""
+    SELECT DISTINCT subject, s.cluster FROM work.unseen s JOIN arrived c ON {_COVERS}
+    JOIN work.clusters k ON k.cluster = s.cluster
+    WHERE c.ended_at > last_seen_at AND c.started_at < coalesce(missing_at, 'infinity')
+      AND last_seen_at >= coalesce(horizon, '-infinity')
+"""
+
+
+def find(store: Store, clusters: Clusters, facts: Tables) -> pl.DataFrame:
+    """Which of the objects that these facts are about have dropped out of sight."""
+    sightings = [last_sightings(table, facts[table]) for table in _OBJECT_TABLES if facts[table].height]
+    if not sightings:
+        return _UNSEEN.to_frame()
+    newest_list = store.frame("SELECT max(listed_at) FROM work.listings").to_series()
+    sighted = (
+        pl.concat(sightings)
+        .with_columns(lapse_before=by_cluster(_lapse_limits(clusters)))
+        .filter(pl.col("known_at") < pl.max_horizontal("lapse_before", pl.lit(newest_list).first()))
+    )
+    if sighted.is_empty():
+        return _UNSEEN.to_frame()
+    # A pod's events show that it existed, even while pods are not watched.
+    heard = (
+        facts["event_facts"]
+        .group_by("subject", uid="object_uid")
+        .agg(heard_at=pl.min_horizontal(own_time("event_facts"), "seen_at").max())
+    )
+    store.keep("sighted", sighted.join(heard, on=["subject", "uid"], how="left"))
+    return store.frame(_FIND)
+
+
+def queue_lapsed(store: Store, clusters: Clusters) -> bool:
+    """Queue the objects at which nothing has looked for an hour. Returns whether there were any."""
+    limits = list(_lapse_limits(clusters).items())
+    store.keep("lapses", pl.DataFrame(limits, schema=schema_of("cluster", "lapse_before"), orient="row"))
+    return store.run(_QUEUE_LAPSED) != [(0,)]
+
+
+def back_in_sight(store: Store) -> pl.DataFrame:
+    """The subjects that the stretches of coverage in `arrived` may show for longer."""
+    return store.frame(_BACK_IN_SIGHT)
+
+
+def _lapse_limits(clusters: Clusters) -> dict[str, datetime]:
+    now = datetime.now(UTC)
+    return {name: min(clock, now) - SILENCE for name, clock in clusters.clocks().items()}
