@@ -183,6 +183,8 @@ def _described(scene: Scene, rows: pl.DataFrame) -> pl.DataFrame:
         ),
         placement=pl.coalesce("node_placement", "usual_placement", requested_placement(pl.col("selector"))),
         message=message,
+        first_report_at=pl.col("triggered_at") - _MINUTE,
+        last_report_at=pl.coalesce("ended_at", "deadline_at") + 2 * _MINUTE,
         provider_ids=pl.concat_list(pl.col("node_ids").fill_null([]), "claimed_id")
         .list.drop_nulls()
         .list.unique()

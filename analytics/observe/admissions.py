@@ -61,7 +61,10 @@ def attempts(versions: pl.DataFrame, conditions: pl.DataFrame) -> pl.DataFrame:
             end_reason=pl.col("step").filter(ended).first(),
         )
         .join(jobs, on="life", maintain_order="left")
-        .with_columns(ended_at=pl.coalesce(following("submitted_at", "life"), "finished_at", "gone_at"))
+        .with_columns(
+            ended_at=pl.coalesce(following("submitted_at", "life"), "finished_at", "gone_at"),
+            gang=pl.concat_str("namespace", "workload_kind", "workload", separator="/"),
+        )
     )
     return _as_granted(rows, versions).drop("life", "gone_at", "finished_at", "created_at", "began_suspended")
 

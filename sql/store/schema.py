@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterator
 from importlib.resources import files
+from importlib.resources.abc import Traversable
 
 import duckdb
 
@@ -12,14 +13,18 @@ INTERNAL_SCHEMAS = ("hot", "history", "work")
 _VIEWS_FOR_FINDINGS = 2
 
 
-def _scripts(folder: str) -> list[str]:
-    entries = sorted((_PACKAGE / folder).iterdir(), key=lambda entry: entry.name)
-    return [entry.read_text(encoding="utf-8") for entry in entries if entry.name.endswith(".sql")]
+def _scripts(folder: Traversable) -> list[str]:
+    """In the order of their names. A folder inside it is one script in several files."""
+    return [
+        "\n".join(_scripts(entry)) if entry.is_dir() else entry.read_text(encoding="utf-8")
+        for entry in sorted(folder.iterdir(), key=lambda entry: entry.name)
+        if entry.name[0].isdigit()
+    ]
 
 
 def migrations() -> list[str]:
     """The migration to version N is the Nth."""
-    return _scripts("migrations")
+    return _scripts(_PACKAGE / "migrations")
 
 
 def newest_version() -> int:
@@ -45,12 +50,8 @@ def upgrade(connection: duckdb.DuckDBPyConnection, version: int) -> None:
     scripts = migrations()
     connection.begin()
     try:
-        for script in scripts[version:]:
-            connection.execute(script)
-        for statement in (
-            *_twin_statements(connection),
-            *_scripts("views"),
-        ):
+        _migrate(connection, scripts[version:])
+        for statement in (*_uniting_views(connection), *_scripts(_PACKAGE / "views")):
             connection.execute(statement)
         connection.execute(
             "CREATE OR REPLACE TABLE work.format AS SELECT $1::INTEGER AS version, $2::VARCHAR AS views",
@@ -65,23 +66,28 @@ def upgrade(connection: duckdb.DuckDBPyConnection, version: int) -> None:
 def install_for_findings(connection: duckdb.DuckDBPyConnection) -> None:
     """Only what one batch and `explain` need, which a fresh in-memory database gets three times sooner."""
     connection.begin()
-    connection.execute("\n".join(migrations()))
+    _migrate(connection, migrations())
     views = (f"CREATE VIEW work.{table} AS FROM hot.{table};" for table in _twinned_tables(connection))
-    connection.execute("\n".join([*views, *_scripts("views")[:_VIEWS_FOR_FINDINGS]]))
+    connection.execute("\n".join([*views, *_scripts(_PACKAGE / "views")[:_VIEWS_FOR_FINDINGS]]))
     connection.commit()
 
 
+def _migrate(connection: duckdb.DuckDBPyConnection, scripts: list[str]) -> None:
+    for script in scripts:
+        connection.execute(script)
+        # The next migration alters both twins.
+        for table in _twinned_tables(connection):
+            connection.execute(f"CREATE TABLE IF NOT EXISTS history.{table} AS FROM hot.{table} LIMIT 0")
+
+
 def _views_digest() -> str:
-    return hashlib.sha256("".join(_scripts("views")).encode()).hexdigest()
+    return hashlib.sha256("".join(_scripts(_PACKAGE / "views")).encode()).hexdigest()
 
 
 def _twinned_tables(connection: duckdb.DuckDBPyConnection) -> list[str]:
     return [table for (table,) in connection.execute("SHOW TABLES FROM hot").fetchall()]
 
 
-def _twin_statements(connection: duckdb.DuckDBPyConnection) -> Iterator[str]:
+def _uniting_views(connection: duckdb.DuckDBPyConnection) -> Iterator[str]:
     for table in _twinned_tables(connection):
-        yield f"""
-            CREATE TABLE IF NOT EXISTS history.{table} AS FROM hot.{table} WITH NO DATA;
-            CREATE OR REPLACE VIEW work.{table} AS FROM history.{table} UNION ALL FROM hot.{table}
-        """
+        yield f"CREATE OR REPLACE VIEW work.{table} AS FROM history.{table} UNION ALL FROM hot.{table}"

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 import msgspec
 import pytest
 
-from whypending.explain import packed
 from whypending.ingest.redaction import (
     MASK,
     MAX_MESSAGE_CHARS,
@@ -18,6 +17,7 @@ from whypending.ingest.redaction import (
     redact_tail,
     redact_value,
 )
+from whypending.model import packed
 from whypending.model.records import (
     EventRecord,
     GroupRecord,

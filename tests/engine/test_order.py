@@ -9,7 +9,7 @@ from tests.engine.stores import SETTINGS, contents, differences, loaded, pieces,
 from tests.engine.timelines import Timeline
 from whypending.analytics.facts import FACT_TABLES
 from whypending.simulate import CoverageGap, Episode, Fleet
-from whypending.writer import batches, correlation, history, observation
+from whypending.writer import batches, history, observation, recomputing
 from whypending.writer.analyzer import Analyzer
 
 # Long enough for subjects to settle into history, and with a gap that ends in a relist.
@@ -51,7 +51,7 @@ def test_live_batches_and_then_a_rebuild_in_slices_give_the_same_tables(records,
         assert rows(analyzer, "FROM history.pod_waits LIMIT 1")
         assert differences(contents(analyzer), at_once) == {}
 
-        monkeypatch.setattr(correlation, "SLICE", 250)
+        monkeypatch.setattr(recomputing, "SLICE", 250)
         monkeypatch.setattr(history, "SWEEP", 700)
         monkeypatch.setattr(observation, "READ_AT_ONCE", 8000)
         for table in ("hot.pod_waits", "history.failures", "history.scale_ups", "hot.signals"):

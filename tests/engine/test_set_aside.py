@@ -12,7 +12,7 @@ from whypending.ingest import codec
 from whypending.ingest.codec import decode_records, encode_records
 from whypending.report import build_report
 from whypending.sql.client import reader_on
-from whypending.writer import correlation, isolation, observation, rejections
+from whypending.writer import isolation, observation, recomputing, rejections
 from whypending.writer.analyzer import Analyzer
 
 POD_COVERAGE = "SELECT started_at, ended_at FROM coverage WHERE kind = 'Pod' AND cluster = 'test' ORDER BY 1"
@@ -51,7 +51,7 @@ def fail_on(monkeypatch, module, name, frame_of, column, value="cursed"):
 
 FAULTS = {
     "observing": (observation, "observe", lambda facts: facts["pod_facts"], "name"),
-    "correlating": (correlation, "correlate", lambda scene: scene["pod_lives"], "pod"),
+    "correlating": (recomputing, "correlate", lambda scene: scene["pod_lives"], "pod"),
 }
 
 

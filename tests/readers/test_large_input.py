@@ -16,7 +16,7 @@ from whypending.ingest.readers.text import paste
 from whypending.model.errors import InputError
 from whypending.model.records import Rejected
 from whypending.model.settings import Settings
-from whypending.writer import batches, correlation
+from whypending.writer import batches, recomputing
 from whypending.writer.analyzer import analyze_in_memory
 
 
@@ -87,8 +87,8 @@ def test_a_crowd_is_correlated_in_parts_with_the_same_conclusions(monkeypatch):
     from whypending.writer import crowds
 
     records = [record for name in TRUTHS for record in renamed(read_case(name), name)]
-    passes, correlate = [], correlation.correlate
-    monkeypatch.setattr(correlation, "correlate", lambda scene: passes.append(1) or correlate(scene))
+    passes, correlate = [], recomputing.correlate
+    monkeypatch.setattr(recomputing, "correlate", lambda scene: passes.append(1) or correlate(scene))
 
     def conclusions():
         with analyze_in_memory(records, Settings()) as store:

@@ -4,9 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
-from whypending.explain import packed, wording
+from whypending.explain import wording
 from whypending.explain.load.rows import Conclusion, ScaleUp, node_subject
 from whypending.explain.load.surroundings import PREEMPTOR
+from whypending.model import packed
 from whypending.model.providers import PLUGIN_OR_DRIVER
 from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL
 from whypending.sql.client import Reader

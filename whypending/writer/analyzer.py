@@ -25,7 +25,6 @@ from whypending.sql.store.merging import is_merged
 from whypending.sql.store.writing import NewStore, Store
 from whypending.writer import (
     adopting,
-    correlation,
     coverage,
     history,
     intake,
@@ -34,6 +33,7 @@ from whypending.writer import (
     observation,
     positions,
     pruning,
+    recomputing,
     redacting,
     rejections,
     retention,
@@ -42,7 +42,7 @@ from whypending.writer import (
     unseen,
 )
 from whypending.writer.batches import Batch
-from whypending.writer.clusters import Clusters, earliest
+from whypending.writer.clusters import Clusters
 from whypending.writer.identities import Identities
 from whypending.writer.prefetching import prefetched
 
@@ -145,7 +145,7 @@ class Analyzer:
         if self._step():
             return True
         with self.transaction() as clusters:
-            self._settle(clusters, at_once=False)
+            self._archive(clusters, at_once=False)
         if time.monotonic() >= self._prune_at:
             self.prune()
         return False
@@ -158,7 +158,7 @@ class Analyzer:
             if progress:
                 progress(f"correlating, step {steps}")
         with self.transaction() as clusters:
-            self._settle(clusters, at_once=True)
+            self._archive(clusters, at_once=True)
 
     def start_rebuild(self) -> None:
         """Have `upkeep` or `catch_up` derive everything again from the facts that are still kept."""
@@ -203,21 +203,21 @@ class Analyzer:
         with self.transaction() as clusters:
             batch = screening.screened(self.identities.route(clusters, batch), allows_future=allows_future)
             touched = intake.take_in(self.store, clusters, self._config, batch)
-            correlation.follow_changes(self.store, clusters, self._config, touched)
+            recomputing.follow_changes(self.store, clusters, self._config, touched)
             positions.save(self.store, reached)
 
     def _store_batch(self, frames: Tables, reached: Sequence[Position] = ()) -> None:
         with self.transaction() as clusters:
             batch = screening.screened(self.identities.route(clusters, Batch(frames)), allows_future=False)
             # Files give their clock only at their end.
-            limits = history.settling_limits(clusters, self._config, batch.reached())
+            limits = history.archive_limits(clusters, self._config, batch.reached())
             touched = intake.take_in(self.store, clusters, self._config, batch, limits)
-            _leave_for_later(clusters, touched)
-            history.settle(self.store, clusters, limits)
+            recomputing.postpone(clusters, touched)
+            history.archive(self.store, clusters, limits)
             positions.save(self.store, reached)
 
     def _step(self) -> bool:
-        return self._retry() or self._sweep() or self._queue_lapsed() or self._redraw_slice()
+        return self._retry() or self._apply_late_records() or self._queue_lapsed() or self._recompute_slice()
 
     def _retry(self) -> bool:
         if not (records := rejections.next_retries(self.store)):
@@ -226,7 +226,7 @@ class Analyzer:
         with self.transaction() as clusters:
             if rejections.forget_retried(self.store):
                 withheld = [Heartbeat(**row) for row in coverage.take_withheld(self.store).to_dicts()]
-                _leave_for_later(
+                recomputing.postpone(
                     clusters, intake.take_in(self.store, clusters, self._config, Batch.of(withheld))
                 )
         return True
@@ -236,7 +236,7 @@ class Analyzer:
             has_moved, self._lapses_checked = clusters.clocks() != self._lapses_checked, clusters.clocks()
             return has_moved and unseen.queue_lapsed(self.store, clusters)
 
-    def _sweep(self) -> bool:
+    def _apply_late_records(self) -> bool:
         with self.transaction() as clusters:
             if not self.store.run("FROM work.queued_subjects LIMIT 1"):
                 return False
@@ -244,19 +244,19 @@ class Analyzer:
             touched = observation.read_again(self.store, clusters, self._config, subjects)
             if any(cluster.stale_from for cluster in clusters):
                 # Slices are about to be drawn anyway, and a rebuild must not fill the hot tables.
-                _leave_for_later(clusters, touched)
-                self._settle(clusters, at_once=True)
+                recomputing.postpone(clusters, touched)
+                self._archive(clusters, at_once=True)
             else:
-                correlation.follow_changes(self.store, clusters, self._config, touched)
+                recomputing.follow_changes(self.store, clusters, self._config, touched)
         return True
 
-    def _redraw_slice(self) -> bool:
+    def _recompute_slice(self) -> bool:
         with self.transaction() as clusters:
-            return correlation.redraw_slice(self.store, clusters, self._config)
+            return recomputing.recompute_slice(self.store, clusters, self._config)
 
-    def _settle(self, clusters: Clusters, *, at_once: bool) -> None:
-        limits = history.settling_limits(clusters, self._config, clusters.clocks(), at_once=at_once)
-        history.settle(self.store, clusters, limits)
+    def _archive(self, clusters: Clusters, *, at_once: bool) -> None:
+        limits = history.archive_limits(clusters, self._config, clusters.clocks(), at_once=at_once)
+        history.archive(self.store, clusters, limits)
 
     def _publish_classes(self) -> None:
         """A class that a rules file no longer has stays, since history may name it."""
@@ -290,12 +290,3 @@ def analyze_in_memory(
     # No store outlasts this, so a time in the future can harm nothing.
     analyzer._apply(batch, allows_future=True)
     return analyzer.connection
-
-
-def _leave_for_later(clusters: Clusters, touched: observation.Touched) -> None:
-    active = dict(touched.subjects.group_by("cluster").agg(pl.col("active_at").min()).iter_rows())
-    for cluster in clusters:
-        name = cluster.cluster
-        cluster.stale_from = earliest(
-            cluster.stale_from, touched.changes.get(name), active.get(name), cluster.passed_deadline()
-        )

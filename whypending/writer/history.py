@@ -6,12 +6,11 @@ from datetime import UTC, datetime, timedelta
 import polars as pl
 
 from whypending.analytics.config import AnalysisConfig
-from whypending.analytics.correlating import CONCLUSION_TABLES
 from whypending.analytics.facts import FACT_TABLES
 from whypending.analytics.frames import LONG_AGO, schema_of
-from whypending.analytics.observe import OBSERVATION_TABLES
 from whypending.sql.store.writing import Store
 from whypending.writer.clusters import Cluster, Clusters
+from whypending.writer.tables import BY_SUBJECT, BY_TIME
 
 # How many queued subjects one sweep takes.
 SWEEP = 50_000
@@ -19,9 +18,6 @@ SWEEP = 50_000
 _LATENESS = timedelta(hours=1)
 # Settling in steps of this keeps history's blocks large and its writes few.
 _SETTLE_STEP = timedelta(minutes=30)
-
-BY_SUBJECT = (*FACT_TABLES, *OBSERVATION_TABLES, *CONCLUSION_TABLES)
-BY_TIME = {"scale_ups": "triggered_at", "gpu_capacity": "sampled_at"}
 
 
 def take_queued(store: Store, clusters: Clusters) -> pl.DataFrame:
@@ -72,7 +68,7 @@ def keep_limits(store: Store, limits: Mapping[str, datetime | None]) -> None:
     )
 
 
-def settling_limits(
+def archive_limits(
     clusters: Clusters, config: AnalysisConfig, clocks: Mapping[str, datetime], *, at_once: bool = True
 ) -> dict[str, datetime]:
     """By cluster, the moment before which what has gone belongs in history."""
@@ -87,7 +83,7 @@ def settling_limits(
     return limits
 
 
-def settle(store: Store, clusters: Clusters, limits: dict[str, datetime]) -> None:
+def archive(store: Store, clusters: Clusters, limits: dict[str, datetime]) -> None:
     """Move what ended hours ago to history, where no live batch looks."""
     if not limits:
         return

@@ -11,6 +11,7 @@ from whypending.sql.store.writing import Store
 from whypending.writer import history, rejections
 from whypending.writer.clusters import Cluster, Clusters
 from whypending.writer.screening import IN_THE_FUTURE
+from whypending.writer.tables import BY_SUBJECT
 
 log = logging.getLogger(__name__)
 
@@ -42,9 +43,9 @@ def _forget_the_future(store: Store, clusters: Clusters, name: str, limit: datet
             store, clusters, rejections.of_rows(table, store.frame("FROM misdated"), IN_THE_FUTURE)
         )
         # What a subject's other facts say is derived again.
-        store.move(history.BY_SUBJECT, "misdated", source="history", target="hot")
+        store.move(BY_SUBJECT, "misdated", source="history", target="hot")
         store.run(f"DELETE FROM hot.{table} WHERE {seen_then}", [name])
-        store.delete((each for each in history.BY_SUBJECT if each not in FACT_TABLES), "misdated")
+        store.delete((each for each in BY_SUBJECT if each not in FACT_TABLES), "misdated")
         store.run("INSERT INTO work.queued_subjects SELECT DISTINCT subject, cluster FROM misdated")
 
 

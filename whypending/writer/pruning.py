@@ -3,18 +3,12 @@
 from collections.abc import Mapping
 from datetime import datetime
 
-from whypending.analytics.correlating import CONCLUSION_TABLES
 from whypending.model.settings.analysis import RetentionSettings
 from whypending.sql.store.writing import Store
 from whypending.writer.clusters import Clusters
-from whypending.writer.history import BY_SUBJECT, BY_TIME, keep_limits
+from whypending.writer.history import keep_limits
 from whypending.writer.retention import counted_from
-
-# What the public tables are made of, events aside. It outlives the facts.
-_LASTING = (
-    *("subjects", "nodes", "admissions", "group_states", "unseen"),
-    *(table for table in CONCLUSION_TABLES if table != "claims"),
-)
+from whypending.writer.tables import BY_SUBJECT, BY_TIME, LASTING
 
 
 def prune(store: Store, clusters: Clusters, retention: RetentionSettings) -> int:
@@ -45,9 +39,9 @@ def _prune_facts(store: Store, clusters: Clusters, limits: Mapping[str, datetime
     counts = dict(store.run("SELECT cluster, count(*) FROM pruning GROUP BY ALL"))
     if not counts:
         return 0
-    store.delete((table for table in BY_SUBJECT if table not in _LASTING), "pruning", "history")
+    store.delete((table for table in BY_SUBJECT if table not in LASTING), "pruning", "history")
     # A name can come back, and its new life must not replace the rows that this one leaves.
-    for table in _LASTING:
+    for table in LASTING:
         store.run(f"""
             UPDATE history.{table} t SET subject = t.subject || '@' || epoch_us(l.before)
             FROM pruning p JOIN limits l USING (cluster) WHERE p.reusable AND p.subject = t.subject
@@ -72,7 +66,7 @@ def _prune_conclusions(store: Store, limits: Mapping[str, datetime]) -> None:
         SELECT scale_up_id FROM history.scale_ups JOIN limits USING (cluster) WHERE triggered_at < before
     """)
     if store.run("FROM pruning LIMIT 1"):
-        store.delete(_LASTING, "pruning", "history")
+        store.delete(LASTING, "pruning", "history")
     for table, time in {
         **{f"history.{name}": time for name, time in BY_TIME.items()},
         "work.coverage": "ended_at",

@@ -6,6 +6,7 @@ from whypending.sql.client.names import no_such_cluster
 from whypending.sql.store.writing import Store
 from whypending.writer import coverage, history
 from whypending.writer.clusters import Cluster, Clusters
+from whypending.writer.tables import BY_SUBJECT, BY_TIME
 
 _TABLES = """
     SELECT t.schema_name || '.' || t.table_name, list(column_name)
@@ -78,6 +79,6 @@ def _drop_derived(store: Store, name: str) -> None:
     )
     store.run("INSERT INTO work.queued_subjects FROM joining")
     store.move(FACT_TABLES, "joining", source="history", target="hot")
-    for table in {*history.BY_SUBJECT, *history.BY_TIME} - set(FACT_TABLES):
+    for table in {*BY_SUBJECT, *BY_TIME} - set(FACT_TABLES):
         for schema in ("hot", "history"):
             store.run(f"DELETE FROM {schema}.{table} WHERE cluster = $1", [name])

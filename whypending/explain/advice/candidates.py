@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from whypending.explain.load.rows import Needs, NodeState
-from whypending.explain.packed import pairs
+from whypending.model.packed import pairs
 
 
 class Candidate(NamedTuple):

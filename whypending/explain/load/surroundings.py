@@ -10,7 +10,7 @@ from functools import cached_property
 
 import msgspec
 
-from whypending.explain import packed, wording
+from whypending.explain import wording
 from whypending.explain.advice.candidates import Candidate, Matcher
 from whypending.explain.advice.cases import Case
 from whypending.explain.load import history
@@ -29,6 +29,7 @@ from whypending.explain.load.rows import (
     fetch_for,
     node_subject,
 )
+from whypending.model import packed
 from whypending.model.providers import LIFECYCLE_TAINT
 from whypending.sql.client import Reader
 

@@ -47,4 +47,7 @@ def catalogue_of(settings: Settings) -> Catalogue:
 
 @cache
 def _built_in() -> Catalogue:
-    return Catalogue({entry.id: entry for category in _CATEGORIES for entry in category.CLASSES})
+    return Catalogue(
+        {entry.id: entry for category in _CATEGORIES for entry in category.CLASSES},
+        {category.CLASSES[0].category: category.USUAL for category in _CATEGORIES},
+    )

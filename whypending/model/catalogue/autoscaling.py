@@ -1,16 +1,24 @@
 """A new node is needed, and the autoscaler or the cloud has yet to supply it."""
 
+from dataclasses import replace
+
 from whypending.model.catalogue import commands
 from whypending.model.catalogue.entries import FailureClass, Stage, Strength, reasons, refuses, says
+from whypending.model.catalogue.traits import Traits
 
 # Karpenter calls these "insufficient capacity" too.
 _FLEET_REFUSAL = "fleet error.*(unsupported|unauthorized|authfailure|invalid)"
+
+USUAL = Traits(
+    is_provisioning=True, fails_scale_up=True, incident="if_open_or_long", incident_subject="group"
+)
 
 CLASSES = (
     FailureClass(
         id="waiting_for_node",
         category="autoscaling",
         owner="none",
+        traits=replace(USUAL, is_fault=False, is_verdict=True, fails_scale_up=False, outranks_refusal=True),
         description="A scale-up is under way and within its time: a wait, not a fault",
         summary="A node is being added for {name}, and is still within its time.",
         checks=(commands.EVENTS, commands.NODES_BY_AGE),
@@ -31,6 +39,7 @@ CLASSES = (
         id="autoscaler_max_size",
         category="autoscaling",
         owner="platform",
+        traits=replace(USUAL, fails_scale_up=False),
         description="Node group maximum, cluster-wide limit or NodePool limit reached",
         summary="The autoscaler may add no more nodes for {name}: a configured maximum is reached.",
         checks=(commands.EVENTS, commands.AUTOSCALER_STATUS),
@@ -62,6 +71,7 @@ CLASSES = (
         id="scale_up_backoff",
         category="autoscaling",
         owner="platform",
+        traits=replace(USUAL, generality=2),
         description="The group is in backoff and the earlier failure is not on record",
         summary="A node group is in backoff after a failed scale-up, and that failure is not on record.",
         checks=(commands.AUTOSCALER_STATUS, commands.AUTOSCALER_EVENTS),
@@ -84,6 +94,7 @@ CLASSES = (
         id="cloud_quota_exceeded",
         category="autoscaling",
         owner="platform",
+        traits=USUAL,
         description="The cloud account's quota refused the machines",
         summary="The cloud refused new machines for {name}, as the account's quota is used up.",
         checks=(commands.EVENTS,),
@@ -128,6 +139,7 @@ CLASSES = (
         id="cloud_stockout",
         category="autoscaling",
         owner="provider",
+        traits=USUAL,
         description="The cloud has no such machines (also spot, reservation and compact placement shortage)",
         summary="The cloud has no machines of the kind that {name} needs, where it needs them.",
         checks=(commands.EVENTS,),
@@ -183,6 +195,7 @@ CLASSES = (
         id="ip_exhausted",
         category="autoscaling",
         owner="platform",
+        traits=replace(USUAL, precedence=110),
         description="No address left, for a node or for a pod",
         summary="No IP address is left for {name} or for the node that it needs.",
         checks=(commands.EVENTS,),
@@ -232,6 +245,7 @@ CLASSES = (
         id="scale_up_failed",
         category="autoscaling",
         owner="platform",
+        traits=replace(USUAL, generality=1),
         description="Any other refusal of a scale-up: permissions, bad template, policy",
         summary="The scale-up that {name} needs was refused.",
         checks=(commands.EVENTS, commands.AUTOSCALER_STATUS),

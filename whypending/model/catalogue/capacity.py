@@ -1,7 +1,10 @@
 """The right nodes exist, or could, and have no room."""
 
+from dataclasses import replace
+
 from whypending.model.catalogue import commands
 from whypending.model.catalogue.entries import FailureClass, Stage, Strength, reasons, refuses, says
+from whypending.model.catalogue.traits import Traits
 from whypending.model.providers import LIFECYCLE_TAINT
 
 _ACCELERATOR = (
@@ -23,11 +26,14 @@ def _pool_lacks(resource: str) -> tuple[str, ...]:
     return f"node-pool has {resource} resources", f"max {resource} resources available in a single node"
 
 
+USUAL = Traits(is_verdict=True, shows_own_pool=True, new_node_helps=True, incident_subject="cluster")
+
 CLASSES = (
     FailureClass(
         id="insufficient_gpu",
         category="capacity",
         owner="platform",
+        traits=replace(USUAL, is_shortage=True, is_checkable=True, incident_subject="gpu"),
         description="Too few free accelerators: GPU, MIG slice, TPU, Neuron, Gaudi",
         summary="No node that {name} could use has enough free GPUs.",
         checks=(commands.NODE_GPUS, commands.REQUESTS),
@@ -57,6 +63,7 @@ CLASSES = (
         id="gpu_fragmented",
         category="capacity",
         owner="platform",
+        traits=replace(USUAL, incident_subject="gpu"),
         description="The nodes that the pod could use have enough free GPUs between them, but no single "
         "one has",
         summary="Enough GPUs are free for {name}, but no single node has them all.",
@@ -69,6 +76,7 @@ CLASSES = (
         id="insufficient_cpu",
         category="capacity",
         owner="platform",
+        traits=replace(USUAL, is_shortage=True, is_checkable=True),
         description="Too little free CPU",
         summary="No node that {name} could use has enough unrequested CPU.",
         checks=(commands.REQUESTS, commands.NODE_USE),
@@ -91,6 +99,7 @@ CLASSES = (
         id="insufficient_memory",
         category="capacity",
         owner="platform",
+        traits=replace(USUAL, is_shortage=True, is_checkable=True),
         description="Too little free memory",
         summary="No node that {name} could use has enough unrequested memory.",
         checks=(commands.REQUESTS, commands.NODE_USE),
@@ -114,6 +123,7 @@ CLASSES = (
         id="insufficient_other",
         category="capacity",
         owner="platform",
+        traits=replace(USUAL, is_shortage=True, is_checkable=True),
         description="Pod slots, ephemeral storage, huge pages, ENIs, EFA, RDMA, volume attach slots",
         summary="The nodes that {name} could use are short of a resource other than CPU, memory or GPUs.",
         checks=(commands.EVENTS, commands.NODE_USE),
@@ -147,6 +157,7 @@ CLASSES = (
         id="device_claim_unallocatable",
         category="capacity",
         owner="platform",
+        traits=replace(USUAL, shows_own_pool=False, new_node_helps=False),
         description="A DRA resource claim cannot be allocated",
         summary="A resource claim of {name} cannot be allocated on any node.",
         checks=("kubectl get resourceclaims -n {namespace}", "kubectl get deviceclasses,resourceslices"),
@@ -175,6 +186,7 @@ CLASSES = (
         id="node_unavailable",
         category="capacity",
         owner="platform",
+        traits=replace(USUAL, is_checkable=True, new_node_helps=False, is_routine_on_nodes=True),
         description="Nodes are cordoned, or carry a lifecycle taint (not-ready, unreachable, pressure, "
         "uninitialized, being deleted)",
         summary="The nodes that could run {name} are cordoned, not ready or on their way out.",
@@ -207,6 +219,7 @@ CLASSES = (
         id="no_nodes",
         category="capacity",
         owner="platform",
+        traits=replace(USUAL, shows_own_pool=False),
         description="The cluster has no nodes at all",
         summary="The cluster has no nodes to run {name} on.",
         checks=("kubectl get nodes",),

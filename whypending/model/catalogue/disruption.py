@@ -1,14 +1,33 @@
 """Something took a running pod's place away."""
 
+from dataclasses import replace
+
 from whypending.model.catalogue import commands
 from whypending.model.catalogue.entries import FailureClass, Strength, reasons, says
+from whypending.model.catalogue.traits import Traits
 from whypending.model.providers import DRAIN_TAINTS, SPOT_INTERRUPTION_TAINTS
+
+USUAL = Traits(
+    precedence=65,
+    is_momentary=True,
+    is_disruption=True,
+    ends_node=True,
+    interruption="node_failure",
+    incident="at_once",
+)
 
 CLASSES = (
     FailureClass(
         id="spot_preemption",
         category="disruption",
         owner="provider",
+        traits=replace(
+            USUAL,
+            precedence=0,
+            explains=("node_drained", "node_shutdown", "node_lost"),
+            interruption="spot_reclaim",
+            incident_subject="pool",
+        ),
         description="The cloud took a spot or preemptible machine back",
         summary="The cloud took back the spot machine that {name} was on.",
         checks=(commands.NODE_EVENTS,),
@@ -45,6 +64,7 @@ CLASSES = (
         id="node_shutdown",
         category="disruption",
         owner="provider",
+        traits=replace(USUAL, precedence=30, incident_subject="node"),
         description="The node shut down under the pod, and nothing shows that it was spot",
         summary="The node shut down under {name}.",
         checks=(commands.NODE_EVENTS,),
@@ -72,6 +92,14 @@ CLASSES = (
         id="node_drained",
         category="disruption",
         owner="platform",
+        traits=replace(
+            USUAL,
+            precedence=20,
+            explains=("node_shutdown", "node_lost"),
+            is_routine_on_nodes=True,
+            interruption="upgrade",
+            incident_subject="pool",
+        ),
         description="Upgrade, maintenance, consolidation or scale-down evicted the pod",
         summary="The node of {name} was drained for an upgrade, maintenance, consolidation or scale-down.",
         checks=(commands.NODE_EVENTS, "kubectl get poddisruptionbudgets -n {namespace}"),
@@ -121,6 +149,7 @@ CLASSES = (
         id="pod_preempted",
         category="disruption",
         owner="platform",
+        traits=replace(USUAL, precedence=60, ends_node=False, interruption="preemption"),
         description="A higher-priority pod or workload took its place",
         summary="Work of a higher priority took the place of {name}.",
         checks=(commands.EVENTS, "kubectl get priorityclasses"),
@@ -150,6 +179,9 @@ CLASSES = (
         id="node_pressure_eviction",
         category="disruption",
         owner="workload",
+        traits=replace(
+            USUAL, precedence=70, ends_node=False, interruption="own_failure", incident_subject="node"
+        ),
         description="The kubelet evicted it for memory, disk or PIDs",
         summary="The kubelet evicted {name} for lack of memory, disk or process ids.",
         checks=(commands.pod_field(".status.message"), commands.NODE),

@@ -5,13 +5,16 @@ its reason in front and each run of white space as one space. Each must hold som
 outside its groups: that text decides whether the expression is worth running at all.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
+
+from whypending.model.catalogue.traits import Traits
 
 OWNERS = ("workload", "platform", "provider", "none")
 PLACEHOLDERS = ("namespace", "name", "kind", "node", "group")
 UNKNOWN = "unknown"
+_NO_TRAITS = Traits()
 
 
 class Strength(IntEnum):
@@ -77,6 +80,7 @@ class FailureClass:
     id: str
     category: str
     owner: str
+    traits: Traits
     description: str
     summary: str
     checks: tuple[str, ...]
@@ -96,6 +100,17 @@ class Catalogue:
     """Every class, by id. It hashes by identity, so that what is compiled from it can be cached."""
 
     classes: Mapping[str, FailureClass]
+    # By category, the traits of a class that names none.
+    usual: Mapping[str, Traits]
+
+    def traits(self, class_id: str | None) -> Traits:
+        """A class that the rules no longer have may still be on record, and has none."""
+        entry = self.classes.get(class_id or "")
+        return entry.traits if entry else _NO_TRAITS
+
+    def where(self, test: Callable[[Traits], object]) -> list[str]:
+        """The ids of the classes whose traits pass the test."""
+        return [entry.id for entry in self.classes.values() if test(entry.traits)]
 
 
 def says(

@@ -1,12 +1,16 @@
 """The pods run and cannot be reached."""
 
 from whypending.model.catalogue.entries import FailureClass
+from whypending.model.catalogue.traits import Traits
+
+USUAL = Traits()
 
 CLASSES = (
     FailureClass(
         id="service_no_endpoints",
         category="network",
         owner="workload",
+        traits=USUAL,
         description="A Service has no ready endpoint",
         summary="Service {name} has no ready endpoint.",
         checks=(

@@ -1,7 +1,10 @@
 """A machine exists and is of no use."""
 
+from dataclasses import replace
+
 from whypending.model.catalogue import commands
 from whypending.model.catalogue.entries import FailureClass, Strength, reasons, says
+from whypending.model.catalogue.traits import Traits
 
 # Every Xid but 13, 31, 43, 45, 68 and 109, which applications cause.
 _HARDWARE_XID = (
@@ -12,11 +15,26 @@ _APPLICATION_XID = r"xid ?(\([^)]*\))?[a-z]*[ :=-]*(13|31|43|45|68|109)([^0-9]|$
 _SOFTWARE_TROUBLE = "=false/(dcgmerror|fabricmanagernotrunning)"
 _PLUGIN_PODS = "kubectl get daemonsets -A -o wide | grep -i -E 'NAME|nvidia|device-plugin'"
 
+USUAL = Traits(
+    precedence=15, ends_node=True, interruption="node_failure", incident="at_once", incident_subject="node"
+)
+
 CLASSES = (
     FailureClass(
         id="node_never_joined",
         category="node",
         owner="platform",
+        traits=replace(
+            USUAL,
+            is_provisioning=True,
+            is_broken_machine=True,
+            ends_node=False,
+            interruption=None,
+            fails_scale_up=True,
+            precedence=180,
+            incident_subject="group",
+            is_incident_of_group=True,
+        ),
         description="A scale-up was accepted and no Node registered in time",
         summary="A scale-up for {name} was accepted, and no Node registered in time.",
         checks=(commands.AUTOSCALER_STATUS, commands.NODES_BY_AGE),
@@ -67,6 +85,17 @@ CLASSES = (
         id="node_never_ready",
         category="node",
         owner="platform",
+        traits=replace(
+            USUAL,
+            is_provisioning=True,
+            is_broken_machine=True,
+            ends_node=False,
+            interruption=None,
+            outranks_refusal=True,
+            precedence=50,
+            incident_subject="pool",
+            is_incident_of_group=True,
+        ),
         description="The Node registered and did not become Ready or initialised in time",
         summary="A new node registered, and did not become ready in time.",
         checks=(commands.NODE, commands.PODS_ON_NODE),
@@ -85,6 +114,17 @@ CLASSES = (
         id="gpu_device_plugin_missing",
         category="node",
         owner="platform",
+        traits=replace(
+            USUAL,
+            is_provisioning=True,
+            is_broken_machine=True,
+            ends_node=False,
+            interruption=None,
+            outranks_refusal=True,
+            precedence=90,
+            explains=("device_allocation_failed",),
+            incident_subject="pool",
+        ),
         description="The device plugin or the driver is absent or failing: typically a Ready GPU node that "
         "advertises no GPUs",
         summary="A GPU node offers no GPUs, as its device plugin or driver is absent or failing.",
@@ -145,6 +185,7 @@ CLASSES = (
         id="device_allocation_failed",
         category="node",
         owner="platform",
+        traits=replace(USUAL, precedence=100, ends_node=False, interruption=None),
         description="The kubelet could not hand a bound pod its devices (no healthy devices, "
         "DRA preparation)",
         summary="The kubelet could not hand {name} its devices.",
@@ -178,6 +219,11 @@ CLASSES = (
         id="gpu_hardware_fault",
         category="node",
         owner="provider",
+        traits=replace(
+            USUAL,
+            precedence=10,
+            explains=("crash_loop", "nccl_error", "device_allocation_failed", "node_drained"),
+        ),
         description="A hardware Xid (not 13, 31, 43, 45, 68 or 109, which applications cause), ECC, fallen "
         "off the bus",
         summary="A GPU or its link reported a hardware fault.",
@@ -226,6 +272,7 @@ CLASSES = (
         id="node_lost",
         category="node",
         owner="provider",
+        traits=replace(USUAL, precedence=40),
         description="A Ready node went NotReady or vanished",
         summary="The node stopped reporting, or vanished.",
         checks=(commands.NODE_EVENTS, commands.NODE),

@@ -1,13 +1,19 @@
 """The pod's own constraints rule out the nodes."""
 
+from dataclasses import replace
+
 from whypending.model.catalogue import commands
 from whypending.model.catalogue.entries import FailureClass, Stage, Strength, reasons, refuses, says
+from whypending.model.catalogue.traits import Traits
+
+USUAL = Traits(is_verdict=True)
 
 CLASSES = (
     FailureClass(
         id="untolerated_taint",
         category="placement",
         owner="workload",
+        traits=replace(USUAL, is_early_filter=True, is_checkable=True),
         description="A taint that someone put there on purpose (GPU, spot, dedicated, control plane) "
         "is not tolerated",
         summary="The nodes that could run {name} carry a taint that it does not tolerate.",
@@ -36,6 +42,7 @@ CLASSES = (
         id="node_affinity_mismatch",
         category="placement",
         owner="workload",
+        traits=replace(USUAL, is_early_filter=True, is_checkable=True, new_node_helps=True),
         description="nodeSelector or required node affinity matches no node or node group",
         summary="No node that {name} could use has the labels that its selector or node affinity asks for.",
         checks=(
@@ -70,6 +77,7 @@ CLASSES = (
         id="pod_affinity_conflict",
         category="placement",
         owner="workload",
+        traits=USUAL,
         description="Pod affinity or anti-affinity cannot be met",
         summary="No node satisfies the pod affinity or anti-affinity rules that apply to {name}.",
         checks=(
@@ -92,6 +100,7 @@ CLASSES = (
         id="topology_spread",
         category="placement",
         owner="workload",
+        traits=USUAL,
         description="A topology spread constraint cannot be met",
         summary="Placing {name} on any node with room would break its topology spread constraint.",
         checks=(
@@ -112,6 +121,7 @@ CLASSES = (
         id="host_port_conflict",
         category="placement",
         owner="workload",
+        traits=USUAL,
         description="The host port is taken",
         summary="A host port that {name} asks for is taken on every node that it could use.",
         checks=(
@@ -136,6 +146,7 @@ CLASSES = (
         id="no_matching_node_group",
         category="placement",
         owner="workload",
+        traits=USUAL,
         description="An autoscaler says that no pool or instance type could ever hold the pod",
         summary="The autoscaler has no node pool or instance type that could hold {name}.",
         checks=(commands.EVENTS, commands.REQUESTS, commands.pod_field(".spec.nodeSelector")),

@@ -1,15 +1,23 @@
 """Something holds or refuses the work before a scheduler places it."""
 
+from dataclasses import replace
+
 from whypending.model.catalogue import commands
 from whypending.model.catalogue.entries import FailureClass, Stage, Strength, reasons, refuses, says
+from whypending.model.catalogue.traits import Traits
 
 _CONDITION = "(quotareserved=false/)?"
+
+USUAL = Traits(is_verdict=True)
 
 CLASSES = (
     FailureClass(
         id="queue_quota_wait",
         category="queueing",
         owner="platform",
+        traits=replace(
+            USUAL, is_fault=False, outranks_refusal=True, incident="never", incident_subject="queue"
+        ),
         description="Waiting for quota or an admission check in Kueue or another batch queue",
         summary="{kind} {name} waits in its queue for quota or for an admission check.",
         checks=(commands.WORKLOADS, "kubectl get clusterqueues.kueue.x-k8s.io -o wide"),
@@ -62,6 +70,7 @@ CLASSES = (
         id="queue_misconfigured",
         category="queueing",
         owner="workload",
+        traits=USUAL,
         description="The queue or flavor is missing or inactive, or the request is larger than the queue: "
         "waiting will not help",
         summary="The queue of {kind} {name} is missing or inactive, or can never fit it.",
@@ -107,6 +116,7 @@ CLASSES = (
         id="gang_incomplete",
         category="queueing",
         owner="platform",
+        traits=USUAL,
         description="An all-or-nothing group cannot be placed whole",
         summary="{name} belongs to a group that starts all at once, and not every member can be placed.",
         checks=("kubectl get podgroups -n {namespace}", commands.EVENTS),
@@ -159,6 +169,14 @@ CLASSES = (
         id="pods_ready_timeout",
         category="queueing",
         owner="platform",
+        traits=replace(
+            USUAL,
+            is_verdict=False,
+            precedence=250,
+            is_last_resort=True,
+            defers_to_pods=True,
+            is_momentary=True,
+        ),
         description="The queue evicted an admitted workload whose pods never all started, for no cause "
         "on record",
         summary="The queue evicted {kind} {name}, as its pods did not all start in time.",
@@ -172,6 +190,7 @@ CLASSES = (
         id="scheduling_gated",
         category="queueing",
         owner="workload",
+        traits=replace(USUAL, incident="never"),
         description="A scheduling gate holds the pod",
         summary="A scheduling gate holds {name}, so no scheduler has looked at it.",
         checks=(commands.pod_field(".spec.schedulingGates"),),
@@ -183,6 +202,7 @@ CLASSES = (
         id="namespace_quota_exceeded",
         category="queueing",
         owner="workload",
+        traits=replace(USUAL, refuses_creation=True, incident_subject="namespace"),
         description="A ResourceQuota or LimitRange refuses the pod, so it is never created",
         summary="A quota or limit range in {namespace} refuses the pods of {kind} {name}.",
         checks=("kubectl describe resourcequota,limitrange -n {namespace}", commands.EVENTS),
@@ -206,6 +226,7 @@ CLASSES = (
         id="admission_denied",
         category="queueing",
         owner="workload",
+        traits=replace(USUAL, refuses_creation=True),
         description="A webhook, policy or missing service account refuses the pod",
         summary="The API server refuses to create the pods of {kind} {name}.",
         checks=(commands.EVENTS, "kubectl get serviceaccounts -n {namespace}"),
@@ -239,6 +260,7 @@ CLASSES = (
         id="webhook_unavailable",
         category="queueing",
         owner="platform",
+        traits=replace(USUAL, refuses_creation=True, incident_subject="cluster"),
         description="An admission webhook could not be reached, so the pod is never created",
         summary="An admission webhook cannot be reached, so the pods of {kind} {name} are not created.",
         checks=(commands.EVENTS, "kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations"),

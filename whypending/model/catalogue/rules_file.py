@@ -52,7 +52,7 @@ def apply_rules(catalogue: Catalogue, text: str, path: str) -> Catalogue:
         except (msgspec.ValidationError, ValueError) as error:
             problem = str(error).replace("`$.", "`")
             raise ConfigError(f"Rules file {path}, class {class_id!r}: {problem}.") from None
-    return Catalogue(classes)
+    return Catalogue(classes, catalogue.usual)
 
 
 def read_rules(path: str) -> str:
@@ -106,15 +106,15 @@ def _new_class(class_id: str, rule: _Class, built_in: Catalogue) -> FailureClass
         similar = difflib.get_close_matches(class_id, built_in.classes, n=1, cutoff=0.85)
         hint = f" (or did you mean {similar[0]!r}?)" if similar else ""
         raise ValueError(f"a new class needs {', '.join(missing)}{hint}")
-    categories = list(dict.fromkeys(entry.category for entry in built_in.classes.values()))
-    if rule.category not in categories:
-        raise ValueError(f"category must be one of {', '.join(categories)}")
+    if rule.category not in built_in.usual:
+        raise ValueError(f"category must be one of {', '.join(built_in.usual)}")
     plain_fix = rule.fix if rule.fix and "{" not in rule.fix else None
     advice = rule.advice or plain_fix or "Take the message to the team that owns this class."
     return FailureClass(
         id=class_id,
         category=rule.category,
         owner=rule.owner,
+        traits=built_in.usual[rule.category],
         description=rule.description,
         summary=_as_template(rule.description.rstrip(".") + "."),
         checks=(commands.EVENTS,),

@@ -1,16 +1,22 @@
 """The containers started, and failed."""
 
+from dataclasses import replace
+
 from whypending.model.catalogue import commands
 from whypending.model.catalogue.entries import FailureClass, Strength, reasons, says, word
+from whypending.model.catalogue.traits import Traits
 
 # Libraries give this advice while all is well.
 _ADVICE = "if you (run into|encounter|see|get|hit) [a-z ]*(out of memory|oom)"
+
+USUAL = Traits(interruption="own_failure", incident="at_once")
 
 CLASSES = (
     FailureClass(
         id="cuda_oom",
         category="runtime",
         owner="workload",
+        traits=replace(USUAL, precedence=190),
         description="GPU memory ran out",
         summary="{name} ran out of GPU memory.",
         checks=(commands.LAST_LOG,),
@@ -51,6 +57,7 @@ CLASSES = (
         id="oom_killed",
         category="runtime",
         owner="workload",
+        traits=replace(USUAL, precedence=210),
         description="The container passed its memory limit",
         summary="A container of {name} was killed for using too much memory.",
         checks=(commands.REQUESTS, commands.pod_field(".status.containerStatuses[*].lastState")),
@@ -72,6 +79,7 @@ CLASSES = (
         id="shm_exhausted",
         category="runtime",
         owner="workload",
+        traits=replace(USUAL, precedence=200),
         description="Shared memory (`/dev/shm`) is too small",
         summary="{name} ran out of shared memory in /dev/shm.",
         checks=(commands.pod_field(".spec.volumes[*].emptyDir"), commands.LAST_LOG),
@@ -102,6 +110,7 @@ CLASSES = (
         id="nccl_error",
         category="runtime",
         owner="platform",
+        traits=replace(USUAL, precedence=220, interruption="nccl_error"),
         description="NCCL error or collective timeout",
         summary="A collective operation of {name} failed or timed out in NCCL.",
         checks=(commands.LOG, "kubectl get pods -n {namespace} -o wide", commands.NODE_EVENTS),
@@ -143,6 +152,7 @@ CLASSES = (
         id="probe_failed",
         category="runtime",
         owner="workload",
+        traits=replace(USUAL, precedence=230),
         description="A liveness or startup probe keeps restarting the container",
         summary="A container of {name} fails its liveness or startup probe.",
         checks=(commands.EVENTS, commands.LAST_LOG),
@@ -158,6 +168,7 @@ CLASSES = (
         id="crash_loop",
         category="runtime",
         owner="workload",
+        traits=replace(USUAL, precedence=240, is_last_resort=True),
         description="The container keeps exiting, for no cause above",
         summary="A container of {name} keeps exiting.",
         checks=(commands.LAST_LOG, commands.pod_field(".status.containerStatuses[*].lastState")),
@@ -174,6 +185,7 @@ CLASSES = (
         id="job_failed",
         category="runtime",
         owner="workload",
+        traits=replace(USUAL, precedence=260, is_last_resort=True, defers_to_pods=True, is_momentary=True),
         description="Backoff limit or deadline reached, for no cause above",
         summary="{kind} {name} reached its retry limit or its deadline.",
         checks=(commands.EVENTS, "kubectl get pods -n {namespace} --field-selector status.phase=Failed"),

@@ -1,7 +1,10 @@
 """The pod has a node, and its containers cannot start."""
 
+from dataclasses import replace
+
 from whypending.model.catalogue import commands
 from whypending.model.catalogue.entries import FailureClass, Strength, reasons, says, word
+from whypending.model.catalogue.traits import Traits
 
 # A runtime that is slow, or a node that is full, fails in the same steps as a wrong specification.
 _NODE_TROUBLE = (
@@ -9,11 +12,14 @@ _NODE_TROUBLE = (
     "|too many open files|input/output error|cannot allocate memory|resource temporarily unavailable"
 )
 
+USUAL = Traits(blocks_start=True)
+
 CLASSES = (
     FailureClass(
         id="image_pull_failed",
         category="startup",
         owner="workload",
+        traits=replace(USUAL, precedence=150, incident_subject="image"),
         description="Image missing, denied, rate-limited or unreachable",
         summary="The image of {name} cannot be pulled.",
         checks=(
@@ -63,6 +69,7 @@ CLASSES = (
         id="sandbox_failed",
         category="startup",
         owner="platform",
+        traits=replace(USUAL, precedence=170, incident_subject="node"),
         description="The pod sandbox or its network could not be made (other than `ip_exhausted`)",
         summary="The node could not create the sandbox or the network of {name}.",
         checks=(commands.EVENTS, commands.PODS_ON_NODE),
@@ -92,6 +99,7 @@ CLASSES = (
         id="container_config_error",
         category="startup",
         owner="workload",
+        traits=replace(USUAL, precedence=120),
         description="Missing Secret or ConfigMap (as env or as a volume), bad command",
         summary="A container of {name} cannot start as it is specified.",
         checks=(commands.EVENTS, "kubectl get configmaps,secrets -n {namespace} -o name"),
@@ -145,6 +153,7 @@ CLASSES = (
         id="gpu_driver_incompatible",
         category="startup",
         owner="workload",
+        traits=replace(USUAL, precedence=80),
         description="The image needs a newer CUDA than the node's driver offers",
         summary="The image of {name} needs a newer CUDA than the node's driver offers.",
         checks=(

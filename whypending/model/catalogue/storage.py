@@ -1,13 +1,19 @@
 """A volume is missing, elsewhere or will not mount."""
 
+from dataclasses import replace
+
 from whypending.model.catalogue import commands
 from whypending.model.catalogue.entries import FailureClass, Stage, Strength, reasons, refuses, says
+from whypending.model.catalogue.traits import Traits
+
+USUAL = Traits(blocks_start=True)
 
 CLASSES = (
     FailureClass(
         id="pvc_unbound",
         category="storage",
         owner="workload",
+        traits=replace(USUAL, outranks_refusal=True, precedence=140),
         description="The claim is missing, unbound or cannot be provisioned (unknown storage class too)",
         summary="A volume claim that {name} needs is missing or not bound.",
         checks=(commands.CLAIMS, "kubectl get storageclasses"),
@@ -56,6 +62,7 @@ CLASSES = (
         id="volume_zone_conflict",
         category="storage",
         owner="workload",
+        traits=replace(USUAL, precedence=130),
         description="The volume is where the pod cannot go",
         summary="A volume of {name} is in a zone or on a node where the pod cannot run.",
         checks=(
@@ -86,6 +93,7 @@ CLASSES = (
         id="volume_mount_failed",
         category="storage",
         owner="platform",
+        traits=replace(USUAL, precedence=160),
         description="Attach or mount failed",
         summary="A volume of {name} could not be attached or mounted.",
         checks=(commands.EVENTS, commands.CLAIMS, "kubectl get volumeattachments"),

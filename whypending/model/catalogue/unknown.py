@@ -1,13 +1,19 @@
 """Plainly a failure to place or run a pod, in words that no rule knows."""
 
+from dataclasses import replace
+
 from whypending.model.catalogue import commands
 from whypending.model.catalogue.entries import UNKNOWN, FailureClass, Stage, Strength, reasons, refuses, says
+from whypending.model.catalogue.traits import Traits
+
+USUAL = Traits()
 
 CLASSES = (
     FailureClass(
         id=UNKNOWN,
         category="unknown",
         owner="none",
+        traits=replace(USUAL, precedence=270, is_last_resort=True),
         description="A failure that no rule explains; kept, counted and shown",
         summary="Nothing on record explains what holds up {name}.",
         checks=(commands.EVENTS,),

@@ -4,12 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from whypending.explain import packed, wording
+from whypending.explain import wording
 from whypending.explain.advice.candidates import usable
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import verdicts
 from whypending.explain.load.rows import Needs, NodeState, Tenant
 from whypending.explain.load.surroundings import Surroundings
+from whypending.model import packed
 
 _SHORT_OF = r"(?i)insufficient ([\w./-]*\w)"
 

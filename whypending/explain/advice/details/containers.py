@@ -3,10 +3,11 @@
 import re
 from dataclasses import replace
 
-from whypending.explain import packed, wording
+from whypending.explain import wording
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import nodes
 from whypending.explain.load.surroundings import Surroundings
+from whypending.model import packed
 
 # Registries say "does not exist or may require authorization" in one breath, so that comes first.
 _PULL_FIXES = (

@@ -3,10 +3,11 @@
 from difflib import SequenceMatcher
 from functools import cache
 
-from whypending.explain import packed, wording
+from whypending.explain import wording
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.load.rows import Neighbour
 from whypending.explain.load.surroundings import Surroundings
+from whypending.model import packed
 
 _NEAR = 0.5
 

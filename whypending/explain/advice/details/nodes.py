@@ -4,12 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from whypending.explain import packed, wording
+from whypending.explain import wording
 from whypending.explain.advice.candidates import usable
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import scaling, taints, verdicts
 from whypending.explain.load.rows import NodeTrouble, ObjectState
 from whypending.explain.load.surroundings import Surroundings
+from whypending.model import packed
 from whypending.model.providers import (
     DEVICE_PLUGIN_COMPANION,
     LIFECYCLE_TAINT,

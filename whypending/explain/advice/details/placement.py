@@ -4,13 +4,14 @@ import difflib
 from collections import Counter
 from collections.abc import Sequence
 
-from whypending.explain import packed, wording
+from whypending.explain import wording
 from whypending.explain.advice.candidates import offers, usable
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import verdicts
 from whypending.explain.load.rows import Neighbour, NodeState
 from whypending.explain.load.surroundings import Surroundings
-from whypending.explain.packed import Requirement
+from whypending.model import packed
+from whypending.model.packed import Requirement
 
 _BY_LABEL = "kubectl get nodes -L {labels}"
 _MAX_VALUES = 12

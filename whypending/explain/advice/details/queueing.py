@@ -3,11 +3,12 @@
 import re
 from dataclasses import replace
 
-from whypending.explain import packed, wording
+from whypending.explain import wording
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import capacity, verdicts
 from whypending.explain.load.rows import ObjectState
 from whypending.explain.load.surroundings import Surroundings
+from whypending.model import packed
 
 _QUEUE_CHECKS = [
     "kubectl describe workloads.kueue.x-k8s.io -n {namespace} {queued}",

@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from whypending.explain import packed, wording
+from whypending.explain import wording
 from whypending.explain.advice import templates
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import taints, verdicts
 from whypending.explain.load.history import MAX_SCALE_UPS
 from whypending.explain.load.rows import ScaleUp
 from whypending.explain.load.surroundings import Surroundings
+from whypending.model import packed
 from whypending.model.catalogue import commands
 from whypending.model.catalogue.doubts import DOUBTFUL
 from whypending.model.providers import PLACEMENT_LABELS, POOL_LABELS

@@ -1,9 +1,10 @@
 """Volume claims, and the storage classes that exist."""
 
-from whypending.explain import packed, wording
+from whypending.explain import wording
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.load.rows import ObjectState
 from whypending.explain.load.surroundings import Surroundings
+from whypending.model import packed
 
 _CLAIM = "PersistentVolumeClaim"
 _DESCRIBE = "kubectl describe pvc -n {namespace} {claim}"

@@ -13,9 +13,10 @@ from whypending.analytics.correlating.scene import Scene
 from whypending.analytics.facts import FACT_TABLES
 from whypending.analytics.frames import LONG_AGO, NEVER, Tables, schema_of
 from whypending.sql.store.writing import Store
-from whypending.writer import crowds, history, isolation, rejections, replacing
+from whypending.writer import crowds, isolation, rejections, replacing
 from whypending.writer.clusters import Cluster, Clusters, earliest
 from whypending.writer.observation import SUBJECTS, Touched
+from whypending.writer.tables import BY_SUBJECT
 
 # How many subjects one slice of history holds. Memory follows this, not the size of the store.
 SLICE = 50_000
@@ -88,7 +89,7 @@ _BOUNDS = """
 
 
 def follow_changes(store: Store, clusters: Clusters, config: AnalysisConfig, touched: Touched) -> None:
-    """Bring the hot tables up to date. What reaches back into history is left for `redraw_slice`."""
+    """Bring the hot tables up to date. What reaches back into history is left for `recompute_slice`."""
     with_subjects = set(touched.subjects["cluster"].unique())
     windows = []
     for cluster in clusters:
@@ -107,7 +108,7 @@ def follow_changes(store: Store, clusters: Clusters, config: AnalysisConfig, tou
         _redraw(store, clusters, config, windows, "hot")
 
 
-def redraw_slice(store: Store, clusters: Clusters, config: AnalysisConfig) -> bool:
+def recompute_slice(store: Store, clusters: Clusters, config: AnalysisConfig) -> bool:
     """Draw the oldest stale conclusions anew. Returns whether there were any."""
     stale = {cluster.cluster: cluster.stale_from for cluster in clusters if cluster.stale_from}
     if not stale:
@@ -219,4 +220,13 @@ def _set_aside(store: Store, clusters: Clusters, subjects: pl.DataFrame, error: 
         if facts.height:
             rejections.set_aside(store, clusters, table, facts, error)
     for schema in ("hot", "history"):
-        store.delete(history.BY_SUBJECT, "culprits", schema)
+        store.delete(BY_SUBJECT, "culprits", schema)
+
+
+def postpone(clusters: Clusters, touched: Touched) -> None:
+    active = dict(touched.subjects.group_by("cluster").agg(pl.col("active_at").min()).iter_rows())
+    for cluster in clusters:
+        name = cluster.cluster
+        cluster.stale_from = earliest(
+            cluster.stale_from, touched.changes.get(name), active.get(name), cluster.passed_deadline()
+        )

@@ -1,0 +1,160 @@
+"""Our own test of a pod against nodes, since the scheduler reports only the first filter that fails.
+
+The engine and `explain` both ask here. A set of nodes is an integer with one bit for each, so a pod is
+tested against thousands of nodes at once, and no pod is ever paired with each node.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property, reduce
+from operator import and_, or_
+from typing import Generic, Protocol, TypeVar
+
+from whypending.model import packed
+from whypending.model.packed import NODE_NAME, Requirement, Taint
+
+NodeSet = int
+K = TypeVar("K", bound=Hashable)
+
+
+class Node(Protocol):
+    """A node at one time, or the template of a pool."""
+
+    @property
+    def node(self) -> str | None: ...
+    @property
+    def labels(self) -> str | None: ...
+    @property
+    def taints(self) -> str | None: ...
+    @property
+    def resources(self) -> str | None: ...
+    @property
+    def health(self) -> str: ...
+    @property
+    def expects_gpus(self) -> bool | None: ...
+    # The GPUs that the machine has, advertised or not. 0 or null if that is not known.
+    @property
+    def size(self) -> int | None: ...
+
+
+N = TypeVar("N", bound=Node)
+
+
+def untolerated(taints: str | None, tolerations: str | None) -> list[Taint]:
+    """The taints that keep a pod off. An empty key or effect in a toleration matches every one."""
+    allowed = set(packed.items(tolerations))
+    return [
+        taint
+        for taint in packed.taints(taints)
+        if taint.effect != "PreferNoSchedule"
+        and allowed.isdisjoint(
+            f"{what}:{when}"
+            for what in (f"{taint.key}={taint.value}", taint.key, "")
+            for when in (taint.effect, "")
+        )
+    ]
+
+
+def places(chosen: NodeSet) -> Iterator[int]:
+    """The numbers of a set's nodes, in order."""
+    while chosen:
+        lowest = chosen & -chosen
+        yield lowest.bit_length() - 1
+        chosen ^= lowest
+
+
+def union(sets: Iterable[NodeSet]) -> NodeSet:
+    return reduce(or_, sets, 0)
+
+
+class NodeIndex(Generic[N]):
+    """Answers which of these nodes a pod selects, tolerates, and finds its GPUs on."""
+
+    def __init__(self, nodes: Sequence[N]) -> None:
+        self.nodes = nodes
+        self.all: NodeSet = (1 << len(nodes)) - 1
+        # A label such as the hostname has a value for each node, so these stay lists until asked for.
+        self._by_label: dict[str, dict[str, list[int]]] = {}
+
+    def members(self, chosen: NodeSet) -> list[N]:
+        return [self.nodes[place] for place in places(chosen)]
+
+    def where(self, test: Callable[[N], object]) -> NodeSet:
+        return self.set_of(place for place, node in enumerate(self.nodes) if test(node))
+
+    def grouped(self, key: Callable[[N], K]) -> dict[K, NodeSet]:
+        """For a property that has few values."""
+        groups = defaultdict(list)
+        for place, node in enumerate(self.nodes):
+            groups[key(node)].append(place)
+        return {value: self.set_of(members) for value, members in groups.items()}
+
+    def set_of(self, members: Iterable[int]) -> NodeSet:
+        bits = bytearray(len(self.nodes) // 8 + 1)
+        for place in members:
+            bits[place >> 3] |= 1 << (place & 7)
+        return int.from_bytes(bits, "little")
+
+    def selected(self, selector: str | None, affinity: str | None) -> NodeSet:
+        """An affinity that is not on record rules nothing out."""
+        terms = packed.affinity_terms(affinity)
+        by_affinity = union(map(self._meeting_all, filter(None, terms))) if terms else self.all
+        return self._meeting_all(packed.selector_demands(selector)) & by_affinity
+
+    def meeting(self, demand: Requirement) -> NodeSet:
+        by_value = self._values_of(demand.key)
+        match demand.operator:
+            case "In" | "NotIn":
+                values: Iterable[str] = demand.values
+            case "Exists" | "DoesNotExist":
+                values = by_value
+            case "Gt" | "Lt":
+                values = (value for value in by_value if _compares(value, demand))
+            case _:
+                return 0
+        found = self.set_of(place for value in values for place in by_value.get(value, ()))
+        return self.all ^ found if demand.operator in ("NotIn", "DoesNotExist") else found
+
+    def tolerated(self, tolerations: str | None) -> NodeSet:
+        return union(
+            nodes for taints, nodes in self._by_taints.items() if not untolerated(taints, tolerations)
+        )
+
+    def offering(self, gpu_resource: str | None, gpus: int | None = 0) -> NodeSet:
+        """The nodes that have, or should have, this many of the accelerator. They may not be free."""
+        if gpu_resource is None:
+            return self.all
+        return union(
+            nodes
+            for (resources, is_awaited, size), nodes in self._by_gpus.items()
+            if (is_awaited or packed.pairs(resources).get(gpu_resource, "0") != "0")
+            and (not size or size >= (gpus or 0))
+        )
+
+    def _meeting_all(self, demands: Iterable[Requirement]) -> NodeSet:
+        return reduce(and_, map(self.meeting, demands), self.all)
+
+    def _values_of(self, key: str) -> dict[str, list[int]]:
+        if key not in self._by_label:
+            by_value = self._by_label[key] = {}
+            for place, node in enumerate(self.nodes):
+                value = node.node if key == NODE_NAME else packed.value_of(node.labels, key)
+                if value is not None:
+                    by_value.setdefault(value, []).append(place)
+        return self._by_label[key]
+
+    @cached_property
+    def _by_taints(self) -> dict[str | None, NodeSet]:
+        return self.grouped(lambda node: node.taints)
+
+    @cached_property
+    def _by_gpus(self) -> dict[tuple[str | None, bool, int | None], NodeSet]:
+        return self.grouped(lambda n: (n.resources, bool(n.expects_gpus) and n.health != "ok", n.size))
+
+
+def _compares(value: str, demand: Requirement) -> bool:
+    try:
+        excess = int(value) - int(demand.values[0])
+    except ValueError:
+        return False
+    return excess > 0 if demand.operator == "Gt" else excess < 0

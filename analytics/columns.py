@@ -1,0 +1,100 @@
+"""Declares what a frame holds, so that a missing or misspelt column is an error and never a silent null."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import polars as pl
+
+TIME = pl.Datetime("us", "UTC")
+_MAY_BE_LEFT_OUT = "?"
+
+
+class SchemaError(Exception):
+    """A mistake in our code. No record is to blame, so none is set aside for it."""
+
+
+class Columns:
+    """Space-separated names, by type. `select` fills those that end in `?` with null if they are left out."""
+
+    def __init__(
+        self,
+        text: str = "",
+        *,
+        times: str = "",
+        flags: str = "",
+        counts: str = "",
+        numbers: str = "",
+        lists: str = "",
+        extends: "Columns | None" = None,
+    ) -> None:
+        groups = (
+            *((text, pl.String()), (times, TIME), (flags, pl.Boolean())),
+            *((counts, pl.Int64()), (numbers, pl.Float64()), (lists, pl.List(pl.String))),
+        )
+        own: dict[str, pl.DataType] = {name: kind for names, kind in groups for name in names.split()}
+        self._declared: dict[str, pl.DataType] = (extends._declared if extends else {}) | own
+        self.types = {name.removesuffix(_MAY_BE_LEFT_OUT): kind for name, kind in self._declared.items()}
+        self.names = list(self.types)
+        self._required = self.types.keys() & self._declared.keys()
+        self._empty: pl.DataFrame | None = None
+
+    def empty(self) -> pl.DataFrame:
+        if self._empty is None:
+            self._empty = pl.DataFrame(schema=self.types)
+        return self._empty.clone()
+
+    def select(self, frame: pl.DataFrame, *kept: str, **made: pl.Expr | str) -> pl.DataFrame:
+        """Like `DataFrame.select`. Each name must be declared, and each required column named."""
+        self._require([*kept, *made], self._required)
+        if frame.is_empty():
+            return self.empty()
+        return self._conformed(frame.select(*kept, **made) if made else _taken(frame, kept))
+
+    def pick(self, frame: pl.DataFrame, **made: pl.Expr | str) -> pl.DataFrame:
+        """Every declared column: as it is made here, or else from a frame that may have others too."""
+        kept = [name for name in self.names if name not in made]
+        if missing := set(kept) - set(frame.columns):
+            raise SchemaError(f"The frame lacks {sorted(missing)}")
+        return self.select(frame, *kept, **made)
+
+    def check(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """The frame in the declared order and types. It must have these columns and no other."""
+        self._require(frame.columns, self.types.keys())
+        return self._conformed(frame)
+
+    def stack(self, frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+        parts = [self.check(frame) for frame in frames if frame.height]
+        return pl.concat(parts, rechunk=True) if parts[1:] else parts[0] if parts else self.empty()
+
+    def of_rows(self, rows: Iterable[tuple[Any, ...]], names: Iterable[str]) -> pl.DataFrame:
+        """A frame of tuples whose places have these names."""
+        names, rows = list(names), list(rows)
+        self._require(names, self._required)
+        if not rows:
+            return self.empty()
+        schema = {name: self.types[name] for name in names}
+        return self._conformed(pl.DataFrame(rows, schema=schema, orient="row"))
+
+    def _require(self, given: Iterable[str], required: Iterable[str]) -> None:
+        names = set(given)
+        if unknown := names - self.types.keys():
+            raise SchemaError(f"Not declared: {sorted(unknown)}")
+        if missing := set(required) - names:
+            raise SchemaError(f"The frame lacks {sorted(missing)}")
+
+    def _conformed(self, frame: pl.DataFrame) -> pl.DataFrame:
+        # Series need no query, which on a live batch's few rows costs more than the work.
+        given = {column.name: column for column in frame.get_columns()}
+        return pl.DataFrame(
+            [_typed(given.get(name), name, kind, frame.height) for name, kind in self.types.items()]
+        )
+
+
+def _taken(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
+    return pl.DataFrame([frame.get_column(name) for name in names])
+
+
+def _typed(column: pl.Series | None, name: str, kind: pl.DataType, height: int) -> pl.Series:
+    if column is None:
+        return pl.Series(name, dtype=kind).clear(height)
+    return column if column.dtype == kind else column.cast(kind)

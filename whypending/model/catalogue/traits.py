@@ -1,0 +1,68 @@
+"""How a class behaves. The engine, the views and `explain` ask these, and keep no lists of classes.
+
+Each category's module has its `USUAL` traits. A user's class takes those of its category.
+"""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Incident = Literal["never", "if_long", "if_open_or_long", "at_once"]
+Shared = Literal["workload", "namespace", "image", "queue", "node", "pool", "group", "gpu", "cluster"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    # False for a wait that is how the system works, such as standing in a queue.
+    is_fault: bool = True
+
+    # Said of a waiting pod or job, it is a verdict: the reason why that is not placed or admitted.
+    is_verdict: bool = False
+    # Time behind it counts as provisioning, not as scheduling.
+    is_provisioning: bool = False
+    # The scheduler tests this before it looks for room, so it may be about nodes meant for others.
+    is_early_filter: bool = False
+    # The pod requests more of a resource than a node has free.
+    is_shortage: bool = False
+    # Some node passed the pod's selector and tolerations, so the pod has a pool of its own.
+    shows_own_pool: bool = False
+    # Our own test of the pod against the nodes can confirm or correct it.
+    is_checkable: bool = False
+    new_node_helps: bool = False
+    # Whatever an autoscaler says beside it, more nodes are not what is missing.
+    outranks_refusal: bool = False
+    # The API server refuses to create the pods.
+    refuses_creation: bool = False
+
+    # Reported by an autoscaler, it ends a scale-up. Of several reports, the least `generality` names it.
+    fails_scale_up: bool = False
+    generality: int = 0
+    # The cloud gave a machine, and it did not become a usable node.
+    is_broken_machine: bool = False
+
+    # Of a subject's faults, the one with the lowest number explains the others: cloud, node, kubelet,
+    # container.
+    precedence: int = 180
+    # It means "for no other cause on record".
+    is_last_resort: bool = False
+    # On a node, it is the true cause of these faults of the node's pods.
+    explains: tuple[str, ...] = ()
+    # A job that has it takes the cause that its pods had.
+    defers_to_pods: bool = False
+    # It is over as soon as it has happened.
+    is_momentary: bool = False
+    # It takes a running pod away, and so explains what that pod did just before and after.
+    is_disruption: bool = False
+    # It keeps a container from starting, and is over once one has.
+    blocks_start: bool = False
+    # It can be why a node was removed.
+    ends_node: bool = False
+    # It happens to nodes all the time, and is a failure only of the pods that it hits.
+    is_routine_on_nodes: bool = False
+    # Its name in `batch_interruptions`, if it can interrupt a running job.
+    interruption: str | None = None
+
+    # When its failures make an incident, and what they must share to belong to one.
+    incident: Incident = "if_long"
+    incident_subject: Shared = "workload"
+    # A scale-up that fails with it is an incident even if no pod waited.
+    is_incident_of_group: bool = False

@@ -1,0 +1,89 @@
+"""Reads the collections that records pack as text. `records.py` describes the forms."""
+
+import re
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import NamedTuple
+
+# The one field of a node that an affinity can ask for. It is no label.
+NODE_NAME = "metadata.name"
+_TAINT = re.compile(r"([^=:]*)=?([^:]*):?(.*)", re.DOTALL)
+
+
+class Requirement(NamedTuple):
+    """One demand on a label, from a selector or an affinity."""
+
+    key: str
+    operator: str
+    values: tuple[str, ...]
+
+    def __str__(self) -> str:
+        if self.operator == "In" and len(self.values) == 1:
+            return f"{self.key}={self.values[0]}"
+        return f"{self.key} {self.operator}" + (f" ({', '.join(self.values)})" if self.values else "")
+
+
+class Taint(NamedTuple):
+    key: str
+    value: str
+    # Empty where a message does not give it.
+    effect: str
+
+    def __str__(self) -> str:
+        value, effect = self.value and f"={self.value}", self.effect and f":{self.effect}"
+        return self.key + value + effect
+
+
+class Condition(NamedTuple):
+    type: str
+    status: str
+    reason: str
+
+
+def items(packed: str | None) -> list[str]:
+    return [item for item in (packed or "").split(",") if item]
+
+
+@lru_cache(maxsize=8192)
+def pairs(packed: str | None) -> Mapping[str, str]:
+    split = (item.partition("=") for item in items(packed))
+    return {key: _unescaped(value) for key, _, value in split}
+
+
+def value_of(packed: str | None, key: str) -> str | None:
+    """One value of `pairs`, without reading the others."""
+    _, found, rest = f",{packed or ''}".partition(f",{key}=")
+    return _unescaped(rest.partition(",")[0]) if found else None
+
+
+def taints(packed: str | None) -> list[Taint]:
+    return [Taint(*match.groups()) for item in items(packed) if (match := _TAINT.match(item))]
+
+
+def conditions(packed: str | None) -> list[Condition]:
+    fields = (line.split("\t") for line in (packed or "").splitlines())
+    return [Condition(*parts[:3]) for parts in fields if len(parts) >= 3]
+
+
+def selector_demands(selector: str | None) -> list[Requirement]:
+    return [Requirement(key, "In", (value,)) for key, value in pairs(selector).items()]
+
+
+def affinity_terms(affinity: str | None) -> list[list[Requirement]]:
+    """A node must meet all the demands of any one term."""
+    return [list(map(_expression, items(term))) for term in affinity.split(";")] if affinity else []
+
+
+def requirements(selector: str | None, affinity: str | None) -> list[Requirement]:
+    """Everything that a selector and the terms of an affinity mention, each once."""
+    in_terms = (demand for term in affinity_terms(affinity) for demand in term)
+    return list(dict.fromkeys([*selector_demands(selector), *in_terms]))
+
+
+def _expression(text: str) -> Requirement:
+    key, operator, values = [*text.split(" ", 2), "", ""][:3]
+    return Requirement(key, operator, () if operator.endswith(("Exists", "Exist")) else (*values.split("|"),))
+
+
+def _unescaped(value: str) -> str:
+    return value.replace("%2C", ",").replace("%3D", "=")
