@@ -49,6 +49,7 @@ class _Affinity(Shape):
 
 _AFFINITY = msgspec.json.Decoder(_Affinity | None)
 _SPREAD = msgspec.json.Decoder(list[_Rule] | None)
+_REQUIREMENTS = msgspec.json.Decoder(list[_Expression] | None)
 
 
 def placement_of(raw_affinity: bytes, raw_spread: bytes) -> tuple[str, str]:
@@ -70,6 +71,11 @@ def placement_of(raw_affinity: bytes, raw_spread: bytes) -> tuple[str, str]:
         if rule.when_unsatisfiable != "ScheduleAnyway"
     }
     return ";".join(sorted(terms)), "\n".join(sorted(lines))
+
+
+def requirements_of(raw: bytes) -> str:
+    """Karpenter's requirements, packed as one term of an affinity."""
+    return _selector(_Selector(match_expressions=_REQUIREMENTS.decode(raw)))
 
 
 def _selector(selector: _Selector) -> str:

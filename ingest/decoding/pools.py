@@ -4,12 +4,14 @@ from msgspec import Raw, field
 
 from whypending.ingest.decoding.objects import Object, Status
 from whypending.ingest.decoding.packing import label_of, pack_pairs, pairs_of, taints_of
+from whypending.ingest.decoding.placement import requirements_of
 from whypending.ingest.decoding.resources import requests_of, summarise
 from whypending.ingest.decoding.shapes import ABSENT, Int32, Metadata, Scalar, Shape
 from whypending.model.records import ObjectRecord
 
 
 class _ClaimSpec(Shape):
+    requirements: Raw = ABSENT
     resources: Raw = ABSENT
     taints: Raw = ABSENT
 
@@ -30,6 +32,7 @@ class NodeClaim(Object):
         record.instance_type = label_of(bytes(self.metadata.labels), "node.kubernetes.io/instance-type")
         record.gpus = summarise(requests_of(bytes(self.spec.resources))).gpus
         record.taints = taints_of(bytes(self.spec.taints))
+        record.requirements = requirements_of(bytes(self.spec.requirements))
 
 
 class _ClaimTemplate(Shape):
@@ -48,6 +51,7 @@ class KarpenterPool(Object):
     def fill(self, record: ObjectRecord) -> None:
         template = self.spec.template
         record.taints = taints_of(bytes(template.spec.taints))
+        record.requirements = requirements_of(bytes(template.spec.requirements))
         record.selector = pairs_of(bytes(template.metadata.labels)) if template.metadata else ""
         record.details = pack_pairs(
             {f"limit.{name}": limit for name, limit in (self.spec.limits or {}).items()}

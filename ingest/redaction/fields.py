@@ -72,7 +72,7 @@ REDACTED_FIELDS: Mapping[str, Callable[[str], str]] = {
     "exit_message": redact_tail,
     **dict.fromkeys(("labels", "annotations", "selector", "details"), _pairs),
     **dict.fromkeys(("taints", "tolerations"), _taints),
-    "affinity": _affinity,
+    **dict.fromkeys(("affinity", "requirements"), _affinity),
     "topology_rules": _topology_rules,
     "conditions": _conditions,
 }

@@ -12,6 +12,10 @@ GPUS = {"spec": {"containers": [container({"nvidia.com/gpu": "8"})], "nodeSelect
 CPUS = {"spec": {"containers": [container({"cpu": "1"})], "nodeSelector": {"pool": "cpu"}}}
 QUEUED = metadata(labels={"kueue.x-k8s.io/queue-name": "research"})
 TAINTS = [{"key": "gpu", "value": "true", "effect": "NoSchedule"}]
+REQUIREMENTS = [
+    {"key": "zone", "operator": "In", "values": ["b", "a"], "minValues": 2},
+    {"key": "gpu", "operator": "Exists"},
+]
 
 CASES = {
     "Job": (
@@ -82,8 +86,17 @@ CASES = {
         {"node": "n", "provider_id": "aws:///z/i-1", "instance_type": "p5.48xlarge", "gpus": 8},
     ),
     KARPENTER_POOL: (
-        {"spec": {"limits": {"cpu": 1000}, "template": {"spec": {"taints": TAINTS}}}},
-        {"details": "limit.cpu=1000", "taints": "gpu=true:NoSchedule"},
+        {
+            "spec": {
+                "limits": {"cpu": 1000},
+                "template": {"spec": {"taints": TAINTS, "requirements": REQUIREMENTS}},
+            }
+        },
+        {
+            "details": "limit.cpu=1000",
+            "taints": "gpu=true:NoSchedule",
+            "requirements": "gpu Exists,zone In a|b",
+        },
     ),
     COREWEAVE_POOL: (
         {

@@ -197,6 +197,8 @@ class ObjectRecord(_Fact, kw_only=True, tag="object.v1"):
     taints: str | None = None
     # Pairs, for people to read: a quota's `hard.*` and `used.*`, a pool's limits, a Service's `type`.
     details: str | None = None
+    # One term of an affinity: what a Karpenter pool's template or a NodeClaim allows of a node's labels.
+    requirements: str | None = None
 
 
 class GroupRecord(_Fact, kw_only=True, tag="group.v1"):

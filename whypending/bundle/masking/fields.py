@@ -87,7 +87,7 @@ def _upstream(text: str, names: NameMask) -> str:
 
 
 _PACKED_OR_UPSTREAM: Mapping[str, Callable[[str, NameMask], str]] = {
-    **dict.fromkeys(("labels", "annotations", "selector", "affinity"), _requirements),
+    **dict.fromkeys(("labels", "annotations", "selector", "affinity", "requirements"), _requirements),
     "topology_rules": _topology_rules,
     "resources": _resources,
     "details": _details,
