@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime
+from itertools import islice
 
 _ASIDES = re.compile(
     r"(?<=\.) (?:no new claims to deallocate,|preemption: (?:0/|not eligible)|not found$).*"
@@ -15,18 +16,19 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
     return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
-def listed(names: Iterable[str], limit: int = 5, last: str = "and") -> str:
-    """`a, b and c`, each once, and no more than `limit` of them."""
-    shown = list(dict.fromkeys(names))
-    if len(shown) > limit:
-        shown[limit:] = [f"{len(shown) - limit:,} more"]
+def listed(names: Iterable[str], limit: int = 5, last: str = "and", total: int | None = None) -> str:
+    """`a, b and c`, each once, and no more than `limit` of them. With their `total`, no more are read."""
+    shown = list(dict.fromkeys(names) if total is None else islice(names, limit))
+    if (total := total or len(shown)) > limit:
+        shown[limit:] = [f"{total - limit:,} more"]
     return f"{', '.join(shown[:-1])} {last} {shown[-1]}" if len(shown) > 1 else "".join(shown)
 
 
-def named(noun: str, names: Iterable[str], limit: int = 5) -> str:
+def named(noun: str, names: Iterable[str], limit: int = 5, total: int | None = None) -> str:
     """`node a`, or `nodes a and b`."""
-    distinct = list(dict.fromkeys(names))
-    return f"{noun}{'' if len(distinct) == 1 else 's'} {listed(distinct, limit)}"
+    if total is None:
+        total = len(names := dict.fromkeys(names))
+    return f"{noun}{'' if total == 1 else 's'} {listed(names, limit, total=total)}"
 
 
 def largest_units(seconds: float) -> list[tuple[int, str]]:

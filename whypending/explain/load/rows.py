@@ -155,7 +155,7 @@ class NodeState(Row, frozen=True):
     resources: str | None
     node_pool: str | None
     gpu_model: str | None
-    installed: int | None
+    size: int | None
     expects_gpus: bool | None
 
 

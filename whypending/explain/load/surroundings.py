@@ -11,9 +11,9 @@ from functools import cached_property
 import msgspec
 
 from whypending.explain import wording
-from whypending.explain.advice.candidates import Candidate, Matcher
 from whypending.explain.advice.cases import Case
 from whypending.explain.load import history
+from whypending.explain.load.nodes import Nodes
 from whypending.explain.load.rows import (
     GroupState,
     Neighbour,
@@ -46,7 +46,7 @@ SELECT * EXCLUDE (n), list(n) AS moments FROM found GROUP BY ALL ORDER BY ALL
 _HOLDS = "coalesce(s.valid_from <= moment, true) AND coalesce(moment < s.valid_to, true)"
 _NODES = f"""
 SELECT n, s.node, s.health, s.labels, s.taints, s.cpu, s.memory, s.gpus, s.resources,
-       l.node_pool, l.gpu_model, l.gpus AS installed, l.expects_gpus
+       l.node_pool, l.gpu_model, greatest(l.gpus, s.gpus) AS size, l.expects_gpus
 FROM m JOIN work.node_states s USING (cluster)
 JOIN work.nodes l ON l.subject = s.subject AND l.node_uid = s.node_uid
 WHERE {_HOLDS} AND s.node IS NOT NULL
@@ -119,21 +119,16 @@ class Surroundings:
         self._numbers: dict[object, int] = {moment: number for number, moment in enumerate(self._moments)}
         self._namespaces = sorted({"", *(case.namespace or "" for case in cases)})
         self._objects: dict[str, dict[int, list[ObjectState]]] = {}
+        self._indexes: dict[int, Nodes] = {}
 
     def reaches(self, case: Case) -> bool:
         return self._number(case) >= 0
 
-    def nodes(self, case: Case) -> list[NodeState]:
-        return self._nodes.get(self._number(case), [])
-
-    def candidates(self, case: Case) -> list[Candidate]:
-        """Every node, tested against the pod. Empty if the pod's own spec is not on record."""
-        if case.needs.tolerations is None or not (nodes := self.nodes(case)):
-            return []
-        return self._matcher.test(case.needs, nodes)
-
-    def tenants(self, case: Case) -> list[Tenant]:
-        return self._tenants.get(self._number(case), [])
+    def nodes(self, case: Case) -> Nodes:
+        number = self._number(case)
+        if number not in self._indexes:
+            self._indexes[number] = Nodes(self._nodes.get(number, []), lambda: self._tenants.get(number, []))
+        return self._indexes[number]
 
     def neighbours(self, case: Case) -> list[Neighbour]:
         return [
@@ -254,8 +249,3 @@ class Surroundings:
         groups = {each.node_group for case in self._cases for each in case.scale_ups if each.node_group}
         found = fetch_for(self._reader, _Placement, _PLACEMENTS, groups)
         return {(each.cluster, each.node_group): each.placement for each in found}
-
-    @cached_property
-    def _matcher(self) -> Matcher:
-        states = {state for states in self._nodes.values() for state in states}
-        return Matcher([case.needs for case in self._cases], states)

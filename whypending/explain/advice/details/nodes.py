@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
+from whypending.analytics.cluster.fit import union
 from whypending.explain import wording
-from whypending.explain.advice.candidates import usable
 from whypending.explain.advice.cases import Case, Detail
-from whypending.explain.advice.details import scaling, taints, verdicts
+from whypending.explain.advice.details import scaling, verdicts
 from whypending.explain.load.rows import NodeTrouble, ObjectState
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed
@@ -37,12 +37,12 @@ def _suspects(case: Case, around: Surroundings, health: str) -> list[str]:
     """The nodes in this state that matter to the subject."""
     if case.kind == "Node" and case.name:
         return [case.name]
-    unfit = [n.node for n in usable(around.candidates(case), case.needs) if n.health == health]
-    brought = list((case.scale_up and case.scale_up.nodes) or ())
-    now = {node.node: node.health for node in around.nodes(case)}
-    brought = [node for node in brought if now.get(node) != "ok" or not case.is_open]
-    found = list(dict.fromkeys([*brought, *unfit])) or ([case.node] if case.node and case.is_open else [])
-    return found or [node for node, state in now.items() if state == health]
+    nodes = around.nodes(case)
+    by_health, by_name = nodes.by("health"), nodes.by("node")
+    brought = (case.scale_up and case.scale_up.nodes) or ()
+    found = [n for n in brought if not (case.is_open and by_name.get(n, 0) & by_health.get("ok", 0))]
+    found = list(dict.fromkeys([*found, *nodes.names(nodes.usable(case.needs, health))]))
+    return found or ([case.node] if case.node and case.is_open else [*nodes.names(by_health.get(health, 0))])
 
 
 def _complaint(trouble: NodeTrouble | None) -> str:
@@ -53,7 +53,7 @@ def _complaint(trouble: NodeTrouble | None) -> str:
         return f"NotReady ({words})" if words else "NotReady"
     if trouble.unschedulable:
         return "cordoned"
-    keys = (taints.unpack(each).key for each in packed.items(trouble.taints))
+    keys = (taint.key for taint in packed.taints(trouble.taints))
     return f"tainted {wording.listed(key for key in keys if re.fullmatch(LIFECYCLE_TAINT, key))}"
 
 
@@ -97,14 +97,15 @@ def never_ready(case: Case, around: Surroundings) -> Detail:
 
 def _plugins(case: Case, around: Surroundings, nodes: Sequence[str]) -> list[ObjectState]:
     """The plugin's and the driver's DaemonSets, the least ready first. GKE ships several that run nowhere."""
-    labels = [packed.pairs(node.labels).items() for node in around.nodes(case) if node.node in nodes]
+    index = around.nodes(case)
+    suspects = union(index.by("node").get(node, 0) for node in nodes)
     found = [
         each
         for each in around.objects(case, "DaemonSet")
         if re.search(PLUGIN_OR_DRIVER, each.name or "")
         and not re.search(DEVICE_PLUGIN_COMPANION, each.name or "")
     ]
-    meant = [d for d in found if d.desired and any(packed.pairs(d.selector).items() <= own for own in labels)]
+    meant = [d for d in found if d.desired and index.selected(d.selector, None) & suspects]
     return sorted(meant or found, key=lambda each: (each.ready or 0) - (each.desired or 0))
 
 

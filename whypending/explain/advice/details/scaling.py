@@ -131,7 +131,8 @@ def under_way(case: Case, around: Surroundings) -> Detail:
         fix = "If such waits are too long, ask the platform team to keep a spare node warm."
         return _detail(case, _asked(case), failed, lead=lead, fix=fix)
     if scale_up is None:
-        starting = [node.node for node in around.nodes(case) if node.health == "starting"]
+        nodes = around.nodes(case)
+        starting = list(nodes.names(nodes.by("health").get("starting", 0)))
         said = wording.says("The last word", case.message)
         return Detail(
             facts=[f"Starting: {wording.named('node', starting)}." if starting else said], nodes=starting

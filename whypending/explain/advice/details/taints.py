@@ -5,17 +5,17 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
+from whypending.analytics.cluster import fit
 from whypending.explain import wording
-from whypending.explain.advice.candidates import Candidate, offers
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import verdicts
-from whypending.explain.load.rows import Needs, NodeState
+from whypending.explain.load.nodes import Nodes
+from whypending.explain.load.rows import Needs
 from whypending.explain.load.surroundings import Surroundings
+from whypending.model.packed import Taint
 from whypending.model.providers import LIFECYCLE_TAINT
 
-_PACKED = re.compile(r"([^=:]*)=?([^:]*):?(.*)")
 _KEY = r"[A-Za-z0-9][\w./-]*"
 # The scheduler writes `{key: value}`, or once `{key value Effect}`; Karpenter, `key=value:Effect`.
 _NAMED = re.compile(
@@ -31,25 +31,8 @@ _ACCELERATOR = re.compile(r"gpu|nvidia|tpu|neuron|gaudi", re.IGNORECASE)
 _ONE_EACH = "A message shows one taint for each node, so more tolerations may be missing."
 
 
-class Taint(NamedTuple):
-    key: str
-    value: str
-    # Empty where a message does not give it.
-    effect: str
-
-    def __str__(self) -> str:
-        return (
-            self.key + (f"={self.value}" if self.value else "") + (f":{self.effect}" if self.effect else "")
-        )
-
-    @property
-    def is_reserved(self) -> bool:
-        return bool(_RESERVED.fullmatch(self.key) or re.fullmatch(LIFECYCLE_TAINT, self.key))
-
-
-def unpack(packed: str) -> Taint:
-    match = _PACKED.match(packed)
-    return Taint(*match.groups()) if match else Taint(packed, "", "")
+def _is_reserved(taint: Taint) -> bool:
+    return bool(_RESERVED.fullmatch(taint.key) or re.fullmatch(LIFECYCLE_TAINT, taint.key))
 
 
 def tolerations_yaml(taints: Sequence[Taint]) -> str:
@@ -66,12 +49,11 @@ def tolerations_yaml(taints: Sequence[Taint]) -> str:
 
 
 def untolerated(case: Case, around: Surroundings) -> Detail:
-    candidates = around.candidates(case)
-    taints, nodes = best_tainted(candidates, case.needs)
+    nodes = around.nodes(case)
+    taints, tainted = _best_tainted(nodes, case.needs)
     if not taints:
-        return _from_messages(case, has_nodes=bool(candidates))
-    pools = [node.node_pool for node in nodes if node.node_pool]
-    where = wording.named("node", (node.node for node in nodes), 3)
+        return _from_messages(case, has_nodes=bool(nodes.all) and case.needs.tolerations is not None)
+    where, pools = nodes.named(tainted), nodes.distinct("node_pool", tainted)
     if pools:
         where += f" in {wording.named('pool', pools, 3)}"
     return Detail(
@@ -85,25 +67,23 @@ def untolerated(case: Case, around: Surroundings) -> Detail:
     )
 
 
-def best_tainted(candidates: Sequence[Candidate], needs: Needs) -> tuple[list[Taint], list[NodeState]]:
-    """The nodes that suit the pod best apart from their taints, and those taints."""
-    by_taints = defaultdict(list)
-    for candidate in candidates:
-        if candidate.selected and candidate.untolerated and offers(candidate.state, needs):
-            by_taints[candidate.untolerated].append(candidate.state)
+def _best_tainted(nodes: Nodes, needs: Needs) -> tuple[tuple[Taint, ...], fit.NodeSet]:
+    """The taints of the nodes that suit the pod best apart from them, and those nodes."""
+    suitable = nodes.selected_by(needs) & nodes.offering(needs.gpu_resource)
+    by_taints: dict[tuple[Taint, ...], fit.NodeSet] = defaultdict(int)
+    for packed, alike in nodes.by("taints").items():
+        taints = sorted(fit.untolerated(packed, needs.tolerations), key=str) if alike & suitable else []
+        if taints and not any(map(_is_reserved, taints)):
+            by_taints[*taints] |= alike & suitable
 
-    def rank(packed: tuple[str, ...]) -> tuple[object, ...]:
-        nodes = by_taints[packed]
-        fitting = [node for node in nodes if max(node.gpus or 0, node.installed or 0) >= (needs.gpus or 0)]
-        wastes_gpus = not needs.gpu_resource and all(node.gpus for node in nodes)
-        healthy = sum(node.health == "ok" for node in fitting)
-        return not fitting, not healthy, wastes_gpus, len(packed), -healthy, packed
+    def rank(taints: tuple[Taint, ...]) -> tuple[object, ...]:
+        fitting = by_taints[taints] & nodes.offering(needs.gpu_resource, needs.gpus)
+        wastes_gpus = not needs.gpu_resource and not by_taints[taints] & nodes.amounts("gpus").get(0, 0)
+        healthy = (fitting & nodes.by("health").get("ok", 0)).bit_count()
+        return not fitting, not healthy, wastes_gpus, len(taints), -healthy, taints
 
-    allowed = [packed for packed in by_taints if not any(unpack(each).is_reserved for each in packed)]
-    if not allowed:
-        return [], []
-    best = min(allowed, key=rank)
-    return [unpack(each) for each in best], by_taints[best]
+    best = min(by_taints, key=rank, default=())
+    return best, by_taints[best]
 
 
 def _named_in(message: str) -> list[Taint]:
@@ -115,7 +95,7 @@ def _from_messages(case: Case, *, has_nodes: bool) -> Detail:
     """A message names one taint for each node, and names those of nodes that the pod could never use."""
     by_autoscaler = _named_in(case.latest("refusal"))
     named = list(dict.fromkeys([*by_autoscaler, *_named_in(case.latest("verdict") or case.message)]))
-    likely = [taint for taint in (by_autoscaler if has_nodes else named) if not taint.is_reserved]
+    likely = [taint for taint in (by_autoscaler if has_nodes else named) if not _is_reserved(taint)]
     for_gpus = [taint for taint in likely if _ACCELERATOR.search(str(taint))]
     if case.needs.has_record and not case.needs.gpu_resource and not case.needs.selector:
         likely = [taint for taint in likely if taint not in for_gpus]
@@ -147,7 +127,7 @@ def _from_messages(case: Case, *, has_nodes: bool) -> Detail:
 def with_other_group(case: Case, detail: Detail) -> Detail:
     """Adds the toleration for a GPU group that the autoscaler turned down for its taint alone."""
     named = [
-        t for t in _named_in(case.latest("refusal")) if _ACCELERATOR.search(str(t)) and not t.is_reserved
+        t for t in _named_in(case.latest("refusal")) if _ACCELERATOR.search(str(t)) and not _is_reserved(t)
     ]
     if not named or (case.needs.has_record and not case.needs.gpu_resource):
         return detail

@@ -1,0 +1,92 @@
+"""A cluster's nodes at one moment, with their tenants.
+
+Every answer is worked out on sets of nodes, so that many sorts of pod on many nodes stay cheap.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, cached_property
+from operator import attrgetter
+from typing import Any
+
+from whypending.analytics.cluster.fit import NodeIndex, NodeSet, places
+from whypending.explain import wording
+from whypending.explain.load.rows import Needs, NodeState, Tenant
+from whypending.model import packed
+
+# Sets of nodes by an amount that they have, the largest amount first.
+Amounts = Mapping[float, NodeSet]
+
+
+class Nodes(NodeIndex[NodeState]):
+    def __init__(self, nodes: Sequence[NodeState], tenants: Callable[[], Sequence[Tenant]]) -> None:
+        super().__init__(nodes)
+        self.tenants = tenants
+        self.by = cache(self._by)
+        self.amounts = cache(self._amounts)
+        self.label_values = cache(self._label_values)
+
+    def selected_by(self, needs: Needs) -> NodeSet:
+        """None, if the pod's own spec is not on record."""
+        return 0 if needs.tolerations is None else self.selected(needs.selector, needs.affinity)
+
+    def usable(self, needs: Needs, health: str | None = None) -> NodeSet:
+        """The nodes that the pod selects and tolerates and that have its sort of accelerator."""
+        found = (
+            self.selected_by(needs) & self.tolerated(needs.tolerations) & self.offering(needs.gpu_resource)
+        )
+        return found & self.by("health").get(health, 0) if health else found
+
+    def distinct(self, field: str, chosen: NodeSet) -> list[Any]:
+        return [value for value, nodes in self.by(field).items() if value and nodes & chosen]
+
+    def names(self, chosen: NodeSet) -> Iterator[str]:
+        return (self.nodes[place].node for place in places(chosen))
+
+    def named(self, chosen: NodeSet) -> str:
+        return wording.named("node", self.names(chosen), 3, chosen.bit_count())
+
+    def ranked(self, amounts: Amounts, chosen: NodeSet) -> Iterator[tuple[str, float]]:
+        return ((name, amount) for amount, nodes in amounts.items() for name in self.names(nodes & chosen))
+
+    def holders(self, chosen: NodeSet) -> Counter[tuple[str | None, str]]:
+        """The GPUs that each namespace and workload holds on these nodes."""
+        held: Counter[tuple[str | None, str]] = Counter()
+        for (namespace, workload, gpus), nodes in self._by_holder.items():
+            if common := nodes & chosen:
+                held[namespace, workload] += gpus * common.bit_count()
+        return held
+
+    @cached_property
+    def label_keys(self) -> list[str]:
+        return sorted({key for node in self.nodes for key in packed.pairs(node.labels)})
+
+    def _by(self, field: str) -> dict[Any, NodeSet]:
+        return self.grouped(attrgetter(field))
+
+    def _amounts(self, resource: str, *, free: bool = False) -> Amounts:
+        used: dict[str, float] = defaultdict(float)
+        for tenant in self.tenants() if free else ():
+            used[tenant.node] += getattr(tenant, resource)
+        found = self.grouped(lambda node: max((getattr(node, resource) or 0) - used[node.node], 0))
+        return dict(sorted(found.items(), reverse=True))
+
+    def _label_values(self, key: str, chosen: NodeSet) -> list[str]:
+        return sorted({value for node in self.members(chosen) if (value := label(node, key)) is not None})
+
+    @cached_property
+    def _by_holder(self) -> dict[tuple[str | None, str, int], NodeSet]:
+        by_name = self.by("node")
+        found: dict[tuple[str | None, str, int], NodeSet] = defaultdict(int)
+        for tenant in self.tenants():
+            if tenant.gpus:
+                found[tenant.namespace, tenant.workload or "", tenant.gpus] |= by_name.get(tenant.node, 0)
+        return found
+
+
+def label(node: NodeState, key: str) -> str | None:
+    return node.node if key == packed.NODE_NAME else packed.value_of(node.labels, key)
+
+
+def total(amounts: Amounts, chosen: NodeSet) -> float:
+    return sum(amount * (nodes & chosen).bit_count() for amount, nodes in amounts.items())
