@@ -1,6 +1,5 @@
 """`python -m benchmarks`, from the repository's root."""
 
-import compileall
 import os
 import sys
 import tempfile
@@ -11,8 +10,8 @@ from pathlib import Path
 
 import click
 
-from benchmarks import machine, rows
-from benchmarks.bench import ROOT, Bench, note
+from benchmarks import machine, rows, versions
+from benchmarks.bench import Bench, note
 from benchmarks.measures import NAMES
 from tests.servers.programs import MissingProgramError
 
@@ -22,14 +21,14 @@ _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "why
 @click.command()
 @click.option("--only", type=click.Choice(NAMES), multiple=True, help="Run just this; may be repeated.")
 @click.option("--scale", type=click.FloatRange(0, min_open=True), default=1.0, help="Multiply every size.")
-@click.option("--full", is_flag=True, help="Compare ten million records with one million in `growth`.")
+@click.option("--full", is_flag=True, help="Run the largest sizes, and three turns of each.")
 @click.option("--cache", type=Path, default=_CACHE, show_default=True, help="Where generated data is kept.")
 def main(only: tuple[str, ...], scale: float, full: bool, cache: Path) -> None:
     """Print a Markdown table. The exit status is 1 if a measure could not be taken, not if one is missed."""
     if sys.platform != "linux":
         raise click.ClickException("The benchmarks read /proc, and so need Linux.")
     cache.mkdir(parents=True, exist_ok=True)
-    _compile_as_installed()
+    versions.compile_as_installed(versions.TODAY)
     click.echo(f"{machine.describe()} Simulated data, at scale {scale:g}.\n\n{rows.HEADER}")
     complete = True
     # Not the system's temporary folder, which may be held in memory.
@@ -41,12 +40,6 @@ def main(only: tuple[str, ...], scale: float, full: bool, cache: Path) -> None:
             if name in (only or NAMES):
                 complete &= _take(name, bench)
     sys.exit(0 if complete else 1)
-
-
-def _compile_as_installed() -> None:
-    """pip compiles what it installs. A checkout may otherwise pay for that at each start."""
-    for folder in ("whypending", "ingest", "analytics", "sql"):
-        compileall.compile_dir(ROOT / folder, quiet=1)
 
 
 def _take(name: str, bench: Bench) -> bool:

@@ -29,6 +29,15 @@ class Bench(ExitStack):
     def size(self, full_size: int, least: int = 1) -> int:
         return max(round(full_size * self.scale), least)
 
+    def large(self, full_size: int, least: int = 1) -> int:
+        """A size that takes minutes, and so is cut to a tenth without `--full`."""
+        return self.size(full_size if self.full else full_size // 10, least)
+
+    @property
+    def turns(self) -> int:
+        """How often a slow measure and its baseline each run."""
+        return 3 if self.full else 1
+
     def folder(self) -> Path:
         return Path(tempfile.mkdtemp(dir=self._scratch))
 

@@ -1,23 +1,27 @@
 """The real commands as separate processes, and what they use."""
 
+import json
 import os
 import re
+import socket
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from http.client import HTTPConnection
 from pathlib import Path
 from typing import Any
 
+import duckdb
+
 from benchmarks.bench import require
-from tests.cli import support
-from tests.servers.processes import free_port
-from whypending import api
+from benchmarks.stopwatch import LIMIT_BYTES
+from benchmarks.versions import TODAY, Version
 from whypending.simulate import TEAM_LABEL
 
-WHYPENDING = (sys.executable, "-m", "whypending")
+WHYPENDING = (sys.executable, "-P", "-m", "whypending")
 # Where a command that runs in a folder keeps its store.
 STORE = "whypending.duckdb"
 
@@ -25,14 +29,19 @@ _HERE = Path(__file__).parent
 _PATIENCE_SECONDS = 600
 
 
+class TooLargeError(RuntimeError):
+    """The command was ended for its use of memory."""
+
+
 @dataclass(frozen=True)
 class Finished:
     seconds: float
+    cpu_seconds: float
     peak_mb: float
     output: str
 
 
-def _environment(**settings: object) -> dict[str, str]:
+def _environment(version: Version, **settings: object) -> dict[str, str]:
     """None of the developer's own settings or clusters."""
     own = {"sql_listen": "127.0.0.1:0", "analysis_team_label": TEAM_LABEL, **settings}
     return (
@@ -42,17 +51,20 @@ def _environment(**settings: object) -> dict[str, str]:
             if not name.startswith(("WHYPENDING_", "KUBERNETES_"))
         }
         | {f"WHYPENDING_{name.upper()}": str(value) for name, value in own.items()}
-        | {"KUBECONFIG": os.devnull}
+        | {"KUBECONFIG": os.devnull, "PYTHONPATH": str(version.tree)}
     )
 
 
-def timed(*command: object, cwd: Path) -> Finished:
+def timed(*command: object, cwd: Path, version: Version = TODAY) -> Finished:
     words = [sys.executable, "-I", "-S", str(_HERE / "stopwatch.py"), *map(str, command)]
-    done = subprocess.run(words, cwd=cwd, env=_environment(), capture_output=True, text=True, check=False)
-    require(not done.returncode, f"{' '.join(words[5:])} failed\n{done.stderr[-2000:]}")
+    environment = _environment(version)
+    done = subprocess.run(words, cwd=cwd, env=environment, capture_output=True, text=True, check=False)
     output, _, usage = done.stdout.rstrip().rpartition("\n")
-    seconds, peak = map(float, usage.split())
-    return Finished(seconds, peak / 1e6, output)
+    seconds, cpu_seconds, peak = map(float, usage.split())
+    if done.returncode and peak > LIMIT_BYTES:
+        raise TooLargeError(f"ended past {LIMIT_BYTES / 1e9:g} GB")
+    require(not done.returncode, f"{' '.join(words[6:12])} failed on {version.name}\n{done.stderr[-2000:]}")
+    return Finished(seconds, cpu_seconds, peak / 1e6, output)
 
 
 def baseline(name: str, *arguments: object, cwd: Path) -> Finished:
@@ -60,13 +72,22 @@ def baseline(name: str, *arguments: object, cwd: Path) -> Finished:
     return timed(sys.executable, "-P", _HERE / "baselines.py", name, *arguments, cwd=cwd)
 
 
+def writer(name: str, *arguments: object, cwd: Path, version: Version) -> Any:
+    """What a function of writing.py returns."""
+    run = timed(sys.executable, "-P", _HERE / "writing.py", name, *arguments, cwd=cwd, version=version)
+    return json.loads(run.output)
+
+
 def first_row(folder: Path, query: str) -> tuple[Any, ...]:
-    return tuple(api.sql(query, settings=api.Settings(db=str(folder / STORE))).rows[0])
+    """Asked of DuckDB itself, which reads every version's store as it is."""
+    with duckdb.connect(folder / STORE, read_only=True) as connection:
+        return connection.execute(query).fetchall()[0]
 
 
 @dataclass(frozen=True)
 class Running:
-    service: support.Service
+    child: subprocess.Popen[bytes]
+    log: Path
     port: int
 
     def cpu_seconds(self) -> float:
@@ -77,22 +98,52 @@ class Running:
         return int(re.findall(r"VmHWM:\s*(\d+)", self._read("status"))[0]) * 1024 / 1e6
 
     def metric(self, name: str, **labels: str) -> float:
-        return support.metric(self.port, name, **labels) or 0
+        """The sum of the samples that have these labels."""
+        samples = re.findall(
+            rf"^whypending_{name}(\{{.*\}})? (\S+)$", self.get("/metrics") or "", re.MULTILINE
+        )
+        wanted = [f'{label}="{value}"' for label, value in labels.items()]
+        return sum(float(value) for has, value in samples if all(label in has for label in wanted))
+
+    def get(self, path: str) -> str | None:
+        try:
+            with closing(HTTPConnection("127.0.0.1", self.port, timeout=10)) as connection:
+                connection.request("GET", path)
+                response = connection.getresponse()
+                return response.read().decode() if response.status == 200 else None
+        except OSError:
+            return None
+
+    def require_alive(self) -> None:
+        if self.child.poll() is not None:
+            raise RuntimeError(f"`{self.log.stem}` ended early\n{self.log.read_text()[-2000:]}")
 
     def wait_for(self, condition: Callable[[], object], what: str) -> None:
-        """Seldom, since the process pays for each look at its metrics."""
-        self.service.wait_for(lambda: condition() or time.sleep(0.3), what, _PATIENCE_SECONDS)
+        """Looks seldom, since the process pays for each look at its metrics."""
+        deadline = time.monotonic() + _PATIENCE_SECONDS
+        while not condition():
+            self.require_alive()
+            require(time.monotonic() < deadline, f"gave up waiting for {what}")
+            time.sleep(0.3)
 
     def _read(self, name: str) -> str:
-        return Path(f"/proc/{self.service.child.pid}/{name}").read_text()
+        return Path(f"/proc/{self.child.pid}/{name}").read_text()
 
 
 @contextmanager
-def started(*arguments: object, cwd: Path, **settings: object) -> Iterator[Running]:
+def started(command: str, *arguments: object, cwd: Path, **settings: object) -> Iterator[Running]:
     """A service, once it is ready."""
-    port = free_port()
-    environment = _environment(metrics_listen=f"127.0.0.1:{port}", **settings)
-    with support.service(*arguments, cwd=cwd, env=environment) as service:
-        running = Running(service, port)
-        running.wait_for(lambda: support.get(port, "/readyz")[0] == 200, "readiness")
-        yield running
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    environment = _environment(TODAY, metrics_listen=f"127.0.0.1:{port}", **settings)
+    words, log = [*WHYPENDING, command, *map(str, arguments)], cwd / f"{command}.log"
+    with (
+        log.open("w") as stream,
+        subprocess.Popen(words, cwd=cwd, env=environment, stdin=subprocess.DEVNULL, stderr=stream) as child,
+    ):
+        try:
+            running = Running(child, log, port)
+            running.wait_for(lambda: running.get("/readyz") is not None, "readiness")
+            yield running
+        finally:
+            child.kill()

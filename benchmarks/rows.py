@@ -33,13 +33,13 @@ class Row:
         return "| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |"
 
 
-def compared(what: str, measured: Amount, baseline: Amount, against: str, relation: str, limit: float) -> Row:
-    """The ratio is always measured over baseline."""
+def compared(
+    what: str, measured: Amount, baseline: Amount, against: str, relation: str = "", limit: float = 0
+) -> Row:
+    """The ratio is always measured over baseline. With no relation there is no target."""
     ratio = measured.value / baseline.value
-    met = _RELATIONS[relation](ratio, limit)
-    return Row(
-        what, str(measured), f"{baseline}: {against}", str(Amount(ratio)), f"{relation} {limit:g}", met
-    )
+    target, met = (f"{relation} {limit:.3g}", _RELATIONS[relation](ratio, limit)) if relation else ("", None)
+    return Row(what, str(measured), f"{baseline}: {against}", str(Amount(ratio)), target, met)
 
 
 def figure(what: str, measured: Amount, under: float | None = None) -> Row:

@@ -1,14 +1,33 @@
-"""Runs a command, then prints its wall time and peak memory.
+"""Runs a command, then prints its wall time, CPU time and peak memory.
 
 A child's peak starts at its parent's size, so commands are started from this small process.
 """
 
 import os
+import signal
 import sys
+import threading
 import time
+from contextlib import suppress
+from pathlib import Path
+
+# A command that grows past this is ended, so that it cannot take the machine with it.
+LIMIT_BYTES = 4_000_000_000
+
+
+def _guard(pid: int) -> None:
+    with suppress(OSError):
+        while (
+            int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") <= LIMIT_BYTES
+        ):
+            time.sleep(0.1)
+        os.kill(pid, signal.SIGKILL)
+
 
 if __name__ == "__main__":
     started = time.perf_counter()
-    _, status, usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)
-    print(f"\n{time.perf_counter() - started} {usage.ru_maxrss * 1024}")
+    child = os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ)
+    threading.Thread(target=_guard, args=[child], daemon=True).start()
+    _, status, usage = os.wait4(child, 0)
+    print(f"\n{time.perf_counter() - started} {usage.ru_utime + usage.ru_stime} {usage.ru_maxrss * 1024}")
     sys.exit(os.waitstatus_to_exitcode(status))

@@ -2,6 +2,7 @@
 
 # Those that need servers come last, so that no server is running beside the others.
 NAMES = (
-    *("explain", "importing", "growth", "storm", "history", "dashboards"),
+    *("batch", "old_waits", "pinned", "node_claims", "explain"),
+    *("importing", "growth", "history", "dashboards"),
     *("analyze", "watcher_cpu", "watcher_memory", "fleet", "latency"),
 )

@@ -23,6 +23,6 @@ def measure(bench: Bench) -> Iterator[Row]:
     explain, usage, imports = (Amount(median(times), "s") for times in zip(*turns, strict=True))
     against = "`import polars, duckdb`"
     yield compared(
-        f"`explain -f` on a described pod, median of {runs}", explain, imports, against, "at most", 2
+        f"`explain -f` on a described pod, median of {runs}", explain, imports, against, "at most", 1.8
     )
     yield compared(f"`--help`, median of {runs}", usage, imports, against, "under", 1)
