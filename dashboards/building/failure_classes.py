@@ -124,12 +124,10 @@ def _ranking() -> panels.Panel:
 def _after_start() -> panels.Panel:
     # The other node classes hold pods up, and so are in the panels above.
     points = f"""
-        SELECT {bucket("first_seen")} AS bucket, failure_class AS metric,
-               count(DISTINCT (cluster, uid)) AS value
-        FROM failures
-        WHERE kind = 'Pod' AND $__timeFilter(first_seen) AND {PODS}
-          AND (category IN ('disruption', 'runtime') OR failure_class IN ('node_lost', 'gpu_hardware_fault'))
-        GROUP BY ALL
+        SELECT bucket, failure_class AS metric, value FROM (
+            SELECT {bucket("first_seen")} AS bucket, failure_class, count(DISTINCT (cluster, uid)) AS value
+            FROM failures WHERE kind = 'Pod' AND $__timeFilter(first_seen) AND {PODS} GROUP BY ALL
+        ) JOIN failure_classes USING (failure_class) WHERE interruption IS NOT NULL
     """
     return panels.columns(
         "Pods that failed or were evicted, by class",

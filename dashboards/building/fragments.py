@@ -17,8 +17,7 @@ _TENANTS = f"{CLUSTERS}\nAND {chosen('team', 'namespace')}"
 PODS = f"{_TENANTS}\nAND ('$gpu_only' = 'no' OR gpus > 0)"
 _WAITING_PODS = f"{_TENANTS}\nAND ('$gpu_only' = 'no' OR {WANTS_A_GPU})"
 
-# Standing in a queue, or behind a scale-up that is on time, is a wait and not a fault.
-IS_FAULT = "failure_class NOT IN ('waiting_for_node', 'queue_quota_wait')"
+IS_FAULT = "failure_class IN (SELECT failure_class FROM failure_classes WHERE is_fault)"
 CAUSE = "coalesce(failure_class, CASE phase WHEN 'startup' THEN 'starting' ELSE 'no cause on record' END)"
 # A queued job has no pods yet, and so no wait of a pod's.
 WAITER = "(cluster, coalesce(wait_id, workload_uid))"

@@ -10,7 +10,7 @@ from pathlib import Path
 import duckdb
 
 from whypending.model.errors import StoreError, StoreHeldError
-from whypending.sql.store import schema
+from whypending.sql.store import bursts, classes, schema
 from whypending.sql.store.privacy import private_files
 
 log = logging.getLogger(__name__)
@@ -29,7 +29,11 @@ def open_database(path: str, *, read_only: bool) -> duckdb.DuckDBPyConnection:
     # Looking first with a read-only handle keeps a newer version's file and its log as they are.
     connection = open_unmigrated(path)
     version = schema.stored_version(connection) or 0
-    is_current = version == schema.newest_version() and schema.views_are_current(connection)
+    is_current = (
+        version == schema.newest_version()
+        and schema.views_are_current(connection)
+        and classes.have_traits(connection)
+    )
     if is_current and read_only:
         return connection
     with closing(connection):
@@ -135,6 +139,10 @@ def open_migrated(file: str, version: int, name: str) -> duckdb.DuckDBPyConnecti
         connection = _connect(file, read_only=False)
         try:
             schema.upgrade(connection, version)
+            connection.begin()
+            if classes.publish(connection):
+                bursts.forget_changed(connection)
+            connection.commit()
             connection.execute("CHECKPOINT")
         except duckdb.Error as error:
             connection.close()

@@ -16,7 +16,7 @@ import duckdb
 
 from whypending.model.errors import InputError, StoreError, StoreHeldError
 from whypending.model.text import printable
-from whypending.sql.store import schema
+from whypending.sql.store import bursts, schema
 from whypending.sql.store.database import IN_MEMORY, first_line, open_migrated, open_unmigrated
 from whypending.sql.store.privacy import private_files
 
@@ -104,6 +104,10 @@ def merge(
                 for row in settings.items():
                     connection.execute("DELETE FROM work.settings WHERE key = $1", row[:1])
                     connection.execute("INSERT INTO work.settings VALUES ($1, $2)", row)
+                # Shards' rules may differ, and no writer will come to store what they left loose.
+                bursts.forget_changed(connection)
+                while bursts.store_some(connection):
+                    pass
             with draft.open("rb") as stream:
                 os.fsync(stream.fileno())
             _require_replaceable(db)

@@ -12,7 +12,7 @@ CREATE OR REPLACE VIEW rejected_records AS
 SELECT cluster, source, position, error, excerpt, rejected_at, record FROM work.rejected_records;
 
 CREATE OR REPLACE VIEW failure_classes AS
-SELECT failure_class, category, owner, description, advice FROM work.failure_classes;
+SELECT failure_class, category, owner, description, advice, is_fault, interruption FROM work.failure_classes;
 
 CREATE OR REPLACE VIEW events AS
 SELECT cluster, provider, kind, namespace, name, uid,

@@ -1,95 +1,151 @@
+-- Failures that share a class and a cause are one burst until 30 quiet minutes part them, and a burst that did
+-- harm is an incident. The bursts of history are stored (`sql/store/bursts.py`). A failure that is in none of
+-- those is loose, and is grouped at each read, together with the stored bursts that it may change.
+-- A release that changes how failures are grouped must empty `work.bursts` in its migration.
+
 -- DaemonSet, static, placeholder and provider pods count nowhere. A pod whose wait was merely not
 -- seen is still somebody's workload, so what happens to it counts.
 CREATE OR REPLACE MACRO work.failure_counts(excluded_reason) AS
     excluded_reason IS NULL OR excluded_reason IN ('no_pod_record', 'before_coverage');
 
-CREATE OR REPLACE VIEW work.timed_failures AS
-SELECT f.*, c.provider, k.category, k.owner, c.clock,
+-- `chosen` names a relation with rows of `work.failures`.
+CREATE OR REPLACE MACRO work.judged(chosen) AS TABLE
+SELECT f.*, coalesce(f.named_owner, k.owner) AS owner,
        coalesce(f.ended_at, greatest(c.clock, f.last_seen)) AS until,
        f.wait_seconds + coalesce(work.seconds_between(f.waiting_since, c.clock), 0) AS seconds_lost,
-       -- The device plugin's own pods are the evidence of its incident, though not among its victims.
-       CASE WHEN work.failure_counts(excluded_reason) OR failure_class = 'gpu_device_plugin_missing'
-            THEN epoch_us(first_seen) // 1800000000 END AS half_hour
-FROM work.failures f JOIN main.clusters c USING (cluster)
-LEFT JOIN main.failure_classes k USING (failure_class);
+       CASE WHEN incident = 'never' THEN 'none'
+            -- A refused scale-up matters only through the pods that it kept waiting.
+            WHEN kind = 'NodeGroup' THEN if(is_incident_of_group, 'done', 'none')
+            -- So does a claim that is not bound, and a job that failed because its pods' node did.
+            WHEN kind = 'PersistentVolumeClaim' THEN 'none'
+            WHEN kind IN ('Job', 'JobSet', 'MPIJob') AND inferred AND category IN ('node', 'disruption')
+                THEN 'none'
+            WHEN incident = 'at_once' AND is_routine_on_nodes THEN if(kind = 'Pod' AND gpus > 0, 'done', 'none')
+            WHEN incident = 'at_once' OR (incident = 'if_open_or_long' AND ended_at IS NULL) THEN 'done'
+            WHEN epoch_us(until) >= epoch_us(first_seen) + 300000000 THEN 'done'
+            ELSE 'brief' END AS harm
+FROM query_table(chosen) f JOIN work.clusters c USING (cluster)
+LEFT JOIN work.failure_classes k USING (failure_class);
 
--- Failures that share a class and a cause belong together until 30 quiet minutes part them.
--- Those that begin in the same half hour cannot be parted, so only half hours have to be sorted.
--- The id is the cause's hash and the start, so an id that an earlier record supersedes can
--- still be found: see `work.incident_named`.
--- `chosen` names a relation with rows of `work.timed_failures`.
-CREATE OR REPLACE MACRO work.grouped(chosen) AS TABLE
-WITH long_chains AS (
+-- The device plugin's own pods are the evidence of its incident, though not among its victims.
+CREATE OR REPLACE MACRO work.is_groupable(failure_class, excluded_reason, cause_subject, first_seen) AS
+    (work.failure_counts(excluded_reason) OR failure_class = 'gpu_device_plugin_missing')
+    AND cause_subject IS NOT NULL AND first_seen IS NOT NULL;
+
+CREATE OR REPLACE VIEW work.loose_failures AS
+FROM work.judged('work.failures')
+WHERE burst_started_at IS NULL AND work.is_groupable(failure_class, excluded_reason, cause_subject, first_seen);
+
+-- The burst that each loose failure, and each stored burst near one, is now part of. Both are known by
+-- their cause and by when they `began`. `loose` names a relation with rows of `work.loose_failures`.
+CREATE OR REPLACE MACRO work.regrouped(loose) AS TABLE
+WITH given AS MATERIALIZED (
+    SELECT cluster, failure_class, cause_subject, first_seen AS began, harm, wait_id, wait_seconds, until
+    FROM query_table(loose)
+), chains AS (
+    SELECT * EXCLUDE (until) FROM given WHERE wait_id IS NOT NULL
+    UNION ALL
+    SELECT cluster, failure_class, cause_subject, burst_started_at, harm, wait_id, wait_seconds
+    FROM work.judged('work.failures') SEMI JOIN given USING (cluster, failure_class, wait_id)
+    WHERE burst_started_at IS NOT NULL
+), changes AS MATERIALIZED (
+    SELECT cluster, failure_class, cause_subject, began, epoch_us(greatest(until, began)) AS quiet_from,
+           harm = 'done' AS harmful
+    FROM given
+    UNION ALL
     -- Replacing a stuck pod every few minutes does not make its failure a brief one.
-    SELECT cluster, failure_class, wait_id, true AS long_chain
-    FROM work.failures SEMI JOIN query_table(chosen) USING (wait_id)
-    GROUP BY ALL HAVING count(*) > 1 AND sum(wait_seconds) >= 300
-), half_hours AS (
-    SELECT cluster, provider, failure_class, cause_subject, half_hour,
-           min(first_seen) AS began, max(until) AS lasted,
-           bool_or(CASE
-               -- Standing in a queue is how queues work.
-               WHEN failure_class IN ('queue_quota_wait', 'scheduling_gated') THEN false
-               -- A refused scale-up matters only through the pods that it kept waiting.
-               WHEN kind = 'NodeGroup' THEN failure_class IN ('node_never_joined', 'node_never_ready')
-               -- So does a claim that is not bound, and a job that failed because its pods' node did.
-               WHEN kind = 'PersistentVolumeClaim' THEN false
-               WHEN kind IN ('Job', 'JobSet', 'MPIJob') AND inferred AND category IN ('node', 'disruption')
-                   THEN false
-               WHEN failure_class = 'node_drained' THEN kind = 'Pod' AND gpus > 0
-               WHEN category IN ('node', 'disruption', 'runtime') THEN true
-               WHEN category = 'autoscaling' AND ended_at IS NULL THEN true
-               ELSE epoch_us(until) >= epoch_us(first_seen) + 300000000 OR long_chain
-           END) AS harmful
-    FROM query_table(chosen) LEFT JOIN long_chains USING (cluster, failure_class, wait_id)
-    WHERE half_hour IS NOT NULL
-    GROUP BY ALL
+    SELECT cluster, failure_class, cause_subject, began, epoch_us(began), true FROM chains
+    WINDOW chain AS (PARTITION BY cluster, failure_class, wait_id)
+    QUALIFY harm = 'brief' AND count(*) OVER chain > 1 AND sum(wait_seconds) OVER chain >= 300
+), days AS (
+    -- This keeps each failure of a storm from being compared with each stored burst of its cause.
+    SELECT cluster, failure_class, cause_subject,
+           epoch_us(min(began)) - 1800000000 AS low, max(quiet_from) + 1800000000 AS high
+    FROM changes GROUP BY cluster, failure_class, cause_subject, epoch_us(began) // 86400000000
+), pieces AS (
+    FROM changes
+    UNION ALL
+    SELECT b.cluster, b.failure_class, b.cause_subject, started_at, epoch_us(quiet_from), incident_id IS NOT NULL
+    FROM work.bursts b JOIN days USING (cluster, failure_class, cause_subject)
+    WHERE epoch_us(quiet_from) >= low AND epoch_us(started_at) <= high
 ), marked AS (
-    SELECT *, CASE WHEN coalesce(epoch_us(began) > epoch_us(max(lasted) OVER earlier) + 1800000000, true)
+    SELECT *, CASE WHEN coalesce(epoch_us(began) > max(quiet_from) OVER earlier + 1800000000, true)
                    THEN began END AS opens_at
-    FROM half_hours
-    WINDOW earlier AS (PARTITION BY cluster, failure_class, cause_subject ORDER BY half_hour
+    FROM pieces
+    WINDOW earlier AS (PARTITION BY cluster, failure_class, cause_subject ORDER BY began
                        ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
 ), grouped AS (
-    SELECT *, max(opens_at) OVER (PARTITION BY cluster, failure_class, cause_subject ORDER BY half_hour)
-                  AS started_at
+    SELECT *, max(opens_at) OVER (PARTITION BY cluster, failure_class, cause_subject ORDER BY began) AS started_at
     FROM marked
-), named AS (
-    SELECT cluster, provider, failure_class, cause_subject, unnest(list(half_hour)) AS half_hour,
-           left(md5(concat_ws(chr(10), cluster, failure_class, cause_subject)), 8)
-               || '-' || lower(hex(epoch_us(started_at) // 1000000)) AS incident_id
-    FROM grouped GROUP BY cluster, provider, failure_class, cause_subject, started_at HAVING bool_or(harmful)
 )
-SELECT * EXCLUDE (half_hour)
-FROM query_table(chosen) LEFT JOIN (
-    SELECT cluster, provider, failure_class, cause_subject, half_hour, min(incident_id) AS incident_id
-    FROM named GROUP BY ALL
-) USING (cluster, provider, failure_class, cause_subject, half_hour);
+-- The id is the cause's hash and the start, so an id that an earlier record supersedes can
+-- still be found: see `work.incident_named`.
+SELECT cluster, failure_class, cause_subject, started_at, unnest(list_distinct(list(began))) AS began,
+       CASE WHEN bool_or(harmful)
+            THEN left(md5(concat_ws(chr(10), cluster, failure_class, cause_subject)), 8)
+                 || '-' || lower(hex(epoch_us(started_at) // 1000000)) END AS incident_id
+FROM grouped GROUP BY cluster, failure_class, cause_subject, started_at;
 
-CREATE OR REPLACE VIEW work.grouped_failures AS FROM work.grouped('work.timed_failures');
+-- DuckDB drops a LEFT JOIN to an aggregate from a query that does not use it, if that is the view's last join.
+-- More failures never make an incident harmless, so a stored id can only give way to another.
+CREATE OR REPLACE VIEW work.grouped_failures AS
+SELECT f.* EXCLUDE (began), coalesce(incident_id, burst_incident_id) AS incident_id
+FROM (
+    SELECT failures.*, provider, category, coalesce(named_owner, owner) AS owner,
+           CASE WHEN work.is_groupable(failure_class, excluded_reason, cause_subject, first_seen)
+                THEN coalesce(burst_started_at, first_seen) END AS began
+    FROM work.failures JOIN main.clusters USING (cluster) LEFT JOIN work.failure_classes USING (failure_class)
+) f LEFT JOIN (
+    SELECT cluster, failure_class, cause_subject, began, min(incident_id) AS incident_id
+    FROM work.regrouped('work.loose_failures') GROUP BY ALL
+) USING (cluster, failure_class, cause_subject, began);
 
-CREATE OR REPLACE VIEW failures AS
-SELECT cluster, provider, kind, namespace, name, uid, node, team, workload_kind, workload, gpus,
-       failure_class, category, owner, CASE WHEN inferred THEN 'inferred' ELSE 'observed' END AS confidence,
-       first_seen, last_seen, ended_at, message, preempted_by, incident_id, excluded_reason
-FROM work.grouped_failures;
+-- Joining on `provider` too keeps that join last.
+CREATE OR REPLACE VIEW work.incident_members AS
+SELECT provider, subject, failure_class, max_by(incident_id, (first_seen, incident_id)) AS incident_id
+FROM work.grouped_failures WHERE incident_id IS NOT NULL GROUP BY ALL;
 
-CREATE OR REPLACE MACRO work.incidents_among(chosen) AS TABLE
-SELECT cluster, provider, incident_id, failure_class AS root_cause, owner, cause_subject AS subject,
-       min(first_seen) AS started_at,
-       CASE WHEN bool_and(ended_at IS NOT NULL) AND max(ended_at) + INTERVAL 30 MINUTE <= max(clock)
-            THEN max(ended_at) END AS ended_at,
-       max(until) AS last_seen,
-       count(DISTINCT f.subject) FILTER (kind = 'Pod' AND work.failure_counts(excluded_reason)) AS pods,
-       count(DISTINCT wait_id) FILTER (work.failure_counts(excluded_reason)) AS waits,
-       count(DISTINCT team) FILTER (work.failure_counts(excluded_reason)) AS teams,
+-- Rows like those of `work.bursts`. `regrouped` names the result of `work.regrouped(loose)`.
+CREATE OR REPLACE MACRO work.bursts_of(loose, regrouped) AS TABLE
+WITH members AS (
+    SELECT f.*, started_at, incident_id
+    FROM (SELECT *, first_seen AS began FROM query_table(loose)) f
+    JOIN query_table(regrouped) USING (cluster, failure_class, cause_subject, began)
+    UNION ALL BY NAME
+    SELECT f.*, started_at, incident_id
+    FROM (SELECT *, burst_started_at AS began FROM work.judged('work.failures')) f
+    JOIN query_table(regrouped) USING (cluster, failure_class, cause_subject, began)
+), weighed AS (
+    SELECT *, work.failure_counts(excluded_reason) AS counts,
+           sum(round(seconds_lost * 1e6)::BIGINT)
+               OVER (PARTITION BY cluster, failure_class, cause_subject, started_at, owner) AS owners_waiting
+    FROM members
+)
+SELECT cluster, failure_class, cause_subject, started_at, incident_id,
+       min_by(owner, (-coalesce(owners_waiting, 0), owner)) AS owner,
+       CASE WHEN bool_and(ended_at IS NOT NULL) THEN max(ended_at) END AS ended_at,
+       max(until) AS last_seen, max(greatest(until, first_seen)) AS quiet_from, count(*) AS failures,
+       count(DISTINCT subject) FILTER (kind = 'Pod' AND counts) AS pods,
+       count(DISTINCT wait_id) FILTER (counts) AS waits,
+       count(DISTINCT team) FILTER (counts) AS teams,
        coalesce(sum(gpus * seconds_lost) FILTER (excluded_reason IS NULL), 0) / 3600 AS gpu_hours_waiting,
-       max_by(message, (first_seen, message)) AS message
-FROM work.grouped(chosen) f
-WHERE incident_id IS NOT NULL
-GROUP BY cluster, provider, incident_id, failure_class, owner, cause_subject;
+       max_by(message, (first_seen, message)) AS message,
+       incident_id IS NOT NULL AND NOT bool_or(harm = 'done') AS rests_on_chain
+FROM weighed GROUP BY cluster, failure_class, cause_subject, started_at, incident_id;
 
-CREATE OR REPLACE VIEW incidents AS FROM work.incidents_among('work.timed_failures');
+CREATE OR REPLACE VIEW incidents AS
+WITH regrouped AS MATERIALIZED (FROM work.regrouped('work.loose_failures') WHERE incident_id IS NOT NULL)
+SELECT cluster, provider, incident_id, failure_class AS root_cause, owner, cause_subject AS subject, started_at,
+       CASE WHEN epoch_us(ended_at) + 1800000000 <= epoch_us(clock) THEN ended_at END AS ended_at,
+       last_seen, pods, waits, teams, gpu_hours_waiting, message
+FROM (
+    FROM work.bursts_of('work.loose_failures', 'regrouped')
+    UNION ALL BY NAME
+    FROM work.bursts
+    ANTI JOIN (SELECT cluster, failure_class, cause_subject, began AS started_at FROM regrouped)
+        USING (cluster, failure_class, cause_subject, started_at)
+    WHERE incident_id IS NOT NULL
+) JOIN clusters USING (cluster);
 
 -- The present id of an incident, given any id that it ever had.
 CREATE OR REPLACE MACRO work.incident_named(id) AS (
@@ -98,29 +154,3 @@ CREATE OR REPLACE MACRO work.incident_named(id) AS (
       AND to_timestamp(try_cast('0x' || split_part(id, '-', 2) AS BIGINT))
           BETWEEN started_at - INTERVAL 30 MINUTE AND last_seen + INTERVAL 1 SECOND
 );
-
--- Whatever is costly to work out is joined last, as a LEFT JOIN to an aggregate, which DuckDB drops from a query
--- that does not use it. `provider` is among the keys only to keep that join last.
-CREATE OR REPLACE VIEW work.incident_members AS
-SELECT provider, subject, failure_class, max_by(incident_id, (first_seen, incident_id)) AS incident_id
-FROM work.grouped_failures WHERE incident_id IS NOT NULL GROUP BY ALL;
-
-CREATE OR REPLACE VIEW findings AS
-SELECT f.cluster, c.provider, kind, namespace, name, uid, node, team, workload_kind, workload, gpus,
-       CASE WHEN ended_at IS NULL THEN 'open' ELSE 'ended' END AS state,
-       work.seconds_between(created_at, coalesce(placed_at, clock)) AS wait_seconds,
-       root_cause, list_filter(string_split(contributing, ','), lambda class: class <> '') AS contributing,
-       CASE WHEN inferred THEN 'inferred' ELSE 'observed' END AS confidence,
-       owner, since, ended_at, node_group, scale_up_id, incident_id, message, advice
-FROM work.findings f JOIN clusters c USING (cluster)
-LEFT JOIN failure_classes k ON k.failure_class = root_cause
-LEFT JOIN work.incident_members i
-  ON i.provider = c.provider AND i.subject = f.subject AND i.failure_class = root_cause;
-
-CREATE OR REPLACE VIEW unknown_messages AS
-SELECT cluster, provider, reason,
-       regexp_replace(message, '[0-9a-f]{8,}|\d+', '#', 'g') AS pattern,
-       count(DISTINCT subject) AS objects, max("at") AS last_seen, min(message) AS example
-FROM work.signals JOIN clusters USING (cluster)
-WHERE failure_class = 'unknown'
-GROUP BY ALL ORDER BY objects DESC, pattern;

@@ -22,6 +22,10 @@ SELECT cluster, provider, namespace, team, pod_uid, wait_id, workload_kind, work
 FROM work.wait_segments JOIN clusters USING (cluster) LEFT JOIN failure_classes USING (failure_class)
 WHERE excluded_reason IS NULL;
 
+-- Of several classes with their costs: one that blocks the wait now, else the one that cost most.
+CREATE OR REPLACE MACRO work.main_cause(blocking, class, cost) AS
+    coalesce(max_by(blocking, (cost, blocking)), max_by(class, (cost, class)));
+
 -- A wait is told by its last pod, which knows when the first one began.
 -- The search for a chain's segments is shaped for the planner. Joining on `wait_started_at` and `outcome` brings
 -- a reader's filters to it, and the bound on `started_at`, which always holds, skips older segments. `chained`
@@ -29,21 +33,20 @@ WHERE excluded_reason IS NULL;
 CREATE OR REPLACE VIEW time_to_schedule AS
 WITH chain_costs AS (
     SELECT cluster, provider, wait_id, wait_started_at, outcome, failure_class,
+           min(schedule_cause) FILTER (outcome = 'pending') AS blocking,
            sum(epoch_us(s.ended_at) - epoch_us(started_at)) FILTER (phase IN ('provisioning', 'scheduling')) AS cost
     FROM work.wait_segments s JOIN work.pod_waits USING (cluster, wait_id) JOIN clusters USING (cluster)
     WHERE attempt > 1 AND NOT replaced AND chained = (attempt > 1)
       AND started_at >= wait_started_at - INTERVAL 1 HOUR
     GROUP BY ALL HAVING cost IS NOT NULL
 ), chain_causes AS (
-    SELECT * EXCLUDE (failure_class, cost),
-           max_by(failure_class, (cost, failure_class)) FILTER (failure_class IS NOT NULL) AS costliest
-    FROM chain_costs GROUP BY ALL HAVING costliest IS NOT NULL
+    SELECT * EXCLUDE (failure_class, blocking, cost), work.main_cause(blocking, failure_class, cost) AS chain_cause
+    FROM chain_costs GROUP BY cluster, provider, wait_id, wait_started_at, outcome HAVING chain_cause IS NOT NULL
 )
 SELECT cluster, provider, wait_id, wait_started_at AS started_at, wait_ended_at AS ended_at,
        work.seconds_between(wait_started_at, coalesce(wait_ended_at, clock)) AS wait_seconds,
        outcome, outcome <> 'scheduled' AS lower_bound, attempt AS attempts,
-       CASE WHEN outcome = 'pending' THEN coalesce(schedule_cause, costliest)
-            ELSE coalesce(costliest, schedule_cause) END AS root_cause,
+       coalesce(chain_cause, schedule_cause) AS root_cause,
        namespace, pod, pod_uid, team, workload_kind, workload, workload_uid, queue, scheduler, priority,
        priority_class, gpus, gpu_slices, gpu_resource, requested_gpu_model,
        node, node_pool, zone, instance_type, gpu_model, spot

@@ -2,8 +2,7 @@
 -- The parts join on `workload` and `submitted_at` as well as `id`, so that a filter on either reaches them all.
 CREATE OR REPLACE VIEW workload_waits AS
 WITH attempts AS MATERIALIZED (
-    SELECT *, concat_ws('/', namespace, workload_kind, workload) AS gang,
-           coalesce(ended_at, 'infinity') AS until, concat_ws('/', subject, uid, attempt) AS id
+    SELECT *, coalesce(ended_at, 'infinity') AS until, concat_ws('/', subject, uid, attempt) AS id
     FROM work.admissions LEFT JOIN (
         SELECT DISTINCT cluster, workload, workload_uid, true AS has_queue FROM work.admissions WHERE from_queue
     ) USING (cluster, workload, workload_uid)
@@ -26,17 +25,14 @@ WITH attempts AS MATERIALIZED (
     GROUP BY ALL
 ), causes AS (
     SELECT id, workload, submitted_at, min(team) AS team,
-           max_by(failure_class, (open, pod_seconds, failure_class)) FILTER (failure_class IS NOT NULL)
-               AS root_cause
-    FROM costs GROUP BY ALL
+           work.main_cause(CASE WHEN open THEN failure_class END, failure_class, pod_seconds) AS root_cause
+    FROM costs GROUP BY id, workload, submitted_at
 ), refusals AS (
     -- Pods that the API server refuses are never created, so they leave no segment.
     SELECT id, a.workload, submitted_at, max_by(failure_class, (first_seen, failure_class)) AS root_cause
     FROM attempts a JOIN work.failures f
-      ON f.cluster = a.cluster AND f.first_seen >= submitted_at AND f.first_seen < until
-     AND a.gang = CASE WHEN f.workload_kind = 'CronJob' THEN concat_ws('/', f.namespace, f.kind, f.name)
-                       ELSE concat_ws('/', f.namespace, f.workload_kind, f.workload) END
-    WHERE failure_class IN ('namespace_quota_exceeded', 'admission_denied', 'webhook_unavailable')
+      ON f.cluster = a.cluster AND f.gang = a.gang AND f.first_seen >= submitted_at AND f.first_seen < until
+    WHERE failure_class IN (SELECT failure_class FROM work.failure_classes WHERE refuses_creation)
     GROUP BY ALL
 ), local_queues AS (
     -- A Workload names its ClusterQueue only once it has quota.
@@ -77,18 +73,11 @@ CREATE OR REPLACE MACRO work.is_batch(kind) AS suffix(kind, 'Job') OR kind = 'Jo
 -- When one pod of a gang is lost the others crash, so what a job suffers within ten minutes is
 -- one interruption, named after the cause that can explain the rest.
 CREATE OR REPLACE VIEW batch_interruptions AS
-WITH kinds (failure_class, interruption, precedence) AS (
-    VALUES ('spot_preemption', 'spot_reclaim', 1), ('gpu_hardware_fault', 'node_failure', 2),
-           ('node_drained', 'upgrade', 3), ('node_shutdown', 'node_failure', 4), ('node_lost', 'node_failure', 5),
-           ('pod_preempted', 'preemption', 6), ('node_pressure_eviction', 'own_failure', 7),
-           ('cuda_oom', 'own_failure', 8), ('shm_exhausted', 'own_failure', 9), ('oom_killed', 'own_failure', 10),
-           ('nccl_error', 'nccl_error', 11), ('probe_failed', 'own_failure', 12),
-           ('crash_loop', 'own_failure', 13), ('job_failed', 'own_failure', 14)
-), marked AS (
+WITH marked AS (
     SELECT *, CASE WHEN coalesce(first_seen > lag(first_seen) OVER job + INTERVAL 10 MINUTE, true)
                    THEN first_seen END AS opens_at
-    FROM work.failures JOIN kinds USING (failure_class)
-    WHERE work.is_batch(workload_kind) AND work.failure_counts(excluded_reason)
+    FROM work.failures JOIN work.failure_classes USING (failure_class)
+    WHERE interruption IS NOT NULL AND work.is_batch(workload_kind) AND work.failure_counts(excluded_reason)
     WINDOW job AS (PARTITION BY cluster, namespace, workload_kind, workload ORDER BY first_seen)
 ), grouped AS (
     SELECT *, max(opens_at) OVER (PARTITION BY cluster, namespace, workload_kind, workload ORDER BY first_seen)
@@ -96,9 +85,10 @@ WITH kinds (failure_class, interruption, precedence) AS (
     FROM marked
 )
 SELECT cluster, provider, namespace, min(team) AS team, workload_kind, workload, interrupted_at,
-       min_by(interruption, precedence) AS interruption, min_by(failure_class, precedence) AS failure_class,
+       min_by(interruption, (precedence, failure_class)) AS interruption,
+       min_by(failure_class, (precedence, failure_class)) AS failure_class,
        count(DISTINCT subject) FILTER (kind = 'Pod') AS pods,
-       min_by(message, (precedence, first_seen, message)) AS message
+       min_by(message, (precedence, failure_class, first_seen, message)) AS message
 FROM grouped JOIN clusters USING (cluster)
 GROUP BY cluster, provider, namespace, workload_kind, workload, interrupted_at;
 

@@ -219,7 +219,7 @@ COMMENT ON VIEW incidents IS 'One row per shared cause, however many pods it hit
     COMMENT ON COLUMN incidents.cluster IS 'The cluster''s name.'; COMMENT ON COLUMN incidents.provider IS '`gke`, `aks`, `eks`, `coreweave` or `other`.';
     COMMENT ON COLUMN incidents.incident_id IS 'A hash of the cause, and the start. It survives `rebuild`.';
     COMMENT ON COLUMN incidents.root_cause IS 'The class that its failures share.';
-    COMMENT ON COLUMN incidents.owner IS 'Who can fix it: `workload`, `platform`, `provider` or `none`.';
+    COMMENT ON COLUMN incidents.owner IS 'Who can fix it. Of its failures'' owners, the one with the most waiting.';
     COMMENT ON COLUMN incidents.subject IS 'What they have in common: a node group, pool, node, GPU model, image or workload.';
     COMMENT ON COLUMN incidents.started_at IS 'When its first failure began.';
     COMMENT ON COLUMN incidents.ended_at IS 'When its last failure ended; null until 30 quiet minutes have passed.';
@@ -229,11 +229,11 @@ COMMENT ON VIEW incidents IS 'One row per shared cause, however many pods it hit
     COMMENT ON COLUMN incidents.teams IS 'Teams hit.';
     COMMENT ON COLUMN incidents.gpu_hours_waiting IS 'GPU-hours of waiting that it caused.';
     COMMENT ON COLUMN incidents.message IS 'Its latest failure''s message.';
-COMMENT ON VIEW open_incidents IS 'The rows of `incidents` that have not ended. It is much quicker on a long history.';
+COMMENT ON VIEW open_incidents IS 'The rows of `incidents` that have not ended.';
     COMMENT ON COLUMN open_incidents.cluster IS 'The cluster''s name.'; COMMENT ON COLUMN open_incidents.provider IS '`gke`, `aks`, `eks`, `coreweave` or `other`.';
     COMMENT ON COLUMN open_incidents.incident_id IS 'A hash of the cause, and the start. It survives `rebuild`.';
     COMMENT ON COLUMN open_incidents.root_cause IS 'The class that its failures share.';
-    COMMENT ON COLUMN open_incidents.owner IS 'Who can fix it: `workload`, `platform`, `provider` or `none`.';
+    COMMENT ON COLUMN open_incidents.owner IS 'Who can fix it. Of its failures'' owners, the one with the most waiting.';
     COMMENT ON COLUMN open_incidents.subject IS 'What they have in common: a node group, pool, node, GPU model, image or workload.';
     COMMENT ON COLUMN open_incidents.started_at IS 'When its first failure began.';
     COMMENT ON COLUMN open_incidents.last_seen IS 'The last moment at which a failure lasted.';
@@ -266,6 +266,7 @@ COMMENT ON VIEW findings IS 'One row per object that was held up or failed, with
     COMMENT ON COLUMN findings.incident_id IS 'The incident that it belongs to, if any.';
     COMMENT ON COLUMN findings.message IS 'The most telling message.';
     COMMENT ON COLUMN findings.advice IS 'What to do about the class, in general.';
+    COMMENT ON COLUMN findings.rule IS 'The rule that chose the root cause; null if release 1.0.0 chose it.';
 COMMENT ON VIEW events IS 'One row per Kubernetes event, in its latest version.';
     COMMENT ON COLUMN events.cluster IS 'The cluster''s name.'; COMMENT ON COLUMN events.provider IS '`gke`, `aks`, `eks`, `coreweave` or `other`.';
     COMMENT ON COLUMN events.kind IS 'The kind of the object that it is about.';
@@ -422,3 +423,5 @@ COMMENT ON VIEW failure_classes IS 'One row per failure class, users'' own inclu
     COMMENT ON COLUMN failure_classes.owner IS 'Who can fix it: `workload`, `platform`, `provider` or `none`.';
     COMMENT ON COLUMN failure_classes.description IS 'What it means.';
     COMMENT ON COLUMN failure_classes.advice IS 'What to do about the class, in general.';
+    COMMENT ON COLUMN failure_classes.is_fault IS 'False for a wait that is how the system works, such as standing in a queue.';
+    COMMENT ON COLUMN failure_classes.interruption IS 'Its name in `batch_interruptions`, if it can interrupt a running job.';

@@ -9,17 +9,17 @@ from types import TracebackType
 from typing import Self
 
 import duckdb
-import polars as pl
 
 from whypending.analytics.config import AnalysisConfig
 from whypending.analytics.facts import adopt_named_events
-from whypending.analytics.frames import Tables, schema_of
+from whypending.analytics.frames import Tables
 from whypending.model.errors import StoreError
 from whypending.model.positions import Position
 from whypending.model.records import Heartbeat, Record
 from whypending.model.settings import Settings
 from whypending.model.settings.analysis import RetentionSettings
 from whypending.sql.client import reader_on
+from whypending.sql.store import bursts, classes
 from whypending.sql.store.database import open_database, open_in_memory
 from whypending.sql.store.merging import is_merged
 from whypending.sql.store.writing import NewStore, Store
@@ -67,7 +67,9 @@ class Analyzer:
         self._lapses_checked: dict[str, datetime] = {}
         # DuckDB would otherwise keep most of the machine's memory as a cache of history.
         store.run("SET memory_limit = $1", [f"{config.settings.db_memory_mb}MiB"])
-        self._publish_classes()
+        with store.transaction():
+            if classes.publish(self.connection, config.catalogue) and store.run("FROM work.bursts LIMIT 1"):
+                bursts.forget_changed(self.connection)
 
     @classmethod
     def open(cls, settings: Settings) -> Self:
@@ -146,6 +148,8 @@ class Analyzer:
             return True
         with self.transaction() as clusters:
             self._archive(clusters, at_once=False)
+        if self._store_incidents():
+            return True
         if time.monotonic() >= self._prune_at:
             self.prune()
         return False
@@ -159,6 +163,9 @@ class Analyzer:
                 progress(f"correlating, step {steps}")
         with self.transaction() as clusters:
             self._archive(clusters, at_once=True)
+        while self._store_incidents():
+            if progress:
+                progress("grouping incidents")
 
     def start_rebuild(self) -> None:
         """Have `upkeep` or `catch_up` derive everything again from the facts that are still kept."""
@@ -189,25 +196,29 @@ class Analyzer:
         return list(typos.find(reader_on(self.connection), self.settings))
 
     @contextmanager
-    def transaction(self) -> Iterator[Clusters]:
+    def transaction(self, *, only_adds_to_history: bool = False) -> Iterator[Clusters]:
         with self.store.transaction():
             clusters = Clusters(self.store, self.settings)
             yield clusters
             clusters.save()
+            # A subject that is rejected leaves every table, even in a live batch.
+            may_have_lost = clusters.rejected_records or not only_adds_to_history
+            if may_have_lost and bursts.has_lost_members(self.connection):
+                bursts.forget_changed(self.connection)
         self.rejected_records += clusters.rejected_records
         if frozen := clusters.frozen_records:
             self.frozen_records += frozen
             log.warning("%d records are for history that retention has frozen, and were not applied", frozen)
 
     def _apply(self, batch: Batch, reached: Sequence[Position] = (), *, allows_future: bool = False) -> None:
-        with self.transaction() as clusters:
+        with self.transaction(only_adds_to_history=True) as clusters:
             batch = screening.screened(self.identities.route(clusters, batch), allows_future=allows_future)
             touched = intake.take_in(self.store, clusters, self._config, batch)
             recomputing.follow_changes(self.store, clusters, self._config, touched)
             positions.save(self.store, reached)
 
     def _store_batch(self, frames: Tables, reached: Sequence[Position] = ()) -> None:
-        with self.transaction() as clusters:
+        with self.transaction(only_adds_to_history=True) as clusters:
             batch = screening.screened(self.identities.route(clusters, Batch(frames)), allows_future=False)
             # Files give their clock only at their end.
             limits = history.archive_limits(clusters, self._config, batch.reached())
@@ -258,21 +269,9 @@ class Analyzer:
         limits = history.archive_limits(clusters, self._config, clusters.clocks(), at_once=at_once)
         history.archive(self.store, clusters, limits)
 
-    def _publish_classes(self) -> None:
-        """A class that a rules file no longer has stays, since history may name it."""
-        entries = self._config.catalogue.classes.values()
-        rows = [(entry.id, entry.category, entry.owner, entry.description, entry.advice) for entry in entries]
-        if set(rows) <= set(self.store.run("FROM work.failure_classes")):
-            return
-        frame = pl.DataFrame(
-            rows, schema=schema_of("failure_class category owner description advice"), orient="row"
-        )
+    def _store_incidents(self) -> bool:
         with self.store.transaction():
-            self.store.run(
-                "DELETE FROM work.failure_classes WHERE list_contains($1, failure_class)",
-                [[row[0] for row in rows]],
-            )
-            self.store.append("work.failure_classes", frame)
+            return bursts.store_some(self.connection)
 
 
 def analyze_in_memory(

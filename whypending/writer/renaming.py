@@ -3,6 +3,7 @@
 from whypending.analytics.facts import FACT_TABLES
 from whypending.model.errors import InputError
 from whypending.sql.client.names import no_such_cluster
+from whypending.sql.store import bursts
 from whypending.sql.store.writing import Store
 from whypending.writer import coverage, history
 from whypending.writer.clusters import Cluster, Clusters
@@ -25,8 +26,10 @@ _RENAMED = {
 def rename(store: Store, clusters: Clusters, old: str, new: str) -> Cluster:
     """If both names are one cluster's, their records are joined. The ids that hold the name are made anew."""
     source, target = _require(clusters, old), clusters.get(new)
+    bursts.forget_cluster(store.connection, old)
     if target:
         _require_joinable(source, target)
+        bursts.forget_cluster(store.connection, new)
         _drop_derived(store, new)
     for table, columns in store.run(_TABLES):
         changes = ", ".join(f"{column} = {value}" for column, value in _RENAMED.items() if column in columns)

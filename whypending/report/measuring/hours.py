@@ -16,7 +16,7 @@ SEGMENTS = f"""
     SELECT *, epoch_us(started_at) AS low, epoch_us(started_at) + round(seconds * 1e6)::BIGINT AS high
     FROM wait_segments WHERE {IN_SCOPE}
 """
-IS_FAULT = "failure_class NOT IN ('waiting_for_node', 'queue_quota_wait')"
+IS_FAULT = "failure_class IN (SELECT failure_class FROM failure_classes WHERE is_fault)"
 
 _SPENT = f"""
     WITH pieces AS (
@@ -28,7 +28,7 @@ _SPENT = f"""
            coalesce(owner, 'none') AS owner,
            CASE WHEN {IS_FAULT} THEN 'faults'
                 WHEN failure_class = 'waiting_for_node' THEN 'waiting_for_node'
-                WHEN failure_class = 'queue_quota_wait' OR phase = 'queue' THEN 'queue'
+                WHEN failure_class IS NOT NULL OR phase = 'queue' THEN 'queue'
                 ELSE 'routine' END AS kind,
            sum(coalesce(gpus, 0)::HUGEINT * micros) / 3.6e9 AS gpu_hours, sum(micros) / 3.6e9 AS wait_hours
     FROM pieces WHERE micros > 0 GROUP BY ALL ORDER BY ALL
