@@ -201,10 +201,9 @@ def _build(draft: Path, exports: Sequence[_Export]) -> None:
         connection.execute(f"ATTACH '{file}' AS draft; USE draft")
         for script in schema.migrations()[:version]:
             connection.execute(script)
-        for table in _shared_tables(connection):
-            if table.startswith("hot."):
-                twin = f"history.{table.removeprefix('hot.')}"
-                connection.execute(f"CREATE TABLE IF NOT EXISTS {twin} AS FROM {table} WITH NO DATA")
+            # The next migration alters both twins.
+            for (name,) in connection.execute("SHOW TABLES FROM hot").fetchall():
+                connection.execute(f"CREATE TABLE IF NOT EXISTS history.{name} AS FROM hot.{name} LIMIT 0")
         tables = _shared_tables(connection)
         connection.execute(f"""
             CREATE OR REPLACE TABLE work.format AS SELECT {version:d} AS version, '' AS views;
