@@ -129,9 +129,10 @@ def explain_cluster(query: Query | None = None, *, settings: Settings | None = N
 def bundle(query: Query, *, mask_names: bool = False, settings: Settings | None = None) -> str:
     """The redacted evidence for a subject or an incident, as JSON that `explain_text` reads back."""
     from whypending.bundle import bundling
+    from whypending.model.catalogue import catalogue_of
 
-    with _answering(settings or load_settings()) as (reader, _):
-        return bundling.bundle(reader, query, mask_names)
+    with _answering(settings or load_settings()) as (reader, recalled):
+        return bundling.bundle(reader, query, mask_names, catalogue_of(recalled))
 
 
 def report(

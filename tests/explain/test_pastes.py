@@ -65,7 +65,7 @@ def test_a_value_that_looks_like_a_boolean_stays_text():
 def test_a_users_own_words_outrank_ours():
     classes = load_catalogue().classes
     own = dataclasses.replace(classes["untolerated_taint"], fix="See the runbook for {name}.")
-    catalogue = Catalogue({**classes, own.id: own})
+    catalogue = Catalogue({**classes, own.id: own}, load_catalogue().usual)
     (finding,) = explain(analyse(read_text(POOL_AT_ZERO)), catalogue, Query())
     assert finding.fix.startswith("See the runbook for the pod.")
 

@@ -1,6 +1,7 @@
 """What the findings of simulated faults say, and how queries narrow them."""
 
 import re
+from pathlib import Path
 
 import pytest
 
@@ -67,6 +68,20 @@ def test_every_finding_is_whole_and_bounded():
 
 def test_details_are_for_classes_that_exist():
     assert details.BY_CLASS.keys() <= load_catalogue().classes.keys()
+
+
+def test_only_the_wording_of_a_class_names_it():
+    package, classes = Path(details.__file__).parents[3], load_catalogue().classes.keys() - {"unknown"}
+    sources = [*package.glob("explain/**/*.py"), *package.glob("bundle/*.py")]
+    named = {path: classes & set(re.findall(r'"(\w+)"', path.read_text())) for path in sources}
+    assert {path.parent.name for path, ids in named.items() if ids} - {"advice"} == {"details"}
+
+
+def test_a_pods_team_and_gpus_are_those_of_its_wait():
+    waits = stories_reader().query("SELECT cluster, namespace, pod, team, gpus FROM work.pod_waits").rows
+    found = {(f.cluster, f.namespace, f.name, f.team, f.gpus) for f in story_findings() if f.kind == "Pod"}
+    assert any(gpus for *_, gpus in found)
+    assert found <= set(waits)
 
 
 def test_open_findings_come_first_and_alone_by_default():

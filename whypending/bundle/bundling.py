@@ -9,9 +9,10 @@ from whypending.bundle import relevance
 from whypending.bundle.masking import masked
 from whypending.explain.findings import Query
 from whypending.explain.load import history, selecting
-from whypending.explain.load.rows import Conclusion, in_batches
+from whypending.explain.load.rows import KEYS, Conclusion, in_batches
 from whypending.explain.render.encoding import terminal_safe_json
 from whypending.ingest.redaction import redact_records
+from whypending.model.catalogue import Catalogue, load_catalogue
 from whypending.model.errors import InputError, WhypendingError
 from whypending.model.records import (
     EventRecord,
@@ -40,7 +41,7 @@ _TABLES: dict[str, type[Fact]] = {
     "object_facts": ObjectRecord,
     "event_facts": EventRecord,
 }
-_OF_SUBJECTS = "subject IN (SELECT unnest($1::VARCHAR[]))"
+_OF_SUBJECTS = f"subject IN {KEYS}"
 
 # The autoscaler's own events and status are kept by the day, for all groups together.
 _GROUP_EVENTS = """
@@ -73,16 +74,20 @@ ORDER BY ALL
 _UNSEEN = f"SELECT uid, last_seen_at, missing_at FROM work.unseen WHERE {_OF_SUBJECTS}"
 
 
-def bundle(reader: Reader, query: Query, mask_names: bool = False) -> str:
+def bundle(reader: Reader, query: Query, mask_names: bool = False, catalogue: Catalogue | None = None) -> str:
     """JSON that `explain -f` reads back."""
     rows = _chosen(reader, query)
     first = rows[0]
-    scale_ups = {each for own in history.scale_ups(reader, rows).values() for each in own}
+    scale_ups = {
+        each for own in history.scale_ups(reader, [row.subject for row in rows]).values() for each in own
+    }
     moments = [at for row in rows for at in (row.since, row.ended_at) if at]
     now = first.clock or max(moments)
     began = min([now, *moments, *(each.triggered_at for each in scale_ups)])
     ended = max(row.ended_at or now for row in rows)
-    relevant = relevance.find(reader, rows, scale_ups, began, ended)
+    relevant = relevance.find(
+        relevance.Search(reader, first.cluster, began, ended), catalogue or load_catalogue(), rows, scale_ups
+    )
 
     facts = list(_facts(reader, relevant))
     if not facts and not relevant.groups:
@@ -122,8 +127,8 @@ def _chosen(reader: Reader, query: Query) -> list[Conclusion]:
         latest = rows[0].ended_at
         rows = [r for r in rows if r.ended_at is None or (latest and r.ended_at >= latest - _AFTER)]
     # One subject for each cause comes before a second for any.
-    leading = {row.root_cause: row for row in reversed(rows)}
-    return sorted(rows, key=lambda row: leading[row.root_cause] is not row)[:MAX_SUBJECTS]
+    leading = {row.cause: row for row in reversed(rows)}
+    return sorted(rows, key=lambda row: leading[row.cause] is not row)[:MAX_SUBJECTS]
 
 
 def _stamps(*moments: datetime) -> list[str]:

@@ -1,13 +1,13 @@
 """Which subjects a conclusion rests on."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from datetime import datetime
+from typing import NamedTuple
 
-from whypending.explain import wording
 from whypending.explain.load.rows import Conclusion, ScaleUp, node_subject
-from whypending.explain.load.surroundings import PREEMPTOR
 from whypending.model import packed
+from whypending.model.catalogue import Catalogue
+from whypending.model.catalogue.traits import Basis
 from whypending.model.providers import PLUGIN_OR_DRIVER
 from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL
 from whypending.sql.client import Reader
@@ -15,48 +15,37 @@ from whypending.sql.client import Reader
 # `$1` is a list of whatever each statement looks for; `$2`, the cluster; `$3` and `$4`, the stretch of time.
 _LISTED = "list_contains($1::VARCHAR[], {})"
 _SCOPE = "cluster = $2 AND coalesce({0} <= $4::TIMESTAMPTZ, true) AND coalesce({1} >= $3::TIMESTAMPTZ, true)"
-_NODES = f"FROM work.nodes WHERE {_SCOPE.format('registered_at', 'removed_at')}"
 _PODS = f"FROM work.pod_lives WHERE {_SCOPE.format('first_at', 'ended_at')}"
 _OBJECTS = f"FROM work.object_states WHERE {_SCOPE.format('valid_from', 'valid_to')}"
+_HERE = _LISTED.format("namespace")
+_NEAR = f"{_OBJECTS} AND (namespace IS NULL OR {_HERE})"
 _OWNER_DEPTH = 3
-
-# Telling these from their bystanders takes every node.
-_NEED_NODES = """untolerated_taint node_affinity_mismatch pod_affinity_conflict topology_spread
-    host_port_conflict no_matching_node_group insufficient_gpu gpu_fragmented insufficient_cpu
-    insufficient_memory insufficient_other node_unavailable node_never_ready gpu_device_plugin_missing
-    waiting_for_node scale_up_backoff autoscaler_max_size"""
-# The other pods that a class is about.
-_OTHER_PODS = {
-    "insufficient_gpu": "node IS NOT NULL AND gpus > 0",
-    "gpu_fragmented": "node IS NOT NULL AND gpus > 0",
-    "insufficient_cpu": "node IS NOT NULL AND gpus > 0",
-    "insufficient_memory": "node IS NOT NULL AND gpus > 0",
-    "host_port_conflict": "node IS NOT NULL AND host_ports <> ''",
-    "pod_affinity_conflict": f"node IS NOT NULL AND topology_rules <> '' AND {_LISTED.format('namespace')}",
-    "topology_spread": f"node IS NOT NULL AND topology_rules <> '' AND {_LISTED.format('namespace')}",
-    "service_no_endpoints": f"{_LISTED.format('namespace')} "
+# What is not listed here comes with every subject.
+_SOURCES: dict[Basis, str] = {
+    "nodes": f"FROM work.nodes WHERE {_SCOPE.format('registered_at', 'removed_at')}",
+    "gpu_holders": f"{_PODS} AND node IS NOT NULL AND gpus > 0",
+    "port_holders": f"{_PODS} AND node IS NOT NULL AND host_ports <> ''",
+    "peers": f"{_PODS} AND node IS NOT NULL AND topology_rules <> '' AND {_HERE}",
+    "namespace_pods": f"{_PODS} AND {_HERE} "
     "QUALIFY row_number() OVER (PARTITION BY coalesce(workload, pod) ORDER BY pod) = 1",
+    "storage_classes": f"{_NEAR} AND kind = 'StorageClass'",
+    "resource_quotas": f"{_NEAR} AND kind = 'ResourceQuota'",
+    "queues": f"{_NEAR} AND kind IN ('LocalQueue', 'ClusterQueue')",
+    "pools": f"{_NEAR} AND kind IN ('{KARPENTER_POOL}', '{COREWEAVE_POOL}')",
+    "device_plugins": f"{_OBJECTS} AND kind = 'DaemonSet' AND regexp_matches(name, '{PLUGIN_OR_DRIVER}')",
 }
-_OTHER_KINDS = {
-    "pvc_unbound": ("StorageClass",),
-    "namespace_quota_exceeded": ("ResourceQuota",),
-    "queue_quota_wait": ("LocalQueue", "ClusterQueue"),
-    "pods_ready_timeout": ("LocalQueue", "ClusterQueue"),
-    "queue_misconfigured": ("LocalQueue", "ClusterQueue"),
-    "autoscaler_max_size": (KARPENTER_POOL, COREWEAVE_POOL),
-}
+_STOPPED_GROUPS = """SELECT DISTINCT node_group FROM work.group_states
+    WHERE cluster = $2 AND (scale_up_status = 'Backoff' OR target >= max_size)"""
 
 
-@dataclass
-class Relevant:
+class Relevant(NamedTuple):
     # Subjects that are wanted with their events, and those that are wanted without.
     told: set[str]
     present: set[str]
     groups: set[str]
 
 
-@dataclass
-class _Search:
+class Search(NamedTuple):
     reader: Reader
     cluster: str
     began: datetime
@@ -75,28 +64,32 @@ class _Search:
 
 
 def find(
-    reader: Reader,
-    rows: Sequence[Conclusion],
-    scale_ups: Collection[ScaleUp],
-    began: datetime,
-    ended: datetime,
+    search: Search, catalogue: Catalogue, rows: Sequence[Conclusion], scale_ups: Collection[ScaleUp]
 ) -> Relevant:
-    search = _Search(reader, rows[0].cluster, began, ended)
     own = {row.subject for row in rows} | _pods_of_jobs(search, rows)
     told = own | {node_subject(search.cluster, row.node) for row in rows if row.node}
     told |= _owners(search, own) | _claims(search, rows) | _of_scale_ups(search, rows, scale_ups)
     groups = {each.node_group for each in scale_ups} | {row.node_group for row in rows}
-    causes = {row.root_cause for row in rows}
-    if causes & {"scale_up_backoff", "autoscaler_max_size"}:
-        stopped = "scale_up_status = 'Backoff' OR target >= max_size"
-        sql = f"SELECT DISTINCT node_group FROM work.group_states WHERE cluster = $2 AND ({stopped})"
-        groups |= {group for (group,) in search.rows(sql)}
-    return Relevant(told, _surroundings(search, rows, causes) - told, set(filter(None, groups)))
+    bases = {
+        basis
+        for row in rows
+        for basis in catalogue.traits(row.cause).rests_on
+        # Only a pod is tested against every node.
+        if basis != "nodes" or row.kind == "Pod"
+    }
+    if "autoscaler_status" in bases:
+        groups |= {group for (group,) in search.rows(_STOPPED_GROUPS)}
+    present: set[str] = set()
+    for basis in bases & _SOURCES.keys():
+        present |= search.subjects(_SOURCES[basis], {row.namespace for row in rows})
+    if preemptors := {row.preempted_by for row in rows if row.preempted_by}:
+        present |= search.subjects(f"FROM work.pod_lives WHERE {_LISTED.format('pod_uid')}", preemptors)
+    return Relevant(told, present - told, set(filter(None, groups)))
 
 
-def _pods_of_jobs(search: _Search, rows: Sequence[Conclusion]) -> set[str]:
+def _pods_of_jobs(search: Search, rows: Sequence[Conclusion]) -> set[str]:
     """A job that fails takes its cause from its pods."""
-    jobs = {f"{r.namespace}/{r.workload}/{r.root_cause}" for r in rows if r.kind != "Pod" and r.workload}
+    jobs = {f"{r.namespace}/{r.workload}/{r.cause}" for r in rows if r.kind != "Pod" and r.workload}
     source = f"""FROM work.failures WHERE cluster = $2 AND kind = 'Pod' AND first_seen <= $4::TIMESTAMPTZ
         AND {_LISTED.format("concat_ws('/', namespace, workload, failure_class)")}
         QUALIFY row_number() OVER (PARTITION BY namespace, workload ORDER BY first_seen DESC, subject) <= 2"""
@@ -107,7 +100,7 @@ def _pods_of_jobs(search: _Search, rows: Sequence[Conclusion]) -> set[str]:
     return pods | {node_subject(search.cluster, node) for (node,) in nodes if node}
 
 
-def _owners(search: _Search, subjects: Collection[str]) -> set[str]:
+def _owners(search: Search, subjects: Collection[str]) -> set[str]:
     """Owners all the way up, and the Workloads and ProvisioningRequests that hang from them."""
     found = set(subjects)
     sql = f"""SELECT subject FROM work.object_states o WHERE cluster = $2 AND EXISTS (
@@ -124,7 +117,7 @@ def _owners(search: _Search, subjects: Collection[str]) -> set[str]:
     return found
 
 
-def _claims(search: _Search, rows: Sequence[Conclusion]) -> set[str]:
+def _claims(search: Search, rows: Sequence[Conclusion]) -> set[str]:
     return {
         f"{search.cluster}/PersistentVolumeClaim/{row.namespace or ''}/{claim}"
         for row in rows
@@ -132,7 +125,7 @@ def _claims(search: _Search, rows: Sequence[Conclusion]) -> set[str]:
     }
 
 
-def _of_scale_ups(search: _Search, rows: Sequence[Conclusion], scale_ups: Collection[ScaleUp]) -> set[str]:
+def _of_scale_ups(search: Search, rows: Sequence[Conclusion], scale_ups: Collection[ScaleUp]) -> set[str]:
     """For each scale-up: a pod that triggered it, its claim and pool, and the nodes that it brought."""
     names = {name for each in scale_ups for name in (each.claim, each.node_group, each.node_pool)}
     names |= {name for row in rows for name in (row.node_group, row.node_pool)}
@@ -161,20 +154,3 @@ def _of_scale_ups(search: _Search, rows: Sequence[Conclusion], scale_ups: Collec
         *search.subjects(pools, names),
         *search.subjects(example, names),
     }
-
-
-def _surroundings(search: _Search, rows: Sequence[Conclusion], causes: Collection[str]) -> set[str]:
-    found, namespaces = set(), {row.namespace for row in rows}
-    if any(row.kind == "Pod" and row.root_cause in _NEED_NODES.split() for row in rows):
-        found |= search.subjects(_NODES)
-    for test in {_OTHER_PODS[cause] for cause in causes if cause in _OTHER_PODS}:
-        found |= search.subjects(f"{_PODS} AND {test}", namespaces)
-    for kind in {kind for cause in causes for kind in _OTHER_KINDS.get(cause, ())}:
-        here = f"(namespace IS NULL OR {_LISTED.format('namespace')})"
-        found |= search.subjects(f"{_OBJECTS} AND kind = '{kind}' AND {here}", namespaces)
-    if "gpu_device_plugin_missing" in causes:
-        plugins = f"{_OBJECTS} AND kind = 'DaemonSet' AND regexp_matches(name, ($1::VARCHAR[])[1])"
-        found |= search.subjects(plugins, [PLUGIN_OR_DRIVER])
-    if preemptors := {uid for row in rows if (uid := wording.search(PREEMPTOR, [row.message or ""]))}:
-        found |= search.subjects(f"FROM work.pod_lives WHERE {_LISTED.format('pod_uid')}", preemptors)
-    return found

@@ -1,17 +1,16 @@
 """Puts a finding together: the class's own words, this case's details, the chain and the limits."""
 
 from collections import defaultdict
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from whypending.explain import wording
-from whypending.explain.advice import details, endings, templates
+from whypending.explain.advice import details, endings, limits, templates
 from whypending.explain.advice.cases import Case, Detail, case_of
 from whypending.explain.advice.chains import Chains
-from whypending.explain.advice.limits import Coverage, doubts
 from whypending.explain.findings import Finding, Query
 from whypending.explain.load import history, selecting, unready
+from whypending.explain.load.coverage import Coverage
 from whypending.explain.load.rows import Conclusion, Sighting
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model.catalogue import UNKNOWN, Catalogue, FailureClass, commands, load_catalogue
@@ -29,7 +28,6 @@ class _Advice(NamedTuple):
     detail: Detail
     values: templates.Values
     limits: list[str]
-    doubts: list[str]
     settle: str | None
 
 
@@ -44,45 +42,33 @@ def explain(
     if not rows:
         unready.warn_of_doubts(reader, query)
         return []
-    sightings = history.sightings(reader, [row.subject for row in rows])
-    scale_ups = history.scale_ups(reader, rows)
+    subjects = [row.subject for row in rows]
+    sightings, scale_ups = history.sightings(reader, subjects), history.scale_ups(reader, subjects)
     exits = history.exits(reader, [row.subject for row in rows if row.kind == "Pod" and row.node])
-    cases = [
-        case_of(row, sightings.get(row.subject, []), scale_ups.get(row.subject, ()), exits.get(row.subject))
-        for row in rows
-    ]
-    advice = _advise(reader, catalogue, dict.fromkeys(cases))
-    chains = Chains(reader, {case: each.detail for case, each in advice.items()})
+    cases = [case_of(row, sightings[row.subject], scale_ups[row.subject], exits[row.subject]) for row in rows]
+    by_cause, coverage, advice = defaultdict(list), Coverage(reader), dict[Case, _Advice]()
+    for case in dict.fromkeys(cases):
+        by_cause[case.cause].append(case)
+    for cause, alike in by_cause.items():
+        entry = catalogue.classes.get(cause) or catalogue.classes[UNKNOWN]
+        around = Surroundings(reader, entry, coverage, alike)
+        advice |= {case: _advise(case, around) for case in alike}
+    chains = Chains(reader, catalogue, {case: each.detail for case, each in advice.items()})
     return [
-        _finding(row, case, advice[case], chains, sightings.get(row.subject, []), unnamed_cluster)
+        _finding(row, case, advice[case], chains, sightings[row.subject], coverage, unnamed_cluster)
         for row, case in zip(rows, cases, strict=True)
     ]
 
 
-def _advise(reader: Reader, catalogue: Catalogue, cases: Iterable[Case]) -> dict[Case, _Advice]:
-    by_cause = defaultdict(list)
-    for case in cases:
-        by_cause[case.cause].append(case)
-    coverage, advice = Coverage(reader), {}
-    for cause, alike in by_cause.items():
-        around = Surroundings(reader, alike)
-        for case in alike:
-            entry = catalogue.classes.get(cause) or catalogue.classes[UNKNOWN]
-            detail = details.describe(case, around)
-            limits, settle = coverage.gaps(case)
-            if cause not in catalogue.classes:
-                limits.append(f"The rules in use have no class {cause}. Use the rules file that defines it.")
-            if case.moment and not around.reaches(case):
-                limits.append("Too many ended problems to look into each. Ask for this one by name.")
-            values = {
-                **templates.cloud_names(case),
-                "kind": case.kind,
-                "namespace": case.namespace,
-                "node": case.node or next(iter(detail.nodes), None),
-                **dict(detail.values),
-            }
-            advice[case] = _Advice(entry, detail, values, limits, doubts(case), settle)
-    return advice
+def _advise(case: Case, around: Surroundings) -> _Advice:
+    detail = details.describe(case, around)
+    own = {
+        "kind": case.kind,
+        "namespace": case.namespace,
+        "node": case.node or next(iter(detail.nodes), None),
+    }
+    values = templates.cloud_names(case) | own | dict(detail.values)
+    return _Advice(around.entry, detail, values, *limits.gaps(case, around))
 
 
 def _finding(
@@ -91,12 +77,14 @@ def _finding(
     advice: _Advice,
     chains: Chains,
     sightings: list[Sighting],
+    coverage: Coverage,
     unnamed_cluster: str | None,
 ) -> Finding:
     entry, name = advice.entry, row.name
     values = {**advice.values, "name": wording.group_name(name) if name else None}
     is_unnamed = row.cluster == unnamed_cluster
     until = row.placed_at or row.clock
+    doubts = (row.doubts or "").splitlines() or (limits.doubts(case) if row.inferred else [])
     return Finding(
         cluster=None if is_unnamed else row.cluster,
         # With no node on record, nothing says which cloud a paste is from.
@@ -106,10 +94,10 @@ def _finding(
         name=name,
         state="open" if case.is_open else "ended",
         wait_seconds=max((until - row.created_at).total_seconds(), 0) if row.created_at and until else None,
-        root_cause=row.root_cause,
+        root_cause=row.cause,
         contributing=list(case.contributing),
         confidence="inferred" if row.inferred else "observed",
-        owner=entry.owner,
+        owner=row.named_owner or entry.owner,
         summary=_summary(advice, values, endings.sentence(row, entry, advice.detail, sightings)),
         evidence=chains.of(row, case, sightings),
         checks=_checks(case, advice, values),
@@ -121,15 +109,16 @@ def _finding(
         since=row.since,
         ended_at=row.ended_at,
         incident_id=row.incident_id,
-        data_age_seconds=_age(row),
-        limits=[*(advice.doubts if row.inferred else ()), *advice.limits, *advice.detail.limits],
+        data_age_seconds=_age(row.clock) if row.clock and row.cluster in coverage.watched_clusters else None,
+        limits=[*doubts, *advice.limits, *advice.detail.limits],
+        rule=row.rule,
+        team=row.team,
+        gpus=row.gpus_asked,
     )
 
 
-def _age(row: Conclusion) -> float | None:
-    if not (row.is_watched and row.clock):
-        return None
-    seconds = max((datetime.now(UTC) - row.clock).total_seconds(), 0)
+def _age(clock: datetime) -> float:
+    seconds = max((datetime.now(UTC) - clock).total_seconds(), 0)
     # Whole minutes are enough for old data, and keep two answers in a row alike.
     return seconds // 1 if seconds < 600 else seconds // 60 * 60
 

@@ -60,3 +60,7 @@ class Finding(msgspec.Struct, kw_only=True):
     data_age_seconds: float | None = None
     # What was not on record, and so narrows the answer.
     limits: list[str] = []
+    # The name of the rule that decided. Null for what was concluded by release 1.0.0.
+    rule: str | None = None
+    team: str | None = None
+    gpus: int | None = None

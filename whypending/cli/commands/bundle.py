@@ -24,11 +24,12 @@ def command(settings: api.Settings, question: asking.Question, mask_names: bool)
 
     def of_records(records: list[Record]) -> str:
         from whypending.bundle.bundling import bundle
+        from whypending.model.catalogue import catalogue_of
         from whypending.sql.client import reader_on
         from whypending.writer.analyzer import analyze_in_memory
 
         with closing(analyze_in_memory(records, settings)) as connection:
-            return bundle(reader_on(connection), query, mask_names)
+            return bundle(reader_on(connection), query, mask_names, catalogue_of(settings))
 
     if question.is_live:
         from whypending.ingest.watching import snapshot_cluster
@@ -44,6 +45,7 @@ def _of_files(question: asking.Question, query: "api.Query", mask_names: bool, s
     from whypending.admin.previewing import previewed
     from whypending.bundle.bundling import bundle
     from whypending.ingest.readers import Tally, read_inputs
+    from whypending.model.catalogue import catalogue_of
     from whypending.sql.client import reader_on
 
     tally = Tally()
@@ -55,4 +57,4 @@ def _of_files(question: asking.Question, query: "api.Query", mask_names: bool, s
         tally=tally,
     )
     with previewed(chunks, tally, settings, is_about_one=bool(query.target)) as connection:
-        return bundle(reader_on(connection), query, mask_names)
+        return bundle(reader_on(connection), query, mask_names, catalogue_of(settings))

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from whypending.explain.load.rows import Conclusion, Exit, Needs, ScaleUp, Sighting
+from whypending.explain.load.rows import Conclusion, Exit, Problem, ScaleUp, Sighting
 
 # A cause is dated by whole seconds, and the state that gave rise to it may be a moment younger.
 _SLACK = timedelta(seconds=1)
@@ -15,37 +15,21 @@ class Remark(NamedTuple):
     """Something that was said about the subject. Only a trigger's repeats are counted."""
 
     role: str | None
-    classes: str | None
-    reason: str
     message: str
     times: int
 
 
-class Case(NamedTuple):
-    cluster: str
-    provider: str
-    kind: str | None
-    namespace: str | None
-    # Null for a pod.
-    name: str | None
-    uid: str | None
-    workload_kind: str | None
-    workload: str | None
-    node: str | None
-    cause: str
-    contributing: tuple[str, ...]
-    message: str
+class Case(Problem, frozen=True, cache_hash=True):
+    """A pod's `name` and `uid` are null."""
+
     is_open: bool
     # When the surroundings are looked at: now, or for an ended problem when it began.
     moment: datetime | None
-    needs: Needs
     exit: Exit | None
     remarks: tuple[Remark, ...]
     # The scale-up that the cause rests on, and all that the subject waited for.
     scale_up: ScaleUp | None
     scale_ups: tuple[ScaleUp, ...]
-    node_group: str | None
-    node_pool: str | None
 
     def latest(self, role: str) -> str:
         """The last message in this role, or an empty one."""
@@ -88,34 +72,24 @@ class Detail:
 
 
 def case_of(
-    row: Conclusion, sightings: Sequence[Sighting], scale_ups: tuple[ScaleUp, ...], last_exit: Exit | None
+    row: Conclusion, sightings: Sequence[Sighting], scale_ups: Sequence[ScaleUp], exits: Sequence[Exit]
 ) -> Case:
-    is_pod, is_open = row.kind in ("Pod", None), row.ended_at is None
+    shared = {name: getattr(row, name) for name in Problem.__struct_fields__}
+    if row.kind in ("Pod", None):
+        shared |= {"kind": "Pod", "name": None, "uid": None}
+    # Replicas that were turned down within one second are still alike.
+    shared["evidence_at"] = row.evidence_at and row.evidence_at.replace(microsecond=0)
     began = row.since + _SLACK if row.since else row.ended_at
     return Case(
-        cluster=row.cluster,
-        provider=row.provider,
-        kind="Pod" if is_pod else row.kind,
-        namespace=row.namespace,
-        name=None if is_pod else row.name,
-        uid=None if is_pod else row.uid,
-        workload_kind=row.workload_kind,
-        workload=row.workload,
-        node=row.node,
-        cause=row.root_cause,
-        contributing=tuple(filter(None, (row.contributing or "").split(","))),
-        message=row.message or "",
-        is_open=is_open,
-        moment=row.clock if is_open else began,
-        needs=row.needs,
-        exit=last_exit,
+        **shared,
+        is_open=row.ended_at is None,
+        moment=began if row.ended_at else row.clock,
+        exit=next(iter(exits), None),
         remarks=tuple(
-            Remark(seen.role, seen.classes, seen.reason, seen.message, seen.count * (seen.role == "trigger"))
+            Remark(seen.role, seen.message, seen.count * (seen.role == "trigger"))
             for seen in sightings
             if seen.role
         ),
         scale_up=next((each for each in scale_ups if each.scale_up_id == row.scale_up_id), None),
-        scale_ups=scale_ups,
-        node_group=row.node_group,
-        node_pool=row.node_pool,
+        scale_ups=tuple(scale_ups),
     )

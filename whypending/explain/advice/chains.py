@@ -8,6 +8,7 @@ from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.findings import Evidence
 from whypending.explain.load import history
 from whypending.explain.load.rows import Conclusion, NodeLife, ScaleUp, Sighting, node_subject
+from whypending.model.catalogue import Catalogue
 from whypending.sql.client import Reader
 
 MAX_LINKS = 16
@@ -20,8 +21,8 @@ _NEARBY = timedelta(minutes=10)
 
 
 class Chains:
-    def __init__(self, reader: Reader, details: Mapping[Case, Detail]) -> None:
-        self._details = details
+    def __init__(self, reader: Reader, catalogue: Catalogue, details: Mapping[Case, Detail]) -> None:
+        self._traits, self._details = catalogue.traits, details
         nodes = {subject for case in details for subject in self._nodes_of(case)}
         ids = {each.scale_up_id for case in details for each in _told_scale_ups(case)}
         self._reports = history.scale_up_reports(reader, ids)
@@ -48,19 +49,20 @@ class Chains:
         return [node_subject(case.cluster, name) for name in names]
 
     def _of_scale_up(self, scale_up: ScaleUp, has_trigger: bool, told: set[str]) -> list[Evidence]:
-        reports = self._reports.get(scale_up.scale_up_id, [])
+        reports = self._reports[scale_up.scale_up_id]
         links = [_link(report) for report in reports]
         kind = "NodeClaim" if scale_up.claim else "NodeGroup"
         name = scale_up.claim or wording.group_name(scale_up.node_group or "") or None
         if scale_up.requested_nodes and not has_trigger and all(r.role != "request" for r in reports):
             asked = f"{wording.count(scale_up.requested_nodes, 'node')} requested"
             links.append(Evidence(scale_up.triggered_at, kind, name, "ScaleUp", asked))
-        if scale_up.ended_at is None or scale_up.failure_class is None:
+        if scale_up.ended_at is None or (cause := scale_up.failure_class) is None:
             return links
+        joined, wanted = scale_up.joined_nodes or 0, scale_up.requested_nodes or 1
         if scale_up.message and scale_up.message not in told | {link.message for link in links}:
             links.append(Evidence(scale_up.ended_at, kind, name, "ScaleUpFailed", scale_up.message))
-        elif not scale_up.message and scale_up.failure_class == "node_never_joined":
-            came = f"{scale_up.joined_nodes or 0} of {scale_up.requested_nodes or 1} requested nodes"
+        elif not scale_up.message and joined < wanted and self._traits(cause).is_broken_machine:
+            came = f"{joined} of {wanted} requested nodes"
             links.append(Evidence(scale_up.ended_at, kind, name, "DeadlinePassed", f"{came} had registered"))
         return links
 
@@ -74,8 +76,8 @@ class Chains:
 
         # A node that the pod is not on was named for its trouble, however long ago that began.
         is_suspect = row.node is None or row.kind == "Node"
-        milestones = (link for life in self._lives.get(subject, []) for link in _milestones(life))
-        faults = (_link(seen) for seen in self._node_sightings.get(subject, []) if seen.role == "fault")
+        milestones = (link for life in self._lives[subject] for link in _milestones(life))
+        faults = (_link(seen) for seen in self._node_sightings[subject] if seen.role == "fault")
         return [
             link
             for link in (*milestones, *faults)

@@ -18,7 +18,7 @@ def sentence(
     if row.ended_at is None or row.kind == "NodeGroup":
         return None
     at = wording.moment(row.ended_at)
-    if detail.is_final or entry.category == "disruption" or entry.id in ("job_failed", "pods_ready_timeout"):
+    if detail.is_final or entry.traits.is_momentary:
         return _happened(row.since or row.ended_at, row)
     if row.missing_at and row.missing_at > row.ended_at:
         gone = wording.moment(row.missing_at)
@@ -36,7 +36,7 @@ def sentence(
     if row.gone_at and row.gone_at <= row.ended_at:
         how = "finished or was deleted" if row.bound_by else "was deleted without ever being placed"
         return f"This ended {_at_or_by(row.ended_at, row)}, when the pod {how}."
-    if entry.id == "crash_loop" and row.needs.has_record:
+    if entry.traits.recurs and row.needs.has_record:
         return f"It has run again since {at}, and may yet crash again."
     return f"This ended at {at}." if row.needs.has_record else f"It was last seen at {at}."
 
@@ -55,4 +55,4 @@ def _at_or_by(at: datetime, row: Conclusion) -> str:
 def recovered(row: Conclusion, entry: FailureClass) -> bool:
     """A pod that could not start has since been ready. A crashing one can be ready between crashes."""
     was_ready = row.ready_at is not None and row.since is not None and row.ready_at >= row.since
-    return was_ready and entry.category in ("storage", "startup")
+    return was_ready and entry.traits.blocks_start

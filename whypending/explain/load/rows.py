@@ -1,9 +1,10 @@
 """The store's rows as typed values, and the one way in which they are fetched."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Iterator
 from datetime import datetime
 from itertools import islice
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -11,6 +12,9 @@ from whypending.sql.client import Reader
 
 # Keeps a request and its answer well inside what an endpoint allows.
 _KEYS_A_QUERY = 10_000
+# Replicas have equal rows, which are sent once.
+_FOLDED = "SELECT * EXCLUDE (key), list(key) AS keys FROM ({}) GROUP BY ALL ORDER BY ALL"
+KEYS = "(SELECT unnest($1::VARCHAR[]))"
 
 
 class Row(msgspec.Struct, frozen=True, gc=False):
@@ -43,13 +47,11 @@ class Needs(Row, frozen=True):
     resources: str | None
 
 
-class Conclusion(Row, frozen=True):
-    """What the engine decided about one subject."""
+class Problem(Row, frozen=True):
+    """What the engine decided, as far as replicas have it in common."""
 
-    subject: str
     cluster: str
     provider: str
-    clock: datetime | None
     kind: str | None
     namespace: str | None
     name: str | None
@@ -57,19 +59,34 @@ class Conclusion(Row, frozen=True):
     node: str | None
     workload_kind: str | None
     workload: str | None
-    root_cause: str
-    contributing: str | None
+    cause: str
+    contributing: tuple[str, ...]
+    message: str
+    node_group: str | None
+    node_pool: str | None
+    preempted_by: str | None
+    # When the nodes were looked at for the deciding verdict.
+    evidence_at: datetime | None
+    needs: Needs
+
+
+class Conclusion(Problem, frozen=True):
+    """What the engine decided about one subject."""
+
+    subject: str
+    clock: datetime | None
+    team: str | None
+    gpus_asked: int | None
+    rule: str | None
+    doubts: str | None
+    named_owner: str | None
     inferred: bool | None
     since: datetime | None
     ended_at: datetime | None
     created_at: datetime | None
     placed_at: datetime | None
     scale_up_id: str | None
-    node_group: str | None
-    node_pool: str | None
-    message: str | None
     incident_id: str | None
-    is_watched: bool
     # Set if the problem ends only because its subject dropped out of sight, and if a list then lacked it.
     last_seen_at: datetime | None
     missing_at: datetime | None
@@ -77,13 +94,11 @@ class Conclusion(Row, frozen=True):
     bound_by: datetime | None
     ready_at: datetime | None
     gone_at: datetime | None
-    needs: Needs
 
 
 class Sighting(Row, frozen=True):
     """An event or a signal, with its repeats folded."""
 
-    key: str
     kind: str | None
     name: str | None
     reason: str
@@ -98,15 +113,14 @@ class Sighting(Row, frozen=True):
 class Exit(Row, frozen=True):
     """The last time that a container of a pod exited with an error."""
 
-    subject: str
     container: str | None
     exit_code: int | None
     restarts: int | None
 
 
 class ScaleUp(Row, frozen=True):
+    triggered_at: datetime
     scale_up_id: str
-    cluster: str
     autoscaler: str | None
     node_group: str | None
     claim: str | None
@@ -115,7 +129,6 @@ class ScaleUp(Row, frozen=True):
     instance_type: str | None
     spot: bool | None
     placement: str | None
-    triggered_at: datetime
     deadline_at: datetime | None
     ended_at: datetime | None
     requested_nodes: int | None
@@ -130,7 +143,9 @@ class ScaleUp(Row, frozen=True):
 
 
 class NodeLife(Row, frozen=True):
-    subject: str
+    """A machine that is recreated keeps its name, so a node may have several lives."""
+
+    registered_at: datetime | None
     node: str
     node_pool: str | None
     zone: str | None
@@ -138,7 +153,6 @@ class NodeLife(Row, frozen=True):
     gpu_model: str | None
     spot: bool | None
     driver_version: str | None
-    registered_at: datetime | None
     ready_at: datetime | None
     gpus_ready_at: datetime | None
     removed_at: datetime | None
@@ -162,7 +176,6 @@ class NodeState(Row, frozen=True):
 class NodeTrouble(Row, frozen=True):
     """A state in which a node was not fit for pods."""
 
-    subject: str
     first_at: datetime | None
     ready: bool | None
     ready_reason: str | None
@@ -219,6 +232,17 @@ class GroupState(Row, frozen=True):
     max_size: int | None
 
 
+class Release(Row, frozen=True):
+    """When a pod last gave GPUs back on a node."""
+
+    node: str
+    at: datetime
+
+
+class Name(Row, frozen=True):
+    name: str
+
+
 def columns(row: type[Row], table: str) -> str:
     """The select list that fills this row from one table."""
     return ", ".join(f'{table}."{name}"' for name in row.__struct_fields__)
@@ -230,14 +254,15 @@ def in_batches(keys: Collection[str]) -> Iterator[list[str]]:
         yield batch
 
 
-def fetch_for(reader: Reader, row: type[R], sql: str, keys: Collection[str], *rest: Sequence[str]) -> list[R]:
-    """Run a statement whose `$1` is a list of keys, for any number of keys."""
-    return [
-        msgspec.convert(values, row)
-        for batch in in_batches(keys)
-        for values in reader.query(sql, [batch, *rest]).dicts()
-    ]
+def fetch(reader: Reader, row: type[R], sql: str, *parameters: object) -> dict[Any, list[R]]:
+    """A statement's rows by their column `key`, in the order of the other columns."""
+    found = defaultdict(list)
+    for values in reader.query(_FOLDED.format(sql), parameters).dicts():
+        each = msgspec.convert(values, row)
+        for key in values["keys"]:
+            found[key].append(each)
+    return found
 
 
-def node_subject(cluster: str, node: str) -> str:
-    return f"{cluster}/Node//{node}"
+def node_subject(cluster: str, node: str | None) -> str:
+    return f"{cluster}/Node//{node or ''}"

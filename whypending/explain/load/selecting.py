@@ -7,6 +7,7 @@ import msgspec
 
 from whypending.explain.findings import Query
 from whypending.explain.load.rows import Conclusion, Needs, columns
+from whypending.model.catalogue import UNKNOWN
 from whypending.model.errors import InputError, WhypendingError
 from whypending.model.text import printable
 from whypending.sql.client import Reader
@@ -14,9 +15,10 @@ from whypending.sql.client import Reader
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 _CONCLUSIONS = f"""
-SELECT f.* EXCLUDE (gpus), c.provider, c.clock, i.incident_id, p.bound_by, p.ready_at,
-       p.ended_at AS gone_at, u.last_seen_at, u.missing_at, {columns(Needs, "p")},
-       c.cluster IN (SELECT cluster FROM work.coverage WHERE watched) AS is_watched
+SELECT f.* EXCLUDE (gpus, root_cause, contributing, message), f.gpus AS gpus_asked, f.root_cause AS cause,
+       regexp_extract_all(coalesce(f.contributing, ''), '[^,]+') AS contributing,
+       coalesce(f.message, '') AS message, c.provider, c.clock, i.incident_id, p.bound_by, p.ready_at,
+       p.ended_at AS gone_at, u.last_seen_at, u.missing_at, {columns(Needs, "p")}
 FROM work.findings f
 JOIN main.clusters c USING (cluster)
 LEFT JOIN work.pod_lives p ON p.subject = f.subject
@@ -119,10 +121,10 @@ def _merged(ordered: list[Conclusion]) -> list[Conclusion]:
         is_job = row.kind != "Pod" and row.name is not None and row.workload is not None
         key = (row.cluster, row.kind, row.namespace, row.name, row.uid) if is_job else row.subject
         if (first := merged.setdefault(key, row)) is not row:
-            classes = {row.root_cause, *f"{first.contributing or ''},{row.contributing or ''}".split(",")}
+            classes = {row.cause, *first.contributing, *row.contributing} - {UNKNOWN, first.cause}
             merged[key] = msgspec.structs.replace(
                 first,
-                contributing=",".join(sorted(classes - {"", "unknown", first.root_cause})),
+                contributing=tuple(sorted(classes)),
                 created_at=first.created_at or row.created_at,
                 placed_at=first.placed_at if first.created_at else row.placed_at,
             )

@@ -3,34 +3,18 @@
 Nothing is loaded until a case asks for it, and then it is loaded for all of them at once.
 """
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Iterable
 from datetime import datetime
-from functools import cached_property
+from functools import cache
+from typing import Any
 
-import msgspec
-
-from whypending.explain import wording
 from whypending.explain.advice.cases import Case
-from whypending.explain.load import history
+from whypending.explain.load import history, rows
+from whypending.explain.load.coverage import Coverage
 from whypending.explain.load.nodes import Nodes
-from whypending.explain.load.rows import (
-    GroupState,
-    Neighbour,
-    NodeLife,
-    NodeState,
-    NodeTrouble,
-    ObjectState,
-    R,
-    Row,
-    Sighting,
-    Tenant,
-    columns,
-    fetch_for,
-    node_subject,
-)
+from whypending.explain.load.rows import R, columns, fetch, node_subject
 from whypending.model import packed
-from whypending.model.providers import LIFECYCLE_TAINT
+from whypending.model.catalogue import FailureClass
 from whypending.sql.client import Reader
 
 # Each ended problem has a past of its own. Beyond this many, only its own record is used.
@@ -39,213 +23,122 @@ MOMENTS = 100
 _AT_MOMENTS = """
 WITH m AS (
     SELECT unnest($1::VARCHAR[]) AS cluster, unnest($2::VARCHAR[])::TIMESTAMPTZ AS moment,
-           unnest(range(len($1::VARCHAR[]))) AS n
-), found AS ({})
-SELECT * EXCLUDE (n), list(n) AS moments FROM found GROUP BY ALL ORDER BY ALL
-"""
+           unnest(range(len($1::VARCHAR[]))) AS key, $3::VARCHAR[] AS namespaces, $4::VARCHAR AS wanted
+)"""
 _HOLDS = "coalesce(s.valid_from <= moment, true) AND coalesce(moment < s.valid_to, true)"
-_NODES = f"""
-SELECT n, s.node, s.health, s.labels, s.taints, s.cpu, s.memory, s.gpus, s.resources,
-       l.node_pool, l.gpu_model, greatest(l.gpus, s.gpus) AS size, l.expects_gpus
-FROM m JOIN work.node_states s USING (cluster)
-JOIN work.nodes l ON l.subject = s.subject AND l.node_uid = s.node_uid
-WHERE {_HOLDS} AND s.node IS NOT NULL
-"""
-_TENANTS = """
-SELECT n, node, namespace, coalesce(workload, pod) AS workload, coalesce(sum(gpus), 0)::BIGINT AS gpus,
-       coalesce(sum(cpu), 0) AS cpu, coalesce(sum(memory), 0) AS memory, max(host_ports) AS host_ports
-FROM m JOIN work.pod_lives USING (cluster)
-WHERE has_record AND node IS NOT NULL AND bound_by <= moment AND coalesce(moment < ended_at, true)
-GROUP BY ALL
-"""
-_NEIGHBOURS = """
-SELECT n, namespace, pod, labels, CASE WHEN bound_by <= moment THEN node END AS node
-FROM m JOIN work.pod_lives USING (cluster)
-WHERE has_record AND pod IS NOT NULL AND first_at <= moment AND coalesce(moment < ended_at, true)
-  AND list_contains($3::VARCHAR[], coalesce(namespace, ''))
-"""
-_OBJECTS = f"""
-SELECT n, {columns(ObjectState, "s")} FROM m JOIN work.object_states s USING (cluster)
-WHERE {_HOLDS} AND kind = $4::VARCHAR
-  AND (kind = 'DaemonSet' OR list_contains($3::VARCHAR[], coalesce(namespace, '')))
-"""
-_GROUPS = f"""
-SELECT n, {columns(GroupState, "g")} FROM m JOIN work.group_states g USING (cluster)
-WHERE node_group IS NOT NULL AND observed_at <= moment + INTERVAL 1 MINUTE
-QUALIFY row_number() OVER (PARTITION BY n, node_group ORDER BY observed_at DESC) = 1
-"""
-_TROUBLES = """
-SELECT subject, ready, ready_reason, ready_message, unschedulable, taints,
-       min(coalesce(seen_at, ready_changed_at)) AS first_at
-FROM work.node_facts
-WHERE subject IN (SELECT unnest($1::VARCHAR[]))
-  AND (NOT ready OR unschedulable OR regexp_matches(taints, ($2::VARCHAR[])[1]))
-GROUP BY ALL ORDER BY max(coalesce(seen_at, ready_changed_at)) NULLS FIRST, ready, ready_message, taints
-"""
-_PREEMPTORS = """
-SELECT DISTINCT pod_uid AS uid, 'pod ' || concat_ws('/', namespace, pod) AS name, priority
-FROM work.pod_lives WHERE pod_uid IN (SELECT unnest($1::VARCHAR[]))
-UNION
-SELECT uid, coalesce(owner_kind, kind) || ' ' || concat_ws('/', namespace, coalesce(owner_name, name)), NULL
-FROM work.object_states WHERE kind = 'Workload' AND uid IN (SELECT unnest($1::VARCHAR[]))
-"""
-_PLACEMENTS = """
-SELECT cluster, node_group, min(placement) AS placement FROM work.scale_ups
-WHERE node_group IN (SELECT unnest($1::VARCHAR[])) AND claim IS NULL AND placement IS NOT NULL GROUP BY ALL
-"""
-PREEMPTOR = r"Preempted by (?:pod )?(\S*[-/]\S+) on node|accommodate a workload \(UID: ([\w-]+)"
-
-
-class _Preemptor(Row, frozen=True):
-    uid: str
-    name: str
-    priority: int | None
-
-
-class _Placement(Row, frozen=True):
-    cluster: str
-    node_group: str
-    placement: str
+_IS_NEAR = "list_contains(namespaces, coalesce(namespace, ''))"
+_STATEMENTS: dict[type[rows.Row], str] = {
+    rows.NodeState: f"""
+        SELECT key, s.node, s.health, s.labels, s.taints, s.cpu, s.memory, s.gpus, s.resources,
+               l.node_pool, l.gpu_model, greatest(l.gpus, s.gpus) AS size, l.expects_gpus
+        FROM m JOIN work.node_states s USING (cluster)
+        JOIN work.nodes l ON l.subject = s.subject AND l.node_uid = s.node_uid
+        WHERE {_HOLDS} AND s.node IS NOT NULL""",
+    # As in the engine, a pod holds its share of a node from `bound_by` until `ended_at`.
+    rows.Tenant: """
+        SELECT key, node, namespace, coalesce(workload, pod) AS workload,
+               coalesce(sum(gpus), 0)::BIGINT AS gpus, coalesce(sum(cpu), 0) AS cpu,
+               coalesce(sum(memory), 0) AS memory, max(host_ports) AS host_ports
+        FROM m JOIN work.pod_lives USING (cluster)
+        WHERE has_record AND node IS NOT NULL AND bound_by <= moment AND coalesce(moment < ended_at, true)
+        GROUP BY ALL""",
+    rows.Release: """
+        SELECT key, node, max(ended_at) AS "at" FROM m JOIN work.pod_lives USING (cluster)
+        WHERE gpus > 0 AND node IS NOT NULL AND bound_by < ended_at AND ended_at <= moment GROUP BY ALL""",
+    rows.Neighbour: f"""
+        SELECT key, namespace, pod, labels, CASE WHEN bound_by <= moment THEN node END AS node
+        FROM m JOIN work.pod_lives USING (cluster)
+        WHERE has_record AND pod IS NOT NULL AND first_at <= moment AND coalesce(moment < ended_at, true)
+          AND {_IS_NEAR}""",
+    rows.ObjectState: f"""
+        SELECT key, {columns(rows.ObjectState, "s")} FROM m JOIN work.object_states s USING (cluster)
+        WHERE {_HOLDS} AND kind = $4::VARCHAR AND (kind = 'DaemonSet' OR {_IS_NEAR})""",
+    rows.GroupState: f"""
+        SELECT key, {columns(rows.GroupState, "g")} FROM m JOIN work.group_states g USING (cluster)
+        WHERE node_group IS NOT NULL AND observed_at <= moment + INTERVAL 1 MINUTE
+        QUALIFY row_number() OVER (PARTITION BY key, node_group ORDER BY observed_at DESC) = 1""",
+}
 
 
 class Surroundings:
-    def __init__(self, reader: Reader, cases: Collection[Case]) -> None:
-        self._reader = reader
-        self._cases = cases
+    """For cases of one class."""
+
+    def __init__(
+        self, reader: Reader, entry: FailureClass, coverage: Coverage, cases: Collection[Case]
+    ) -> None:
+        self._reader, self.entry, self.coverage, self._cases = reader, entry, coverage, cases
         wanted = {(not case.is_open, case.moment, case.cluster) for case in cases if case.moment}
         newest = sorted(wanted, key=lambda each: (each[0], -each[1].timestamp(), each[2]))
         kept = [each for place, each in enumerate(newest) if place < MOMENTS or not each[0]]
         self._moments: list[tuple[str, datetime]] = list(dict.fromkeys((name, at) for _, at, name in kept))
         self._numbers: dict[object, int] = {moment: number for number, moment in enumerate(self._moments)}
-        self._namespaces = sorted({"", *(case.namespace or "" for case in cases)})
-        self._objects: dict[str, dict[int, list[ObjectState]]] = {}
-        self._indexes: dict[int, Nodes] = {}
+        self._loaded: dict[object, dict[str, list[Any]]] = {}
+        self._at_moments, self._nodes = cache(self._load_at_moments), cache(self._load_nodes)
 
-    def reaches(self, case: Case) -> bool:
-        return self._number(case) >= 0
+    def number(self, case: Case) -> int | None:
+        """That of the case's moment, if it is one of those that are looked into."""
+        return self._numbers.get((case.cluster, case.moment))
+
+    def at(self, case: Case, row: type[R], kind: str = "") -> list[R]:
+        return self._at_moments(row, kind).get(self.number(case), [])
 
     def nodes(self, case: Case) -> Nodes:
-        number = self._number(case)
-        if number not in self._indexes:
-            self._indexes[number] = Nodes(self._nodes.get(number, []), lambda: self._tenants.get(number, []))
-        return self._indexes[number]
+        return self._nodes(self.number(case))
 
-    def neighbours(self, case: Case) -> list[Neighbour]:
-        return [
-            pod for pod in self._neighbours.get(self._number(case), []) if pod.namespace == case.namespace
-        ]
+    def neighbours(self, case: Case) -> list[rows.Neighbour]:
+        return [pod for pod in self.at(case, rows.Neighbour) if pod.namespace == case.namespace]
 
-    def groups(self, case: Case) -> list[GroupState]:
-        return self._groups.get(self._number(case), [])
-
-    def objects(self, case: Case, kind: str) -> list[ObjectState]:
+    def objects(self, case: Case, kind: str) -> list[rows.ObjectState]:
         """Those in the subject's namespace or in none. DaemonSets come from every namespace."""
-        if kind not in self._objects:
-            self._objects[kind] = self._at_moments(ObjectState, _OBJECTS, self._namespaces, kind)
-        found = self._objects[kind].get(self._number(case), [])
+        found = self.at(case, rows.ObjectState, kind)
         return [each for each in found if kind == "DaemonSet" or each.namespace in (None, case.namespace)]
 
-    def named(self, case: Case, kind: str, name: str | None) -> ObjectState | None:
+    def named(self, case: Case, kind: str, name: str | None) -> rows.ObjectState | None:
         return next((each for each in self.objects(case, kind) if each.name == name), None) if name else None
 
-    def life(self, case: Case, node: str | None) -> NodeLife | None:
+    def life(self, case: Case, node: str | None) -> rows.NodeLife | None:
         """The subject's own node, or one that its scale-ups brought."""
-        lives = self._lives.get(node_subject(case.cluster, node), []) if node else []
+        lives = self._look_up(history.node_lives, self._own_nodes, node_subject(case.cluster, node))
         begun = [n for n in lives if n.registered_at and case.moment and n.registered_at <= case.moment]
         return begun[-1] if begun else next(iter(lives), None)
 
-    def trouble(self, case: Case, node: str) -> NodeTrouble | None:
+    def trouble(self, case: Case, node: str) -> rows.NodeTrouble | None:
         """What was last wrong with a node at the case's moment, or else what first was afterwards."""
-        states = self._troubles.get(node_subject(case.cluster, node), [])
+        states = self._look_up(history.node_troubles, self._suspect_nodes, node_subject(case.cluster, node))
         begun = [s for s in states if not s.first_at or not case.moment or s.first_at <= case.moment]
         return begun[-1] if begun else next(iter(states), None)
 
     def node_report(self, case: Case) -> str | None:
         """What the pod's node said of the same fault. The pod often sees only a symptom."""
-        said = self._node_sightings.get(node_subject(case.cluster, case.node), []) if case.node else []
+        said = self._look_up(history.sightings, self._own_nodes, node_subject(case.cluster, case.node))
         reports = [s for s in said if s.message and case.cause in packed.items(s.classes)]
         moment = case.moment
         return min(reports, key=lambda s: abs(s.at - moment)).message if reports and moment else None
 
-    def preemptor(self, uid: str) -> str | None:
-        """Schedulers and queues name a preemptor by its uid alone."""
-        found = self._preemptors.get(uid)
-        if found is None:
-            return None
-        return found.name if found.priority is None else f"{found.name} (priority {found.priority})"
+    def name(self, look_up: history.LookUp[rows.Name], case: Case, key: Callable[[Case], Any]) -> str | None:
+        found = self._look_up(look_up, lambda: map(key, self._cases), key(case))
+        return found[0].name if found else None
 
-    def placement(self, case: Case) -> str | None:
-        """The compact placement that any scale-up of the same group showed, a later one too."""
-        return self._placements.get((case.cluster, case.scale_up.node_group if case.scale_up else None))
+    def _look_up(self, look_up: history.LookUp[R], keys: Callable[[], Iterable[str]], key: str) -> list[R]:
+        if look_up not in self._loaded:
+            self._loaded[look_up] = look_up(self._reader, set(filter(None, keys())))
+        return self._loaded[look_up][key]
 
-    def _number(self, case: Case) -> int:
-        return self._numbers.get((case.cluster, case.moment), -1)
-
-    def _at_moments(self, row: type[R], sql: str, *rest: object) -> dict[int, list[R]]:
-        if not self._moments:
-            return {}
+    def _load_at_moments(self, row: type[rows.Row], kind: str) -> dict[int | None, list[Any]]:
         clusters, times = [name for name, _ in self._moments], [at.isoformat() for _, at in self._moments]
-        found: dict[int, list[R]] = defaultdict(list)
-        for values in self._reader.query(_AT_MOMENTS.format(sql), [clusters, times, *rest]).dicts():
-            state = msgspec.convert(values, row)
-            for number in values["moments"]:
-                found[number].append(state)
-        return found
+        namespaces = sorted({"", *(case.namespace or "" for case in self._cases)})
+        return fetch(self._reader, row, _AT_MOMENTS + _STATEMENTS[row], clusters, times, namespaces, kind)
 
-    @cached_property
-    def _nodes(self) -> dict[int, list[NodeState]]:
-        return self._at_moments(NodeState, _NODES)
+    def _load_nodes(self, number: int | None) -> Nodes:
+        states = self._at_moments(rows.NodeState, "").get(number, [])
+        return Nodes(states, lambda: self._at_moments(rows.Tenant, "").get(number, []))
 
-    @cached_property
-    def _tenants(self) -> dict[int, list[Tenant]]:
-        return self._at_moments(Tenant, _TENANTS)
+    def _own_nodes(self) -> Iterable[str]:
+        for case in self._cases:
+            names = (case.node, *(node for each in case.scale_ups for node in each.nodes or ()))
+            yield from (node_subject(case.cluster, node) for node in names if node)
 
-    @cached_property
-    def _neighbours(self) -> dict[int, list[Neighbour]]:
-        return self._at_moments(Neighbour, _NEIGHBOURS, self._namespaces)
-
-    @cached_property
-    def _groups(self) -> dict[int, list[GroupState]]:
-        return self._at_moments(GroupState, _GROUPS)
-
-    @cached_property
-    def _own_nodes(self) -> set[str]:
-        return {
-            node_subject(case.cluster, node)
-            for case in self._cases
-            for node in (case.node, *(n for each in case.scale_ups for n in each.nodes or ()))
-            if node
-        }
-
-    @cached_property
-    def _lives(self) -> dict[str, list[NodeLife]]:
-        return history.node_lives(self._reader, self._own_nodes)
-
-    @cached_property
-    def _troubles(self) -> dict[str, list[NodeTrouble]]:
-        unfit = {
-            node_subject(self._moments[number][0], state.node)
-            for number, states in self._nodes.items()
-            for state in states
-            if state.health != "ok"
-        }
-        found = fetch_for(self._reader, NodeTrouble, _TROUBLES, unfit | self._own_nodes, [LIFECYCLE_TAINT])
-        troubles = defaultdict(list)
-        for each in found:
-            troubles[each.subject].append(each)
-        return troubles
-
-    @cached_property
-    def _node_sightings(self) -> dict[str, list[Sighting]]:
-        return history.sightings(self._reader, self._own_nodes)
-
-    @cached_property
-    def _preemptors(self) -> dict[str, _Preemptor]:
-        uids = {uid for case in self._cases if (uid := wording.search(PREEMPTOR, case.messages))}
-        return {each.uid: each for each in fetch_for(self._reader, _Preemptor, _PREEMPTORS, uids)}
-
-    @cached_property
-    def _placements(self) -> dict[tuple[str, str | None], str]:
-        groups = {each.node_group for case in self._cases for each in case.scale_ups if each.node_group}
-        found = fetch_for(self._reader, _Placement, _PLACEMENTS, groups)
-        return {(each.cluster, each.node_group): each.placement for each in found}
+    def _suspect_nodes(self) -> Iterable[str]:
+        yield from self._own_nodes()
+        for number, (cluster, _) in enumerate(self._moments):
+            yield from (node_subject(cluster, n.node) for n in self._nodes(number).nodes if n.health != "ok")

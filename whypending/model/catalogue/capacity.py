@@ -26,14 +26,22 @@ def _pool_lacks(resource: str) -> tuple[str, ...]:
     return f"node-pool has {resource} resources", f"max {resource} resources available in a single node"
 
 
-USUAL = Traits(is_verdict=True, shows_own_pool=True, new_node_helps=True, incident_subject="cluster")
+USUAL = Traits(
+    is_verdict=True, shows_own_pool=True, new_node_helps=True, incident_subject="cluster", rests_on=("nodes",)
+)
 
 CLASSES = (
     FailureClass(
         id="insufficient_gpu",
         category="capacity",
         owner="platform",
-        traits=replace(USUAL, is_shortage=True, is_checkable=True, incident_subject="gpu"),
+        traits=replace(
+            USUAL,
+            is_shortage=True,
+            is_checkable=True,
+            incident_subject="gpu",
+            rests_on=("nodes", "gpu_holders"),
+        ),
         description="Too few free accelerators: GPU, MIG slice, TPU, Neuron, Gaudi",
         summary="No node that {name} could use has enough free GPUs.",
         checks=(commands.NODE_GPUS, commands.REQUESTS),
@@ -63,7 +71,7 @@ CLASSES = (
         id="gpu_fragmented",
         category="capacity",
         owner="platform",
-        traits=replace(USUAL, incident_subject="gpu"),
+        traits=replace(USUAL, incident_subject="gpu", rests_on=("nodes", "gpu_holders")),
         description="The nodes that the pod could use have enough free GPUs between them, but no single "
         "one has",
         summary="Enough GPUs are free for {name}, but no single node has them all.",
@@ -76,7 +84,7 @@ CLASSES = (
         id="insufficient_cpu",
         category="capacity",
         owner="platform",
-        traits=replace(USUAL, is_shortage=True, is_checkable=True),
+        traits=replace(USUAL, is_shortage=True, is_checkable=True, rests_on=("nodes", "gpu_holders")),
         description="Too little free CPU",
         summary="No node that {name} could use has enough unrequested CPU.",
         checks=(commands.REQUESTS, commands.NODE_USE),
@@ -99,7 +107,7 @@ CLASSES = (
         id="insufficient_memory",
         category="capacity",
         owner="platform",
-        traits=replace(USUAL, is_shortage=True, is_checkable=True),
+        traits=replace(USUAL, is_shortage=True, is_checkable=True, rests_on=("nodes", "gpu_holders")),
         description="Too little free memory",
         summary="No node that {name} could use has enough unrequested memory.",
         checks=(commands.REQUESTS, commands.NODE_USE),
@@ -157,7 +165,7 @@ CLASSES = (
         id="device_claim_unallocatable",
         category="capacity",
         owner="platform",
-        traits=replace(USUAL, shows_own_pool=False, new_node_helps=False),
+        traits=replace(USUAL, shows_own_pool=False, new_node_helps=False, rests_on=()),
         description="A DRA resource claim cannot be allocated",
         summary="A resource claim of {name} cannot be allocated on any node.",
         checks=("kubectl get resourceclaims -n {namespace}", "kubectl get deviceclasses,resourceslices"),

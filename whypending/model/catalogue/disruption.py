@@ -36,6 +36,9 @@ CLASSES = (
         },
         fix="Make {name} checkpoint and retry on disruption. Run work that cannot be interrupted on "
         "on-demand or reserved machines.",
+        node_summary="The cloud took back a spot machine.",
+        node_fix="Nothing needs repair. Work on spot machines should checkpoint and retry; run what cannot "
+        "be interrupted on on-demand or reserved machines.",
         advice="Checkpoint and retry, and keep work that cannot be interrupted off spot machines.",
         patterns=(
             *says(
@@ -64,12 +67,14 @@ CLASSES = (
         id="node_shutdown",
         category="disruption",
         owner="provider",
-        traits=replace(USUAL, precedence=30, incident_subject="node"),
+        traits=replace(USUAL, precedence=30, incident_subject="node", rests_on=("own_node",)),
         description="The node shut down under the pod, and nothing shows that it was spot",
         summary="The node shut down under {name}.",
         checks=(commands.NODE_EVENTS,),
         fix="Let the controller of {name} replace it, and ask the platform team what the cloud's activity "
         "log gives as the reason for the shutdown.",
+        node_summary="A node shut down.",
+        node_fix="Ask the platform team what the cloud's activity log gives as the reason.",
         advice="Let the pod be replaced, and look up the shutdown in the cloud's activity log.",
         patterns=(
             *says(
@@ -105,6 +110,7 @@ CLASSES = (
         checks=(commands.NODE_EVENTS, "kubectl get poddisruptionbudgets -n {namespace}"),
         fix="Protect long runs with a PodDisruptionBudget or the autoscaler's annotation (safe-to-evict: "
         "false, do-not-disrupt), and ask the platform team for a maintenance window that avoids them.",
+        node_summary="A node was drained for an upgrade, maintenance, consolidation or scale-down.",
         advice="Protect long runs with a disruption budget, and keep maintenance windows clear of them.",
         patterns=(
             *says(
@@ -187,6 +193,8 @@ CLASSES = (
         checks=(commands.pod_field(".status.message"), commands.NODE),
         fix="Set the memory and ephemeral-storage requests of {name} to what it really uses, and write "
         "large files to a volume instead of the node's disk.",
+        node_summary="A node ran short of memory, disk or process ids.",
+        node_fix="Find the pods on the node that use far more than they request, and raise their requests.",
         advice="Request the memory and ephemeral storage that the pod really uses.",
         patterns=(
             *says(

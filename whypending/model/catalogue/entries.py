@@ -87,6 +87,9 @@ class FailureClass:
     fix: str
     # The fix in one sentence, with no placeholders.
     advice: str
+    # For a finding about a node itself, where `summary` and `fix` speak of a pod.
+    node_summary: str | None = None
+    node_fix: str | None = None
     provider_checks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     patterns: tuple[Pattern, ...] = ()
 

@@ -1,5 +1,7 @@
 """The pods run and cannot be reached."""
 
+from dataclasses import replace
+
 from whypending.model.catalogue.entries import FailureClass
 from whypending.model.catalogue.traits import Traits
 
@@ -10,7 +12,7 @@ CLASSES = (
         id="service_no_endpoints",
         category="network",
         owner="workload",
-        traits=USUAL,
+        traits=replace(USUAL, rests_on=("services", "namespace_pods")),
         description="A Service has no ready endpoint",
         summary="Service {name} has no ready endpoint.",
         checks=(

@@ -6,7 +6,7 @@ from whypending.model.catalogue import commands
 from whypending.model.catalogue.entries import FailureClass, Stage, Strength, reasons, refuses, says
 from whypending.model.catalogue.traits import Traits
 
-USUAL = Traits(is_verdict=True)
+USUAL = Traits(is_verdict=True, rests_on=("nodes",))
 
 CLASSES = (
     FailureClass(
@@ -42,7 +42,13 @@ CLASSES = (
         id="node_affinity_mismatch",
         category="placement",
         owner="workload",
-        traits=replace(USUAL, is_early_filter=True, is_checkable=True, new_node_helps=True),
+        traits=replace(
+            USUAL,
+            is_early_filter=True,
+            is_checkable=True,
+            new_node_helps=True,
+            rests_on=("nodes", "affinity"),
+        ),
         description="nodeSelector or required node affinity matches no node or node group",
         summary="No node that {name} could use has the labels that its selector or node affinity asks for.",
         checks=(
@@ -77,7 +83,7 @@ CLASSES = (
         id="pod_affinity_conflict",
         category="placement",
         owner="workload",
-        traits=USUAL,
+        traits=replace(USUAL, rests_on=("nodes", "peers")),
         description="Pod affinity or anti-affinity cannot be met",
         summary="No node satisfies the pod affinity or anti-affinity rules that apply to {name}.",
         checks=(
@@ -100,7 +106,7 @@ CLASSES = (
         id="topology_spread",
         category="placement",
         owner="workload",
-        traits=USUAL,
+        traits=replace(USUAL, rests_on=("nodes", "peers")),
         description="A topology spread constraint cannot be met",
         summary="Placing {name} on any node with room would break its topology spread constraint.",
         checks=(
@@ -121,7 +127,7 @@ CLASSES = (
         id="host_port_conflict",
         category="placement",
         owner="workload",
-        traits=USUAL,
+        traits=replace(USUAL, rests_on=("nodes", "port_holders")),
         description="The host port is taken",
         summary="A host port that {name} asks for is taken on every node that it could use.",
         checks=(

@@ -8,7 +8,7 @@ from whypending.model.catalogue.traits import Traits
 
 _CONDITION = "(quotareserved=false/)?"
 
-USUAL = Traits(is_verdict=True)
+USUAL = Traits(is_verdict=True, rests_on=("queues",))
 
 CLASSES = (
     FailureClass(
@@ -116,7 +116,7 @@ CLASSES = (
         id="gang_incomplete",
         category="queueing",
         owner="platform",
-        traits=USUAL,
+        traits=replace(USUAL, rests_on=()),
         description="An all-or-nothing group cannot be placed whole",
         summary="{name} belongs to a group that starts all at once, and not every member can be placed.",
         checks=("kubectl get podgroups -n {namespace}", commands.EVENTS),
@@ -190,7 +190,7 @@ CLASSES = (
         id="scheduling_gated",
         category="queueing",
         owner="workload",
-        traits=replace(USUAL, incident="never"),
+        traits=replace(USUAL, incident="never", rests_on=()),
         description="A scheduling gate holds the pod",
         summary="A scheduling gate holds {name}, so no scheduler has looked at it.",
         checks=(commands.pod_field(".spec.schedulingGates"),),
@@ -202,7 +202,9 @@ CLASSES = (
         id="namespace_quota_exceeded",
         category="queueing",
         owner="workload",
-        traits=replace(USUAL, refuses_creation=True, incident_subject="namespace"),
+        traits=replace(
+            USUAL, refuses_creation=True, incident_subject="namespace", rests_on=("resource_quotas",)
+        ),
         description="A ResourceQuota or LimitRange refuses the pod, so it is never created",
         summary="A quota or limit range in {namespace} refuses the pods of {kind} {name}.",
         checks=("kubectl describe resourcequota,limitrange -n {namespace}", commands.EVENTS),
@@ -226,7 +228,7 @@ CLASSES = (
         id="admission_denied",
         category="queueing",
         owner="workload",
-        traits=replace(USUAL, refuses_creation=True),
+        traits=replace(USUAL, refuses_creation=True, rests_on=()),
         description="A webhook, policy or missing service account refuses the pod",
         summary="The API server refuses to create the pods of {kind} {name}.",
         checks=(commands.EVENTS, "kubectl get serviceaccounts -n {namespace}"),
@@ -260,7 +262,7 @@ CLASSES = (
         id="webhook_unavailable",
         category="queueing",
         owner="platform",
-        traits=replace(USUAL, refuses_creation=True, incident_subject="cluster"),
+        traits=replace(USUAL, refuses_creation=True, incident_subject="cluster", rests_on=()),
         description="An admission webhook could not be reached, so the pod is never created",
         summary="An admission webhook cannot be reached, so the pods of {kind} {name} are not created.",
         checks=(commands.EVENTS, "kubectl get mutatingwebhookconfigurations,validatingwebhookconfigurations"),

@@ -168,7 +168,7 @@ CLASSES = (
         id="crash_loop",
         category="runtime",
         owner="workload",
-        traits=replace(USUAL, precedence=240, is_last_resort=True),
+        traits=replace(USUAL, precedence=240, is_last_resort=True, recurs=True),
         description="The container keeps exiting, for no cause above",
         summary="A container of {name} keeps exiting.",
         checks=(commands.LAST_LOG, commands.pod_field(".status.containerStatuses[*].lastState")),

@@ -6,14 +6,16 @@ from whypending.model.catalogue import commands
 from whypending.model.catalogue.entries import FailureClass, Stage, Strength, reasons, refuses, says
 from whypending.model.catalogue.traits import Traits
 
-USUAL = Traits(blocks_start=True)
+USUAL = Traits(blocks_start=True, rests_on=("volume_claims",))
 
 CLASSES = (
     FailureClass(
         id="pvc_unbound",
         category="storage",
         owner="workload",
-        traits=replace(USUAL, outranks_refusal=True, precedence=140),
+        traits=replace(
+            USUAL, outranks_refusal=True, precedence=140, rests_on=("volume_claims", "storage_classes")
+        ),
         description="The claim is missing, unbound or cannot be provisioned (unknown storage class too)",
         summary="A volume claim that {name} needs is missing or not bound.",
         checks=(commands.CLAIMS, "kubectl get storageclasses"),
@@ -93,7 +95,7 @@ CLASSES = (
         id="volume_mount_failed",
         category="storage",
         owner="platform",
-        traits=replace(USUAL, precedence=160),
+        traits=replace(USUAL, precedence=160, rests_on=()),
         description="Attach or mount failed",
         summary="A volume of {name} could not be attached or mounted.",
         checks=(commands.EVENTS, commands.CLAIMS, "kubectl get volumeattachments"),

@@ -8,6 +8,12 @@ from typing import Literal
 
 Incident = Literal["never", "if_long", "if_open_or_long", "at_once"]
 Shared = Literal["workload", "namespace", "image", "queue", "node", "pool", "group", "gpu", "cluster"]
+# What a conclusion can rest on, beyond its subject's own record, owners and scale-ups.
+Basis = Literal[
+    "nodes", "own_node", "affinity", "autoscaler_status", "pools", "device_plugins",
+    "gpu_holders", "port_holders", "peers", "namespace_pods",
+    "volume_claims", "storage_classes", "resource_quotas", "queues", "services",
+]  # fmt: skip
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +56,8 @@ class Traits:
     defers_to_pods: bool = False
     # It is over as soon as it has happened.
     is_momentary: bool = False
+    # It comes back in rounds, so a quiet spell does not show that it is over.
+    recurs: bool = False
     # It takes a running pod away, and so explains what that pod did just before and after.
     is_disruption: bool = False
     # It keeps a container from starting, and is over once one has.
@@ -66,3 +74,6 @@ class Traits:
     incident_subject: Shared = "workload"
     # A scale-up that fails with it is an incident even if no pod waited.
     is_incident_of_group: bool = False
+
+    # A finding's limits name those of these that are not on record, and its bundle holds the others.
+    rests_on: tuple[Basis, ...] = ()

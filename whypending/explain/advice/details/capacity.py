@@ -7,7 +7,7 @@ from whypending.explain import wording
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import verdicts
 from whypending.explain.load.nodes import Nodes, total
-from whypending.explain.load.rows import Needs
+from whypending.explain.load.rows import Needs, Release
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed
 
@@ -60,12 +60,14 @@ def gpus_taken(case: Case, around: Surroundings) -> Detail:
         )
     names = (name for name, _ in nodes.ranked(free, healthy))
     where = wording.named("node", names, 3, healthy.bit_count()) + _models(nodes, healthy)
-    if next(nodes.ranked(free, healthy))[1] >= needs.gpus:
-        room = (
-            f"{asks}, of {total(sizes, healthy):.0f} on {where}; not every pod that holds them is on record."
-        )
-    else:
-        room = f"{asks}, and {total(free, healthy):.0f} of {total(sizes, healthy):.0f} are free on {where}."
+    in_all = f"of {total(sizes, healthy):.0f}"
+    room = f"{asks}, and {total(free, healthy):.0f} {in_all} are free on {where}."
+    if roomy := healthy & union(alike for gpus, alike in free.items() if gpus >= needs.gpus):
+        if why := _why_there_is_room(case, around, roomy):
+            fix = "Let the scheduler try again. If it still waits, look for a pod nominated to those nodes."
+            lead = "When the scheduler last looked, no node that {name} could use had enough free GPUs."
+            return Detail(lead=lead, facts=[room, why, _holders(nodes, healthy)], fix=fix)
+        room = f"{asks}, {in_all} on {where}; not every pod that holds them is on record."
     fullest = [each & healthy for each in free.values() if each & healthy][-1]
     return Detail(
         facts=[room, _holders(nodes, healthy), _no_more_nodes(case)],
@@ -73,6 +75,16 @@ def gpus_taken(case: Case, around: Surroundings) -> Detail:
         values=[("fullest", nodes.nodes[fullest.bit_length() - 1].node)],
         fix=_freeing(case, nodes, healthy),
     )
+
+
+def _why_there_is_room(case: Case, around: Surroundings, roomy: NodeSet) -> str | None:
+    """The verdict saw the nodes at `evidence_at`, and we see them later. None if pods may be missing."""
+    by_name, since = around.nodes(case).by("node"), case.evidence_at
+    freed = [each for each in around.at(case, Release) if each.at >= since] if since else []
+    if last := max((e for e in freed if by_name.get(e.node, 0) & roomy), key=lambda e: e.at, default=None):
+        return f"GPUs were freed on {last.node} at {wording.moment(last.at)}, after the verdict."
+    is_whole = around.coverage.has(case, "Pod", wholly=True)
+    return "By the pods on record, which are all watched, it would fit." if is_whole else None
 
 
 def _freeing(case: Case, nodes: Nodes, chosen: NodeSet) -> str | None:

@@ -8,6 +8,7 @@ from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import nodes
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed
+from whypending.model.catalogue import UNKNOWN, commands, signals
 
 # Registries say "does not exist or may require authorization" in one breath, so that comes first.
 _PULL_FIXES = (
@@ -135,3 +136,25 @@ def job(case: Case, around: Surroundings) -> Detail:
     state = around.named(case, case.kind or "", case.name)
     limit = packed.pairs(state.details).get("backoffLimit") if state else None
     return Detail(facts=[f"Its backoffLimit is {limit}." if limit else None, _report(case)])
+
+
+def was_refused(case: Case, around: Surroundings) -> bool:
+    """By its node's kubelet. The words of a verdict's class are about a pod that no node would take."""
+    is_fault = any(remark.role == "fault" and remark.message == case.message for remark in case.remarks)
+    is_verdict = around.entry.traits.is_verdict or case.cause == UNKNOWN
+    return is_fault and is_verdict and bool(re.search(signals.KUBELET_REFUSAL, case.message))
+
+
+def refusal(case: Case) -> Detail:
+    return Detail(
+        lead="The kubelet of the node that {name} was given refused to run it.",
+        facts=[
+            f"The node is {case.node}." if case.node else None,
+            wording.says("The kubelet says", case.message),
+        ],
+        checks=[commands.NODE, commands.PODS_ON_NODE],
+        is_final=True,
+        fix="A refused pod is not tried again: let its controller replace it, or submit it again. If that "
+        "is refused too, remove any nodeName from its spec, since that skips the scheduler's checks, and "
+        "take the message to the platform team.",
+    )

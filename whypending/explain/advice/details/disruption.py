@@ -3,21 +3,9 @@
 from whypending.explain import wording
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import nodes
-from whypending.explain.load.surroundings import PREEMPTOR, Surroundings
+from whypending.explain.load import history
+from whypending.explain.load.surroundings import Surroundings
 
-_OF_A_NODE = {
-    "spot_preemption": "The cloud took back a spot machine.",
-    "node_shutdown": "A node shut down.",
-    "node_drained": "A node was drained for an upgrade, maintenance, consolidation or scale-down.",
-    "node_pressure_eviction": "A node ran short of memory, disk or process ids.",
-}
-_FOR_A_NODE = {
-    "spot_preemption": "Nothing needs repair. Work on spot machines should checkpoint and retry; run what "
-    "cannot be interrupted on on-demand or reserved machines.",
-    "node_shutdown": "Ask the platform team what the cloud's activity log gives as the reason.",
-    "node_pressure_eviction": "Find the pods on the node that use far more than they request, and raise "
-    "their requests.",
-}
 IGNORE_DISRUPTION = """podFailurePolicy:
   rules:
   - action: Ignore
@@ -28,7 +16,7 @@ IGNORE_DISRUPTION = """podFailurePolicy:
 
 def node_went(case: Case, around: Surroundings) -> Detail:
     if case.kind not in ("Pod", "Node") and "job_failed" in case.contributing:
-        return _job_failed(case)
+        return _job_failed(case, around)
     where = f"The machine: {nodes.machine(case, around, case.node)}." if case.node else None
     is_node = case.kind == "Node"
     if not is_node and "The node had condition" in case.message:
@@ -42,17 +30,17 @@ def node_went(case: Case, around: Surroundings) -> Detail:
         case.message if case.cause == "node_pressure_eviction" else around.node_report(case) or case.message
     )
     return Detail(
-        lead=_OF_A_NODE[case.cause] if is_node else None,
+        lead=around.entry.node_summary if is_node else None,
         facts=[where, wording.says("The report", report)],
-        fix=_FOR_A_NODE.get(case.cause) if is_node else None,
+        fix=around.entry.node_fix if is_node else None,
     )
 
 
-def _job_failed(case: Case) -> Detail:
+def _job_failed(case: Case, around: Surroundings) -> Detail:
     """The job's own message blames its backoff limit, which counts a lost node like any other failure."""
     is_job = case.kind == "Job"
     return Detail(
-        lead=f"{{kind}} {{name}} failed when a pod of it was disrupted. {_OF_A_NODE[case.cause]}",
+        lead=f"{{kind}} {{name}} failed when a pod of it was disrupted. {around.entry.node_summary or ''}",
         facts=[wording.says("The job says", case.message)],
         fix="Submit it again, with a policy that keeps disruptions from counting against backoffLimit (it "
         "needs restartPolicy Never):"
@@ -63,9 +51,8 @@ def _job_failed(case: Case) -> Detail:
 
 
 def preempted(case: Case, around: Surroundings) -> Detail:
-    named = wording.search(PREEMPTOR, case.messages)
-    preemptor = around.preemptor(named) if named else None
-    needs = case.needs
+    needs, named = case.needs, case.preempted_by
+    preemptor = around.name(history.preemptors, case, lambda each: each.preempted_by)
     priority = f"{needs.priority}{f' ({needs.priority_class})' if needs.priority_class else ''}"
     return Detail(
         facts=[

@@ -8,8 +8,8 @@ from whypending.explain import wording
 from whypending.explain.advice import templates
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import taints, verdicts
-from whypending.explain.load.history import MAX_SCALE_UPS
-from whypending.explain.load.rows import ScaleUp
+from whypending.explain.load import history
+from whypending.explain.load.rows import GroupState, ScaleUp
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed
 from whypending.model.catalogue import commands
@@ -74,7 +74,7 @@ def _asked(case: Case) -> str | None:
     who = f"Karpenter (NodeClaim {scale_up.claim})" if scale_up.claim else "The autoscaler"
     attempts = _attempts(case)
     first = next(each for each in case.scale_ups if each.node_group == scale_up.node_group)
-    at_least = "at least " if len(case.scale_ups) >= MAX_SCALE_UPS else ""
+    at_least = "at least " if len(case.scale_ups) >= history.MAX_SCALE_UPS else ""
     when = f": {at_least}{attempts} attempts since" if attempts > 1 else " at"
     at = first.triggered_at if attempts > 1 else scale_up.triggered_at
     came = f"; {scale_up.ready_nodes} came" if scale_up.outcome == "partial" else ""
@@ -156,12 +156,27 @@ def unseen(case: Case) -> Detail:
     )
 
 
+def at_zero(case: Case, around: Surroundings) -> Detail:
+    if not case.node_pool:
+        return Detail(facts=[wording.says("The message", case.message)])
+    pool, state = f"pool {case.node_pool}", "is" if case.is_open else "was"
+    return _detail(
+        case,
+        f"That is {pool}. It has no node to show its labels, which does not make the selector wrong.",
+        verdicts.nodes_and_groups(case),
+        lead=f"The pool that {{name}} may use {state} at zero, and no other node suits it.",
+        checks=[commands.EVENTS, commands.AUTOSCALER_STATUS],
+        fix=f"Leave the selector as it is. Ask the platform team to add a node to {pool}, or to check that "
+        "an autoscaler runs and manages that pool, with a maximum above zero.",
+    )
+
+
 def at_maximum(case: Case, around: Surroundings) -> Detail:
     wanted = next((pool for key in POOL_LABELS if (pool := packed.pairs(case.needs.selector).get(key))), None)
     short = wording.listed(re.findall(r"Insufficient ([\w./-]*\w)", case.latest("verdict")))
     full = [
         f"{wording.group_name(group.node_group)} ({group.target} of {group.max_size})"
-        for group in around.groups(case)
+        for group in around.at(case, GroupState)
         if group.max_size is not None and (group.target or 0) >= group.max_size
     ]
     limits = [
@@ -186,7 +201,11 @@ def at_maximum(case: Case, around: Surroundings) -> Detail:
 
 
 def in_backoff(case: Case, around: Surroundings) -> Detail:
-    groups = [wording.group_name(g.node_group) for g in around.groups(case) if g.scale_up_status == "Backoff"]
+    groups = [
+        wording.group_name(g.node_group)
+        for g in around.at(case, GroupState)
+        if g.scale_up_status == "Backoff"
+    ]
     detail = _detail(
         case,
         f"In backoff: {wording.listed(groups)}." if groups else _asked(case),
@@ -241,7 +260,9 @@ def _placement(case: Case, around: Surroundings) -> str | None:
     named = [
         case.scale_up.placement if case.scale_up else None,
         *(value for d in demands if d.key in PLACEMENT_LABELS and d.operator == "In" for value in d.values),
-        around.placement(case),
+        around.name(
+            history.placements, case, lambda c: c.scale_up and f"{c.cluster}/{c.scale_up.node_group}"
+        ),
     ]
     if any(named):
         return f"compact placement ({next(filter(None, named))})"

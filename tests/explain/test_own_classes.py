@@ -1,0 +1,58 @@
+"""A user's class is explained and bundled like the built-in ones of its category."""
+
+import json
+
+import pytest
+
+from tests.explain.support import TRUTHS, analysed, read_case, renamed
+from whypending.bundle.bundling import bundle
+from whypending.explain import Query, explain
+from whypending.model.catalogue import load_catalogue
+from whypending.model.catalogue.rules_file import apply_rules
+from whypending.sql.client import reader_on
+
+CASES = {
+    "autoscaling": "gke-sibling-with-no-trigger-of-its-own",
+    "disruption": "gke-spot-reclaim",
+    "placement": "gpu-no-toleration",
+    "queueing": "kueue-jobset-with-no-pods",
+}
+RULES = """
+[classes.own_{0}]
+category = "{0}"
+owner = "platform"
+description = "Our own trouble"
+patterns = [{{ message = "our own words" }}]
+"""
+CATALOGUE = apply_rules(load_catalogue(), "".join(map(RULES.format, CASES)), "rules.toml")
+
+
+@pytest.fixture(scope="module")
+def store():
+    with analysed(renamed(read_case(name), category) for category, name in CASES.items()) as connection:
+        yield connection
+
+
+def answers(store, category):
+    query = Query(TRUTHS[CASES[category]]["subject"], cluster=category, include_ended=True)
+    [finding] = explain(reader_on(store), CATALOGUE, query)
+    return finding, json.loads(bundle(reader_on(store), query, catalogue=CATALOGUE))
+
+
+@pytest.mark.parametrize(
+    ("category", "said"),
+    [
+        ("autoscaling", "The autoscaler asked"),
+        ("disruption", "The machine: gke-research-a100-spot"),
+        ("placement", "nodes are available"),
+        ("queueing", "flavor a100"),
+    ],
+)
+def test_it_gets_the_story_and_the_bundle_of_its_category(store, category, said):
+    built_in, evidence = answers(store, category)
+    store.execute("UPDATE hot.findings SET root_cause = 'own_' || cluster WHERE cluster = $1", [category])
+    own, own_evidence = answers(store, category)
+    assert own.summary.startswith("Our own trouble.")
+    assert said in own.summary
+    assert own.evidence == built_in.evidence
+    assert own_evidence == evidence

@@ -1,0 +1,83 @@
+"""A finding tells what the engine stored, and what has changed since."""
+
+import pytest
+
+from tests.explain.support import analysed, findings_in
+from tests.explain.test_fit import NO_MATCH, at, cluster_of, pod, waiting
+from whypending.model.records import Heartbeat
+from whypending.sql.client import reader_on
+
+FULL = "0/2 nodes are available: 2 Insufficient nvidia.com/gpu."
+RUNNING = {"phase": "Running", "scheduled": True, "ready": True}
+UNRECORDED = "not every pod that holds them is on record"
+
+
+def holders(cluster, *, freed):
+    pods = [pod(cluster, f"holder-{n}", 1, node=f"n{n}", **RUNNING) for n in (1, 2)]
+    gone = pod(cluster, "holder-2", 1, node="n2", **RUNNING, seen_at=at(65), deleted=True)
+    return [*pods, gone] if freed else pods
+
+
+def from_files(records):
+    once = {"started_at": at(70), "ended_at": at(70), "watched": False}
+    return [
+        Heartbeat(cluster=r.cluster, kind=r.kind, **once) if isinstance(r, Heartbeat) else r for r in records
+    ]
+
+
+@pytest.fixture(scope="module")
+def store():
+    with analysed(
+        [
+            cluster_of("full", waiting("full", FULL), *holders("full", freed=False)),
+            cluster_of("freed", waiting("freed", FULL), *holders("freed", freed=True)),
+            from_files(cluster_of("partial", waiting("partial", FULL))),
+            *(cluster_of(name, waiting(name, NO_MATCH, selector="pool=gpu")) for name in ("stored", "zero")),
+        ]
+    ) as connection:
+        yield connection
+
+
+def finding_of(store, cluster, **stored):
+    for column, value in stored.items():
+        store.execute(f"UPDATE hot.findings SET {column} = $1 WHERE cluster = $2", [value, cluster])
+    [finding] = findings_in(reader_on(store), cluster=cluster, target="trainer")
+    return finding
+
+
+def test_the_rule_the_owner_and_the_doubts_are_the_stored_ones(store):
+    finding = finding_of(store, "stored", rule="a_rule", named_owner="provider", doubts="One.\nTwo.")
+    assert (finding.rule, finding.owner, finding.limits) == ("a_rule", "provider", ["One.", "Two."])
+
+
+def test_a_row_of_the_first_release_has_no_reasons_and_is_shown(store):
+    finding = finding_of(store, "stored", rule=None, named_owner=None, doubts=None, evidence_at=None)
+    assert (finding.rule, finding.owner, finding.limits) == (None, "workload", [])
+    assert "No node has the label pool" in finding.summary
+
+
+def test_a_pool_at_zero_is_not_blamed_on_the_selector(store):
+    finding = finding_of(store, "zero", root_cause="no_nodes", node_pool="gpu", inferred=True)
+    assert "is at zero" in finding.summary
+    assert finding.fix.startswith(
+        "Leave the selector as it is. Ask the platform team to add a node to pool gpu"
+    )
+    assert any("cluster-autoscaler-status" in check for check in finding.checks)
+
+
+def test_gpus_that_are_held_are_counted_and_their_holders_named(store):
+    summary = finding_of(store, "full").summary
+    assert "0 of 16 are free" in summary
+    assert "ml/holder-1 (8) and ml/holder-2 (8)" in summary
+
+
+def test_gpus_that_were_freed_after_the_verdict_are_said_to_be_so(store):
+    summary = finding_of(store, "freed", evidence_at=at(60)).summary
+    assert "8 of 16 are free" in summary
+    assert "freed on n2 at 2026-06-01T01:05:00Z, after the verdict" in summary
+    assert UNRECORDED not in summary
+
+
+def test_holders_are_said_to_be_missing_only_where_pods_are_not_all_watched(store):
+    assert UNRECORDED not in finding_of(store, "freed", evidence_at=None).summary
+    assert UNRECORDED in finding_of(store, "partial").summary
