@@ -1,30 +1,45 @@
 import json
+import ssl
 import threading
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from tests.servers.certificates import write_certificate
 from tests.servers.processes import free_port
 
 
 class FakeGrafana(BaseHTTPRequestHandler):
     def do_GET(self):
-        by_token = {"Bearer made-up-admin": 200, "Bearer made-up-viewer": 403}
-        is_health = self.path == "/api/health"
-        self.send_response(200 if is_health else by_token.get(self.headers["Authorization"], 401))
+        is_settings = self.path == "/api/frontend/settings"
+        by_token = {"Bearer made-up-admin": 404, "Bearer made-up-viewer": 403}
+        status = by_token.get(self.headers["Authorization"], 401)
+        self.send_response(200 if is_settings and status != 401 else status)
+        self.send_header("Content-Type", "application/json")
         self.end_headers()
-        self.wfile.write(b'{"database": "ok", "version": "12.1.0"}' if is_health else b"[]")
+        self.wfile.write(b'{"buildInfo": {"version": "12.1.0"}}' if is_settings else b"{}")
 
     def log_message(self, *_):
         pass
 
 
+@contextmanager
+def serving(tls=None):
+    with HTTPServer(("127.0.0.1", 0), FakeGrafana) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
+        try:
+            yield f"http{'s' if tls else ''}://127.0.0.1:{server.server_port}/"
+        finally:
+            server.shutdown()
+
+
 @pytest.fixture(scope="module")
 def grafana():
-    with HTTPServer(("127.0.0.1", 0), FakeGrafana) as server:
-        threading.Thread(target=server.serve_forever, args=[0.05], daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/"
-        server.shutdown()
+    with serving() as url:
+        yield url
 
 
 def checks(outcome):
@@ -57,7 +72,7 @@ def test_a_sound_store_passes(cli, store):
     [
         ("made-up-admin", "ok", "12.1.0"),
         ("made-up-viewer", "failed", "Admin role"),
-        ("made-up-other", "failed", "refuses the token"),
+        ("made-up-other", "failed", "token that is still valid"),
         ("made-up\nbroken", "failed", "Grafana"),
         ("", "warning", "WHYPENDING_GRAFANA_TOKEN"),
     ],
@@ -69,3 +84,28 @@ def test_grafana_and_its_token(cli, grafana, monkeypatch, token, status, detail)
     assert checks(outcome)["grafana"][0] == status
     assert detail in checks(outcome)["grafana"][1]
     assert "made-up" not in outcome.out + outcome.err
+
+
+@pytest.mark.parametrize(("token", "status"), [("made-up-admin", "ok"), ("", "warning")])
+def test_grafanas_own_authority_is_trusted_once_it_is_named(cli, monkeypatch, tmp_path, token, status):
+    certificate, key = write_certificate(tmp_path, "grafana")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    monkeypatch.setenv("WHYPENDING_GRAFANA_TOKEN", token)
+    with serving(tls) as url:
+        monkeypatch.setenv("WHYPENDING_GRAFANA_URL", url)
+        untrusted, remedy = checks(cli("doctor", "--json"))["grafana"]
+        assert (untrusted, "grafana.ca_file" in remedy) == ("failed", True)
+        monkeypatch.setenv("WHYPENDING_GRAFANA_CA_FILE", str(certificate))
+        assert checks(cli("doctor", "--json"))["grafana"][0] == status
+
+
+@pytest.mark.parametrize(("expression", "status"), [("taint {gpu", "failed"), (r"taint \{gpu", "ok")])
+def test_a_rules_file_is_judged_as_classify_judges_it(cli, monkeypatch, tmp_path, expression, status):
+    rules = tmp_path / "rules.toml"
+    rules.write_text(f"[classes.cloud_stockout]\npatterns = [{{ message = '{expression}' }}]\n")
+    monkeypatch.setenv("WHYPENDING_ANALYSIS_RULES", str(rules))
+    found, detail = checks(cli("doctor", "--json"))["rules"]
+    classified = cli("classify", stdin='{"reason": "Failed", "message": "x"}')
+    assert (found, classified.status == 0) == (status, status == "ok")
+    assert ("cannot run" in detail, "cannot run" in classified.err) == (status == "failed",) * 2

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
+from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -51,10 +52,14 @@ def examine(settings: Settings) -> Iterator[Check]:
 
 
 def _rules(settings: Settings) -> Iterator[Check]:
-    from whypending.model.catalogue import load_catalogue
-
     if path := settings.analysis.rules:
-        yield Check("rules", "ok", f"{path} is valid; there are {len(load_catalogue(path).classes)} classes.")
+        from whypending.admin.labelling import classes_of
+        from whypending.model.catalogue import load_catalogue
+
+        catalogue = load_catalogue(path)
+        # Only the classifier can tell whether it can run each expression.
+        classes_of([("Failed", "a message")], catalogue)
+        yield Check("rules", "ok", f"{path} is valid; there are {len(catalogue.classes)} classes.")
 
 
 def _clusters(settings: Settings) -> Iterator[Check]:
@@ -183,11 +188,26 @@ def _grafana(settings: Settings) -> Iterator[Check]:
     if not settings.grafana.url:
         yield Check("grafana", "skipped", "No URL is named. Pass --grafana-url URL.")
         return
-    from whypending.admin.grafana_check import check_grafana
+    from whypending.dashboards.connection import RefusedError, connect
+    from whypending.dashboards.datasource import datasource_uid
 
-    version = check_grafana(settings.grafana)
-    if settings.grafana.token:
-        yield Check("grafana", "ok", f"Grafana {version} answers, and takes the token.")
+    # A token that is sure to be refused still tries the address and the certificate.
+    token = settings.grafana.token
+    try:
+        with connect(msgspec.structs.replace(settings.grafana, token=token or "none")) as grafana:
+            about = grafana.ask("answer", grafana.api.client.GET, "/frontend/settings")["buildInfo"]
+            grafana.find(
+                "the data source", grafana.api.datasource.get_datasource_by_uid, datasource_uid(settings)
+            )
+    except RefusedError as error:
+        if token or error.status not in (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN):
+            raise
+    if token:
+        version = about.get("version") if isinstance(about, dict) else None
+        yield Check(
+            "grafana", "ok", f"Grafana {version or 'of unknown version'!s:.40} answers, and takes the token."
+        )
     else:
-        detail = f"Grafana {version} answers, but no token is set. Set WHYPENDING_GRAFANA_TOKEN."
-        yield Check("grafana", "warning", detail)
+        yield Check(
+            "grafana", "warning", "Its address answers, but no token is set. Set WHYPENDING_GRAFANA_TOKEN."
+        )
