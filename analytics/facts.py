@@ -6,25 +6,18 @@ import polars as pl
 
 from whypending.analytics.frames import PLAUSIBLE_MICROS, TIME, following, if_plausible, starts
 from whypending.analytics.providers import label
-from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL
+from whypending.model.kinds import KINDS
 
 FACT_TABLES = ("event_facts", "pod_facts", "node_facts", "object_facts", "group_facts")
 
-JOB_KINDS = ["Job", "JobSet", "MPIJob"]
-# The time for which these exist is counted as waiting, so it ends when they were last seen.
-WAITING_KINDS = ["Pod", "Workload", *JOB_KINDS]
-
-# Events about these are read together with the object, for as long as it lives.
-_CLUSTER_SCOPED = ["Node", "NodeClaim", KARPENTER_POOL, COREWEAVE_POOL]
-_FOLLOWED = [
-    *_CLUSTER_SCOPED,
-    *JOB_KINDS,
-    "Workload",
-    "ProvisioningRequest",
-    "PersistentVolumeClaim",
-]
+JOB_KINDS = [kind.name for kind in KINDS if kind.is_job]
+WAITING_KINDS = [kind.name for kind in KINDS if kind.can_wait]
+_FOLLOWED = [kind.name for kind in KINDS if kind.followed]
+# An event about one of these may name a namespace, and must still meet its object.
+_WITHOUT_NAMESPACE = [kind.name for kind in KINDS if kind.followed and not kind.namespaced]
 
 _VERSION = pl.col("resource_version").cast(pl.Int64, strict=False)
+_HAS_NAMESAKE = pl.struct("uid", _VERSION).hash().is_duplicated().alias("has_namesake")
 _REQUIRED_TIMES = {"event_facts": ["first_seen", "last_seen"], "group_facts": ["observed_at"]}
 _CLOCK_SKEW = timedelta(minutes=5)
 _CONDITION_TIME = r"\t(2[01][0-9]{2}-[0-9]{2}-[0-9]{2}T[^\t\n]+)"
@@ -45,7 +38,7 @@ def with_subject(table: str, facts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _named(kind: pl.Expr, name: pl.Expr) -> pl.Expr:
-    namespace = pl.when(~kind.is_in(_CLUSTER_SCOPED)).then("namespace")
+    namespace = pl.when(~kind.is_in(_WITHOUT_NAMESPACE)).then("namespace")
     return pl.concat_str(kind, namespace.fill_null(""), name.fill_null(""), separator="/")
 
 
@@ -106,21 +99,52 @@ def known_time(table: str) -> pl.Expr:
 def merge(stored: pl.DataFrame, arrived: pl.DataFrame | None) -> pl.DataFrame:
     """Each distinct fact once, at its earliest sighting. `is_new` marks those that have to be stored.
 
-    `content` is a hash that orders the facts which have one uid and resourceVersion.
+    Facts stay as they came. `has_namesake` marks those that may share a uid and resourceVersion with
+    another, which `in_version_order` merges by field. So what they say cannot depend on their batching.
     """
     both = stored.with_columns(is_new=False)
     if arrived is not None:
         both = pl.concat([both, arrived.select(*stored.columns, is_new=True)])
-    # Hashing every column is slow, and few facts have a namesake.
-    has_namesake = both.select(pl.struct("uid", _VERSION).hash().is_duplicated()).to_series()
-    alone = both.filter(~has_namesake).with_columns(content=pl.lit(0, pl.UInt64))
-    if alone.height == both.height:
-        return alone
-    content = pl.struct(pl.exclude("seen_at", "subject", "is_new")).hash()
-    others = (
-        both.filter(has_namesake).with_columns(content=content).sort("seen_at", "is_new", nulls_last=True)
-    )
-    return pl.concat([alone, others.unique("content", keep="first")])
+    # Comparing every column is slow, and few facts have a namesake.
+    both = both.with_columns(_HAS_NAMESAKE)
+    if not both["has_namesake"].any():
+        return both
+    distinct = _earliest_of_each(both.filter("has_namesake"))
+    return pl.concat([both.filter(~pl.col("has_namesake")), distinct.with_columns(_HAS_NAMESAKE)])
+
+
+def _content(facts: pl.DataFrame) -> list[str]:
+    return [name for name in facts.columns if name not in ("seen_at", "is_new", "has_namesake")]
+
+
+def _earliest_of_each(facts: pl.DataFrame) -> pl.DataFrame:
+    """Of two that were seen at once, the first in the frame."""
+    by_sighting = facts.sort("seen_at", nulls_last=True, maintain_order=True)
+    return by_sighting.filter(pl.struct(_content(facts)).hash().is_first_distinct())
+
+
+def _merged_by_field(namesakes: pl.DataFrame) -> pl.DataFrame:
+    """Each record of one version with what the others know, sorted by value.
+
+    Records that still differ are all kept. Those that disagree on a time are not one version,
+    whatever a file that was edited by hand says, and learn nothing from each other.
+    """
+    version = ["subject", "uid", "resource_version", "deleted"]
+    content = [name for name in _content(namesakes) if namesakes[name].null_count() < namesakes.height]
+    gappy = [name for name in content if name not in version and namesakes[name].has_nulls()]
+    if gappy and "resource_version" in content:
+        times = (pl.col(name) for name in content if namesakes.schema[name] == TIME)
+        agree = pl.all_horizontal(True, *(time.min().eq_missing(time.max()) for time in times))
+        known = (
+            namesakes.group_by(version)
+            .agg(pl.col(gappy).max(), agree=agree)
+            .filter("agree")
+            .join(namesakes.select(version), on=version, how="right", maintain_order="right")
+        )
+        namesakes = _earliest_of_each(
+            namesakes.with_columns(pl.col(name).fill_null(known[name]) for name in gappy)
+        )
+    return namesakes.sort(content)
 
 
 def without_impossible_times(table: str, facts: pl.DataFrame) -> pl.DataFrame:
@@ -154,7 +178,7 @@ def _without_future_times(facts: pl.DataFrame) -> pl.DataFrame:
     if facts["seen_at"].is_null().all():
         return facts
     limit = pl.col("seen_at") + _CLOCK_SKEW
-    times = [name for name, kind in facts.schema.items() if kind == TIME]
+    times = [name for name, kind in facts.schema.items() if kind == TIME and name != "requeue_at"]
     return facts.with_columns(
         pl.when(pl.col(name) > limit).then("seen_at").otherwise(name).alias(name) for name in times
     )
@@ -162,14 +186,12 @@ def _without_future_times(facts: pl.DataFrame) -> pl.DataFrame:
 
 def in_version_order(table: str, facts: pl.DataFrame) -> pl.DataFrame:
     """Sort versions within each object, whatever order they came in, and mark its first and last."""
+    if (has_namesake := facts["has_namesake"]).any():
+        facts = pl.concat([facts.filter(~has_namesake), _merged_by_field(facts.filter(has_namesake))])
     # Which object comes first does not matter, and numbers sort several times faster than names.
+    # Ties keep their order, which is by value.
     ordered = facts.with_columns(life=pl.struct("subject", "uid").hash()).sort(
-        "life",
-        own_time(table),
-        _VERSION,
-        "deleted",
-        "seen_at",
-        "content",
+        "life", own_time(table), _VERSION, "deleted", "seen_at", maintain_order=True
     )
     return ordered.with_columns(is_first=starts("life"), known_at=known_time(table)).with_columns(
         is_last=pl.col("is_first").shift(-1, fill_value=True),

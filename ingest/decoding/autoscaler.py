@@ -6,8 +6,8 @@ from typing import Any
 
 from whypending.ingest.decoding.shapes import Metadata, Shape
 from whypending.ingest.decoding.yamls import YamlLoader
-from whypending.ingest.kinds import AUTOSCALER_CONFIG_MAP
 from whypending.ingest.redaction import redact_message
+from whypending.model.kinds import AUTOSCALER_CONFIG_MAP
 from whypending.model.records import GroupRecord
 
 _TIME = re.compile(r"(\d{4}-\d\d-\d\d)[T ](\d\d:\d\d:\d\d(?:\.\d+)?) ?(Z|[+-]\d\d:?\d\d)")
@@ -26,14 +26,18 @@ class StatusConfigMap(Shape):
     metadata: Metadata
     data: _Data | None = None
 
-    def records(self, cluster: str, seen_at: datetime | None) -> list[GroupRecord]:
+    def records(self, cluster: str, seen_at: datetime | None, deleted: bool) -> list[GroupRecord]:
+        """The autoscaler deletes its status when it stops in good order."""
         if self.metadata.name != AUTOSCALER_CONFIG_MAP or not self.data or not self.data.status:
             return []
         annotations = self.metadata.annotations
         updated = _time(annotations.status_updated) if annotations else None
         groups = decode_status(self.data.status, cluster, updated or seen_at)
         for group in groups:
-            group.seen_at = seen_at
+            group.seen_at, group.deleted = seen_at, deleted
+        # One that is starting up has not looked for its groups yet.
+        if groups[0].name is None and groups[0].health != "Initializing":
+            groups[0].node_groups = len(groups) - 1
         return groups
 
 
@@ -82,6 +86,8 @@ def _from_text(text: str, cluster: str, at: datetime) -> list[GroupRecord]:
             groups[-1].scale_up_status = word
         elif field == "LastTransitionTime" and section == "ScaleUp":
             groups[-1].scale_up_changed_at = _time(value)
+        elif field == "LastTransitionTime" and section == "Health":
+            groups[-1].health_changed_at = _time(value)
         section = field
     if not groups and "status at" in text:
         groups.append(_group(None, cluster, at))
@@ -96,6 +102,7 @@ def _add_text_health(group: GroupRecord, health: str | None, counts: dict[str, i
     group.max_size = counts.get("maxSize")
     group.registered = counts.get("registered")
     group.ready = counts.get("ready")
+    group.unready = counts.get("unready")
     group.not_started = counts.get("notStarted")
     group.long_unregistered = counts.get("longUnregistered")
 
@@ -107,6 +114,7 @@ def _from_yaml(text: str, cluster: str, at: datetime) -> list[GroupRecord]:
     groups = []
     if "clusterWide" in status or "autoscalerStatus" in status:
         groups.append(_yaml_group(status.get("clusterWide"), _group(None, cluster, at)))
+        groups[0].message = _text(status, "message")
         if status.get("autoscalerStatus") == "Initializing":
             groups[0].health = "Initializing"
     listed = status.get("nodeGroups")
@@ -125,11 +133,13 @@ def _yaml_group(section: Any, group: GroupRecord) -> GroupRecord:
         return value if type(value) is int and 0 <= value < 2**31 else missing
 
     group.health = _text(section, "health", "status")
+    group.health_changed_at = _time(_get(section, "health", "lastTransitionTime"))
     if group.name:
         group.target, group.min_size = count("cloudProviderTarget"), count("minSize")
         group.max_size = count("maxSize")
     group.registered = count("nodeCounts", "registered", "total")
     group.ready = count("nodeCounts", "registered", "ready")
+    group.unready = count("nodeCounts", "registered", "unready", "total")
     group.not_started = count("nodeCounts", "registered", "notStarted")
     group.unregistered = count("nodeCounts", "unregistered")
     group.long_unregistered = count("nodeCounts", "longUnregistered")

@@ -6,15 +6,17 @@ from typing import Any
 
 import msgspec
 
-from whypending.ingest.decoding import batch, pools, supporting
+from whypending.ingest.decoding import batch, devices, kueue, pools, supporting
 from whypending.ingest.decoding.autoscaler import StatusConfigMap
 from whypending.ingest.decoding.events import Event
 from whypending.ingest.decoding.nodes import Node
 from whypending.ingest.decoding.objects import Object
+from whypending.ingest.decoding.pod_groups import PodGroup
 from whypending.ingest.decoding.pods import Pod
 from whypending.ingest.decoding.shapes import Shape
 from whypending.ingest.redaction import redact
 from whypending.model.errors import InputError
+from whypending.model.kinds import KINDS
 from whypending.model.records import AUTOSCALER_STATUS, COREWEAVE_POOL, KARPENTER_POOL, Record, Rejected
 
 # msgspec's errors are ValueErrors.
@@ -29,13 +31,19 @@ _SHAPES: dict[str, type[Shape]] = {
     "Job": batch.Job,
     "JobSet": batch.JobSet,
     "MPIJob": batch.MPIJob,
-    "Workload": batch.Workload,
-    "LocalQueue": batch.Queue,
-    "ClusterQueue": batch.Queue,
+    "Workload": kueue.Workload,
+    "LocalQueue": kueue.Queue,
+    "ClusterQueue": kueue.ClusterQueue,
+    "ResourceFlavor": kueue.ResourceFlavor,
+    "WorkloadPriorityClass": kueue.WorkloadPriorityClass,
+    **{kind.name: PodGroup for kind in KINDS if kind.kind == "PodGroup"},
     "ProvisioningRequest": batch.ProvisioningRequest,
     "NodeClaim": pools.NodeClaim,
     KARPENTER_POOL: pools.KarpenterPool,
     COREWEAVE_POOL: pools.CoreWeavePool,
+    "ResourceClaim": devices.ResourceClaim,
+    "ResourceClaimTemplate": devices.ResourceClaimTemplate,
+    "ResourceSlice": devices.ResourceSlice,
     "DaemonSet": supporting.DaemonSet,
     "PersistentVolumeClaim": supporting.PersistentVolumeClaim,
     "StorageClass": supporting.StorageClass,
@@ -67,7 +75,7 @@ def decode_object(
         if isinstance(shape, Object):
             return [shape.record(kind, cluster, seen_at, deleted)]
         if kind == AUTOSCALER_STATUS:
-            return list(shape.records(cluster, seen_at))
+            return list(shape.records(cluster, seen_at, deleted))
         return [shape.record(cluster, seen_at, deleted)]
     except (*UNREADABLE, InputError) as error:
         reason = f"cannot read this {kind}: {describe_fault(error)}"

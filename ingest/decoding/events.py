@@ -4,8 +4,8 @@ import hashlib
 from datetime import UTC, datetime
 
 from whypending.ingest.decoding.shapes import Int32, Shape, Time, in_utc
-from whypending.ingest.kinds import find_kind
 from whypending.ingest.redaction import redact_message, redact_tail
+from whypending.model.kinds import find_kind
 from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL, EventRecord
 
 CONTAINER_LOG = "ContainerLog"

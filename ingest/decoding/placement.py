@@ -49,6 +49,7 @@ class _Affinity(Shape):
 
 _AFFINITY = msgspec.json.Decoder(_Affinity | None)
 _SPREAD = msgspec.json.Decoder(list[_Rule] | None)
+_NODE_SELECTOR = msgspec.json.Decoder(_NodeSelector | None)
 _REQUIREMENTS = msgspec.json.Decoder(list[_Expression] | None)
 
 
@@ -76,6 +77,14 @@ def placement_of(raw_affinity: bytes, raw_spread: bytes) -> tuple[str, str]:
 def requirements_of(raw: bytes) -> str:
     """Karpenter's requirements, packed as one term of an affinity."""
     return _selector(_Selector(match_expressions=_REQUIREMENTS.decode(raw)))
+
+
+def pinned_node(raw_node_selector: bytes) -> str | None:
+    """The one node that a selector names, if it does."""
+    match (_NODE_SELECTOR.decode(raw_node_selector) or _NodeSelector()).node_selector_terms:
+        case [_Selector(match_fields=[_Expression("metadata.name", "In", [str(node)])])]:
+            return node
+    return None
 
 
 def _selector(selector: _Selector) -> str:

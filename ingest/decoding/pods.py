@@ -1,5 +1,7 @@
 """Pods."""
 
+from collections import Counter
+from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
 
@@ -8,7 +10,13 @@ from msgspec import Raw
 from msgspec.structs import replace
 
 from whypending.ingest.decoding.containers import ContainerStatus, add_container_states
-from whypending.ingest.decoding.packing import CACHE_SIZE, pack_annotations, pairs_of, tolerations_of
+from whypending.ingest.decoding.packing import (
+    CACHE_SIZE,
+    pack_annotations,
+    pack_pairs,
+    pairs_of,
+    tolerations_of,
+)
 from whypending.ingest.decoding.placement import placement_of
 from whypending.ingest.decoding.resources import UNKNOWN_AMOUNTS, Amounts, effective_requests
 from whypending.ingest.decoding.shapes import (
@@ -51,6 +59,26 @@ class _Volume(Shape):
     ephemeral: Shape | None = None
 
 
+class _ClaimSource(Shape):
+    resource_claim_name: str | None = None
+    resource_claim_template_name: str | None = None
+
+
+class _DeviceClaim(_ClaimSource):
+    # Up to 1.30.
+    source: _ClaimSource | None = None
+
+
+class _SchedulingGroup(Shape):
+    pod_group_name: str | None = None
+
+
+class _WorkloadRef(Shape):
+    name: str | None = None
+    pod_group: str | None = None
+    pod_group_replica_key: str | None = None
+
+
 class PodSpec(Shape, omit_defaults=True):
     containers: list[_Container] | None = None
     init_containers: list[_Container] | None = None
@@ -66,6 +94,20 @@ class PodSpec(Shape, omit_defaults=True):
     priority_class_name: str | None = None
     scheduling_gates: list[_Named] | None = None
     volumes: list[_Volume] | None = None
+    resource_claims: list[_DeviceClaim] | None = None
+    scheduling_group: _SchedulingGroup | None = None
+    workload_ref: _WorkloadRef | None = None
+
+    def claim_sources(self) -> list[_ClaimSource]:
+        return [claim.source or claim for claim in self.resource_claims or ()]
+
+    def claim_templates(self) -> list[str]:
+        return list(filter(None, (each.resource_claim_template_name for each in self.claim_sources())))
+
+    def pod_group(self) -> str:
+        if ref := self.workload_ref:
+            return "/".join(filter(None, (ref.name, ref.pod_group, ref.pod_group_replica_key)))
+        return (self.scheduling_group and self.scheduling_group.pod_group_name) or ""
 
     def requests(self) -> tuple[Amounts, str | None]:
         """The effective requests, and the image of the container that they are mostly for."""
@@ -91,6 +133,8 @@ class _Status(Shape):
     conditions: list[Condition] | None = None
     container_statuses: list[ContainerStatus] | None = None
     init_container_statuses: list[ContainerStatus] | None = None
+    resource_claim_statuses: list[_ClaimSource] | None = None
+    extended_resource_claim_status: _ClaimSource | None = None
 
 
 _NO_STATUS = _Status()
@@ -160,6 +204,9 @@ def _template(raw_spec: bytes) -> PodRecord:
         volume_claims="",
         host_ports=_host_ports(spec.containers or []),
         topology_rules=topology_rules,
+        resource_claims=_claim_names(spec.claim_sources()),
+        claim_templates=pack_pairs(Counter(spec.claim_templates())),
+        pod_group=spec.pod_group(),
         **amounts._asdict(),
     )
 
@@ -173,6 +220,11 @@ def _claims(volumes: list[_Volume], pod: str | None) -> str:
         if volume.persistent_volume_claim or volume.ephemeral
     }
     return ",".join(sorted(names))
+
+
+def _claim_names(sources: Iterable[_ClaimSource | None], known: str | None = None) -> str:
+    names = {source.resource_claim_name for source in sources if source}.union((known or "").split(","))
+    return ",".join(sorted(filter(None, names)))
 
 
 def _host_ports(containers: list[_Container]) -> str:
@@ -199,5 +251,8 @@ def _add_status(record: PodRecord, status: _Status) -> None:
             record.disruption_reason = condition.reason
             record.disruption_message = condition.message and redact_message(condition.message)
             record.disrupted_at = condition.last_transition_time
+    if status.resource_claim_statuses or status.extended_resource_claim_status:
+        made = [*(status.resource_claim_statuses or ()), status.extended_resource_claim_status]
+        record.resource_claims = _claim_names(made, record.resource_claims)
     if status.container_statuses or status.init_container_statuses:
         add_container_states(record, status.container_statuses or [], status.init_container_statuses or [])

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import msgspec
 
-from whypending.ingest.decoding.packing import CACHE_SIZE
-from whypending.ingest.decoding.shapes import Shape
+from whypending.ingest.decoding.packing import CACHE_SIZE, as_text, pack_pairs
+from whypending.ingest.decoding.shapes import Scalar, Shape
 
 Quantities = dict[str, str | float]
 
@@ -55,6 +55,7 @@ class _Requirements(Shape):
 
 _REQUIREMENTS = msgspec.json.Decoder(_Requirements | None)
 _QUANTITIES = msgspec.json.Decoder(Quantities | None)
+_SCALARS = msgspec.json.Decoder(dict[str, Scalar] | None)
 
 
 @lru_cache(maxsize=CACHE_SIZE)
@@ -72,6 +73,22 @@ def is_whole_gpu(resource: str) -> bool:
 
 def quantities_of(raw: bytes) -> dict[str, Decimal]:
     return {name: parse_quantity(value) for name, value in (_QUANTITIES.decode(raw) or {}).items()}
+
+
+def pack_amounts(quantities: Mapping[str, Scalar] | None) -> str | None:
+    """Unknown if any is not a quantity. The rest of the object is still worth having."""
+    try:
+        numbers = {name: parse_quantity(as_text(value)) for name, value in (quantities or {}).items()}
+    except ValueError:
+        return None
+    return pack_pairs({name: f"{number.normalize():f}" for name, number in numbers.items()})
+
+
+@lru_cache(maxsize=CACHE_SIZE)
+def packed_amounts_of(raw: bytes) -> str | None:
+    """Unknown if the list is absent."""
+    quantities = _SCALARS.decode(raw)
+    return None if quantities is None else pack_amounts(quantities)
 
 
 def requests_of(raw: bytes) -> dict[str, Decimal]:

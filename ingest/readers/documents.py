@@ -8,7 +8,6 @@ from typing import Any
 import msgspec
 from msgspec import Raw, field
 
-from whypending.ingest import kinds
 from whypending.ingest.codec import decode_record
 from whypending.ingest.decoding import decode_object
 from whypending.ingest.decoding.dispatch import UNREADABLE, describe_fault
@@ -18,6 +17,7 @@ from whypending.ingest.readers.items import Items, PulledItems, items_under
 from whypending.ingest.readers.members import ABSENT, members_of, value_of
 from whypending.ingest.readers.presence import Object
 from whypending.ingest.readers.reading import Reading
+from whypending.model import kinds
 from whypending.model.records import Record, Rejected
 
 # The members that hold a list's items, a bundle's or Azure's records, and log entries.

@@ -15,6 +15,7 @@ from whypending.ingest.readers.sources import Stream, open_streams
 from whypending.ingest.readers.spooling import Queue
 from whypending.ingest.readers.tally import Tally
 from whypending.model.errors import InputError
+from whypending.model.kinds import KINDS
 from whypending.model.records import (
     KIND_OF,
     UNKNOWN_CLUSTER,
@@ -31,6 +32,7 @@ _CHUNK_BYTES = 32 * limits.MIB
 _CHUNK_WAITING = 2000
 # A listing is as large as a few hundred other records.
 _CHUNK_LISTINGS = 50
+_OPTIONAL_KINDS = {kind.name for kind in KINDS if kind.optional}
 
 
 def read_inputs(
@@ -104,6 +106,11 @@ def _facts(
         yield _counted(_dated(chunk, now), tally)
     if not tally.read and not (reading.structured and not tally.rejected):
         raise InputError(tally.nothing_usable())
+    if tally.is_preview and tally.read and tally.read.keys() <= _OPTIONAL_KINDS:
+        raise InputError(
+            f"The input holds only {', '.join(sorted(tally.read))}, from which no cause can be told.\n"
+            "Add the pods and their events: kubectl get pods,events -o json"
+        )
     return now
 
 

@@ -5,12 +5,12 @@ from datetime import datetime
 
 from msgspec import Raw
 
-from whypending.ingest import kinds
 from whypending.ingest.decoding.shapes import Time
 from whypending.ingest.readers.clock import times_of
 from whypending.ingest.readers.members import ABSENT, members_of, value_of
 from whypending.ingest.readers.presence import Object, ObjectList
 from whypending.ingest.readers.reading import Reading
+from whypending.model import kinds
 from whypending.model.records import AUTOSCALER_STATUS, Record
 
 _BUNDLE_VERSION = 1

@@ -8,8 +8,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from whypending.ingest import listings
-from whypending.ingest.kinds import BY_NAME
 from whypending.ingest.readers.uid_sets import UidSets
+from whypending.model.kinds import BY_NAME
 from whypending.model.records import KIND_OF, Listing, NodeRecord, ObjectRecord, PodRecord
 
 Object = PodRecord | NodeRecord | ObjectRecord

@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 from datetime import datetime
 from typing import NamedTuple
 
-from whypending.ingest.kinds import KINDS
 from whypending.ingest.readers.clock import Clock
 from whypending.ingest.readers.presence import Presence
 from whypending.ingest.readers.spooling import Spool
 from whypending.ingest.readers.tally import Tally
 from whypending.ingest.redaction import redact, redact_records
+from whypending.model.kinds import KINDS
 from whypending.model.records import ANY_KIND, UNKNOWN_CLUSTER, Record, Rejected
 
 UNNAMED_CLUSTER = "default"

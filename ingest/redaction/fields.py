@@ -6,7 +6,7 @@ swallows a separator, and each part is redacted as `ingest.decoding` redacts it.
 
 import re
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import attrgetter
 
 import msgspec
@@ -29,9 +29,23 @@ def _pair(pair: str) -> str:
     key, sign, escaped = pair.partition("=")
     if not sign:
         return redact(pair)
-    value = escaped.replace("%2C", ",").replace("%3D", "=")
-    redacted = redact_value(key, value)
-    return pair if redacted == value else f"{key}={redacted.replace(',', '%2C').replace('=', '%3D')}"
+    return f"{key}={_escaped(escaped, partial(redact_value, key))}"
+
+
+def _counted(packed: str) -> str:
+    """Pairs whose keys are the free text."""
+    pairs = (pair.partition("=") for pair in packed.split(","))
+    return ",".join(_escaped(key, redact_message) + sign + redact(count) for key, sign, count in pairs)
+
+
+def _escaped(escaped: str, redact_text: Callable[[str], str]) -> str:
+    text = escaped.replace("%2C", ",").replace("%3D", "=")
+    redacted = redact_text(text)
+    return escaped if redacted == text else redacted.replace(",", "%2C").replace("=", "%3D")
+
+
+def _lines(packed: str) -> str:
+    return "\n".join(map(redact_message, packed.split("\n")))
 
 
 def _taints(packed: str) -> str:
@@ -71,10 +85,12 @@ REDACTED_FIELDS: Mapping[str, Callable[[str], str]] = {
     **dict.fromkeys(_MESSAGES, redact_message),
     "exit_message": redact_tail,
     **dict.fromkeys(("labels", "annotations", "selector", "details"), _pairs),
-    **dict.fromkeys(("taints", "tolerations"), _taints),
+    **dict.fromkeys(("device_types", "device_models"), _counted),
+    "device_selectors": _lines,
+    **dict.fromkeys(("taints", "startup_taints", "tolerations"), _taints),
     **dict.fromkeys(("affinity", "requirements"), _affinity),
     "topology_rules": _topology_rules,
-    "conditions": _conditions,
+    **dict.fromkeys(("conditions", "group_conditions"), _conditions),
 }
 
 

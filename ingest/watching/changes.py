@@ -11,6 +11,9 @@ from whypending.ingest.watching.tails import LogTails
 from whypending.model.records import AUTOSCALER_STATUS, EventRecord, Fact, GroupRecord, Record, Rejected
 
 _encode = msgspec.json.Encoder().encode
+# The autoscaler writes its status every few seconds. To send each would be dear, and to send none
+# would make a quiet autoscaler look like a dead one.
+_STATUS_REPEAT_SECONDS = 60
 
 
 class Changes:
@@ -22,6 +25,7 @@ class Changes:
         self._stats = stats
         self._tails = tails
         self._digests: dict[str, int] = {}
+        self._groups: set[str] = set()
         # Set when an object could not be read; whoever claims coverage clears it.
         self.incomplete = False
 
@@ -33,7 +37,11 @@ class Changes:
         if self._kind == AUTOSCALER_STATUS or isinstance(records[0], Rejected):
             identity = identify(raw)
             uid, version = identity.uid, identity.resource_version
-            changed.extend(record for record in records if self._is_news(record, uid, seen_at))
+            if groups := [record for record in records if isinstance(record, GroupRecord)]:
+                changed += self._changed_groups(groups, seen_at)
+            elif records and self._differs(uid, records[0]):
+                self.incomplete = True
+                changed += records
         else:
             fact: Fact = records[0]  # type: ignore[assignment]
             uid, version = fact.uid, fact.resource_version or ""
@@ -48,17 +56,24 @@ class Changes:
             self._digests.pop(uid, None)
         return uid, version
 
-    def _is_news(self, record: Record, uid: str, seen_at: datetime) -> bool:
-        if isinstance(record, GroupRecord):
-            record.seen_at = seen_at
-            # The status is written every few seconds, each time with a new time.
-            return self._differs(record.uid, msgspec.structs.replace(record, observed_at=None, seen_at=None))
-        news = self._differs(uid, record)
-        self.incomplete |= news
-        return news
+    def _changed_groups(self, groups: list[GroupRecord], seen_at: datetime) -> list[GroupRecord]:
+        # All are sent when one comes or goes, since nothing else shows which have gone.
+        if (uids := {group.uid for group in groups}) != self._groups:
+            self._groups = uids
+            self._digests.clear()
+        changed = []
+        for group in groups:
+            period = None
+            if group.name is None:
+                group.repeat_seconds = _STATUS_REPEAT_SECONDS
+                period = group.observed_at.timestamp() // _STATUS_REPEAT_SECONDS
+            if self._differs(group.uid, (msgspec.structs.replace(group, observed_at=None), period)):
+                group.seen_at = seen_at
+                changed.append(group)
+        return changed
 
-    def _differs(self, key: str, record: Record) -> bool:
-        digest = hash(_encode(record))
+    def _differs(self, key: str, content: object) -> bool:
+        digest = hash(_encode(content))
         if self._digests.get(key) == digest:
             self._stats.unchanged += 1
             return False

@@ -276,6 +276,7 @@ class Follower:
         self._stats.errors += state == "failing"
         if problem != self._stats.problem:
             # An outage hits every kind at once, and needs saying only once or twice.
-            loud = state == "forbidden" or self.resource.kind.name in resources.ESSENTIAL
+            kind = self.resource.kind
+            loud = (state == "forbidden" and not kind.optional) or kind.name in resources.ESSENTIAL
             log.log(logging.WARNING if loud else logging.DEBUG, "%s", problem)
         self._stats.state, self._stats.problem = state, problem

@@ -7,9 +7,9 @@ from typing import Literal
 
 import msgspec
 
-from whypending.ingest.kinds import KINDS, Kind
 from whypending.ingest.watching.connection import Connection, RefusedError
 from whypending.model.errors import ClusterError
+from whypending.model.kinds import KINDS, Kind
 from whypending.model.records import Listing
 from whypending.model.settings.watching import WatchSettings
 

@@ -5,13 +5,13 @@ import logging
 from contextlib import suppress
 
 from whypending.ingest.decoding import decode_object
-from whypending.ingest.kinds import KINDS
 from whypending.ingest.watching import resources
 from whypending.ingest.watching.connection import Cluster, Connection, RefusedError
 from whypending.ingest.watching.naming import find_clusters
 from whypending.ingest.watching.resources import Resource
 from whypending.ingest.watching.tails import Crash, find_crash, read_tail
 from whypending.model.errors import ClusterError
+from whypending.model.kinds import KINDS
 from whypending.model.records import Heartbeat, Record, Rejected
 from whypending.model.settings import Settings
 from whypending.model.settings.watching import WatchSettings

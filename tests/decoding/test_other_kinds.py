@@ -3,9 +3,10 @@ import json
 import pytest
 
 from tests.decoding.objects import at, container, decode, fields, metadata, stamp
+from tests.decoding.scheduling_objects import SAMPLES
 from whypending.ingest.decoding import decode_object
 from whypending.ingest.decoding.autoscaler import decode_status
-from whypending.ingest.kinds import KINDS, find_kind
+from whypending.model.kinds import KINDS, find_kind
 from whypending.model.records import AUTOSCALER_STATUS, COREWEAVE_POOL, KARPENTER_POOL, Rejected
 
 GPUS = {"spec": {"containers": [container({"nvidia.com/gpu": "8"})], "nodeSelector": {"pool": "a100"}}}
@@ -132,6 +133,8 @@ autoscalerStatus: Running
 clusterWide:
   health:
     status: Healthy
+    lastTransitionTime: "2026-11-17T09:02:00Z"
+    nodeCounts: {registered: {unready: {total: 2}}}
 nodeGroups:
 - name: gpu
   health:
@@ -150,7 +153,8 @@ nodeGroups:
 STATUS_TEXT = """\
 Cluster-autoscaler status at 2026-11-17 09:05:00 +0000 UTC:
 Cluster-wide:
-  Health:      Healthy (ready=3 unready=0 notStarted=0 registered=3 longUnregistered=1)
+  Health:      Healthy (ready=3 unready=2 notStarted=0 registered=3 longUnregistered=1)
+               LastTransitionTime: 2026-11-17 09:02:00 +0000 UTC
 
 NodeGroups:
   Name:        gpu
@@ -181,7 +185,8 @@ def test_a_partly_admitted_workload_has_the_pods_that_were_let_in():
 
 
 def test_every_watched_kind_has_a_case():
-    assert {kind.name for kind in KINDS} - set(CASES) == {"Event", "Pod", "Node", AUTOSCALER_STATUS}
+    tried = {*CASES, *(kind for kind, _, _ in SAMPLES.values())}
+    assert {kind.name for kind in KINDS} - tried == {"Event", "Node", AUTOSCALER_STATUS}
 
 
 def test_a_kind_of_the_same_name_in_another_group_is_not_ours():
@@ -193,7 +198,13 @@ def test_a_kind_of_the_same_name_in_another_group_is_not_ours():
 def test_both_forms_of_the_autoscalers_status(status):
     body = {"metadata": metadata("cluster-autoscaler-status"), "data": {"status": status}}
     whole, group = decode_object(json.dumps(body).encode(), AUTOSCALER_STATUS, "c")
-    assert fields(whole, "name health") == (None, "Healthy")
+    assert fields(whole, "name health health_changed_at unready node_groups") == (
+        None,
+        "Healthy",
+        at(2),
+        2,
+        1,
+    )
     assert fields(group, "uid target min_size max_size ready long_unregistered") == (
         "~group/gpu",
         2,

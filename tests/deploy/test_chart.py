@@ -9,9 +9,9 @@ import yaml
 
 from tests.deploy.charts import CHART, EVERY_VALUE, KAFKA, HelmError, helm, only, pod_spec, render
 from whypending import api
-from whypending.ingest.kinds import KINDS
 from whypending.ingest.watching.resources import wanted_kinds
 from whypending.model.catalogue import load_catalogue
+from whypending.model.kinds import KINDS
 from whypending.model.settings import keys
 from whypending.model.settings.loading import variable_name
 

@@ -13,14 +13,14 @@ from tests.servers.kubelet import crash, serving_logs
 from tests.servers.processes import wait_until
 from tests.watching.harness import settings_for as watching
 from whypending import api
-from whypending.ingest.kinds import KINDS
 from whypending.ingest.watching import snapshot_cluster
+from whypending.model.kinds import KINDS
 from whypending.model.records import EventRecord, Heartbeat, PodRecord
 
 pytestmark = pytest.mark.servers
 
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
-BUILT_IN = ("", "apps", "batch", "storage.k8s.io", "discovery.k8s.io")
+BUILT_IN = ("", "apps", "batch", "storage.k8s.io", "discovery.k8s.io", "resource.k8s.io")
 QUICK = {"heartbeat_seconds": 1, "slow_heartbeat_seconds": 1}
 
 

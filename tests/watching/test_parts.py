@@ -7,11 +7,11 @@ from email.utils import formatdate
 
 import pytest
 
-from whypending.ingest.kinds import BY_NAME
 from whypending.ingest.sink import QueueSink, SinkClosedError
 from whypending.ingest.watching import WatchStats
 from whypending.ingest.watching.clock import ServerClock
 from whypending.ingest.watching.resources import Resource, listings
+from whypending.model.kinds import BY_NAME
 from whypending.telemetry.vitals import Vitals
 
 NOON = 1_800_000_000

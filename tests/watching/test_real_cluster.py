@@ -1,8 +1,10 @@
 """What a watcher sends from a healthy control plane."""
 
+import logging
 import subprocess
 import sys
 import threading
+from contextlib import ExitStack
 
 import pytest
 
@@ -10,6 +12,7 @@ from tests.watching.harness import Watching, settings_for
 from whypending.ingest.sink import QueueSink
 from whypending.ingest.watching import check_cluster, snapshot_cluster, watch_clusters
 from whypending.model.errors import ClusterError
+from whypending.model.kinds import KINDS
 from whypending.model.records import (
     AUTOSCALER_STATUS,
     KARPENTER_POOL,
@@ -21,6 +24,7 @@ from whypending.model.records import (
     ObjectRecord,
     PodRecord,
 )
+from whypending.telemetry.vitals import Vitals
 
 pytestmark = pytest.mark.servers
 
@@ -100,8 +104,9 @@ def test_autoscaler_status_gives_only_the_groups_that_changed(control_plane):
             control_plane.request("PATCH", f"{maps}/{name}", {"data": {"status": status}})
         watching.first(GroupRecord, name="gpu", target=3)
         control_plane.delete(f"{maps}/{name}")
-    assert [group.target for group in watching.all(GroupRecord, name="gpu")] == [0, 3]
-    assert len(watching.all(GroupRecord, name="cpu")) == 1
+        watching.first(GroupRecord, name=None, deleted=True)
+    assert [group.target for group in watching.all(GroupRecord, name="gpu", deleted=False)] == [0, 3]
+    assert len(watching.all(GroupRecord, name="cpu", deleted=False)) == 1
     assert watching.first(Heartbeat, kind=AUTOSCALER_STATUS).namespace is None
 
 
@@ -195,3 +200,51 @@ assert snapshot_cluster(Settings(watch=WatchSettings(kubeconfig={str(control_pla
 assert not {{"polars", "duckdb", "kafka"}} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", program], check=True)
+
+
+def test_devices_that_the_real_scheduler_allocates_are_recorded(control_plane, namespace):
+    api, driver = "/apis/resource.k8s.io/v1", "gpu.example.com"
+    devices = [{"name": f"gpu-{n}", "attributes": {"type": {"string": "gpu"}}} for n in range(3)]
+    pool = {"name": "dra-1", "generation": 1, "resourceSliceCount": 1}
+    requests = [{"name": "gpus", "exactly": {"deviceClassName": driver, "count": 2}}]
+    specs = {
+        "deviceclasses": {},
+        "resourceslices": {"driver": driver, "nodeName": "dra-1", "pool": pool, "devices": devices},
+        f"namespaces/{namespace}/resourceclaimtemplates": {"spec": {"devices": {"requests": requests}}},
+    }
+    claims = [{"name": "gpus", "resourceClaimTemplateName": driver}]
+    with Watching(control_plane.kubeconfig) as watching, ExitStack() as stack:
+        control_plane.create_node("dra-1")
+        for plural, spec in specs.items():
+            control_plane.request("POST", f"{api}/{plural}", {"metadata": {"name": driver}, "spec": spec})
+            stack.callback(control_plane.delete, f"{api}/{plural}/{driver}")
+        control_plane.create_pod(namespace, "holder", resourceClaims=claims)
+        holder = watching.first(PodRecord, name="holder", node="dra-1")
+        held = watching.first(ObjectRecord, kind="ResourceClaim", reserved_for=holder.uid)
+        control_plane.create_pod(namespace, "waiter", resourceClaims=claims)
+        waiter = watching.first(PodRecord, name="waiter")
+        wanted = watching.first(ObjectRecord, kind="ResourceClaim", owner_uid=waiter.uid)
+        watching.first(PodRecord, name="waiter", resource_claims=wanted.name)
+        watching.await_coverage("ResourceClaim", "ResourceClaimTemplate", "ResourceSlice")
+    offer = watching.first(ObjectRecord, kind="ResourceSlice")
+    assert (offer.node, offer.driver, offer.device_types) == ("dra-1", driver, "gpu=3")
+    assert (holder.resource_claims, holder.claim_templates) == (held.name, f"{driver}=1")
+    assert (held.node, len(held.devices.split(","))) == ("dra-1", 2)
+    assert set(held.devices.split(",")) < set(offer.devices.split(","))
+    assert (wanted.device_requests, wanted.devices, wanted.reserved_for) == (f"{driver}=2", "", "")
+    assert watching.first(ObjectRecord, kind="ResourceClaimTemplate").device_requests == f"{driver}=2"
+
+
+def test_a_watcher_without_the_right_to_optional_kinds_is_quiet_and_claims_none(
+    control_plane, namespace, restricted, caplog
+):
+    control_plane.grant(namespace, [kind.plural for kind in KINDS if not kind.optional])
+    with Watching(restricted) as watching:
+        watching.await_state("ResourceClaim", "forbidden")
+        watching.await_state("ResourceSlice", "forbidden")
+        watching.await_coverage("Pod", "Event")
+        assert Vitals(60, started=True, watches=watching.stats).obstacles() == []
+    assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
+    assert not {beat.kind for beat in watching.all(Heartbeat)} & {
+        kind.name for kind in KINDS if kind.optional
+    }

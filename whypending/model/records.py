@@ -12,8 +12,10 @@ Collections are packed as text, sorted, so that equal content compares equal:
     affinity     `zone In a|b,gpu Exists;pool In x`: terms by `;` (any), expressions by `,` (all);
                  a field expression has the key `metadata.name`
     conditions   one a line: type, status, reason, RFC 3339 time and message, separated by tabs
+    amounts      pairs of a resource and a plain number: `cpu=0.5,memory=1073741824`. A queue's
+                 resources follow their flavor: `a100:nvidia.com/gpu=8`
 
-A `,` or `=` inside a value of `pairs` is written `%2C` or `%3D`.
+A `,` or `=` inside a key or value of `pairs` is written `%2C` or `%3D`.
 """
 
 from datetime import datetime
@@ -26,6 +28,10 @@ FORMAT_VERSION = 1
 # Keeps the kinds that share a name apart wherever a kind is spelled as one string.
 KARPENTER_POOL = "NodePool.karpenter.sh"
 COREWEAVE_POOL = "NodePool.compute.coreweave.com"
+VOLCANO_GROUP = "PodGroup.scheduling.volcano.sh"
+KAI_GROUP = "PodGroup.scheduling.run.ai"
+COSCHEDULING_GROUP = "PodGroup.scheduling.x-k8s.io"
+KUBERNETES_GROUP = "PodGroup.scheduling.k8s.io"
 AUTOSCALER_STATUS = "AutoscalerStatus"
 ANY_KIND = "*"
 UNKNOWN_CLUSTER = "unknown"
@@ -135,6 +141,13 @@ class PodRecord(_Fact, kw_only=True, tag="pod.v1"):
     exit_code: Count | None = None
     exit_message: str | None = None
     exited_at: Time | None = None
+    # The names of its ResourceClaims. One that is made from a template appears once it exists.
+    resource_claims: str | None = None
+    # Pairs: each ResourceClaimTemplate, and how many claims are made from it.
+    claim_templates: str | None = None
+    # Kubernetes' own gangs: a PodGroup's name, or in 1.35 `workload/group` and any `/replica`.
+    # Other schedulers name the group in `annotations` or `labels`.
+    pod_group: str | None = None
 
 
 class NodeRecord(_Fact, kw_only=True, tag="node.v1"):
@@ -182,7 +195,8 @@ class ObjectRecord(_Fact, kw_only=True, tag="object.v1"):
     queue: str | None = None
     cluster_queue: str | None = None
     flavor: str | None = None
-    # Pairs: a Service's selector, or the node selector of a job's largest GPU pod set.
+    # Pairs: a Service's selector, the node selector of a job's largest GPU pod set, or the labels of
+    # a pool's or a ResourceFlavor's nodes.
     selector: str | None = None
     # DaemonSets (pods), EndpointSlices (endpoints) and CoreWeave's pools (target and current nodes).
     desired: Count | None = None
@@ -190,7 +204,7 @@ class ObjectRecord(_Fact, kw_only=True, tag="object.v1"):
     # Claims on storage.
     phase: str | None = None
     storage_class: str | None = None
-    # NodeClaims and node pools.
+    # NodeClaims and node pools. ResourceClaims and ResourceSlices have a node too.
     node: str | None = None
     provider_id: str | None = None
     instance_type: str | None = None
@@ -199,6 +213,57 @@ class ObjectRecord(_Fact, kw_only=True, tag="object.v1"):
     details: str | None = None
     # One term of an affinity: what a Karpenter pool's template or a NodeClaim allows of a node's labels.
     requirements: str | None = None
+    # Karpenter's pools and NodeClaims. The class is `Kind/name`.
+    startup_taints: str | None = None
+    node_class: str | None = None
+    weight: Count | None = None
+    # Whether a pool may grow for a waiting pod.
+    autoscaling: bool | None = None
+    # CoreWeave's pools. Queued nodes wait for a machine, and booting ones have theirs.
+    min_nodes: Count | None = None
+    max_nodes: Count | None = None
+    queued_nodes: Count | None = None
+    booting_nodes: Count | None = None
+    # Amounts: a Karpenter pool's limits or a ClusterQueue's nominal quota, and what counts against them.
+    limits: str | None = None
+    usage: str | None = None
+    borrowing_limits: str | None = None
+    # Amounts: what a NodeClaim or a PodGroup needs at least, and what a NodeClaim's machine has.
+    requests: str | None = None
+    capacity: str | None = None
+    allocatable: str | None = None
+    # Kueue's queues, and the tolerations that a ResourceFlavor gives to pods.
+    queueing_strategy: str | None = None
+    stop_policy: str | None = None
+    cohort: str | None = None
+    tolerations: str | None = None
+    # Workloads and PodGroups. A Workload that is not active is `suspended`.
+    priority_class: str | None = None
+    requeue_count: Count | None = None
+    # When the back-off ends: the one time of a record that may lie ahead.
+    requeue_at: Time | None = None
+    # Pairs: each reason for which a Workload was evicted, and how often.
+    evictions: str | None = None
+    # PodGroups. KAI gives a condition for each of its reasons.
+    min_pods: Count | None = None
+    group_conditions: str | None = None
+    # Jobs of every kind and Workloads: as for a pod, in total over all pod sets.
+    claim_templates: str | None = None
+    # ResourceClaims and their templates: `class=2,other=all|fallback=1`, with alternatives in order of
+    # preference, and the selectors' expressions, one a line.
+    device_requests: str | None = None
+    device_selectors: str | None = None
+    # What a claim was allocated or a ResourceSlice offers: `driver/pool/device`, separated by commas.
+    devices: str | None = None
+    # The uids of the pods that use a claim, separated by commas.
+    reserved_for: str | None = None
+    # ResourceSlices. Pairs count the devices of each `type` and `productName`. Only the slices of
+    # a device pool's highest generation count, once there are `pool_slices` of them.
+    driver: str | None = None
+    device_types: str | None = None
+    device_models: str | None = None
+    pool_generation: Bytes | None = None
+    pool_slices: Count | None = None
 
 
 class GroupRecord(_Fact, kw_only=True, tag="group.v1"):
@@ -219,6 +284,14 @@ class GroupRecord(_Fact, kw_only=True, tag="group.v1"):
     long_unregistered: Count | None = None
     error_code: str | None = None
     error_message: str | None = None
+    unready: Count | None = None
+    health_changed_at: Time | None = None
+    # The rest is for the whole cluster. A status that names this many groups at one time names them all.
+    node_groups: Count | None = None
+    message: str | None = None
+    # The watcher sends this record again, changed or not, whenever the status's own time has moved on
+    # by this much. Only then does a silence under its heartbeats show that the autoscaler has stopped.
+    repeat_seconds: Count | None = None
 
 
 class Heartbeat(_Record, kw_only=True, tag="heartbeat.v1"):

@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 import msgspec
 
 from whypending.ingest.decoding import decode_object
-from whypending.ingest.kinds import KINDS, find_kind
+from whypending.model.kinds import KINDS, find_kind
 from whypending.model.records import (
     AUTOSCALER_STATUS,
     COREWEAVE_POOL,
@@ -58,7 +58,9 @@ class Watcher:
         self._events = iter(events)
         self._next = next(self._events, None)
         self._kinds = [
-            kind.name for kind in KINDS if _ONLY_ON.get(kind.name, cluster.provider) == cluster.provider
+            kind.name
+            for kind in KINDS
+            if not kind.optional and _ONLY_ON.get(kind.name, cluster.provider) == cluster.provider
         ]
         self._beat = min(max(fleet.duration / 32, timedelta(minutes=30)), timedelta(days=2))
         self._has_gaps = any(gap.cluster == cluster.name for gap in fleet.gaps)

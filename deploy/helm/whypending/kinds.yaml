@@ -1,4 +1,4 @@
-# What a watcher reads, from which every role is made. A test holds this to `KINDS` in ingest/kinds.py.
+# What a watcher reads, from which every role is made. A test holds this to `KINDS` in whypending/model/kinds.py.
 - {group: "", resource: events}
 - {group: "", resource: pods}
 - {group: "", resource: nodes, clusterScoped: true}
@@ -10,10 +10,19 @@
 - {group: kueue.x-k8s.io, resource: workloads}
 - {group: kueue.x-k8s.io, resource: localqueues}
 - {group: kueue.x-k8s.io, resource: clusterqueues, clusterScoped: true}
+- {group: kueue.x-k8s.io, resource: resourceflavors, clusterScoped: true}
+- {group: kueue.x-k8s.io, resource: workloadpriorityclasses, clusterScoped: true}
+- {group: scheduling.volcano.sh, resource: podgroups}
+- {group: scheduling.run.ai, resource: podgroups}
+- {group: scheduling.x-k8s.io, resource: podgroups}
+- {group: scheduling.k8s.io, resource: podgroups}
 - {group: autoscaling.x-k8s.io, resource: provisioningrequests}
 - {group: karpenter.sh, resource: nodeclaims, clusterScoped: true}
 - {group: karpenter.sh, resource: nodepools, clusterScoped: true}
 - {group: compute.coreweave.com, resource: nodepools, clusterScoped: true}
+- {group: resource.k8s.io, resource: resourceclaims}
+- {group: resource.k8s.io, resource: resourceclaimtemplates}
+- {group: resource.k8s.io, resource: resourceslices, clusterScoped: true}
 - {group: apps, resource: daemonsets}
 - {group: "", resource: persistentvolumeclaims}
 - {group: storage.k8s.io, resource: storageclasses, clusterScoped: true}

@@ -11,12 +11,12 @@ from typing import Any
 import msgspec
 
 from whypending.ingest.decoding.events import content_key, subject_kind
-from whypending.ingest.kinds import KINDS
 from whypending.ingest.readers.exports.csv_rows import Rows
 from whypending.ingest.readers.reading import Reading
 from whypending.ingest.readers.times import TIME, AmbiguousDateError, date_order, parse_time
 from whypending.ingest.redaction import redact_message
 from whypending.model.errors import InputError
+from whypending.model.kinds import KINDS
 from whypending.model.records import EventRecord, Record
 
 _COLUMNS = {

@@ -12,10 +12,10 @@ import msgspec
 
 from whypending.ingest.decoding.events import event_key
 from whypending.ingest.decoding.shapes import Int32, Shape, Time
-from whypending.ingest.kinds import AUTOSCALER_CONFIG_MAP
 from whypending.ingest.readers.members import members_of, value_of
 from whypending.ingest.readers.reading import Now, Reading
 from whypending.ingest.redaction import redact_message
+from whypending.model.kinds import AUTOSCALER_CONFIG_MAP
 from whypending.model.records import EventRecord, Record
 
 _TIMED_OUT = "scale.up.error.waiting.for.instances.timeout"

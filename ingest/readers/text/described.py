@@ -7,13 +7,13 @@ import msgspec
 
 from whypending.ingest.decoding import decode_object
 from whypending.ingest.decoding.shapes import natural_key
-from whypending.ingest.kinds import BY_NAME, find_kind
 from whypending.ingest.readers.text import described_pods
 from whypending.ingest.readers.text.described_pods import Json
 from whypending.ingest.readers.text.drafts import Draft
 from whypending.ingest.readers.text.fragments import salvage
 from whypending.ingest.readers.text.sections import Description, integer, is_quantity, moment, parse_field
 from whypending.ingest.readers.text.subjects import NAME, Subject, is_namespaced
+from whypending.model.kinds import BY_NAME, KINDS, find_kind
 from whypending.model.records import NodeRecord, ObjectRecord, PodRecord, Record
 
 # The first kind with one of its keys present. `describe` does not print the kind of built-in objects.
@@ -34,6 +34,15 @@ _TELLING_KEYS = (
         ("Node", "Priority", "Containers", "Init Containers", "QoS Class", "Node-Selectors", "Tolerations"),
     ),
 )
+# Their descriptions are read for messages alone, since what is kept of them is nested too deeply.
+_NOT_READ = {kind.kind for kind in KINDS if kind.optional}
+# What a description can say of an object. The rest would be the decoder's defaults.
+_SAID = (
+    "cluster kind uid name namespace created_at deleted labels owner_kind owner_name owner_uid conditions "
+    "suspended pods gpus priority queue selector desired ready phase storage_class node provider_id "
+    "instance_type details"
+)
+_UNSAID = set(ObjectRecord.__struct_fields__) - set(_SAID.split())
 _TAINT = re.compile(r"([\w./-]++)(?:=([^\s:]*+))?:(NoSchedule|PreferNoSchedule|NoExecute)")
 # `describe` prints times as `Tue, 17 Nov 2026 10:00:00 +0100`.
 _TIME = r"\w{3}, \d\d \w{3} \d{4} [\d:]{8} [+-]\d{4}"
@@ -45,6 +54,8 @@ _CONDITION_KEYS = {"Message": "message", "Reason": "reason", "Status": "status",
 
 def kind_of(description: Description) -> str | None:
     if stated := description.word("Kind"):
+        if stated in _NOT_READ:
+            return stated
         known = find_kind(stated, description.word("API Version"))
         if known:
             return known.name
@@ -67,7 +78,7 @@ def read_description(description: Description, asked: Subject, cluster: str) -> 
     subject = Subject(kind, namespace, name)
     if (
         kind not in BY_NAME
-        or kind == "Event"
+        or kind in ("Event", *_NOT_READ)
         or (name is None and kind != "Pod")
         or not _says_enough(description)
     ):
@@ -113,7 +124,8 @@ def _forget_unsaid(record: Record, description: Description) -> None:
         record.conditions = record.conditions if "Conditions" in description else None
     elif isinstance(record, ObjectRecord):
         record.conditions = record.conditions or None
-        record.taints = None
+        for name in _UNSAID:
+            setattr(record, name, None)
         if record.kind != "Service":
             record.selector = record.selector or None
         if "Suspend" not in description:

@@ -185,7 +185,7 @@ def pod(description: Description) -> Json:
 
 def forget_unsaid(record: PodRecord, description: Description) -> None:
     """In JSON an absent field is empty. In a description it may be cut off, or never printed."""
-    record.affinity = None
+    record.affinity = record.resource_claims = record.claim_templates = record.pod_group = None
     record.topology_rules = record.topology_rules or None
     if not description.is_whole("Node-Selectors"):
         record.selector = None

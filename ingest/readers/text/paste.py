@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from whypending.ingest.decoding.events import CONTAINER_LOG
-from whypending.ingest.kinds import AUTOSCALER_CONFIG_MAP
 from whypending.ingest.readers import limits
 from whypending.ingest.readers.jsons import START_MISSING
 from whypending.ingest.readers.presence import Object
@@ -20,6 +19,7 @@ from whypending.ingest.readers.text.pod_lists import parse_pod_row
 from whypending.ingest.readers.text.splitting import clean_lines
 from whypending.ingest.readers.text.subjects import Command, Subject, parse_command
 from whypending.ingest.readers.times import TIME, parse_age
+from whypending.model.kinds import AUTOSCALER_CONFIG_MAP
 from whypending.model.records import PodRecord, Record, Rejected
 
 _RULE = re.compile(r"[\s:=+|_*\u2012-\u2015\u2500-\u257f-]*$")

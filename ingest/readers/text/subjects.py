@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from whypending.ingest.decoding.events import subject_kind
-from whypending.ingest.kinds import BY_NAME, KINDS
+from whypending.model.kinds import BY_NAME, KINDS
 
 
 class Subject(NamedTuple):

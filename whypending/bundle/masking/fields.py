@@ -5,8 +5,9 @@ from collections.abc import Callable, Mapping
 
 from whypending.bundle.masking import public_names
 from whypending.bundle.masking.names import NameMask
+from whypending.model.kinds import BY_NAME
 
-_PROSE = re.compile(r"(?:\w+_)?(?:message|reason)|conditions|component|error_code")
+_PROSE = re.compile(r"(?:\w+_)?(?:message|reason|conditions)|component|error_code")
 _AMOUNT = re.compile(r"[0-9]+(?:\.[0-9]+)?(?:[mkKMGTPE]i?)?")
 _EXPRESSION = re.compile(r"([^ =]+) (In|NotIn|Exists|DoesNotExist|Gt|Lt)( .*|)", re.DOTALL)
 _RULES = ("affinity", "anti-affinity", "spread")
@@ -52,11 +53,45 @@ def _topology_rules(packed: str, names: NameMask) -> str:
 def _resource(pair: str, names: NameMask) -> str:
     key, sign, amount = pair.partition("=")
     key = key if key in _BASIC_RESOURCES else names.mask(key)
-    return key + sign + (amount if _AMOUNT.fullmatch(amount) else names.mask(amount))
+    return key + sign + _number(amount, names)
+
+
+def _number(text: str, names: NameMask) -> str:
+    return text if _AMOUNT.fullmatch(text) else names.mask(text)
 
 
 def _resources(packed: str, names: NameMask) -> str:
     return ",".join(_resource(pair, names) for pair in packed.split(","))
+
+
+def _amounts(packed: str, names: NameMask) -> str:
+    """A queue's resources follow their flavor."""
+    pairs = (pair.rpartition(":") for pair in packed.split(","))
+    return ",".join(names.mask(flavor) + colon + _resource(pair, names) for flavor, colon, pair in pairs)
+
+
+def _device_requests(packed: str, names: NameMask) -> str:
+    def masked(demand: str) -> str:
+        return f"{names.mask(demand[:-4])}=all" if demand.endswith("=all") else _resource(demand, names)
+
+    return re.sub(r"[^,|]+", lambda demand: masked(demand[0]), packed)
+
+
+def _devices(packed: str, names: NameMask) -> str:
+    """Part by part, or a node's name after a driver's would pass for a public key."""
+    return re.sub(r"[^,/]+", lambda part: names.mask(part[0]), packed)
+
+
+def _node_class(text: str, names: NameMask) -> str:
+    kind, slash, name = text.rpartition("/")
+    return names.mask_unknown_words(kind) + slash + names.mask(name)
+
+
+def _upstream_counts(packed: str, names: NameMask) -> str:
+    pairs = (pair.partition("=") for pair in packed.split(","))
+    return ",".join(
+        names.mask_unknown_words(key) + sign + _number(count, names) for key, sign, count in pairs
+    )
 
 
 def _detail(pair: str, names: NameMask) -> str:
@@ -82,6 +117,10 @@ def _host_ports(packed: str, names: NameMask) -> str:
     )
 
 
+def _kind(text: str, names: NameMask) -> str:
+    return text if text in BY_NAME else names.mask_unknown_words(text)
+
+
 def _upstream(text: str, names: NameMask) -> str:
     return names.mask_unknown_words(text)
 
@@ -89,9 +128,16 @@ def _upstream(text: str, names: NameMask) -> str:
 _PACKED_OR_UPSTREAM: Mapping[str, Callable[[str, NameMask], str]] = {
     **dict.fromkeys(("labels", "annotations", "selector", "affinity", "requirements"), _requirements),
     "topology_rules": _topology_rules,
-    "resources": _resources,
+    **dict.fromkeys(("resources", "claim_templates"), _resources),
+    **dict.fromkeys(("limits", "borrowing_limits", "usage", "requests", "capacity", "allocatable"), _amounts),
+    **dict.fromkeys(("evictions", "device_types", "device_models"), _upstream_counts),
+    "device_requests": _device_requests,
+    "devices": _devices,
+    "node_class": _node_class,
+    "kind": _kind,
     "details": _details,
     "host_ports": _host_ports,
-    **dict.fromkeys(("kind", "owner_kind", "phase", "health", "scale_up_status", "provider"), _upstream),
+    **dict.fromkeys(("owner_kind", "phase", "health", "scale_up_status", "provider"), _upstream),
     **dict.fromkeys(("instance_type", "node_image", "kubelet_version"), _upstream),
+    **dict.fromkeys(("queueing_strategy", "stop_policy"), _upstream),
 }

@@ -98,16 +98,16 @@ _TECHNICAL = """
 addonmanager alb allreduce amazon ami apiserver apps apt arn asg az bash bin bios bottlerocket ca calico cdi
 cgroup cidr cilium cli cmd cni configmap containerd coredns coreweave cos cr crd cri crio cron cronjob csi csr
 ctx cublas cuda cudnn curl cw daemonset dcgm desc dev dhcp dir disk dmesg dns docker dpkg dra dws ebs ecc efs
-elb emerald eni env eof etcd etcdserver eth ext fargate fd fieldpath filestore flex fs fsck func gb gc gcp gcs
-gen2 genoa gib gid google googleapi googleapis gpg grpc hbm hdd hostpath hpa iam ib icelake imds infiniband
-inode ipam iptables ipv4 ipv6 istio jobset json kai karpenter kb kops kube kubeadm kubeconfig kubectl kubeflow
-kubelet kubernetes kueue lb leaderworkerset lib lts lun mb mem mib microsoft mnt modprobe mpi mps ms msg mtu
-nameserver nap nat nccl neuroncore neurondevice nfs nic nodeadm nodeclaim nodeclass nodepool npd ns numa nvme
-nvml nvrm oauth oci oidc oom opt os pci pd pdb pid pkg pleg podgroup podset postfilter prebind prefilter proc
-pv pvc py python pytorch rapids ray raycluster rbac rc ref replicaset replicatedjob ro rpc runc rw rwo sbin
-sdk selinux serviceaccount sh shm sig sigkill sigs sigsegv sigterm smi smt src ssd ssh ssl statefulset std
-stderr stdin stdout sts svc sys syscall sysctl systemd tls tmp tmpfs torch ttl ubuntu uid unix uri url usr utc
-util uuid var vastdata vcpu vm vnet vpc x509 x86 xfs xid yaml
+elb emerald eni env eof etcd etcdserver eth ext fargate fd fieldpath fifo filestore flex fs fsck func gb gc
+gcp gcs gen2 genoa gib gid google googleapi googleapis gpg grpc hbm hdd hostpath hpa iam ib icelake imds
+infiniband inode inqueue ipam iptables ipv4 ipv6 istio jobset json kai karpenter kb kops kube kubeadm
+kubeconfig kubectl kubeflow kubelet kubernetes kueue lb leaderworkerset lib lts lun mb mem mib microsoft mnt
+modprobe mpi mps ms msg mtu nameserver nap nat nccl neuroncore neurondevice nfs nic nodeadm nodeclaim
+nodeclass nodepool npd ns numa nvme nvml nvrm oauth oci oidc oom opt os pci pd pdb pid pkg pleg podgroup
+podset postfilter prebind prefilter proc pv pvc py python pytorch rapids ray raycluster rbac rc ref replicaset
+replicatedjob ro rpc runc rw rwo sbin sdk selinux serviceaccount sh shm sig sigkill sigs sigsegv sigterm smi
+smt src ssd ssh ssl statefulset std stderr stdin stdout sts svc sys syscall sysctl systemd tls tmp tmpfs torch
+ttl ubuntu uid unix uri url usr utc util uuid var vastdata vcpu vfio vm vnet vpc x509 x86 xfs xid yaml
 """
 # Any other compound in lower case is taken for a name.
 _COMPOUNDS = """

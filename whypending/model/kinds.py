@@ -1,0 +1,93 @@
+"""The kinds that are watched and read, and what every part of the program needs to know of each."""
+
+from typing import NamedTuple
+
+from whypending.model.records import (
+    AUTOSCALER_STATUS,
+    COREWEAVE_POOL,
+    COSCHEDULING_GROUP,
+    KAI_GROUP,
+    KARPENTER_POOL,
+    KUBERNETES_GROUP,
+    VOLCANO_GROUP,
+)
+
+AUTOSCALER_CONFIG_MAP = "cluster-autoscaler-status"
+
+_KUEUE, _DRA = "kueue.x-k8s.io", "resource.k8s.io"
+
+
+class Kind(NamedTuple):
+    """A resource of the API server. Its version is discovered."""
+
+    # How records, heartbeats and listings spell it. What follows a dot tells apart kinds of one name.
+    name: str
+    # Empty for the core group.
+    group: str
+    plural: str
+    namespaced: bool = True
+    # Its events are read together with it, for as long as it lives, and not a day at a time.
+    # This decides the subject under which they are stored, so changing it takes a migration.
+    followed: bool = False
+    # The time for which it exists is counted as waiting, so it ends when it was last seen.
+    can_wait: bool = False
+    is_job: bool = False
+    # Watched only if the settings ask for it.
+    opt_in: bool = False
+    # Recorded, but no finding rests on it. A watcher that may not read it logs no warning.
+    optional: bool = False
+    # Set where only the ConfigMap of this name is wanted.
+    object_name: str | None = None
+
+    @property
+    def kind(self) -> str:
+        """How the API server spells it."""
+        return "ConfigMap" if self.object_name else self.name.partition(".")[0]
+
+
+KINDS: tuple[Kind, ...] = (
+    Kind("Event", "", "events"),
+    Kind("Pod", "", "pods", can_wait=True),
+    Kind("Node", "", "nodes", namespaced=False, followed=True),
+    Kind(AUTOSCALER_STATUS, "", "configmaps", object_name=AUTOSCALER_CONFIG_MAP),
+    Kind("Job", "batch", "jobs", followed=True, can_wait=True, is_job=True),
+    Kind("JobSet", "jobset.x-k8s.io", "jobsets", followed=True, can_wait=True, is_job=True),
+    Kind("MPIJob", "kubeflow.org", "mpijobs", followed=True, can_wait=True, is_job=True),
+    Kind("RayCluster", "ray.io", "rayclusters"),
+    Kind("Workload", _KUEUE, "workloads", followed=True, can_wait=True),
+    Kind("LocalQueue", _KUEUE, "localqueues"),
+    Kind("ClusterQueue", _KUEUE, "clusterqueues", namespaced=False),
+    Kind("ResourceFlavor", _KUEUE, "resourceflavors", namespaced=False, optional=True),
+    Kind("WorkloadPriorityClass", _KUEUE, "workloadpriorityclasses", namespaced=False, optional=True),
+    Kind(VOLCANO_GROUP, "scheduling.volcano.sh", "podgroups", optional=True),
+    Kind(KAI_GROUP, "scheduling.run.ai", "podgroups", optional=True),
+    Kind(COSCHEDULING_GROUP, "scheduling.x-k8s.io", "podgroups", optional=True),
+    Kind(KUBERNETES_GROUP, "scheduling.k8s.io", "podgroups", optional=True),
+    Kind("ProvisioningRequest", "autoscaling.x-k8s.io", "provisioningrequests", followed=True),
+    Kind("NodeClaim", "karpenter.sh", "nodeclaims", namespaced=False, followed=True),
+    Kind(KARPENTER_POOL, "karpenter.sh", "nodepools", namespaced=False, followed=True),
+    Kind(COREWEAVE_POOL, "compute.coreweave.com", "nodepools", namespaced=False, followed=True),
+    Kind("ResourceClaim", _DRA, "resourceclaims", optional=True),
+    Kind("ResourceClaimTemplate", _DRA, "resourceclaimtemplates", optional=True),
+    Kind("ResourceSlice", _DRA, "resourceslices", namespaced=False, optional=True),
+    Kind("DaemonSet", "apps", "daemonsets"),
+    Kind("PersistentVolumeClaim", "", "persistentvolumeclaims", followed=True),
+    Kind("StorageClass", "storage.k8s.io", "storageclasses", namespaced=False),
+    Kind("ResourceQuota", "", "resourcequotas"),
+    Kind("Namespace", "", "namespaces", namespaced=False),
+    Kind("Service", "", "services", opt_in=True),
+    Kind("EndpointSlice", "discovery.k8s.io", "endpointslices", opt_in=True),
+)
+
+BY_NAME: dict[str, Kind] = {kind.name: kind for kind in KINDS}
+
+_BY_GROUP = {(kind.kind, kind.group): kind for kind in KINDS} | {("Event", "events.k8s.io"): BY_NAME["Event"]}
+# No scheduler's PodGroup is a better guess than another's.
+_BY_KIND = {kind.kind: kind for kind in reversed(KINDS) if kind.kind != "PodGroup"}
+
+
+def find_kind(kind: str, api_version: str | None) -> Kind | None:
+    """The watched kind of an object, if any. Without an `apiVersion`, the first of that name."""
+    if not api_version:
+        return _BY_KIND.get(kind)
+    return _BY_GROUP.get((kind, api_version.rpartition("/")[0]))
