@@ -1,6 +1,5 @@
 """The real commands as separate processes, and what they use."""
 
-import json
 import os
 import re
 import socket
@@ -16,7 +15,7 @@ from typing import Any
 
 import duckdb
 
-from benchmarks.bench import require
+from benchmarks.bench import ROOT, require
 from benchmarks.stopwatch import LIMIT_BYTES
 from benchmarks.versions import TODAY, Version
 from whypending.simulate import TEAM_LABEL
@@ -26,6 +25,7 @@ WHYPENDING = (sys.executable, "-P", "-m", "whypending")
 STORE = "whypending.duckdb"
 
 _HERE = Path(__file__).parent
+_WRITING = (sys.executable, "-P", "-m", "benchmarks.writing")
 _PATIENCE_SECONDS = 600
 
 
@@ -51,7 +51,7 @@ def _environment(version: Version, **settings: object) -> dict[str, str]:
             if not name.startswith(("WHYPENDING_", "KUBERNETES_"))
         }
         | {f"WHYPENDING_{name.upper()}": str(value) for name, value in own.items()}
-        | {"KUBECONFIG": os.devnull, "PYTHONPATH": str(version.tree)}
+        | {"KUBECONFIG": os.devnull, "PYTHONPATH": f"{version.tree}{os.pathsep}{ROOT}"}
     )
 
 
@@ -72,15 +72,33 @@ def baseline(name: str, *arguments: object, cwd: Path) -> Finished:
     return timed(sys.executable, "-P", _HERE / "baselines.py", name, *arguments, cwd=cwd)
 
 
-def writer(name: str, *arguments: object, cwd: Path, version: Version) -> Any:
-    """What a function of writing.py returns."""
-    run = timed(sys.executable, "-P", _HERE / "writing.py", name, *arguments, cwd=cwd, version=version)
-    return json.loads(run.output)
+def writer(name: str, *arguments: object, cwd: Path, version: Version) -> None:
+    """A function of writing.py."""
+    timed(*_WRITING, name, *arguments, cwd=cwd, version=version)
 
 
-def first_row(folder: Path, query: str) -> tuple[Any, ...]:
+@contextmanager
+def live_writer(cwd: Path, version: Version) -> Iterator[Callable[[Path], tuple[float, int]]]:
+    """A function that applies a file as one batch, and returns its CPU seconds and SQL statements."""
+    command, environment, pipe = [*_WRITING, "apply"], _environment(version), subprocess.PIPE
+    with subprocess.Popen(command, cwd=cwd, env=environment, stdin=pipe, stdout=pipe, text=True) as child:
+
+        def apply(file: Path) -> tuple[float, int]:
+            assert child.stdin and child.stdout
+            print(file, file=child.stdin, flush=True)
+            answer = child.stdout.readline().split()
+            require(answer, f"a batch failed on {version.name}")
+            return float(answer[0]), int(answer[1])
+
+        yield apply
+
+
+def first_row(db: Path, query: str) -> tuple[Any, ...]:
     """Asked of DuckDB itself, which reads every version's store as it is."""
-    with duckdb.connect(folder / STORE, read_only=True) as connection:
+    with duckdb.connect() as connection:
+        connection.execute(
+            "ATTACH '{}' AS store (TYPE duckdb, READ_ONLY); USE store".format(str(db).replace("'", "''"))
+        )
         return connection.execute(query).fetchall()[0]
 
 

@@ -9,7 +9,7 @@ import random
 import re
 from collections.abc import Iterable, Iterator
 from datetime import date, timedelta
-from itertools import chain, count, islice
+from itertools import accumulate, chain, count, islice
 from pathlib import Path
 from typing import Literal
 from uuid import UUID
@@ -58,6 +58,14 @@ class Day(msgspec.Struct):
         parts = [b""] * (2 * len(self.text) - 1)
         parts[::2], parts[1::2] = self.text, [words[slot] for slot in self.slots]
         return b"".join(parts).splitlines(keepends=True)
+
+    def beginning(self, lines: int) -> "Day":
+        """Its first lines, which are quicker to copy."""
+        ended = accumulate(piece.count(b"\n") for piece in self.text)
+        last = next((number for number, total in enumerate(ended) if total >= lines), len(self.slots))
+        slots, tail = self.slots[:last], self.text[last].rpartition(b"\n")[0] + b"\n"
+        # Words are numbered in the order of their first use.
+        return Day([*self.text[:last], tail], slots, self.words[: max(slots, default=-1) + 1])
 
 
 def fleet_of(bench: Bench) -> Fleet:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from benchmarks import shapes
 from benchmarks.bench import Bench, require
-from benchmarks.processes import WHYPENDING, Finished, TooLargeError, first_row, timed
+from benchmarks.processes import STORE, WHYPENDING, Finished, TooLargeError, first_row, timed
 from benchmarks.rows import Amount, Row, compared, figure
 
 Shape = Callable[[int], Iterable[shapes.Fields]]
@@ -16,7 +16,7 @@ def tenfold(bench: Bench, shape: Shape, count: int, things: str, concluded: str)
     def imported(size: int) -> Finished:
         folder = bench.folder()
         run = timed(*WHYPENDING, "import", shapes.write(shape(size), folder / "shape.jsonl"), cwd=folder)
-        (found,) = first_row(folder, concluded)
+        (found,) = first_row(folder / STORE, concluded)
         require(found == size, f"{found} of {size} {things} reached the tables")
         return run
 

@@ -1,16 +1,15 @@
 """A script that drives the writer of whichever version is on PYTHONPATH, on the store in this folder."""
 
-import json
 import sys
 import time
 from importlib import import_module
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import duckdb
 
 import whypending
+from benchmarks import growing
 from whypending.ingest.codec import decode_records
 from whypending.model.records import Record
 from whypending.model.settings import AnalysisSettings, Settings
@@ -22,33 +21,30 @@ def load(analyzer: Any, *files: str) -> None:
         analyzer.load([_records(file)])
 
 
-def upkeep(analyzer: Any) -> None:
-    while analyzer.upkeep():
-        pass
+def grow(analyzer: Any, days: str, fleets: str, lasting_only: str) -> None:
+    analyzer.connection.execute("SET memory_limit = '2GB'")
+    growing.grow(analyzer.connection, int(days), int(fleets), lasting_only=lasting_only == "1")
+    _upkeep(analyzer)
 
 
-def apply(analyzer: Any, first: str, second: str, *files: str) -> dict[str, object]:
-    """Each file is one live batch. The first warms up, the second's SQL is counted, the rest are timed."""
-    upkeep(analyzer)
-    analyzer.apply(_records(first))
-    statements = _count_statements(analyzer, _records(second))
-    seconds = []
-    for records in map(_records, files):
+def apply(analyzer: Any) -> None:
+    """Each line of input names a file that is one live batch, and is answered with what that cost."""
+    _upkeep(analyzer)
+    kind, asked = duckdb.DuckDBPyConnection, list[str]()
+    for name in ("execute", "sql"):
+        setattr(kind, name, _counted(getattr(kind, name), asked))
+    for line in sys.stdin:
+        records = _records(line.rstrip("\n"))
+        asked.clear()
         started = time.process_time()
         analyzer.apply(records)
-        seconds.append(time.process_time() - started)
-    outcomes = analyzer.connection.execute("SELECT outcome, count(*) FROM pod_waits GROUP BY ALL").fetchall()
-    return {"cpu_seconds": seconds, "statements": statements, "outcomes": dict(outcomes)}
+        seconds = time.process_time() - started
+        print(seconds, sum(len(duckdb.extract_statements(sql)) for sql in tuple(asked)), flush=True)
 
 
-def _count_statements(analyzer: Any, records: list[Record]) -> int:
-    kind = duckdb.DuckDBPyConnection
-    with (
-        patch.object(kind, "execute", _counted(kind.execute, asked := [])),
-        patch.object(kind, "sql", _counted(kind.sql, asked)),
-    ):
-        analyzer.apply(records)
-    return sum(len(duckdb.extract_statements(sql)) for sql in asked)
+def _upkeep(analyzer: Any) -> None:
+    while analyzer.upkeep():
+        pass
 
 
 def _counted(method: Any, asked: list[str]) -> Any:
@@ -71,4 +67,4 @@ def _open() -> Any:
 
 if __name__ == "__main__":
     with _open() as opened:
-        print(json.dumps(globals()[sys.argv[1]](opened, *sys.argv[2:])))
+        globals()[sys.argv[1]](opened, *sys.argv[2:])

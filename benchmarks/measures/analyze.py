@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing
-from pathlib import Path
 from statistics import median
 
 from kafka import KafkaProducer
 
-from benchmarks import streams
+from benchmarks import streams, versions
 from benchmarks.bench import Bench, require
-from benchmarks.processes import WHYPENDING, Finished, baseline, first_row, timed
+from benchmarks.processes import STORE, WHYPENDING, Finished, baseline, first_row, timed
 from benchmarks.rows import Amount, Row, compared, figure
+from benchmarks.versions import Version
 from whypending.ingest.kafka import KafkaSink
 from whypending.model.records import PodRecord
 from whypending.model.settings import KafkaSettings
@@ -19,33 +19,28 @@ _CHUNK = 10_000
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    lines = list(streams.stream(bench, "records", bench.size(400_000, least=2000)))
+    lines = list(streams.stream(bench, "records", bench.large(400_000, least=2000)))
     broker = bench.broker.address
     blocks, singles = (KafkaSettings(brokers=broker, topic=bench.broker.new_topic_name()) for _ in range(2))
     pods = _send_blocks(blocks, lines)
     _send_singly(singles, lines)
 
-    turns = [
-        (
-            _drain(blocks, pods, bench.folder()),
-            baseline("consume", broker, singles.topic, len(lines), cwd=bench.folder()),
-        )
-        for _ in range(bench.size(3))
-    ]
-    seconds = (median(run.seconds for run in runs) for runs in zip(*turns, strict=True))
-    rates = (Amount(len(lines) / each, "records/s") for each in seconds)
+    turns = [[_drain(bench, blocks, pods, each) for each in versions.both(bench)] for _ in range(bench.turns)]
+    seconds = (median(run.seconds for run in own) for own in zip(*turns, strict=True))
+    rates = [Amount(len(lines) / each, "records/s") for each in seconds]
     what = f"`analyze` on a backlog of {len(lines):,} records, median of {len(turns)}"
-    yield compared(what, *rates, "kafka-python and `json.loads`", "at least", 1)
-    peak = max(ours.peak_mb for ours, _ in turns)
-    yield figure("the analyzer's peak memory meanwhile", Amount(peak, "MB"), under=1000)
+    yield versions.against_release(what, rates, "at least", 1)
+    bare = baseline("consume", broker, singles.topic, len(lines), cwd=bench.folder())
+    bare_rate = Amount(len(lines) / bare.seconds, "records/s")
+    yield compared("the same", rates[0], bare_rate, "kafka-python and `json.loads`", "at least", 1)
+    yield figure("its peak memory", Amount(max(ours.peak_mb for ours, *_ in turns), "MB"), under=1000)
 
 
-def _drain(kafka: KafkaSettings, pods: int, folder: Path) -> Finished:
-    run = timed(
-        *WHYPENDING, "analyze", "--kafka", kafka.brokers, "--topic", kafka.topic, "--until-idle", cwd=folder
-    )
-    (stored,) = first_row(folder, "SELECT count(*) FROM pod_waits")
-    require(stored >= pods, f"only {stored} of {pods} pods reached the tables")
+def _drain(bench: Bench, kafka: KafkaSettings, pods: int, version: Version) -> Finished:
+    folder, source = bench.folder(), ("--kafka", kafka.brokers, "--topic", kafka.topic)
+    run = timed(*WHYPENDING, "analyze", *source, "--until-idle", cwd=folder, version=version)
+    (stored,) = first_row(folder / STORE, "SELECT count(*) FROM pod_waits")
+    require(stored >= pods, f"only {stored} of {pods} pods reached the tables of {version.name}")
     return run
 
 

@@ -1,21 +1,20 @@
 """A live batch with one healthy pod: the cost that a running analyzer pays every second."""
 
-import shutil
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean
 
 from benchmarks import shapes, versions
 from benchmarks.bench import Bench, require
-from benchmarks.processes import writer
+from benchmarks.processes import STORE, first_row, live_writer, writer
 from benchmarks.rows import Amount, Row
 from benchmarks.versions import Version
 
 DAYS = 10
 _APART_SECONDS = 10
-# Before the timed ones: one batch warms up, and one has its statements counted.
-_UNTIMED = 2
+_WARM_UP = 2
 
 
 @dataclass(frozen=True)
@@ -33,32 +32,34 @@ def measure(bench: Bench) -> Iterator[Row]:
 
 
 def costs(bench: Bench, cases: list[tuple[Version, int]]) -> list[Cost]:
-    """For each version and number of pods that have long been waiting. The cases take turns."""
-    folder, start = bench.folder(), DAYS * shapes.DAY_SECONDS
+    """For each version and number of pods that have long been waiting. They take each batch in turn."""
+    folder, start, timed = bench.folder(), DAYS * shapes.DAY_SECONDS, bench.size(10 * bench.turns, least=3)
     files = [
         shapes.write(shapes.healthy(since, since + _APART_SECONDS), folder / f"{since}.jsonl")
-        for since in range(
-            start, start + (_UNTIMED + bench.size(12, least=3)) * _APART_SECONDS, _APART_SECONDS
-        )
+        for since in range(start, start + (_WARM_UP + timed) * _APART_SECONDS, _APART_SECONDS)
     ]
-    seconds: dict[tuple[Version, int], list[float]] = {case: [] for case in cases}
-    statements = {}
-    for version, waiting in cases * bench.turns:
-        copy = shutil.copytree(bench.once(_store, version, waiting), bench.folder(), dirs_exist_ok=True)
-        done = writer("apply", *files, cwd=copy, version=version)
-        outcomes = done["outcomes"]
-        is_whole = outcomes.get("pending", 0) == waiting and sum(outcomes.values()) == waiting + len(files)
-        require(is_whole, f"{len(files)} healthy pods beside {waiting} that wait gave {outcomes}")
-        seconds[version, waiting] += done["cpu_seconds"]
-        statements[version, waiting] = done["statements"]
+    stores = [_store(bench, *case) for case in cases]
+    with ExitStack() as stack:
+        writers = [
+            stack.enter_context(live_writer(store, version))
+            for store, (version, _) in zip(stores, cases, strict=True)
+        ]
+        turns = [[apply(file) for apply in writers] for file in files][_WARM_UP:]
+    for store, (_, waiting) in zip(stores, cases, strict=True):
+        found = first_row(store / STORE, "SELECT count(ready_at), count(root_cause) FROM pod_waits")
+        require(found == (len(files), waiting), f"the tables have {found} healthy and waiting pods")
     return [
-        Cost(Amount(1000 * mean(times), "ms"), Amount(statements[case]), len(times))
-        for case, times in seconds.items()
+        Cost(Amount(1000 * mean(cpu for cpu, _ in own), "ms"), Amount(mean(sql for _, sql in own)), timed)
+        for own in zip(*turns, strict=True)
     ]
 
 
 def _store(bench: Bench, version: Version, waiting: int) -> Path:
-    file = shapes.write(shapes.old_waits(waiting, DAYS), bench.folder() / "past.jsonl")
     folder = bench.folder()
-    writer("load", file, cwd=folder, version=version)
+    writer(
+        "load",
+        shapes.write(shapes.old_waits(waiting, DAYS), folder / "past.jsonl"),
+        cwd=folder,
+        version=version,
+    )
     return folder

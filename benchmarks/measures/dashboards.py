@@ -1,13 +1,11 @@
 """Each panel's query on a year of history."""
 
 import math
-import shutil
 import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing
 from datetime import UTC, datetime, timedelta
-from pathlib import Path
 from statistics import median
 
 import duckdb
@@ -15,24 +13,19 @@ import duckdb
 from benchmarks import stores
 from benchmarks.bench import Bench, note, require
 from benchmarks.rows import Amount, Row
-from whypending.analytics.facts import FACT_TABLES
 from whypending.dashboards.documents import load_dashboards
 from whypending.dashboards.queries import panel_queries, variable_queries
 from whypending.model.settings import Settings
 from whypending.sql.store.database import open_database
 
-# Retention keeps these for weeks only.
-_SHORT_LIVED = (*FACT_TABLES, "pod_lives", "signals", "node_states", "object_states", "events", "claims")
-_UNREAD = ("subjects", "group_states")
-_TROUBLED_POD = "SELECT max_by(name, (since, name)) FROM work.findings WHERE kind = 'Pod'"
 _AIM_MS, _GIVE_UP_MS = 300, 3000
 _UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    wanted = bench.size(10_000_000)
-    db = stores.cached(bench, f"waits-{wanted}", lambda draft: _grow(bench, draft, wanted))
-    waits = stores.count(db, "work.pod_waits")
+    db = stores.year_store(bench)
+    # With no name, the dashboard of one pod would have nothing to look up.
+    waits, pod = stores.count(db, "pod_waits"), stores.troubled_pod(db)
     dashboards = load_dashboards()
     require(dashboards, "there are no dashboards")
     with closing(open_database(str(db), read_only=True)) as connection:
@@ -42,8 +35,6 @@ def measure(bench: Bench) -> Iterator[Row]:
             "SELECT epoch(max(clock)), count(*) FROM clusters"
         ).fetchall()
         end = datetime.fromtimestamp(clock, UTC)
-        # With no name, the dashboard of one pod would have nothing to look up.
-        [(pod,)] = connection.execute(_TROUBLED_POD).fetchall()
         for dashboard in dashboards:
             span = dashboard["time"]["from"].removeprefix("now-")
             start = end - timedelta(**{_UNITS[span[-1]]: int(span[:-1])})
@@ -60,13 +51,6 @@ def measure(bench: Bench) -> Iterator[Row]:
                 target=f"under {_AIM_MS} ms",
                 met=quick == len(times),
             )
-
-
-def _grow(bench: Bench, draft: Path, waits: int) -> None:
-    shutil.copy(stores.small_store(bench), draft)
-    copies = waits / stores.count(draft, "history.pod_waits")
-    fleets = math.ceil(copies / 365)
-    stores.grow(draft, days=math.ceil(copies / fleets), fleets=fleets, leave_out=(*_SHORT_LIVED, *_UNREAD))
 
 
 def _milliseconds(connection: duckdb.DuckDBPyConnection, sql: str) -> float:

@@ -1,69 +1,108 @@
-"""What `analyze` uses to keep up with a hundred clusters, replayed through a real broker in real time."""
+"""What one `analyze` uses to keep up with a thousand clusters, sent through a real broker in real time."""
 
+import math
 import time
+from collections import deque
 from collections.abc import Iterator
 from datetime import timedelta
-from itertools import islice
+from itertools import chain, islice, repeat
+from pathlib import Path
+from statistics import median
 
 from benchmarks import stores, streams
 from benchmarks.bench import Bench
-from benchmarks.processes import STORE, started
+from benchmarks.processes import STORE, Running, started
 from benchmarks.replay import Replay
 from benchmarks.rows import Amount, Row, figure
 from whypending.ingest.kafka import KafkaSink
 from whypending.model.records import Heartbeat, Record
 from whypending.model.settings import KafkaSettings
 
+Feed = Iterator[list[Record]]
+
 _STEP_SECONDS = 0.5
-_LONGEST_REPLAY = timedelta(minutes=1)
-_CHUNK = 2000
+_GIVE_UP_SECONDS = 90
+# A little more than the lookback, so that a batch finds as much to look at as it ever will.
+_PAST = timedelta(minutes=75)
+# Real watchers do not beat in unison, so the copies begin over this many steps.
+_STAGGER_STEPS = 10
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    fleet, folder = streams.fleet_of(bench), bench.folder()
-    seconds = min(bench.size(_LONGEST_REPLAY.seconds, least=10), _LONGEST_REPLAY.seconds)
-    replays = [_replay(bench, copy) for copy in range(bench.size(100 // len(fleet.clusters)))]
-    with stores.analyzer_on(folder / STORE) as loader:
-        loader.load(replay.past for replay in replays)
-    # Real watchers do not beat in unison.
-    feeds = [_delayed(replay.steps(_STEP_SECONDS), number % 10) for number, replay in enumerate(replays)]
-
+    folder, per_copy = bench.folder(), len(streams.fleet_of(bench).clusters)
+    copies, seconds = bench.large(1000 // per_copy), 90 if bench.full else 20
+    feeds = _begin(bench, folder / STORE, copies, seconds)
     kafka = KafkaSettings(brokers=bench.broker.address, topic=bench.broker.new_topic_name())
     with (
         KafkaSink(kafka) as sink,
         started("analyze", "--kafka", kafka.brokers, "--topic", kafka.topic, cwd=folder) as analyzer,
     ):
-        sent, began, cpu = 0, time.monotonic(), analyzer.cpu_seconds()
-        for step, arrivals in enumerate(islice(zip(*feeds, strict=True), round(seconds / _STEP_SECONDS)), 1):
-            time.sleep(max(began + step * _STEP_SECONDS - time.monotonic(), 0))
-            sink.send([record for records in arrivals for record in records])
-            sent += sum(map(len, arrivals))
-        analyzer.wait_for(lambda: analyzer.metric("records_total") >= sent, "the last batch")
-        behind = time.monotonic() - began - seconds
+        steps = [
+            list(chain(*step)) for step in islice(zip(*feeds, strict=True), round(seconds / _STEP_SECONDS))
+        ]
+        began, cpu = time.monotonic(), analyzer.cpu_seconds()
+        delays = _delays(steps, sink, analyzer)
         cores = (analyzer.cpu_seconds() - cpu) / (time.monotonic() - began)
-        batch = analyzer.metric("batch_seconds_sum") / analyzer.metric("batch_seconds_count")
-        peak = analyzer.peak_mb()
-    clusters = len(replays) * len(fleet.clusters)
-    what = f"CPU of `analyze` for {clusters} live clusters, {sent / seconds:.0f} records/s for {seconds} s"
+        batches = analyzer.metric("batch_seconds_count")
+        busy, peak = analyzer.metric("batch_seconds_sum"), analyzer.peak_mb()
+    beats = sum(isinstance(record, Heartbeat) for record in chain(*steps)) / seconds
+    changes = sum(map(len, steps)) / seconds - beats
+    what = (
+        f"CPU of `analyze` for {copies * per_copy:,} live clusters over {seconds} s, "
+        f"which send {changes:,.0f} changes and {beats:,.0f} heartbeats a second"
+    )
     yield figure(what, Amount(cores, "cores"))
-    yield figure("from their last record to its commit", Amount(behind, "s"), under=3)
-    yield figure("its mean batch", Amount(batch * 1000, "ms"))
-    yield figure("its peak memory", Amount(peak, "MB"), under=1000)
+    yield figure("its peak memory", Amount(peak, "MB"))
+    if batches:
+        yield figure(f"its mean batch, of {batches:.0f}", Amount(busy / batches, "s"))
+    for name, delay in (("median", median(delays)), ("longest", max(delays)), ("last", delays[-1])):
+        shown = f"over {_GIVE_UP_SECONDS} s" if math.isinf(delay) else str(Amount(delay, "s"))
+        yield Row(f"the {name} delay from sending to commit", shown)
 
 
-def _replay(bench: Bench, copy: int) -> Replay:
-    """Each copy stands at another moment, some hours in, so that the hot tables are full."""
-    fleet = streams.fleet_of(bench)
-    lines = bench.once(streams.day_of, "records").lines(seed=copy, cluster_suffix=f"-{copy}")
-    now = fleet.start + min(timedelta(hours=2), fleet.duration / 2) * (1 + copy % 25 / 50)
-    records: list[Record] = []
-    for start in range(0, len(lines), _CHUNK):
-        records += (chunk := streams.decoded(lines[start : start + _CHUNK]))
-        if any(isinstance(each, Heartbeat) and each.ended_at > now + _LONGEST_REPLAY for each in chunk):
+def _begin(bench: Bench, db: Path, copies: int, seconds: int) -> list[Feed]:
+    """Stores each copy's past, and returns what each will send. Each stands at another moment of the day."""
+    fleet, day = streams.fleet_of(bench), bench.once(streams.day_of, "records")
+    past = min(_PAST, fleet.duration / 2)
+    horizon = fleet.start + past * 1.25 + timedelta(seconds=seconds)
+    records = streams.decoded(day.lines(seed=0))
+    beats = [
+        number
+        for number, each in enumerate(records, 1)
+        if isinstance(each, Heartbeat) and each.started_at < horizon
+    ]
+    day, feeds = day.beginning(beats[-1]), list[Feed]()
+
+    def pasts() -> Feed:
+        for copy in range(copies):
+            lines = day.lines(seed=copy, cluster_suffix=f"-{copy}")
+            replay = Replay(streams.decoded(lines), fleet.start + past * (1 + copy / copies / 4))
+            steps = list(islice(replay.steps(_STEP_SECONDS), round(seconds / _STEP_SECONDS)))
+            feeds.append(chain(repeat([], copy % _STAGGER_STEPS), steps))
+            yield replay.past
+
+    with stores.analyzer_on(db) as loader:
+        loader.load(pasts())
+    return feeds
+
+
+def _delays(steps: list[list[Record]], sink: KafkaSink, analyzer: Running) -> list[float]:
+    """For each step that has records, from when it is due until the analyzer has committed that many."""
+    began, sent, delays = time.monotonic(), 0, list[float]()
+    waiting: deque[tuple[int, float]] = deque()
+    for number in range(len(steps) + round(_GIVE_UP_SECONDS / _STEP_SECONDS)):
+        due = began + number * _STEP_SECONDS
+        time.sleep(max(due - time.monotonic(), 0))
+        analyzer.require_alive()
+        if number < len(steps) and steps[number]:
+            sink.send(steps[number])
+            sent += len(steps[number])
+            waiting.append((sent, due))
+        # A look at the metrics must not hold up the next step.
+        if time.monotonic() < due + _STEP_SECONDS:
+            committed = analyzer.metric("records_total")
+            while waiting and waiting[0][0] <= committed:
+                delays.append(time.monotonic() - waiting.popleft()[1])
+        if number >= len(steps) and not waiting:
             break
-    return Replay(records, now)
-
-
-def _delayed(feed: Iterator[list[Record]], steps: int) -> Iterator[list[Record]]:
-    yield from [[]] * steps
-    yield from feed
+    return delays + [math.inf] * len(waiting)

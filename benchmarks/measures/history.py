@@ -15,7 +15,6 @@ from benchmarks.bench import Bench
 from benchmarks.rows import Amount, Row, compared, figure
 from whypending.model.records import EventRecord, Record
 
-_TIMES = 100
 _LATE_IN_A_BATCH = 5
 _BATCH_SECONDS = 30
 
@@ -24,22 +23,17 @@ def measure(bench: Bench) -> Iterator[Row]:
     folder = bench.folder()
     small, large = folder / "small.duckdb", folder / "large.duckdb"
     shutil.copy(stores.small_store(bench), small)
-    grown = stores.cached(
-        bench, f"days-{_TIMES}", lambda draft: stores.grow(shutil.copy(small, draft), days=_TIMES)
-    )
-    shutil.copy(grown, large)
+    shutil.copy(stores.grown_store(bench, days=bench.large(100, least=2)), large)
     few, many = (stores.count(db, "history.pod_waits") for db in (small, large))
     batches = _batches(bench)
     with stores.analyzer_on(small) as young, stores.analyzer_on(large) as old:
         turns = [[_milliseconds(partial(each.apply, batch)) for each in (young, old)] for batch in batches]
-        sweep = _milliseconds(old.catch_up)
+        catching_up = _milliseconds(old.catch_up)
     before, after = (Amount(median(times), "ms") for times in zip(*turns, strict=True))
     what = f"a live batch of {mean(map(len, batches)):.0f} records on {many:,} pods, median of {len(batches)}"
     yield compared(what, after, before, f"on {few:,} pods", "at most", 1.5)
     late = _LATE_IN_A_BATCH * len(batches)
-    yield figure(
-        f"the sweep that then applies their {late} late records to that history", Amount(sweep, "ms")
-    )
+    yield figure(f"then applying their {late} late records to that history", Amount(catching_up, "ms"))
 
 
 def _batches(bench: Bench) -> list[list[Record]]:

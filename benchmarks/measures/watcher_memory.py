@@ -12,7 +12,7 @@ from benchmarks.rows import Amount, Row, figure
 
 
 def measure(bench: Bench) -> Iterator[Row]:
-    count, folder = bench.size(150_000), bench.folder()
+    count, folder = bench.large(150_000), bench.folder()
     pods = api_server.pods(count)
 
     def page(request: Any) -> None:

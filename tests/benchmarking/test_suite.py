@@ -1,17 +1,16 @@
 """The suite runs and its data is what it claims to be. No time is asserted."""
 
 import re
-import shutil
 from collections import Counter
 from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
 
-from benchmarks import rows, stores, streams
+from benchmarks import rows, stores, streams, versions
 from benchmarks.__main__ import main
 from benchmarks.bench import ROOT, Bench
-from benchmarks.measures import NAMES, explain
+from benchmarks.measures import NAMES, batch, explain
 from whypending.sql.store.database import open_database
 
 
@@ -25,14 +24,17 @@ def table(output):
     return [line[2:-2].split(" | ") for line in output.splitlines() if line.startswith("| ")][2:]
 
 
-def test_a_run_names_the_machine_and_judges_each_ratio(tmp_path):
+def test_a_run_judges_each_ratio_and_says_when_git_lacks_the_release(tmp_path, monkeypatch):
+    monkeypatch.setattr(versions, "_RELEASE_COMMIT", "0" * 40)
     arguments = ["--only", "importing", "--only", "explain", "--scale", "0.001", "--cache", str(tmp_path)]
     result = CliRunner().invoke(main, arguments)
     assert result.exit_code == 0, result.output
     assert re.match(r"\d+ cores of .* DuckDB ", result.stdout)
-    *judged, stored = table(result.stdout)
-    assert [row[0] for row in judged] == ["explain", "explain", "importing"]
-    assert "5,000 watch records" in judged[2][1]
+    paste, usage, released, bare, tenth, _, stored = table(result.stdout)
+    assert "5,000 watch records" in released[1]
+    assert released[3:6] == ["1.0.0 is not in this clone", "", ""]
+    judged = [paste, usage, bare, tenth]
+    assert [row[0] for row in judged] == ["explain", "explain", "importing", "importing"]
     assert all(float(row[4]) > 0 and row[6] in ("met", "missed") for row in judged)
     assert stored[2].endswith(" bytes")
 
@@ -72,10 +74,23 @@ def test_copies_of_a_day_are_new_pods_with_the_same_fates(bench):
     assert len({pod[1] for pod in pods}) == len({pod[2] for pod in pods}) == len(pods) > 100
 
 
-def test_a_grown_history_still_joins(bench, tmp_path):
+def test_the_beginning_of_a_day_is_its_first_lines(bench):
+    day = streams.day_of(bench, "records")
+    whole, beginning = day.lines(seed=3), day.beginning(100).lines(seed=3)
+    assert 100 <= len(beginning) < 110
+    assert beginning == whole[: len(beginning)]
+
+
+def test_a_live_batch_is_timed_and_its_statements_are_counted(bench):
+    (cost,) = batch.costs(bench, [(versions.TODAY, 2)])
+    assert cost.batches == 3
+    assert cost.cpu.value > 0
+    assert cost.statements.value > 1
+
+
+def test_a_grown_history_still_joins(bench):
     small = stores.small_store(bench)
-    large = shutil.copy(small, tmp_path / "large.duckdb")
-    stores.grow(large, days=3, fleets=2)
+    large = stores.grown_store(bench, days=3, fleets=2)
     query = """
         SELECT count(*), count(DISTINCT pod_uid), count(DISTINCT subject)
         FROM history.pod_waits JOIN history.subjects USING (subject, cluster) JOIN clusters USING (cluster)
