@@ -42,12 +42,13 @@ CREATE OR REPLACE MACRO work.regrouped(loose) AS TABLE
 WITH given AS MATERIALIZED (
     SELECT cluster, failure_class, cause_subject, first_seen AS began, harm, wait_id, wait_seconds, until
     FROM query_table(loose)
+), siblings AS (
+    FROM history.failures SEMI JOIN given USING (cluster, failure_class, wait_id) WHERE burst_started_at IS NOT NULL
 ), chains AS (
     SELECT * EXCLUDE (until) FROM given WHERE wait_id IS NOT NULL
     UNION ALL
     SELECT cluster, failure_class, cause_subject, burst_started_at, harm, wait_id, wait_seconds
-    FROM work.judged('work.failures') SEMI JOIN given USING (cluster, failure_class, wait_id)
-    WHERE burst_started_at IS NOT NULL
+    FROM work.judged('siblings')
 ), changes AS MATERIALIZED (
     SELECT cluster, failure_class, cause_subject, began, epoch_us(greatest(until, began)) AS quiet_from,
            harm = 'done' AS harmful
@@ -107,14 +108,14 @@ FROM work.grouped_failures WHERE incident_id IS NOT NULL GROUP BY ALL;
 
 -- Rows like those of `work.bursts`. `regrouped` names the result of `work.regrouped(loose)`.
 CREATE OR REPLACE MACRO work.bursts_of(loose, regrouped) AS TABLE
-WITH members AS (
-    SELECT f.*, started_at, incident_id
-    FROM (SELECT *, first_seen AS began FROM query_table(loose)) f
-    JOIN query_table(regrouped) USING (cluster, failure_class, cause_subject, began)
-    UNION ALL BY NAME
-    SELECT f.*, started_at, incident_id
-    FROM (SELECT *, burst_started_at AS began FROM work.judged('work.failures')) f
-    JOIN query_table(regrouped) USING (cluster, failure_class, cause_subject, began)
+WITH stored AS (
+    FROM history.failures WHERE burst_started_at IN (SELECT began FROM query_table(regrouped))
+), members AS (
+    FROM (
+        SELECT *, first_seen AS began FROM query_table(loose)
+        UNION ALL BY NAME
+        SELECT *, burst_started_at AS began FROM work.judged('stored')
+    ) JOIN query_table(regrouped) USING (cluster, failure_class, cause_subject, began)
 ), weighed AS (
     SELECT *, work.failure_counts(excluded_reason) AS counts,
            sum(round(seconds_lost * 1e6)::BIGINT)
@@ -141,10 +142,9 @@ SELECT cluster, provider, incident_id, failure_class AS root_cause, owner, cause
 FROM (
     FROM work.bursts_of('work.loose_failures', 'regrouped')
     UNION ALL BY NAME
-    FROM work.bursts
-    ANTI JOIN (SELECT cluster, failure_class, cause_subject, began AS started_at FROM regrouped)
-        USING (cluster, failure_class, cause_subject, started_at)
-    WHERE incident_id IS NOT NULL
+    FROM work.bursts WHERE incident_id IS NOT NULL
+     AND {c: cluster, f: failure_class, s: cause_subject, t: started_at}
+         NOT IN (SELECT {c: cluster, f: failure_class, s: cause_subject, t: began} FROM regrouped)
 ) JOIN clusters USING (cluster);
 
 -- The present id of an incident, given any id that it ever had.

@@ -7,39 +7,41 @@ from zoneinfo import ZoneInfo
 
 from whypending.model.records import UNKNOWN_CLUSTER
 from whypending.report.figures import Basis, Coverage, Gap, Loss
-from whypending.report.measuring.hours import IS_FAULT
 from whypending.report.measuring.scope import DIGITS, IN_CLUSTER, IN_SCOPE, Scope, in_week, share
 from whypending.report.weeks import Week, runs
 from whypending.sql.client import Reader
 
 Stretch = tuple[datetime, datetime]
 
-# The first and last wait of each day show every week that the day touches, in any zone.
-_DATA = """
-    SELECT min(started_at), max(started_at) FROM time_to_schedule
-    WHERE cluster = coalesce($1::VARCHAR, cluster) GROUP BY epoch_us(started_at) // 86400000000
-    UNION
+_LOOKED_AT = """
     SELECT started_at, greatest(started_at, ended_at - INTERVAL 1 MICROSECOND) FROM coverage
     WHERE kind = 'Pod' AND cluster = coalesce($1::VARCHAR, cluster)
+"""
+# The first and last wait of each day show every week that the day touches, in any zone.
+_WAITS_BEGUN = """
+    SELECT min(started_at), max(started_at) FROM time_to_schedule
+    WHERE cluster = coalesce($1::VARCHAR, cluster) AND ({outside})
+    GROUP BY epoch_us(started_at) // 86400000000
 """
 _STRETCHES = f"""
     SELECT cluster, kind, namespace, watched, started_at, ended_at FROM coverage
     WHERE kind IN ('Pod', 'Node', 'Event') AND started_at < $end AND ended_at >= $trend_start AND {IN_CLUSTER}
 """
 # A cluster that fell silent stays on the list for as long as the trend shows it.
-# Grouping keeps DuckDB from working out the view's incidents.
 _CLUSTERS = f"""
-    SELECT cluster, provider, cluster IN (SELECT cluster FROM coverage WHERE watched) AS ever_watched
-    FROM clusters
-    WHERE clock >= $trend_start AND {IN_CLUSTER} AND cluster IN (
-        SELECT cluster FROM coverage WHERE started_at < $end
-        UNION SELECT cluster FROM pod_waits WHERE created_at < $end AND excluded_reason IS NULL GROUP BY ALL)
-    ORDER BY cluster
+    SELECT cluster, provider, coalesce(bool_or(watched), false) AS ever_watched,
+           coalesce(bool_or(started_at < $end), false) AS was_seen
+    FROM clusters LEFT JOIN coverage USING (cluster, provider)
+    WHERE clock >= $trend_start AND {IN_CLUSTER} GROUP BY ALL ORDER BY cluster
+"""
+_HAD_PODS = """
+    SELECT 1 FROM work.pod_waits WHERE cluster = $name AND created_at < $end AND excluded_reason IS NULL
+    LIMIT 1
 """
 _HELD_UP = f"""
-    SELECT count(*) AS held_up, count(*) FILTER (failure_class = 'unknown') AS unknown
-    FROM (SELECT *, root_cause AS failure_class FROM time_to_schedule)
-    WHERE {IS_FAULT} AND {in_week("started_at")} AND {IN_SCOPE}
+    SELECT count(*) AS held_up, count(*) FILTER (root_cause = 'unknown') AS unknown
+    FROM time_to_schedule LEFT JOIN failure_classes ON failure_class = root_cause
+    WHERE coalesce(is_fault, root_cause IS NOT NULL) AND {in_week("started_at")} AND {IN_SCOPE}
 """
 _REJECTED = f"""
     SELECT count(*) AS records FROM work.rejected_records
@@ -55,8 +57,21 @@ _EXCLUDED = f"""
 
 def weeks_with_data(reader: Reader, zone: ZoneInfo, cluster: str | None) -> set[Week]:
     """Those in which a wait began, or pods were looked at."""
+    found = _weeks_of(reader.query(_LOOKED_AT, [cluster]).rows, zone)
+    # Pods were looked at in nearly every week that has waits, so only the other weeks' waits are read.
+    starts, ends = {week.start for week in found}, {week.end for week in found}
+    lows = ["-infinity", *(moment.isoformat() for moment in sorted(ends - starts))]
+    highs = [*(moment.isoformat() for moment in sorted(starts - ends)), "infinity"]
+    outside = " OR ".join(
+        f"(started_at >= TIMESTAMPTZ '{low}' AND started_at < TIMESTAMPTZ '{high}')"
+        for low, high in zip(lows, highs, strict=True)
+    )
+    return found | _weeks_of(reader.query(_WAITS_BEGUN.format(outside=outside), [cluster]).rows, zone)
+
+
+def _weeks_of(stretches: Iterable[Sequence[datetime]], zone: ZoneInfo) -> set[Week]:
     found = set()
-    for first, last in reader.query(_DATA, [cluster]).rows:
+    for first, last in stretches:
         week = Week.of(first, zone)
         while week.start <= last:
             found.add(week)
@@ -98,6 +113,7 @@ class Watching:
                 from_files=not row["ever_watched"],
             )
             for row in self._scope.rows(_CLUSTERS)
+            if row["was_seen"] or self._scope.rows(_HAD_PODS, name=row["cluster"])
         ]
 
     def _namespaces(self, cluster: str) -> list[str]:

@@ -10,28 +10,48 @@ from collections.abc import Callable, Iterable, Sequence
 from msgspec import Struct
 
 from whypending.report.figures import Action, Hours, Loss
-from whypending.report.measuring.scope import DIGITS, IN_SCOPE, TREND_WEEKS, WEEKS, Scope, overlap
+from whypending.report.measuring.scope import (
+    BACK,
+    DIGITS,
+    IN_SCOPE,
+    TREND_WEEKS,
+    WEEKS,
+    Scope,
+    lasts_past,
+    overlap,
+)
 
 SEGMENTS = f"""
     SELECT *, epoch_us(started_at) AS low, epoch_us(started_at) + round(seconds * 1e6)::BIGINT AS high
     FROM wait_segments WHERE {IN_SCOPE}
 """
-IS_FAULT = "failure_class IN (SELECT failure_class FROM failure_classes WHERE is_fault)"
+_END_OF_FIRST_WEEK = "CASE began {} END".format(
+    " ".join(f"WHEN {back} THEN $end_{back}" for back in range(TREND_WEEKS))
+)
 
+# Nearly every segment lies within one week, and those are added up before they are compared with the weeks.
 _SPENT = f"""
-    WITH pieces AS (
-        SELECT *, {overlap("low", "high", "week_start", "week_end")} AS micros
-        FROM ({SEGMENTS} AND started_at < $end AND coalesce(ended_at > $trend_start, true))
-        JOIN {WEEKS} ON low < epoch_us(week_end) AND high > epoch_us(week_start)
+    WITH alike AS (
+        SELECT cluster, CASE WHEN high > epoch_us($start) THEN team END AS team, failure_class, phase,
+               {BACK} AS began, coalesce(high > epoch_us({_END_OF_FIRST_WEEK}), true) AS is_cut,
+               CASE WHEN is_cut THEN low END AS cut_low, CASE WHEN is_cut THEN high END AS cut_high,
+               coalesce(gpus, 0) AS gpus, count(*) AS segments, sum(high - low) AS micros
+        FROM ({SEGMENTS} AND started_at < $end AND {lasts_past("$trend_start")})
+        GROUP BY ALL
+    ), pieces AS (
+        SELECT * REPLACE (
+            CASE WHEN is_cut THEN segments * {overlap("cut_low", "cut_high", "week_start", "week_end")}
+                 WHEN back = began THEN micros END AS micros)
+        FROM alike, {WEEKS}
     )
     SELECT back, cluster, CASE WHEN back = 0 THEN team END AS team, failure_class,
            coalesce(owner, 'none') AS owner,
-           CASE WHEN {IS_FAULT} THEN 'faults'
+           CASE WHEN coalesce(is_fault, failure_class IS NOT NULL) THEN 'faults'
                 WHEN failure_class = 'waiting_for_node' THEN 'waiting_for_node'
                 WHEN failure_class IS NOT NULL OR phase = 'queue' THEN 'queue'
                 ELSE 'routine' END AS kind,
-           sum(coalesce(gpus, 0)::HUGEINT * micros) / 3.6e9 AS gpu_hours, sum(micros) / 3.6e9 AS wait_hours
-    FROM pieces WHERE micros > 0 GROUP BY ALL ORDER BY ALL
+           sum(gpus::HUGEINT * micros) / 3.6e9 AS gpu_hours, sum(micros) / 3.6e9 AS wait_hours
+    FROM pieces LEFT JOIN failure_classes USING (failure_class) WHERE micros > 0 GROUP BY ALL ORDER BY ALL
 """
 _NO_ADVICE = {"description": "A class of a rules file that is no longer in use", "advice": "See that file."}
 

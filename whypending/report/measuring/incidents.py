@@ -10,21 +10,25 @@ from whypending.explain.explaining import NO_NEED
 from whypending.model.catalogue import Catalogue
 from whypending.report.figures import Incident
 from whypending.report.measuring.hours import SEGMENTS
-from whypending.report.measuring.scope import IN_CLUSTER, IN_SCOPE, Scope, overlap
+from whypending.report.measuring.scope import IN_CLUSTER, IN_SCOPE, Scope, lasts_past, overlap
 
 _SHOWN = 5
 
+_IN_WEEK = "started_at < $end AND (started_at >= $start OR last_seen > $start)"
+_EARLIEST = f"SELECT min(started_at) AS since FROM incidents WHERE {_IN_WEEK} AND {IN_CLUSTER}"
+# Nothing that ended before `$since`, when the first of the week's incidents began, is part of one.
 _TOP = f"""
-    WITH every AS MATERIALIZED (FROM incidents WHERE {IN_CLUSTER}),
-    members AS MATERIALIZED (
-        SELECT cluster, kind, namespace, name, uid, failure_class, first_seen, incident_id
-        FROM failures WHERE {IN_SCOPE}
+    WITH every AS MATERIALIZED (
+        FROM incidents WHERE greatest(started_at, last_seen) >= $trend_start AND {IN_CLUSTER}
+    ), members AS MATERIALIZED (
+        SELECT subject, cluster, kind, namespace, name, uid, failure_class, first_seen, incident_id
+        FROM work.grouped_failures WHERE first_seen >= $since AND {IN_SCOPE}
     ), costs AS (
         -- A start-up fault is first seen some time into the segment that it explains.
         SELECT incident_id, sum(gpus::HUGEINT * {overlap("low", "high")}) / 3.6e9 AS gpu_hours,
                sum(gpus::HUGEINT * (high - low)) / 3.6e9 AS gpu_hours_of_team,
                sum({overlap("low", "high")}) AS micros
-        FROM ({SEGMENTS} AND failure_class IS NOT NULL) s ASOF JOIN members m
+        FROM ({SEGMENTS} AND failure_class IS NOT NULL AND {lasts_past("$since")}) s ASOF JOIN members m
           ON m.cluster = s.cluster AND m.uid = coalesce(s.pod_uid, s.workload_uid)
          AND m.failure_class = s.failure_class AND s.high > epoch_us(m.first_seen)
         GROUP BY ALL
@@ -36,8 +40,7 @@ _TOP = f"""
                row_number() OVER (ORDER BY coalesce(gpu_hours, 0) DESC, coalesce(micros, 0) DESC,
                                            pods_of_team DESC, started_at, incident_id) AS place
         FROM every JOIN hit USING (incident_id) LEFT JOIN costs USING (incident_id)
-        WHERE started_at < $end AND (started_at >= $start OR last_seen > $start)
-        QUALIFY place <= {_SHOWN}
+        WHERE {_IN_WEEK} QUALIFY place <= {_SHOWN}
     ), repeats AS (
         SELECT t.incident_id,
                count(*) FILTER (o.subject IS NOT DISTINCT FROM t.subject AND o.started_at < t.started_at)
@@ -47,10 +50,19 @@ _TOP = f"""
                count(*) FILTER (o.subject IS DISTINCT FROM t.subject AND o.started_at < $end) AS "similar"
         FROM top t JOIN every o USING (cluster, root_cause) WHERE o.last_seen >= $trend_start GROUP BY ALL
     ), examples AS (
-        SELECT incident_id, namespace, name FROM findings SEMI JOIN top USING (incident_id)
+        -- As in `findings`, a subject is in the latest incident of its root cause.
+        SELECT incident_id, namespace, name
+        FROM (
+            SELECT subject, failure_class AS root_cause,
+                   max_by(incident_id, (first_seen, incident_id)) AS incident_id
+            FROM members GROUP BY ALL
+        ) SEMI JOIN top USING (incident_id)
+        JOIN work.findings USING (subject, root_cause) JOIN clusters USING (cluster)
         WHERE name IS NOT NULL AND {IN_SCOPE}
-        QUALIFY row_number() OVER (PARTITION BY incident_id ORDER BY kind <> 'Pod', state <> 'open',
-                                   coalesce(gpus, 0) = 0, wait_seconds DESC, namespace, name) = 1
+        QUALIFY row_number() OVER (
+            PARTITION BY incident_id
+            ORDER BY kind <> 'Pod', ended_at IS NOT NULL, coalesce(gpus, 0) = 0,
+                     work.seconds_between(created_at, coalesce(placed_at, clock)) DESC, namespace, name) = 1
     )
     SELECT incident_id, incident_count, cluster, root_cause, coalesce(top.owner, 'none') AS owner, subject,
            started_at, ended_at, (epoch_us(last_seen) - epoch_us(started_at)) / 1e6 AS duration_seconds,
@@ -66,7 +78,8 @@ _TOP = f"""
 
 def measure(scope: Scope, catalogue: Catalogue) -> tuple[int, list[Incident]]:
     """How many touched the week, and the costliest. For a team, only its own pods count."""
-    rows = scope.rows(_TOP)
+    [earliest] = scope.rows(_EARLIEST)
+    rows = scope.rows(_TOP, **earliest) if earliest["since"] else []
     return rows[0]["incident_count"] if rows else 0, [_incident(scope, catalogue, row) for row in rows]
 
 

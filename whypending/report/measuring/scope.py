@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
@@ -22,11 +23,21 @@ WEEKS = "(VALUES {}) AS weeks (back, week_start, week_end)".format(
     ", ".join(f"({back}, $start_{back}, $end_{back})" for back in range(TREND_WEEKS))
 )
 
+# How many weeks before the report's own a wait began, for one that began in the trend.
+BACK = "CASE {} END".format(
+    " ".join(f"WHEN started_at >= $start_{back} THEN {back}" for back in range(TREND_WEEKS))
+)
+
 _PLACEHOLDER = re.compile(r"\$([a-z]\w*)")
 
 
 def in_week(column: str) -> str:
     return f"{column} >= $start AND {column} < $end"
+
+
+def lasts_past(moment: str) -> str:
+    """SQL, in the form that lets DuckDB skip older rows."""
+    return f"(ended_at > {moment} OR ended_at IS NULL)"
 
 
 def overlap(start: str, end: str, low: str = "$start", high: str = "$end") -> str:
@@ -50,19 +61,19 @@ class Scope:
         """This week first."""
         return [self.week.shifted(-back) for back in range(TREND_WEEKS)]
 
-    def rows(self, sql: str, **texts: str) -> list[dict[str, Any]]:
+    def rows(self, sql: str, **given: str | datetime) -> list[dict[str, Any]]:
         """Run a query that names its parameters: `$cluster`, `$team`, `$start`, `$end`, `$trend_start`."""
-        values: dict[str, object] = {"cluster": self.cluster, "team": self.team, **texts}
-        times = {"start": self.week.start, "end": self.week.end, "trend_start": self.trend[-1].start}
+        values: dict[str, object] = {"cluster": self.cluster, "team": self.team, **given}
+        values |= {"start": self.week.start, "end": self.week.end, "trend_start": self.trend[-1].start}
         for back, week in enumerate(self.trend):
-            times |= {f"start_{back}": week.start, f"end_{back}": week.end}
-        used = [name for name in dict.fromkeys(_PLACEHOLDER.findall(sql)) if name in values]
+            values |= {f"start_{back}": week.start, f"end_{back}": week.end}
+        used = [name for name in dict.fromkeys(_PLACEHOLDER.findall(sql)) if isinstance(values[name], str)]
 
         def place(match: re.Match[str]) -> str:
-            name = match[1]
-            if name in times:
-                return f"TIMESTAMPTZ '{times[name].isoformat()}'"
-            return f"${used.index(name) + 1}::VARCHAR"
+            value = values[match[1]]
+            if isinstance(value, datetime):
+                return f"TIMESTAMPTZ '{value.isoformat()}'"
+            return "NULL::VARCHAR" if value is None else f"${used.index(match[1]) + 1}::VARCHAR"
 
         result = self.reader.query(_PLACEHOLDER.sub(place, sql), [values[name] for name in used])
         return [

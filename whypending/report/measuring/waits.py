@@ -8,25 +8,33 @@ import msgspec
 
 from whypending.model.settings.report import TargetSettings
 from whypending.report.figures import Attainment, Status, Waits
-from whypending.report.measuring.scope import DIGITS, IN_SCOPE, TREND_WEEKS, WEEKS, Scope, share
+from whypending.report.measuring.scope import BACK, DIGITS, IN_SCOPE, TREND_WEEKS, Scope, in_week, share
 
 _WAITS = f"""
-    WITH waits AS (
-        SELECT back, provider, cluster, wait_seconds, outcome, lower_bound,
-               CASE WHEN gpus > 0 OR gpu_slices > 0 THEN 'gpu' ELSE 'other' END AS kind
-        FROM time_to_schedule JOIN {WEEKS} ON started_at >= week_start AND started_at < week_end
-        WHERE started_at >= $trend_start AND started_at < $end AND {IN_SCOPE}
-    )
-    SELECT back, provider, cluster, coalesce(kind, 'all') AS work, count(*) AS waits,
-           count(*) FILTER (outcome = 'pending') AS pending,
-           count(*) FILTER (outcome = 'abandoned') AS abandoned,
-           quantile_disc(wait_seconds, 0.5) AS p50_seconds, quantile_disc(wait_seconds, 0.95) AS p95_seconds,
-           quantile_disc(wait_seconds, 0.99) AS p99_seconds, bool_or(lower_bound) AS lower_bound
-           {{counts}}
-    FROM waits GROUP BY back, ROLLUP (kind), ROLLUP (provider, cluster)
-    HAVING back = 0 OR provider IS NULL
-    ORDER BY back, work, provider NULLS FIRST, cluster NULLS FIRST
+    SELECT * EXCLUDE (percentiles), percentiles[1] AS p50_seconds, percentiles[2] AS p95_seconds,
+           percentiles[3] AS p99_seconds
+    FROM (
+        SELECT back, {{places}}, coalesce(kind, 'all') AS work, count(*) AS waits,
+               count(*) FILTER (outcome = 'pending') AS pending,
+               count(*) FILTER (outcome = 'abandoned') AS abandoned,
+               quantile_disc(wait_seconds, [0.5, 0.95, 0.99]) AS percentiles,
+               bool_or(lower_bound) AS lower_bound {{counts}}
+        FROM (
+            SELECT *, {BACK} AS back, CASE WHEN gpus > 0 OR gpu_slices > 0 THEN 'gpu' ELSE 'other' END AS kind
+            FROM time_to_schedule WHERE {{period}} AND {IN_SCOPE}
+        ) GROUP BY back, ROLLUP (kind) {{by_place}}
+    ) ORDER BY back, work, provider NULLS FIRST, cluster NULLS FIRST
 """
+_THIS_WEEK = {
+    "period": in_week("started_at"),
+    "places": "provider, cluster",
+    "by_place": ", ROLLUP (provider, cluster)",
+}
+_EARLIER_WEEKS = {
+    "period": "started_at >= $trend_start AND started_at < $start",
+    "places": "NULL AS provider, NULL AS cluster",
+    "by_place": "",
+}
 _COUNTS = """,
     count(*) FILTER (outcome = 'scheduled' AND wait_seconds <= {seconds}) AS met_{number},
     count(*) FILTER (wait_seconds > {seconds}) AS missed_{number}
@@ -40,8 +48,9 @@ def by_week(scope: Scope, targets: Mapping[str, TargetSettings]) -> list[list[Wa
         for number, target in enumerate(targets.values())
     )
     weeks: list[list[Waits]] = [[] for _ in range(TREND_WEEKS)]
-    for row in scope.rows(_WAITS.format(counts=counts)):
-        weeks[row["back"]].append(_group(row, targets))
+    for part in (_THIS_WEEK, _EARLIER_WEEKS):
+        for row in scope.rows(_WAITS.format(counts=counts, **part)):
+            weeks[row["back"]].append(_group(row, targets))
     return weeks
 
 
