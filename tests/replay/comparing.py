@@ -1,0 +1,86 @@
+"""Replays batches, and compares every public relation with an import of the same records and a rebuild."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from whypending.model.settings import AnalysisSettings, Settings
+from whypending.simulate import TEAM_LABEL
+from whypending.writer.analyzer import Analyzer
+
+_PUBLIC = "SELECT view_name FROM duckdb_views() WHERE schema_name = 'main' AND NOT internal"
+_NAMING = ("kind", "name", "pod", "workload", "failure_class", "root_cause", "node_pool", "node_group")
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The rows that only one side has. `cluster` is None in a relation that sums over clusters."""
+
+    against: str
+    relation: str
+    cluster: str | None
+    replayed: list[dict]
+    other: list[dict]
+
+    def __str__(self):
+        rows = [*self.replayed, *self.other]
+        varying = {name for name in rows[0] if len({row[name] for row in rows}) > 1}
+        shown = {*varying, *_NAMING} if self.replayed and self.other else set(rows[0])
+        lines = [f"{self.cluster or 'all clusters'}: {self.relation}, against {self.against}"]
+        for side, its_rows in (("replay", self.replayed), ("other ", self.other)):
+            for row in its_rows:
+                cells = (f"{name}={value}" for name, value in row.items() if name in shown)
+                lines.append(f"  {side} {' '.join(cells)}")
+        return "\n".join(lines)
+
+
+def replay(batches, deadline_seconds, moments):
+    """The tables at the end, and all differences: then, and at this many moments on the way.
+
+    A wake-up that is missed shows only on the way, since the next record for its subject makes up for it.
+    """
+    deadlines = {f"{name}_deadline_seconds": deadline_seconds for name in ("join", "ready", "gpu")}
+    settings = Settings(db=":memory:", analysis=AnalysisSettings(team_label=TEAM_LABEL, **deadlines))
+    # The last tenth is mostly quiet, which is where deadlines pass.
+    stops = {round(0.9 * len(batches) * (n + 1) / moments) for n in range(moments)} | {len(batches)}
+    found = []
+    with Analyzer.open(settings) as live:
+        for count, batch in enumerate(batches, 1):
+            live.apply(batch)
+            while live.upkeep():
+                pass
+            if count in stops:
+                replayed = contents(live)
+                with Analyzer.open(settings) as bulk:
+                    bulk.load([[record for batch in batches[:count] for record in batch]])
+                    against = f"an import of {count} of {len(batches)} batches"
+                    found += differences(replayed, contents(bulk), against)
+        live.start_rebuild()
+        live.catch_up()
+        return replayed, found + differences(replayed, contents(live), "a rebuild")
+
+
+def contents(analyzer):
+    """Each relation's rows, as pairs of column and text. Sums may differ in their last digits."""
+    tables = {}
+    for (name,) in analyzer.connection.execute(_PUBLIC).fetchall():
+        relation = analyzer.connection.view(name)
+        texts = (
+            f"printf('%.9g', \"{column}\")" if str(kind) == "DOUBLE" else f'"{column}"::VARCHAR'
+            for column, kind in zip(relation.columns, relation.types, strict=True)
+        )
+        rows = relation.select(", ".join(texts)).fetchall()
+        tables[name] = Counter(tuple(zip(relation.columns, row, strict=True)) for row in rows)
+    return tables
+
+
+def differences(replayed, other, against):
+    found = []
+    for relation in replayed:
+        sides = [
+            [dict(row) for row in sorted((ours[relation] - theirs[relation]).elements(), key=str)]
+            for ours, theirs in ((replayed, other), (other, replayed))
+        ]
+        for cluster in dict.fromkeys(row.get("cluster") for rows in sides for row in rows):
+            own = ([row for row in rows if row.get("cluster") == cluster] for rows in sides)
+            found.append(Difference(against, relation, cluster, *own))
+    return found
