@@ -85,10 +85,10 @@ def explain(query: Query | None = None, *, settings: Settings | None = None) -> 
 def explain_with_notices(query: Query | None, settings: Settings) -> tuple[list[Finding], list[str]]:
     """For the command line, which prints the notices above its answer. This is not public."""
     from whypending.explain import Query
-    from whypending.explain.load import staleness
+    from whypending.explain.load import notices
 
     with _answering(settings) as (reader, recalled):
-        return _findings(reader, query, recalled), staleness.notices(reader, query or Query(), recalled)
+        return _findings(reader, query, recalled), notices.of_staleness(reader, query or Query(), recalled)
 
 
 def explain_files(

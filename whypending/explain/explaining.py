@@ -9,7 +9,7 @@ from whypending.explain.advice import details, endings, limits, templates
 from whypending.explain.advice.cases import Case, Detail, case_of
 from whypending.explain.advice.chains import Chains
 from whypending.explain.findings import Finding, Query
-from whypending.explain.load import history, selecting, unready
+from whypending.explain.load import history, notices, selecting
 from whypending.explain.load.coverage import Coverage
 from whypending.explain.load.rows import Conclusion, Sighting
 from whypending.explain.load.surroundings import Surroundings
@@ -40,7 +40,7 @@ def explain(
     """
     rows = selecting.select(reader, query)
     if not rows:
-        unready.warn_of_doubts(reader, query)
+        notices.warn_of_doubts(reader, query)
         return []
     subjects = [row.subject for row in rows]
     sightings, scale_ups = history.sightings(reader, subjects), history.scale_ups(reader, subjects)
@@ -54,10 +54,20 @@ def explain(
         around = Surroundings(reader, entry, coverage, alike)
         advice |= {case: _advise(case, around) for case in alike}
     chains = Chains(reader, catalogue, {case: each.detail for case, each in advice.items()})
-    return [
-        _finding(row, case, advice[case], chains, sightings[row.subject], coverage, unnamed_cluster)
-        for row, case in zip(rows, cases, strict=True)
-    ]
+    incidents, findings = history.incidents(reader, subjects), []
+    for row, case in zip(rows, cases, strict=True):
+        finding = _finding(row, case, advice[case], chains, sightings[row.subject])
+        finding.incident_id = next(
+            (m.incident_id for m in incidents[row.subject] if m.failure_class == row.cause), None
+        )
+        if row.clock and row.cluster in coverage.watched_clusters:
+            finding.data_age_seconds = _age(row.clock)
+        if row.cluster == unnamed_cluster:
+            finding.cluster = None
+            # With no node on record, nothing says which cloud a paste is from.
+            finding.provider = None if row.provider == "other" and advice[case].settle else row.provider
+        findings.append(finding)
+    return findings
 
 
 def _advise(case: Case, around: Surroundings) -> _Advice:
@@ -72,23 +82,15 @@ def _advise(case: Case, around: Surroundings) -> _Advice:
 
 
 def _finding(
-    row: Conclusion,
-    case: Case,
-    advice: _Advice,
-    chains: Chains,
-    sightings: list[Sighting],
-    coverage: Coverage,
-    unnamed_cluster: str | None,
+    row: Conclusion, case: Case, advice: _Advice, chains: Chains, sightings: list[Sighting]
 ) -> Finding:
     entry, name = advice.entry, row.name
     values = {**advice.values, "name": wording.group_name(name) if name else None}
-    is_unnamed = row.cluster == unnamed_cluster
     until = row.placed_at or row.clock
     doubts = (row.doubts or "").splitlines() or (limits.doubts(case) if row.inferred else [])
     return Finding(
-        cluster=None if is_unnamed else row.cluster,
-        # With no node on record, nothing says which cloud a paste is from.
-        provider=None if is_unnamed and row.provider == "other" and advice.settle else row.provider,
+        cluster=row.cluster,
+        provider=row.provider,
         kind=row.kind,
         namespace=row.namespace,
         name=name,
@@ -108,8 +110,6 @@ def _finding(
         node=row.node,
         since=row.since,
         ended_at=row.ended_at,
-        incident_id=row.incident_id,
-        data_age_seconds=_age(row.clock) if row.clock and row.cluster in coverage.watched_clusters else None,
         limits=[*doubts, *advice.limits, *advice.detail.limits],
         rule=row.rule,
         team=row.team,

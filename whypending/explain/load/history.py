@@ -4,23 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection
 from typing import Generic, NamedTuple
 
-from whypending.explain.load.rows import (
-    KEYS,
-    Exit,
-    Name,
-    NodeLife,
-    NodeTrouble,
-    R,
-    ScaleUp,
-    Sighting,
-    columns,
-    fetch,
-    in_batches,
-)  # fmt: skip
+from whypending.explain.load import rows
+from whypending.explain.load.rows import KEYS, R, columns, rows_of
 from whypending.model.providers import LIFECYCLE_TAINT
 from whypending.sql.client import Reader
 
 MAX_SCALE_UPS = 20
+_BY_ID = ("scale_up_id", "scale_ups")
 
 
 class LookUp(NamedTuple, Generic[R]):
@@ -31,22 +21,21 @@ class LookUp(NamedTuple, Generic[R]):
     def __call__(self, reader: Reader, keys: Collection[str]) -> dict[str, list[R]]:
         """A key of which nothing is on record has an empty list."""
         found: dict[str, list[R]] = defaultdict(list)
-        for batch in in_batches(keys):
-            found |= fetch(reader, self.row, self.sql, batch)
+        for batch in rows.in_batches(keys):
+            found |= rows.fetch(reader, self.row, self.sql, batch)
         return found
 
 
 # The first and the latest things said of each subject, in the order in which they were last said.
 # Signals repeat the events that they were read from, and add what only an object's state said.
-sightings = LookUp(Sighting, f"""
+sightings = LookUp(rows.Sighting, f"""
 WITH told AS (
     SELECT subject, kind, name, reason, message, NULL AS role, NULL AS classes,
            first_seen AS "at", last_seen AS last_at, count
-    FROM work.events WHERE subject IN {KEYS}
+    FROM {rows_of("events")}
     UNION ALL
     SELECT subject, kind, name, reason, message, role, classes, "at", "at", NULL
-    FROM work.signals JOIN main.clusters USING (cluster)
-    WHERE subject IN {KEYS} AND (NOT due OR "at" <= clock)
+    FROM {rows_of("signals")} JOIN main.clusters USING (cluster) WHERE NOT due OR "at" <= clock
 ), folded AS (
     SELECT subject AS key, max(last_at) AS last_at, min("at") AS "at", coalesce(min(message), '') AS message,
            coalesce(min(reason) FILTER (count IS NOT NULL AND reason <> ''), min(reason), '') AS reason,
@@ -60,26 +49,28 @@ QUALIFY row_number() OVER (PARTITION BY key, role ORDER BY last_at DESC, message
 """)  # fmt: skip
 
 # The latest scale-ups behind each subject, and the one that its cause rests on; oldest first.
-scale_ups = LookUp(ScaleUp, f"""
-SELECT subject AS key, {columns(ScaleUp, "s")} FROM work.scale_ups s JOIN (
+scale_ups = LookUp(rows.ScaleUp, f"""
+WITH ties AS (
     SELECT subject, scale_up_id, bool_or(decides) AS decides FROM (
-        SELECT subject, scale_up_id, false AS decides FROM work.scale_up_pods WHERE subject IN {KEYS}
-        UNION ALL SELECT subject, scale_up_id, true FROM work.findings WHERE subject IN {KEYS}
+        SELECT subject, scale_up_id, false AS decides FROM {rows_of("scale_up_pods")}
+        UNION ALL SELECT subject, scale_up_id, true FROM {rows_of("findings")} WHERE scale_up_id IS NOT NULL
     ) GROUP BY ALL
-) USING (scale_up_id)
+)
+SELECT subject AS key, {columns(rows.ScaleUp, "s")}
+FROM ties JOIN {rows_of("scale_ups", "SELECT scale_up_id FROM ties", *_BY_ID)} s USING (scale_up_id)
 QUALIFY decides
      OR row_number() OVER (PARTITION BY subject ORDER BY triggered_at DESC, scale_up_id) <= {MAX_SCALE_UPS}
 """)  # fmt: skip
 
 # What autoscalers, NodeClaims and pools said about each scale-up.
-scale_up_reports = LookUp(Sighting, f"""
+scale_up_reports = LookUp(rows.Sighting, f"""
 SELECT scale_up_id AS key, min(g."at") AS "at", coalesce(min(g.message), '') AS message,
        min(g.kind) AS kind, min(g.name) AS name, coalesce(min(g.reason), '') AS reason,
        min(g.role) AS role, min(g.classes) AS classes, max(g."at") AS last_at, 1 AS count
-FROM work.scale_ups s
+FROM {rows_of("scale_ups", KEYS, *_BY_ID)} s
 JOIN work.signals g
   ON g.cluster = s.cluster AND coalesce(g.claim, g.node_group) = coalesce(s.claim, s.node_group)
-WHERE scale_up_id IN {KEYS} AND g.kind <> 'Pod'
+WHERE g.kind <> 'Pod'
   AND g."at" BETWEEN s.triggered_at - INTERVAL 1 MINUTE
                  AND coalesce(s.ended_at, s.deadline_at) + INTERVAL 2 MINUTE
 GROUP BY scale_up_id, coalesce(nullif(g.message, ''), g.reason)
@@ -87,26 +78,29 @@ QUALIFY row_number() OVER (PARTITION BY scale_up_id ORDER BY min(g."at"), min(g.
 """)  # fmt: skip
 
 node_lives = LookUp(
-    NodeLife, f"SELECT subject AS key, {columns(NodeLife, 'n')} FROM work.nodes n WHERE subject IN {KEYS}"
+    rows.NodeLife, f"SELECT subject AS key, {columns(rows.NodeLife, 'n')} FROM {rows_of('nodes')} n"
 )
 
-node_troubles = LookUp(NodeTrouble, f"""
+node_troubles = LookUp(rows.NodeTrouble, f"""
 SELECT subject AS key, coalesce(epoch(max(coalesce(seen_at, ready_changed_at))), 0) AS latest,
        ready, ready_message, taints, ready_reason, unschedulable,
        min(coalesce(seen_at, ready_changed_at)) AS first_at
-FROM work.node_facts
-WHERE subject IN {KEYS} AND (NOT ready OR unschedulable OR regexp_matches(taints, '{LIFECYCLE_TAINT}'))
+FROM {rows_of("node_facts")} WHERE NOT ready OR unschedulable OR regexp_matches(taints, '{LIFECYCLE_TAINT}')
 GROUP BY ALL
 """)  # fmt: skip
 
-exits = LookUp(Exit, f"""
-SELECT subject AS key, {columns(Exit, "p")} FROM work.pod_facts p
-WHERE subject IN {KEYS} AND exit_code IS NOT NULL
+exits = LookUp(rows.Exit, f"""
+SELECT subject AS key, {columns(rows.Exit, "p")} FROM {rows_of("pod_facts")} p WHERE exit_code IS NOT NULL
 QUALIFY row_number() OVER (PARTITION BY subject ORDER BY restarts DESC, exited_at DESC, container) = 1
 """)  # fmt: skip
 
+# DuckDB applies a list, but not a subquery, before the view groups its rows.
+incidents = LookUp(
+    rows.Membership, "SELECT subject AS key, * FROM work.incident_members WHERE subject IN $1::VARCHAR[]"
+)
+
 # Schedulers and queues name a preemptor by its uid alone.
-preemptors = LookUp(Name, f"""
+preemptors = LookUp(rows.Name, f"""
 SELECT pod_uid AS key, concat('pod ', namespace || '/', pod, ' (priority ' || priority || ')') AS name
 FROM work.pod_lives WHERE pod_uid IN {KEYS}
 UNION
@@ -115,7 +109,7 @@ FROM work.object_states WHERE kind = 'Workload' AND uid IN {KEYS}
 """)  # fmt: skip
 
 # By `cluster/group`, the compact placement that any of the group's scale-ups showed, a later one too.
-placements = LookUp(Name, f"""
+placements = LookUp(rows.Name, f"""
 SELECT DISTINCT cluster || '/' || node_group AS key, placement AS name FROM work.scale_ups
 WHERE key IN {KEYS} AND claim IS NULL AND placement IS NOT NULL
 """)  # fmt: skip

@@ -86,7 +86,6 @@ class Conclusion(Problem, frozen=True):
     created_at: datetime | None
     placed_at: datetime | None
     scale_up_id: str | None
-    incident_id: str | None
     # Set if the problem ends only because its subject dropped out of sight, and if a list then lacked it.
     last_seen_at: datetime | None
     missing_at: datetime | None
@@ -239,6 +238,11 @@ class Release(Row, frozen=True):
     at: datetime
 
 
+class Membership(Row, frozen=True):
+    failure_class: str
+    incident_id: str
+
+
 class Name(Row, frozen=True):
     name: str
 
@@ -246,6 +250,12 @@ class Name(Row, frozen=True):
 def columns(row: type[Row], table: str) -> str:
     """The select list that fills this row from one table."""
     return ", ".join(f'{table}."{name}"' for name in row.__struct_fields__)
+
+
+def rows_of(table: str, keys: str = KEYS, column: str = "subject", index: str = "subjects") -> str:
+    """A table's rows with these keys. A key that the hot `index` has is not looked for in history."""
+    return f"""(FROM hot.{table} WHERE {column} IN ({keys} INTERSECT SELECT {column} FROM hot.{index})
+        UNION ALL FROM work.{table} WHERE {column} IN ({keys} EXCEPT SELECT {column} FROM hot.{index}))"""
 
 
 def in_batches(keys: Collection[str]) -> Iterator[list[str]]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import msgspec
 
 from whypending.explain.findings import Query
-from whypending.explain.load.rows import Conclusion, Needs, columns
+from whypending.explain.load.rows import Conclusion, Needs, columns, rows_of
 from whypending.model.catalogue import UNKNOWN
 from whypending.model.errors import InputError, WhypendingError
 from whypending.model.text import printable
@@ -15,21 +15,21 @@ from whypending.sql.client import Reader
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 _CONCLUSIONS = f"""
+WITH f AS MATERIALIZED (FROM work.findings f WHERE {{}})
 SELECT f.* EXCLUDE (gpus, root_cause, contributing, message), f.gpus AS gpus_asked, f.root_cause AS cause,
        regexp_extract_all(coalesce(f.contributing, ''), '[^,]+') AS contributing,
-       coalesce(f.message, '') AS message, c.provider, c.clock, i.incident_id, p.bound_by, p.ready_at,
+       coalesce(f.message, '') AS message, c.provider, c.clock, p.bound_by, p.ready_at,
        p.ended_at AS gone_at, u.last_seen_at, u.missing_at, {columns(Needs, "p")}
-FROM work.findings f
-JOIN main.clusters c USING (cluster)
-LEFT JOIN work.pod_lives p ON p.subject = f.subject
+FROM f JOIN main.clusters c USING (cluster)
+LEFT JOIN {rows_of("pod_lives", "SELECT subject FROM f")} p ON p.subject = f.subject
 LEFT JOIN (
     SELECT subject, max(last_seen_at) AS last_seen_at, arg_max_null(missing_at, last_seen_at) AS missing_at
     FROM work.unseen WHERE kind <> 'Node' GROUP BY ALL
 ) u ON u.subject = f.subject AND u.last_seen_at = f.ended_at
-LEFT JOIN work.incident_members i ON i.subject = f.subject AND i.failure_class = f.root_cause
 """
 _IN_INCIDENT = "f.subject IN (SELECT subject FROM work.grouped_failures WHERE incident_id = {0})"
-_NAMED = "{0} IN (f.name, f.workload, p.owner_name)"
+_NAMED = """({0} IN (f.name, f.workload)
+    OR f.subject IN (SELECT subject FROM work.pod_lives WHERE owner_name = {0}))"""
 # A pod that waits for a broken new node is not on it yet, and belongs to its story all the same.
 _ON_NODE = """(f.node = {0} OR f.scale_up_id IN (
     SELECT scale_up_id FROM work.scale_ups WHERE list_contains(nodes, {0})))"""
@@ -89,9 +89,7 @@ def _select(reader: Reader, query: Query, namespace: str | None, name: str | Non
     tests = [test.format(f"${number}::VARCHAR") for number, (test, _) in enumerate(given, 1)]
     if not query.include_ended and query.incident is None:
         tests.append("f.ended_at IS NULL")
-    result = reader.query(
-        f"{_CONCLUSIONS} WHERE {' AND '.join(tests) or 'true'}", [value for _, value in given]
-    )
+    result = reader.query(_CONCLUSIONS.format(" AND ".join(tests) or "true"), [value for _, value in given])
     found = [msgspec.convert({**values, "needs": values}, Conclusion) for values in result.dicts()]
     return _merged(sorted(found, key=_order))
 

@@ -31,27 +31,27 @@ _STATEMENTS: dict[type[rows.Row], str] = {
     rows.NodeState: f"""
         SELECT key, s.node, s.health, s.labels, s.taints, s.cpu, s.memory, s.gpus, s.resources,
                l.node_pool, l.gpu_model, greatest(l.gpus, s.gpus) AS size, l.expects_gpus
-        FROM m JOIN work.node_states s USING (cluster)
-        JOIN work.nodes l ON l.subject = s.subject AND l.node_uid = s.node_uid
+        FROM m JOIN {{0}}.node_states s USING (cluster)
+        JOIN {{0}}.nodes l ON l.subject = s.subject AND l.node_uid = s.node_uid
         WHERE {_HOLDS} AND s.node IS NOT NULL""",
     # As in the engine, a pod holds its share of a node from `bound_by` until `ended_at`.
     rows.Tenant: """
         SELECT key, node, namespace, coalesce(workload, pod) AS workload,
                coalesce(sum(gpus), 0)::BIGINT AS gpus, coalesce(sum(cpu), 0) AS cpu,
                coalesce(sum(memory), 0) AS memory, max(host_ports) AS host_ports
-        FROM m JOIN work.pod_lives USING (cluster)
+        FROM m JOIN {0}.pod_lives USING (cluster)
         WHERE has_record AND node IS NOT NULL AND bound_by <= moment AND coalesce(moment < ended_at, true)
         GROUP BY ALL""",
     rows.Release: """
-        SELECT key, node, max(ended_at) AS "at" FROM m JOIN work.pod_lives USING (cluster)
+        SELECT key, node, max(ended_at) AS "at" FROM m JOIN {0}.pod_lives USING (cluster)
         WHERE gpus > 0 AND node IS NOT NULL AND bound_by < ended_at AND ended_at <= moment GROUP BY ALL""",
     rows.Neighbour: f"""
         SELECT key, namespace, pod, labels, CASE WHEN bound_by <= moment THEN node END AS node
-        FROM m JOIN work.pod_lives USING (cluster)
+        FROM m JOIN {{0}}.pod_lives USING (cluster)
         WHERE has_record AND pod IS NOT NULL AND first_at <= moment AND coalesce(moment < ended_at, true)
           AND {_IS_NEAR}""",
     rows.ObjectState: f"""
-        SELECT key, {columns(rows.ObjectState, "s")} FROM m JOIN work.object_states s USING (cluster)
+        SELECT key, {columns(rows.ObjectState, "s")} FROM m JOIN {{0}}.object_states s USING (cluster)
         WHERE {_HOLDS} AND kind = $4::VARCHAR AND (kind = 'DaemonSet' OR {_IS_NEAR})""",
     rows.GroupState: f"""
         SELECT key, {columns(rows.GroupState, "g")} FROM m JOIN work.group_states g USING (cluster)
@@ -127,7 +127,9 @@ class Surroundings:
     def _load_at_moments(self, row: type[rows.Row], kind: str) -> dict[int | None, list[Any]]:
         clusters, times = [name for name, _ in self._moments], [at.isoformat() for _, at in self._moments]
         namespaces = sorted({"", *(case.namespace or "" for case in self._cases)})
-        return fetch(self._reader, row, _AT_MOMENTS + _STATEMENTS[row], clusters, times, namespaces, kind)
+        # Only what has gone is in history.
+        sql = _STATEMENTS[row].format("hot" if all(case.is_open for case in self._cases) else "work")
+        return fetch(self._reader, row, _AT_MOMENTS + sql, clusters, times, namespaces, kind)
 
     def _load_nodes(self, number: int | None) -> Nodes:
         states = self._at_moments(rows.NodeState, "").get(number, [])
