@@ -21,3 +21,7 @@ ALTER TABLE hot.failures ADD COLUMN burst_started_at TIMESTAMPTZ;
 ALTER TABLE hot.failures ADD COLUMN burst_incident_id VARCHAR;
 ALTER TABLE history.failures ADD COLUMN burst_started_at TIMESTAMPTZ;
 ALTER TABLE history.failures ADD COLUMN burst_incident_id VARCHAR;
+
+DROP VIEW IF EXISTS work.timed_failures;
+DROP MACRO TABLE IF EXISTS work.grouped;
+DROP MACRO TABLE IF EXISTS work.incidents_among;
