@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from tests.replay import inputs
-from tests.replay.batches import each_second, side_by_side
+from tests.replay.batches import LONGEST_BEAT_SECONDS, each_second, side_by_side
 from tests.replay.comparing import replay
 
 _COUNT = click.IntRange(1)
@@ -17,7 +17,9 @@ _COUNT = click.IntRange(1)
 @click.option("--seeds", type=click.IntRange(0), default=0, help="Add this many simulated clusters.")
 @click.option("--only", multiple=True, help="Only the clusters whose names match this glob, such as seed-3.")
 @click.option("--minutes", type=_COUNT, default=30, help="The length of a simulated cluster's life.")
-@click.option("--beat", type=_COUNT, default=5, help="Seconds between heartbeats.")
+@click.option(
+    "--beat", type=click.IntRange(1, LONGEST_BEAT_SECONDS), default=5, help="Seconds between heartbeats."
+)
 @click.option("--deadline", type=_COUNT, default=90, help="Seconds to join, to be Ready and to have GPUs.")
 @click.option("--moments", type=_COUNT, default=8, help="How often to compare on the way.")
 @click.option("--together", type=_COUNT, default=100, help="Clusters in one store. 1 is slow, and strictest.")

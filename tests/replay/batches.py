@@ -8,22 +8,20 @@ from whypending.model.records import Heartbeat
 
 _BUSY_KINDS = ("Pod", "Node", "Event")
 _SLOW_BEAT_SECONDS = 30
-# By then incidents have closed, and what ended has been archived.
-_LAST_BEAT_SECONDS = 5 * 3600
+# A heartbeat that covers more has its whole stretch recomputed, which would hide a missed wake-up.
+LONGEST_BEAT_SECONDS = 60
+# A few long heartbeats come last, by which incidents close and what ended is archived.
+LAST_BEATS_SECONDS = (600, 3600, 5 * 3600)
 
 
 def each_second(watched, beat_seconds, deadline_seconds):
-    """One batch for each second in which anything is sent.
-
-    Heartbeats keep their pace until every deadline after the last record has passed, and then thin out.
-    """
+    """One batch for each second in which anything is sent, through the deadline after the last record."""
     sent = defaultdict(list)
     for fact in watched.facts:
         sent[math.ceil(fact.seen_at.timestamp())].append(fact)
     start, quiet_from = min(sent) - 1, max(sent) + deadline_seconds
     beats = list(range(start + beat_seconds, quiet_from + beat_seconds + 1, beat_seconds))
-    while beats[-1] < quiet_from + _LAST_BEAT_SECONDS:
-        beats.append(beats[-1] + max(2 * (beats[-1] - quiet_from), _SLOW_BEAT_SECONDS))
+    beats += [beats[-1] + later for later in LAST_BEATS_SECONDS]
     for kind in watched.kinds:
         since, pause = start, 0 if kind in _BUSY_KINDS else _SLOW_BEAT_SECONDS
         for until in beats:
@@ -39,10 +37,12 @@ def side_by_side(clusters):
 
     A cluster keeps its own clock, so they can share a batch's fixed cost. All begin and end together.
     """
-    merged = [[] for _ in range(max(map(len, clusters)))]
+    merged, last = [[] for _ in range(max(map(len, clusters)))], len(LAST_BEATS_SECONDS)
     for batches in clusters:
-        for number, batch in enumerate(batches):
-            merged[number * len(merged) // len(batches)] += batch
+        paced = len(batches) - last
+        places = [number * (len(merged) - last) // paced for number in range(paced)]
+        for place, batch in zip([*places, *range(-last, 0)], batches, strict=True):
+            merged[place] += batch
     return merged
 
 

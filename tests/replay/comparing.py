@@ -3,6 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass
 
+from tests.replay.batches import LAST_BEATS_SECONDS
 from whypending.model.settings import AnalysisSettings, Settings
 from whypending.simulate import TEAM_LABEL
 from whypending.writer.analyzer import Analyzer
@@ -40,8 +41,8 @@ def replay(batches, deadline_seconds, moments):
     """
     deadlines = {f"{name}_deadline_seconds": deadline_seconds for name in ("join", "ready", "gpu")}
     settings = Settings(db=":memory:", analysis=AnalysisSettings(team_label=TEAM_LABEL, **deadlines))
-    # The last tenth is mostly quiet, which is where deadlines pass.
-    stops = {round(0.9 * len(batches) * (n + 1) / moments) for n in range(moments)} | {len(batches)}
+    paced = len(batches) - len(LAST_BEATS_SECONDS)
+    stops = {paced * (number + 1) // moments for number in range(moments)} | {len(batches)}
     found = []
     with Analyzer.open(settings) as live:
         for count, batch in enumerate(batches, 1):

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.replay import inputs
-from tests.replay.batches import each_second, side_by_side
+from tests.replay.batches import LONGEST_BEAT_SECONDS, each_second, side_by_side
 from tests.replay.comparing import differences, replay
 from whypending.model.records import Heartbeat
 
@@ -16,14 +16,13 @@ SEEDS = range(8)
 CLUSTERS = [path.name.removesuffix(".jsonl.gz") for path in RECORDINGS] + [f"seed-{seed}" for seed in SEEDS]
 # What the recorded cluster-autoscaler was given as `max-node-provision-time`.
 DEADLINE_SECONDS = 90
-# Each heartbeat costs a batch. The whole sweep beats every five seconds, as a watcher does.
-BEAT_SECONDS = 120
 
 
 @pytest.fixture(scope="module")
 def replayed():
     clusters = [*map(inputs.recorded, RECORDINGS), *(inputs.simulated(seed, minutes=20) for seed in SEEDS)]
-    batches = side_by_side([each_second(each, BEAT_SECONDS, DEADLINE_SECONDS) for each in clusters])
+    # Each heartbeat costs a batch. The whole sweep beats every five seconds, as a watcher does.
+    batches = side_by_side([each_second(each, LONGEST_BEAT_SECONDS, DEADLINE_SECONDS) for each in clusters])
     return replay(batches, DEADLINE_SECONDS, moments=2)
 
 
