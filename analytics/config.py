@@ -1,15 +1,15 @@
 """Everything besides facts and the clock that the tables depend on."""
 
 from dataclasses import dataclass
-from datetime import timedelta
-from typing import Literal
-
-import polars as pl
+from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 from whypending.model.catalogue import Catalogue
 from whypending.model.settings import Settings
 
-Deadline = Literal["join", "ready", "gpu"]
+LONG_AGO = datetime(1900, 1, 1, tzinfo=UTC)
+# An end that is still open, made comparable.
+NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 
 # Events expire after an hour, so an hour without one is the only sign that a problem has gone.
 SILENCE = timedelta(hours=1)
@@ -23,6 +23,23 @@ PLACEMENT = timedelta(minutes=2)
 SCHEDULER_PATIENCE = timedelta(minutes=1)
 # Kueue's longest wait before it requeues an evicted workload, with a little to spare.
 REPLACEMENT_GAP = timedelta(minutes=65)
+# Faults this close together are one story.
+NEARBY = timedelta(minutes=10)
+# No autoscaler removes a node this soon after it joined, so a look this late would still see it.
+PROMPT_LOOK = timedelta(minutes=10)
+# Event times are whole seconds, so a refusal can seem to come before its request.
+SKEW = timedelta(seconds=5)
+# One scale-up is announced once for each pod and twice more, all within this.
+ECHO = timedelta(minutes=2)
+SAMPLE_INTERVAL = timedelta(minutes=5)
+
+
+class Patience(NamedTuple):
+    """How long a new machine may take to register, then to be Ready, and then to advertise its GPUs."""
+
+    join: timedelta
+    ready: timedelta
+    gpu: timedelta
 
 
 @dataclass(frozen=True)
@@ -30,29 +47,12 @@ class AnalysisConfig:
     settings: Settings
     catalogue: Catalogue
 
-    def deadline(self, which: Deadline) -> pl.Expr:
-        """The deadline that holds in each row's cluster."""
-        default, overrides = self._deadlines(which)
-        if not overrides:
-            return pl.lit(default)
-        return pl.col("cluster").replace_strict(overrides, default=default, return_dtype=pl.Duration("us"))
+    def patience(self, cluster: str | None) -> Patience:
+        own, usual = self.settings.clusters.get(cluster or ""), self.settings.analysis
+        keys = (f"{step}_deadline_seconds" for step in Patience._fields)
+        return Patience(*(timedelta(seconds=getattr(own, key, None) or getattr(usual, key)) for key in keys))
 
     def lookback(self, cluster: str) -> timedelta:
         """How far apart in time two subjects can be and still change what is concluded of either."""
-        deadlines: tuple[Deadline, ...] = ("join", "ready", "gpu")
-        longest = sum(
-            (own.get(cluster, default) for default, own in map(self._deadlines, deadlines)), LATE_JOIN
-        )
-        return max(longest, SILENCE, REPLACEMENT_GAP) + timedelta(minutes=5)
-
-    def classes_in(self, *categories: str) -> list[str]:
-        return [name for name, entry in self.catalogue.classes.items() if entry.category in categories]
-
-    def _deadlines(self, which: Deadline) -> tuple[timedelta, dict[str, timedelta]]:
-        field = f"{which}_deadline_seconds"
-        overrides = {
-            name: timedelta(seconds=seconds)
-            for name, cluster in self.settings.clusters.items()
-            if (seconds := getattr(cluster, field))
-        }
-        return timedelta(seconds=getattr(self.settings.analysis, field)), overrides
+        longest = max(sum(self.patience(cluster), LATE_JOIN), SILENCE, REPLACEMENT_GAP)
+        return longest + timedelta(minutes=5)

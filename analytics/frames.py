@@ -1,16 +1,16 @@
 """Joins over time that every job needs."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime, timedelta
-from typing import Literal
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import polars as pl
 
+from whypending.analytics.columns import TIME as TIME
+from whypending.analytics.config import NEVER, AnalysisConfig
 from whypending.model.times import FIRST_YEAR, LAST_YEAR
 
-TIME = pl.Datetime("us", "UTC")
-LONG_AGO = datetime(1900, 1, 1, tzinfo=UTC)
-NEVER = datetime(9000, 1, 1, tzinfo=UTC)
 PLAUSIBLE_MICROS = range(
     *(int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (FIRST_YEAR, LAST_YEAR + 1))
 )
@@ -20,6 +20,7 @@ TICK = timedelta(microseconds=1)
 
 # Tables by name. One that is missing has no rows.
 Tables = dict[str, pl.DataFrame]
+Row = TypeVar("Row", bound=NamedTuple)
 
 
 def run(query: pl.LazyFrame) -> pl.DataFrame:
@@ -137,40 +138,48 @@ def between(
     return pairs.hstack(ordered.drop(*by, "_row")[pairs.drop_in_place("_row")])
 
 
-def stack(frames: Iterable[pl.DataFrame], schema: pl.Schema) -> pl.DataFrame:
-    """The rows of all frames in one shape; a column that a frame lacks is null there."""
-    shaped = [_in_shape(frame, schema) for frame in frames if frame.height]
-    if len(shaped) == 1:
-        return shaped[0]
-    return pl.concat(shaped, rechunk=True) if shaped else schema.to_frame()
+def differing(old: pl.DataFrame, new: pl.DataFrame, key: str) -> pl.Series:
+    """The values of `key` whose rows are not the same in both frames."""
+    if old.is_empty() or new.is_empty():
+        return pl.concat([old[key], new[key]]).unique()
+    sides = [rows.select(key, row=rows.hash_rows(), side=side) for rows, side in ((old, -1), (new, 1))]
+    return pl.concat(sides).group_by(key, "row").sum().filter(pl.col("side") != 0)[key].unique()
 
 
-def _in_shape(frame: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:
-    # Series need no query, which on a live batch's few rows costs more than the work.
-    columns = {column.name: column for column in frame.get_columns()}
-    return pl.DataFrame(
-        [
-            columns[name].cast(kind) if name in columns else pl.Series(name, dtype=kind).clear(frame.height)
-            for name, kind in schema.items()
-        ]
-    )
+def about(subjects: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
+    """The rows of these subjects."""
+    return rows.filter(rows["subject"].is_in(subjects.implode())) if rows.height else rows
 
 
-def schema_of(
-    text: str = "", times: str = "", flags: str = "", counts: str = "", numbers: str = ""
-) -> pl.Schema:
-    """A schema from space-separated column names."""
-    groups = (
-        (text, pl.String()),
-        (times, TIME),
-        (flags, pl.Boolean()),
-        (counts, pl.Int64()),
-        (numbers, pl.Float64()),
-    )
-    return pl.Schema({name: kind for names, kind in groups for name in names.split()})
+def without(subjects: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.filter(~rows["subject"].is_in(subjects.implode())) if rows.height else rows
+
+
+def rows_by(frame: pl.DataFrame, key: str | Sequence[str], row: type[Row]) -> defaultdict[Any, list[Row]]:
+    """The frame as named tuples, by one column or a tuple of several. Their order is always the same."""
+    found: defaultdict[Any, list[Row]] = defaultdict(list)
+    if frame.height:
+        frame = frame.sort(row._fields)
+        keys = frame[key] if isinstance(key, str) else frame.select(key).iter_rows()
+        for name, values in zip(keys, frame.select(row._fields).iter_rows(), strict=True):
+            found[name].append(row._make(values))
+    return found
+
+
+def patience(config: AnalysisConfig, step: Literal["join", "ready", "gpu"]) -> pl.Expr:
+    """How long this step may take in each row's cluster."""
+    usual = getattr(config.patience(None), step)
+    own = {name: getattr(config.patience(name), step) for name in config.settings.clusters}
+    if set(own.values()) <= {usual}:
+        return pl.lit(usual)
+    return pl.col("cluster").replace_strict(own, default=usual, return_dtype=pl.Duration("us"))
 
 
 def has_class(classes: str | pl.Expr, *wanted: str) -> pl.Expr:
     """Whether a comma-separated list of classes holds any of these."""
     packed = pl.col(classes) if isinstance(classes, str) else classes
     return packed.str.contains(f"(?:^|,)(?:{'|'.join(wanted)})(?:,|$)").fill_null(False)
+
+
+def schema_of(text: str) -> pl.Schema:
+    return pl.Schema(dict.fromkeys(text.split(), pl.String))

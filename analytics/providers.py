@@ -30,6 +30,11 @@ def requested_instance_type(selector: pl.Expr, affinity: pl.Expr) -> pl.Expr:
     return _requested(selector, affinity, providers.INSTANCE_TYPE_LABELS)
 
 
+def wanted_pool(selector: pl.Expr) -> pl.Expr:
+    """The pool that a node selector names."""
+    return pl.coalesce(label(selector, key) for key in providers.POOL_LABELS)
+
+
 def requested_placement(selector: pl.Expr) -> pl.Expr:
     """The compact placement group that a node selector asks for."""
     return _first_label(selector, providers.PLACEMENT_LABELS)

@@ -6,9 +6,9 @@ tested against thousands of nodes at once, and no pod is ever paired with each n
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import cached_property, reduce
+from functools import cached_property, lru_cache, reduce
 from operator import and_, or_
-from typing import Generic, Protocol, TypeVar
+from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from whypending.model import packed
 from whypending.model.packed import NODE_NAME, Requirement, Taint
@@ -40,6 +40,16 @@ class Node(Protocol):
 N = TypeVar("N", bound=Node)
 
 
+class Shape(NamedTuple):
+    """Pods that agree in these can use the same nodes."""
+
+    selector: str | None = ""
+    affinity: str | None = ""
+    tolerations: str | None = ""
+    gpus: int = 0
+    gpu_resource: str | None = None
+
+
 def untolerated(taints: str | None, tolerations: str | None) -> list[Taint]:
     """The taints that keep a pod off. An empty key or effect in a toleration matches every one."""
     allowed = set(packed.items(tolerations))
@@ -53,6 +63,20 @@ def untolerated(taints: str | None, tolerations: str | None) -> list[Taint]:
             for when in (taint.effect, "")
         )
     ]
+
+
+def meets(value: str | None, demand: Requirement) -> bool:
+    """Whether a label with this value, or the lack of the label, meets the demand."""
+    match demand.operator:
+        case "In" | "NotIn":
+            return (value in demand.values) == (demand.operator == "In")
+        case "Exists" | "DoesNotExist":
+            return (value is not None) == (demand.operator == "Exists")
+    try:
+        excess = int(value or "") - int(demand.values[0])
+    except ValueError:
+        return False
+    return {"Gt": excess > 0, "Lt": excess < 0}.get(demand.operator, False)
 
 
 def places(chosen: NodeSet) -> Iterator[int]:
@@ -75,6 +99,7 @@ class NodeIndex(Generic[N]):
         self.all: NodeSet = (1 << len(nodes)) - 1
         # A label such as the hostname has a value for each node, so these stay lists until asked for.
         self._by_label: dict[str, dict[str, list[int]]] = {}
+        self.test = lru_cache(maxsize=256)(self._test)
 
     def members(self, chosen: NodeSet) -> list[N]:
         return [self.nodes[place] for place in places(chosen)]
@@ -103,17 +128,13 @@ class NodeIndex(Generic[N]):
 
     def meeting(self, demand: Requirement) -> NodeSet:
         by_value = self._values_of(demand.key)
-        match demand.operator:
-            case "In" | "NotIn":
-                values: Iterable[str] = demand.values
-            case "Exists" | "DoesNotExist":
-                values = by_value
-            case "Gt" | "Lt":
-                values = (value for value in by_value if _compares(value, demand))
-            case _:
-                return 0
-        found = self.set_of(place for value in values for place in by_value.get(value, ()))
-        return self.all ^ found if demand.operator in ("NotIn", "DoesNotExist") else found
+        is_listed = demand.operator in ("In", "NotIn")
+        # Look at the values that it names, if it does, and not at every value that exists.
+        values = demand.values if is_listed else by_value
+        unlabelled_meets = meets(None, demand)
+        differing = (value for value in values if meets(value, demand) != unlabelled_meets)
+        found = self.set_of(place for value in differing for place in by_value.get(value, ()))
+        return self.all ^ found if unlabelled_meets else found
 
     def tolerated(self, tolerations: str | None) -> NodeSet:
         return union(
@@ -130,6 +151,11 @@ class NodeIndex(Generic[N]):
             if (is_awaited or packed.pairs(resources).get(gpu_resource, "0") != "0")
             and (not size or size >= (gpus or 0))
         )
+
+    def _test(self, shape: Shape) -> tuple[NodeSet, NodeSet, NodeSet]:
+        """The nodes that the pod selects, that it tolerates, and that offer its GPUs."""
+        selected = self.selected(shape.selector, shape.affinity)
+        return selected, self.tolerated(shape.tolerations), self.offering(shape.gpu_resource, shape.gpus)
 
     def _meeting_all(self, demands: Iterable[Requirement]) -> NodeSet:
         return reduce(and_, map(self.meeting, demands), self.all)
@@ -150,11 +176,3 @@ class NodeIndex(Generic[N]):
     @cached_property
     def _by_gpus(self) -> dict[tuple[str | None, bool, int | None], NodeSet]:
         return self.grouped(lambda n: (n.resources, bool(n.expects_gpus) and n.health != "ok", n.size))
-
-
-def _compares(value: str, demand: Requirement) -> bool:
-    try:
-        excess = int(value) - int(demand.values[0])
-    except ValueError:
-        return False
-    return excess > 0 if demand.operator == "Gt" else excess < 0

@@ -9,18 +9,17 @@ from whypending.analytics.observe import (
     admissions,
     events,
     groups,
+    node_ends,
     nodes,
     objects,
     pod_status,
     pods,
+    pools,
     signals,
+    spans,
     subjects,
 )
-
-OBSERVATION_TABLES = (
-    *("subjects", "pod_lives", "signals", "nodes", "node_states"),
-    *("object_states", "admissions", "events", "group_states", "unseen"),
-)
+from whypending.analytics.schemas import POOL_TEMPLATES
 
 
 def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tables:
@@ -29,6 +28,7 @@ def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tabl
     tables: Tables = {"unseen": unseen}
     sightings: list[pl.DataFrame] = []
     recoveries: list[pl.DataFrame] = []
+    templates: list[pl.DataFrame] = []
 
     def versions_of(table: str) -> pl.DataFrame:
         return with_spans(in_version_order(table, facts[table]), unseen)
@@ -36,7 +36,7 @@ def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tabl
     event_versions = in_version_order("event_facts", facts["event_facts"])
     if event_versions.height:
         tables["events"] = events.latest(event_versions)
-        sightings.append(events.sightings(event_versions))
+        sightings += events.sightings(event_versions)
         recoveries.append(events.recoveries(event_versions))
 
     pod_versions = versions_of("pod_facts")
@@ -49,23 +49,26 @@ def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tabl
         tables["nodes"], tables["node_states"] = nodes.lives_and_states(node_versions, config)
         sightings += nodes.sightings(node_versions, tables["node_states"])
         recoveries.append(nodes.recoveries(node_versions))
+        templates.append(pools.of_nodes(tables["nodes"], tables["node_states"]))
 
     if facts["object_facts"].height:
         object_versions = versions_of("object_facts")
-        conditions = objects.conditions(object_versions)
+        conditions = spans.runs(spans.conditions(object_versions, pl.col("kind")))
         tables["object_states"] = objects.states(object_versions)
-        tables["admissions"] = admissions.attempts(object_versions, conditions)
-        sightings += objects.sightings(conditions, tables["object_states"])
+        tables["admissions"] = admissions.of_jobs(object_versions, conditions)
+        sightings += [spans.sightings(conditions), objects.empty_services(tables["object_states"])]
         recoveries.append(objects.recoveries(object_versions))
+        templates.append(pools.of_declarations(object_versions))
 
     if facts["group_facts"].height:
         tables["group_states"] = groups.states(facts["group_facts"])
-        sightings.append(groups.sightings(facts["group_facts"]))
+        sightings += groups.sightings(facts["group_facts"])
+        templates.append(pools.of_status(tables["group_states"]))
 
     found = signals.interpret(sightings, recoveries, config)
     if "nodes" in tables:
-        tables["nodes"], found = nodes.explain_ends(tables["nodes"], found)
-    tables["signals"] = found
+        tables["nodes"], found = node_ends.explain(tables["nodes"], found, config.catalogue)
+    tables["signals"], tables["pool_templates"] = found, POOL_TEMPLATES.stack(templates)
     tables["pod_lives"] = pods.lives(pod_versions, event_versions, found)
     tables["subjects"] = subjects.summarise(tables)
     return tables

@@ -1,21 +1,35 @@
-"""Each attempt of a job to be admitted: by Kueue where it has a Workload, else by being resumed."""
+"""Each admission of a job: by its queue where that keeps an object for it, else by being resumed.
+
+The steps are `waiting`, `reserved` (it has its quota), `admitted`, `evicted`, `succeeded` and `failed`.
+"""
 
 import polars as pl
 
+from whypending.analytics import queues
 from whypending.analytics.facts import JOB_KINDS
 from whypending.analytics.frames import TIME, as_of, following, previous
+from whypending.analytics.observe.owners import gang
 from whypending.analytics.providers import requested_gpu_model
+from whypending.analytics.schemas import ADMISSIONS
 
-# Kueue finishes the old slice of an elastic job when it admits the new one.
-_ENDED_WELL = ["Succeeded", "WorkloadSliceReplaced"]
+_type, _is_true = pl.col("type"), pl.col("status") == "True"
+_STEP_OF_A_JOB = (
+    pl.when(_type == "Suspended")
+    .then(pl.when(_is_true).then(pl.lit("waiting")).otherwise(pl.lit("admitted")))
+    .when(_is_true & (_type == "Failed"))
+    .then(pl.lit("failed"))
+    .when(_is_true & _type.is_in(["Complete", "Completed", "Succeeded"]))
+    .then(pl.lit("succeeded"))
+)
 
 
-def attempts(versions: pl.DataFrame, conditions: pl.DataFrame) -> pl.DataFrame:
-    from_queue = pl.col("kind") == "Workload"
+def of_jobs(versions: pl.DataFrame, conditions: pl.DataFrame) -> pl.DataFrame:
+    from_queue = pl.col("kind").is_in(queues.kinds())
     is_child = pl.col("owner_kind").is_in(JOB_KINDS).fill_null(False)
     versions = versions.filter(from_queue | (pl.col("kind").is_in(JOB_KINDS) & ~is_child))
     if versions.is_empty():
-        return versions
+        return ADMISSIONS.empty()
+    versions = versions.cast({"life": conditions["life"].dtype})
     owned = from_queue & pl.col("owner_kind").is_not_null()
     jobs = (
         versions.with_columns(
@@ -61,44 +75,26 @@ def attempts(versions: pl.DataFrame, conditions: pl.DataFrame) -> pl.DataFrame:
             end_reason=pl.col("step").filter(ended).first(),
         )
         .join(jobs, on="life", maintain_order="left")
-        .with_columns(
-            ended_at=pl.coalesce(following("submitted_at", "life"), "finished_at", "gone_at"),
-            gang=pl.concat_str("namespace", "workload_kind", "workload", separator="/"),
-        )
+        .with_columns(ended_at=pl.coalesce(following("submitted_at", "life"), "finished_at", "gone_at"))
     )
-    return _as_granted(rows, versions).drop("life", "gone_at", "finished_at", "created_at", "began_suspended")
+    return ADMISSIONS.pick(_as_granted(rows, versions), gang=gang("workload_kind", "workload"))
 
 
 def _as_granted(rows: pl.DataFrame, versions: pl.DataFrame) -> pl.DataFrame:
-    """Each attempt may get another flavor, and fewer pods than it asked for."""
+    """Each admission may get another flavor, and fewer pods than it asked for."""
     grants = versions.drop_nulls("flavor").select(
         "life", "flavor", "known_at", granted_pods="pods", granted_gpus="gpus"
     )
-    return (
-        as_of(rows, grants, by="life", at="quota_reserved_at", on="known_at", strategy="forward")
-        .with_columns(pods=pl.coalesce("granted_pods", "pods"), gpus=pl.coalesce("granted_gpus", "gpus"))
-        .drop("known_at", "granted_pods", "granted_gpus")
-    )
+    return as_of(
+        rows, grants, by="life", at="quota_reserved_at", on="known_at", strategy="forward"
+    ).with_columns(pods=pl.coalesce("granted_pods", "pods"), gpus=pl.coalesce("granted_gpus", "gpus"))
 
 
 def _steps(conditions: pl.DataFrame, jobs: pl.DataFrame) -> pl.DataFrame:
-    """What happened to each job, in order, numbered by attempt."""
-    kind, true, why = pl.col("type"), pl.col("status") == "True", pl.col("why")
-    queued = pl.col("kind") == "Workload"
-    step = (
-        pl.when(queued & (kind == "QuotaReserved"))
-        .then(pl.when(true).then(pl.lit("reserved")).otherwise(pl.lit("waiting")))
-        .when(queued & (kind == "Admitted") & true)
-        .then(pl.lit("admitted"))
-        .when(queued & (kind == "Evicted") & true)
-        .then(pl.lit("evicted"))
-        .when(~queued & (kind == "Suspended"))
-        .then(pl.when(true).then(pl.lit("waiting")).otherwise(pl.lit("admitted")))
-        .when(true & ((kind == "Failed") | ((kind == "Finished") & ~why.is_in(_ENDED_WELL))))
-        .then(pl.lit("failed"))
-        .when(true & kind.is_in(["Complete", "Completed", "Succeeded", "Finished"]))
-        .then(pl.lit("succeeded"))
-    )
+    """What happened to each job, in order, numbered by admission."""
+    step: pl.Expr = _STEP_OF_A_JOB
+    for queue in queues.QUEUES:
+        step = pl.when(pl.col("kind") == queue.kind).then(queue.step).otherwise(step)
     told = (
         conditions.select("life", "why", at=pl.coalesce("since", "at"), step=step)
         .drop_nulls("step")

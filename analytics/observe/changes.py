@@ -1,28 +1,58 @@
-"""How far back a batch reaches: the earliest moment of which observations now say something else."""
+"""What a batch changed: from which moment on observations say something else, and whom that can affect."""
+
+from datetime import datetime
+from typing import NamedTuple
 
 import polars as pl
 
-from whypending.analytics.frames import Tables, schema_of, stack
+from whypending.analytics import autoscalers, queues
+from whypending.analytics.frames import Tables, run
+from whypending.analytics.observe import scaling
 
-_CHANGES = schema_of("cluster", "changed_at")
 
-# For each table: the time at which a row begins, the times that may be filled in or moved later
-# without undoing the rest of it, and the columns that matter from such a time on or not at all.
-_COMPARED: dict[str, tuple[str, list[str], list[str]]] = {
-    "pod_lives": (
+class Change(NamedTuple):
+    """Of one cluster."""
+
+    at: datetime
+    # It can affect subjects that have no tie to what changed: nodes, pools, scale-ups or coverage did.
+    is_shared: bool = False
+    # A Namespace changed, and with it perhaps the team of everything in it.
+    is_forced: bool = False
+    # From when on other GPUs are held or wanted.
+    gpus_at: datetime | None = None
+
+    def __or__(self, other: "Change | None") -> "Change":
+        if other is None:
+            return self
+        gpus_at = min(filter(None, (self.gpus_at, other.gpus_at)), default=None)
+        shared, forced = self.is_shared or other.is_shared, self.is_forced or other.is_forced
+        return Change(min(self.at, other.at), shared, forced, gpus_at)
+
+
+class _Compared(NamedTuple):
+    # The time at which a row begins, and those that may be filled in or moved without undoing the rest.
+    begins: str
+    times: list[str]
+    # These matter only from such a time on, or not at all.
+    ignored: list[str]
+
+
+_COMPARED = {
+    "pod_lives": _Compared(
         "first_at",
         ["queued_at", "scheduled_at", "bound_by", "started_at", "ready_at", "ended_at"],
         ["node", "tolerations", "selector", "affinity", "last_heard_at", "image_pull_seconds"],
     ),
-    "signals": ("at", ["until"], []),
-    "nodes": (
+    "signals": _Compared("at", ["until"], []),
+    "nodes": _Compared(
         "registered_at",
         ["ready_at", "usable_at", "stuck_at", "removed_at"],
         ["end_reason", "stuck_class", "gpus_ready_at", "node_image", "kubelet_version", "driver_version"],
     ),
-    "node_states": ("valid_from", ["valid_to"], []),
-    "object_states": ("valid_from", ["valid_to"], []),
-    "admissions": (
+    "node_states": _Compared("valid_from", ["valid_to"], []),
+    "pool_templates": _Compared("valid_from", ["valid_to"], []),
+    "object_states": _Compared("valid_from", ["valid_to"], []),
+    "admissions": _Compared(
         "submitted_at",
         ["quota_reserved_at", "admitted_at", "evicted_at", "ended_at"],
         ["eviction_reason", "end_reason", "flavor", "cluster_queue"],
@@ -31,31 +61,57 @@ _COMPARED: dict[str, tuple[str, list[str], list[str]]] = {
 COMPARED_TABLES = tuple(_COMPARED)
 
 
-def earliest_changes(before: Tables, after: Tables) -> pl.DataFrame:
-    """One `changed_at` for each cluster in which anything changed."""
-    moments: list[pl.DataFrame] = []
-    for table, (begins, times, ignored) in _COMPARED.items():
-        sides = [tables[table] for tables in (before, after) if table in tables and tables[table].height]
-        if len(sides) < 2:
-            moments += [rows.select("cluster", changed_at=begins) for rows in sides]
-            continue
-        old, new = sides[0], stack(sides[1:], sides[0].schema)
-        identity = pl.struct(pl.exclude(*times, *ignored)).hash()
-        old, new = (rows.select("cluster", begins, *times, identity=identity) for rows in (old, new))
-        paired = old.join(new, on=["cluster", "identity", begins], how="full", coalesce=False, suffix="_new")
-        unpaired = pl.col("identity").is_null() | pl.col("identity_new").is_null()
-        moved = (
-            pl.when(pl.col(time).ne_missing(pl.col(f"{time}_new"))).then(
-                pl.min_horizontal(time, f"{time}_new")
-            )
-            for time in times
-        )
-        moments.append(
-            paired.select(
-                cluster=pl.coalesce("cluster", "cluster_new"),
-                changed_at=pl.min_horizontal(
-                    pl.when(unpaired).then(pl.coalesce(begins, f"{begins}_new")), *moved
-                ),
-            )
-        )
-    return stack(moments, _CHANGES).group_by("cluster").min().drop_nulls()
+def find(before: Tables, after: Tables) -> dict[str, Change]:
+    """By cluster, between two readings of the same subjects."""
+    of_scaling = [
+        rows["subject"].filter(rows["role"].is_in(scaling.ROLES))
+        for tables in (before, after)
+        if (rows := tables.get("signals")) is not None
+    ]
+    tells_of_scaling = pl.col("subject").is_in(pl.concat([pl.Series(dtype=pl.String), *of_scaling]).implode())
+    moments = []
+    for table, compared in _COMPARED.items():
+        if sides := [tables[table] for tables in (before, after) if table in tables and tables[table].height]:
+            effects = _effects(table, tells_of_scaling)
+            old, *new = (side.lazy().with_columns(**effects) for side in sides)
+            changed = _differences(old, new[0], compared) if new else old.rename({compared.begins: "_at"})
+            moments.append(changed.select("cluster", "_at", *effects))
+    if not moments:
+        return {}
+    at = pl.col("_at")
+    found = (
+        pl.concat(moments, parallel=False)
+        .drop_nulls("_at")
+        .group_by("cluster")
+        .agg(at.min(), pl.col("_shared", "_forced").any(), gpus_at=at.filter("_gpus").min())
+    )
+    return {cluster: Change(*fields) for cluster, *fields in run(found).iter_rows()}
+
+
+def _effects(table: str, tells_of_scaling: pl.Expr) -> dict[str, pl.Expr]:
+    kind, shared, forced, gpus = pl.col("kind"), pl.lit(False), pl.lit(False), pl.lit(False)
+    if table in ("nodes", "node_states", "pool_templates"):
+        shared = pl.lit(True)
+    elif table == "signals":
+        shared = tells_of_scaling | kind.is_in(["Node", *queues.check_kinds()])
+    elif table == "object_states":
+        forced = kind == "Namespace"
+        shared = forced | kind.is_in([*autoscalers.kinds(), *queues.check_kinds()])
+    elif table == "pod_lives":
+        shared, gpus = tells_of_scaling, pl.col("gpus") > 0
+    return {"_shared": shared, "_forced": forced, "_gpus": gpus}
+
+
+def _differences(old: pl.LazyFrame, new: pl.LazyFrame, compared: _Compared) -> pl.LazyFrame:
+    """`_at` is where a row that only one side has begins, or the first time that has moved."""
+    begins, times, ignored = compared
+    key = ["cluster", "_identity", begins, "_shared", "_forced", "_gpus"]
+    identity = pl.struct(pl.exclude(*times, *ignored)).hash()
+    old, new = (rows.with_columns(_identity=identity).select(*key, *times, _is=True) for rows in (old, new))
+    paired = old.join(new, on=key, how="full", coalesce=True, nulls_equal=True, suffix="_new")
+    moved = (
+        pl.when(pl.col(time).ne_missing(pl.col(f"{time}_new"))).then(pl.min_horizontal(time, f"{time}_new"))
+        for time in times
+    )
+    is_unpaired = pl.col("_is").is_null() | pl.col("_is_new").is_null()
+    return paired.with_columns(_at=pl.min_horizontal(pl.when(is_unpaired).then(begins), *moved))

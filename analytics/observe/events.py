@@ -4,6 +4,8 @@ import polars as pl
 
 from whypending.analytics.facts import about_a_pod
 from whypending.analytics.frames import starts
+from whypending.analytics.observe.sightings import RECOVERIES, SIGHTINGS
+from whypending.analytics.schemas import EVENTS
 
 _RECOVERED = {
     "NodeReady": "all",
@@ -17,54 +19,33 @@ _RECOVERED = {
 
 
 def latest(versions: pl.DataFrame) -> pl.DataFrame:
-    counted = pl.col("count").max().over("life")
+    count = pl.col("count").max().over("life")
     # GKE's exporter drops the count, and writes the event again for each repeat.
     times_seen = pl.col("is_new_time").sum().over("life")
     # A pasted line has only an age, which gives another time whenever it is read.
     is_dated = pl.col("created_at").is_not_null() | ~pl.col("uid").str.starts_with("~")
-    return (
-        versions.with_columns(is_new_time=starts("life", "last_seen"))
-        .with_columns(
-            # Counts are cumulative, and an export may have dropped them or the first time.
-            pl.when((counted == 1) & is_dated).then(times_seen).otherwise(counted).alias("count"),
-            pl.col("first_seen").min().over("life"),
-        )
-        .filter("is_last")
-        .select(
-            "subject",
-            "cluster",
-            "kind",
-            "namespace",
-            "name",
-            "warning",
-            "reason",
-            "message",
-            "component",
-            "first_seen",
-            "last_seen",
-            "count",
-            event_uid="uid",
-            uid="object_uid",
-        )
+    counted = versions.with_columns(is_new_time=starts("life", "last_seen")).with_columns(
+        # Counts are cumulative, and an export may have dropped them or the first time.
+        pl.when((count == 1) & is_dated).then(times_seen).otherwise(count).alias("count"),
+        pl.col("first_seen").min().over("life"),
     )
+    return EVENTS.pick(counted.filter("is_last"), event_uid="uid", uid="object_uid")
 
 
-def sightings(versions: pl.DataFrame) -> pl.DataFrame:
-    shared = ["subject", "cluster", "namespace", "name", "warning", "reason", "message", "component"]
-    identity = {
-        "kind": pl.when(about_a_pod()).then(pl.lit("Pod")).otherwise("kind"),
-        "uid": pl.col("object_uid"),
-    }
+def sightings(versions: pl.DataFrame) -> list[pl.DataFrame]:
     repeated = versions.filter(pl.col("is_first"), pl.col("first_seen") < pl.col("last_seen"))
-    return pl.concat(
-        [
-            versions.select(*shared, **identity, at="last_seen"),
-            repeated.select(*shared, **identity, at="first_seen"),
-        ]
-    )
+    return [
+        SIGHTINGS.select(
+            rows,
+            *("subject", "cluster", "namespace", "name", "reason", "message"),
+            kind=pl.when(about_a_pod()).then(pl.lit("Pod")).otherwise("kind"),
+            uid="object_uid",
+            at=time,
+        )
+        for rows, time in ((versions, "last_seen"), (repeated, "first_seen"))
+    ]
 
 
 def recoveries(versions: pl.DataFrame) -> pl.DataFrame:
-    return versions.filter(pl.col("reason").is_in(list(_RECOVERED))).select(
-        "subject", at="last_seen", ends=pl.col("reason").replace(_RECOVERED)
-    )
+    recovered = versions.filter(pl.col("reason").is_in(list(_RECOVERED)))
+    return RECOVERIES.pick(recovered, at="last_seen", ends=pl.col("reason").replace(_RECOVERED))

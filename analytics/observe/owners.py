@@ -14,6 +14,11 @@ _ROLE_LABELS = (
 )
 
 
+def gang(kind: str | pl.Expr, name: str | pl.Expr) -> pl.Expr:
+    """Names a job so that its pods, its admissions and the job itself agree."""
+    return pl.concat_str("namespace", kind, name, separator="/")
+
+
 def top_owner() -> dict[str, pl.Expr]:
     """`workload_kind`, `workload` and `role`. These hold even where the owners are not watched."""
     labels, kind, owner = pl.col("labels"), pl.col("owner_kind"), pl.col("owner_name")

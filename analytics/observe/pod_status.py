@@ -4,14 +4,9 @@ from typing import NamedTuple
 
 import polars as pl
 
-from whypending.analytics.frames import TICK, TIME, following, schema_of, stack
+from whypending.analytics.frames import TICK, TIME, following
 from whypending.analytics.observe import spans
-
-_STATES = schema_of(
-    "subject cluster namespace name uid topic reason message tolerations usual_class",
-    times="known_at next_at since seen_at",
-    counts="life version",
-)
+from whypending.analytics.observe.sightings import RECOVERIES, SIGHTINGS
 
 
 class _Source(NamedTuple):
@@ -65,23 +60,24 @@ def sightings(versions: pl.DataFrame) -> pl.DataFrame:
         pl.any_horizontal(each.is_present for each in sources)
     )
     if troubled.is_empty():
-        return troubled
-    states = stack(
-        (
-            troubled.filter(each.is_present).with_columns(
-                topic=pl.lit(each.topic),
-                reason=each.reason,
-                message=each.message,
-                since=each.since,
-                usual_class=each.usual_class,
-            )
-            for each in sources
-        ),
-        _STATES,
+        return SIGHTINGS.empty()
+    statements = spans.STATEMENTS.stack(
+        spans.STATEMENTS.select(
+            troubled.filter(each.is_present),
+            *(*spans.OF_A_VERSION, "tolerations", "seen_at"),
+            kind=pl.lit("Pod"),
+            topic=pl.lit(each.topic),
+            reason=each.reason,
+            message=each.message,
+            since=each.since,
+            usual_class=pl.lit(None) if each.usual_class is None else each.usual_class,
+        )
+        for each in sources
     )
     lasts = pl.col("topic").is_in(["verdict", "waiting"])
-    return spans.runs(states).with_columns(
-        kind=pl.lit("Pod"),
+    return SIGHTINGS.select(
+        spans.runs(statements),
+        *("subject", "cluster", "kind", "namespace", "name", "uid", "reason", "message", "usual_class"),
         undated=pl.col("seen_at").is_null(),
         # Keeps the order of versions that a file gives one time.
         at=pl.col("at") + pl.duration(microseconds=pl.int_range(pl.len()).over("life", "topic")),
@@ -99,8 +95,8 @@ def recoveries(versions: pl.DataFrame) -> pl.DataFrame:
     over = pl.col("phase").is_in(["Succeeded", "Failed"]) | (
         pl.col("is_last") & pl.col("gone_at").is_not_null()
     )
-    return versions.select(
-        "subject",
+    return RECOVERIES.pick(
+        versions,
         at=pl.when(over)
         .then(pl.coalesce(pl.when(following("known_at", "life").is_null()).then("gone_at"), "known_at"))
         .when("ready")
@@ -108,4 +104,4 @@ def recoveries(versions: pl.DataFrame) -> pl.DataFrame:
         .when(running)
         .then("started_at"),
         ends=pl.when(over).then(pl.lit("life")).when("ready").then(pl.lit("all")).otherwise(pl.lit("start")),
-    ).drop_nulls("at")
+    )

@@ -4,6 +4,7 @@ import polars as pl
 
 from whypending.analytics.facts import about_a_pod
 from whypending.analytics.observe.owners import top_owner
+from whypending.analytics.schemas import POD_LIVES
 
 _FROM_FIRST_VERSION = [
     *("subject", "cluster", "namespace", "labels", "owner_kind", "owner_name", "owner_uid", "scheduler"),
@@ -64,7 +65,7 @@ def lives(versions: pl.DataFrame, events: pl.DataFrame, signals: pl.DataFrame) -
         .then(pl.min_horizontal("ungated_at", "scheduled_at"))
         .otherwise(pl.coalesce(tried_at, "ungated_at"))
     )
-    return (
+    return POD_LIVES.check(
         both.with_columns(
             *(pl.coalesce(name, f"{name}_told") for name in ("namespace", "pod", "pod_uid")),
             *(pl.col(name).fill_null(False) for name in ("has_record", "watched", "prebound")),
@@ -79,12 +80,7 @@ def lives(versions: pl.DataFrame, events: pl.DataFrame, signals: pl.DataFrame) -
         .with_columns(
             queued_at=pl.when("gated").then(ungated_at).otherwise("created_at"),
         )
-        .drop(
-            pl.selectors.ends_with("_told"),
-            *("first_signal", "last_signal", "first_fault", "first_event", "last_event", "first_known"),
-            *("last_fault", "last_verdict", "first_kubelet_event", "assigned_at", "refused_at"),
-            *("placed", "gated", "ungated_at", "admitted_at"),
-        )
+        .select(POD_LIVES.names)
         .collect(engine="in-memory")
     )
 

@@ -14,64 +14,46 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from whypending.analytics import autoscalers, queues
 from whypending.analytics.classify import classify
 from whypending.analytics.config import AnalysisConfig
-from whypending.analytics.frames import TICK, as_of, schema_of, stack
+from whypending.analytics.frames import TICK, as_of
 from whypending.analytics.observe import scaling
+from whypending.analytics.observe.sightings import RECOVERIES, SIGHTINGS
+from whypending.analytics.schemas import SIGNALS
+from whypending.model.catalogue import Catalogue
 from whypending.model.catalogue.doubts import DOUBTFUL
 from whypending.model.catalogue.signals import KUBELET_REFUSAL
-from whypending.model.records import KARPENTER_POOL
-
-SIGNALS = schema_of(
-    "subject cluster kind namespace name uid role reason message failure_class classes tolerations "
-    "node_group claim",
-    times="at until again_at",
-    flags="standing due inferred vague",
-    counts="nodes_total size_from size_to",
-)
-_SIGHTINGS = schema_of(
-    "subject cluster kind namespace name uid reason message component tolerations node_group "
-    "failure_class usual_class",
-    times="at until",
-    flags="warning standing due undated",
-    counts="size_from size_to",
-)
-_RECOVERIES = schema_of("subject ends", "at")
-
-SCALE_UP_FAILURES = [
-    *("cloud_quota_exceeded", "cloud_stockout", "ip_exhausted", "scale_up_failed", "scale_up_backoff"),
-    "node_never_joined",
-]
 
 
 def interpret(
     sightings: Sequence[pl.DataFrame], recoveries: Sequence[pl.DataFrame], config: AnalysisConfig
 ) -> pl.DataFrame:
-    seen = stack(sightings, _SIGHTINGS).with_columns(
+    if (seen := SIGHTINGS.stack(sightings)).is_empty():
+        return SIGNALS.empty()
+    seen = seen.with_columns(
         pl.col("reason").fill_null(""),
         # A file that has been through a browser or a chat may hold no-break spaces.
         pl.col("message").fill_null("").str.replace_all("\u00a0", " ", literal=True),
-        pl.col("warning", "standing", "due", "undated").fill_null(False),
+        pl.col("standing", "due", "undated").fill_null(False),
     )
-    if seen.is_empty():
-        return SIGNALS.to_frame()
     given = pl.coalesce("failure_class", pl.when(pl.col("lead").is_null()).then("usual_class"))
     classified = classify(seen, config.catalogue).filter(
-        (pl.col("classes").list.len() > 0) | given.is_not_null() | scaling.announces_nodes()
+        (pl.col("classes").list.len() > 0) | given.is_not_null() | scaling.announcement().is_not_null()
     )
     if classified.is_empty():
-        return SIGNALS.to_frame()
+        return SIGNALS.empty()
     roles = classified.with_columns(
         inferred=pl.col("due") | pl.col("message").str.contains(DOUBTFUL),
         classes=pl.coalesce(given, pl.col("classes").list.join(",")),
         failure_class=pl.coalesce(given, "lead"),
-    ).with_columns(role=_role(config))
+    ).with_columns(role=_role(config.catalogue))
     dated = _date_verdicts(roles.drop_nulls(["at", "role"]))
-    signals = stack([scaling.with_groups(dated, config)], SIGNALS).unique()
-    return _with_ends(signals, stack(recoveries, _RECOVERIES), config)
+    signals = SIGNALS.pick(dated, claim=pl.lit(None), again_at=pl.lit(None))
+    return _with_ends(scaling.with_groups(signals, config).unique(), recoveries, config.catalogue)
 
 
-def _role(config: AnalysisConfig) -> pl.Expr:
+def _role(catalogue: Catalogue) -> pl.Expr:
     cause, kind = pl.col("failure_class"), pl.col("kind")
     refused = pl.col("message").str.contains(KUBELET_REFUSAL) & (pl.col("reason") != "FailedScheduling")
     from_kubelet = (
@@ -79,22 +61,23 @@ def _role(config: AnalysisConfig) -> pl.Expr:
         | pl.col("reason").str.contains("^(OutOf|FailedCreatePodSandBox|UnexpectedAdmission)")
         | pl.col("message").str.contains("(?i)sandbox")
     )
-    waits = kind.is_in(["Pod", "Workload"])
-    keeps_waiting = cause.is_in(config.classes_in("placement", "capacity", "queueing")) & (
-        cause != "pods_ready_timeout"
+    can_wait = kind.is_in(["Pod", *queues.kinds()])
+    has_own_faults = kind.is_in(
+        ["Node", *(each for it in autoscalers.AUTOSCALERS for each in it.faulty_kinds)]
     )
+    fails_scale_up = cause.is_in(catalogue.where(lambda traits: traits.fails_scale_up))
     return (
         pl.when((kind == "Pod") & (pl.col("voice") == "scheduler") & ~refused)
         .then(pl.lit("verdict"))
         .when((kind == "Pod") & (pl.col("voice") == "refusal"))
         .then(pl.lit("refusal"))
-        .when(scaling.announces_nodes())
-        .then(scaling.announcement_role())
-        .when(cause.is_in(SCALE_UP_FAILURES) & ~from_kubelet & ~kind.is_in(["Node", KARPENTER_POOL]))
+        .when(scaling.announcement().is_not_null())
+        .then(scaling.announcement())
+        .when(fails_scale_up & ~from_kubelet & ~has_own_faults)
         .then(pl.lit("failure"))
         .when((kind == "Pod") & (cause == "autoscaler_max_size"))
         .then(pl.lit("refusal"))
-        .when(waits & ~from_kubelet & (keeps_waiting | (cause == "waiting_for_node")))
+        .when(can_wait & ~from_kubelet & cause.is_in(catalogue.where(lambda traits: traits.is_verdict)))
         .then(pl.lit("verdict"))
         .when(cause != "waiting_for_node")
         .then(pl.lit("fault"))
@@ -137,35 +120,34 @@ def _date_verdicts(signals: pl.DataFrame) -> pl.DataFrame:
     return pl.concat([signals.filter(~is_verdict), verdicts.drop("index")])
 
 
-def _with_ends(signals: pl.DataFrame, recoveries: pl.DataFrame, config: AnalysisConfig) -> pl.DataFrame:
+def _with_ends(signals: pl.DataFrame, signs: Sequence[pl.DataFrame], catalogue: Catalogue) -> pl.DataFrame:
     """End each passing fault at the first sign of recovery."""
     cause = pl.col("failure_class")
     passing = (pl.col("role") == "fault") & ~pl.col("standing")
-    # These are over as soon as they have happened.
-    is_final = cause.is_in([*config.classes_in("disruption"), "job_failed", "pods_ready_timeout"])
+    is_momentary = cause.is_in(catalogue.where(lambda traits: traits.is_momentary))
     signals = signals.with_columns(
-        until=pl.when((pl.col("role") == "fault") & is_final).then("at").otherwise("until")
+        until=pl.when((pl.col("role") == "fault") & is_momentary).then("at").otherwise("until")
     )
-    open_faults = signals.filter(passing & ~is_final)
+    open_faults = signals.filter(passing & ~is_momentary)
     if open_faults.is_empty():
         return signals
-    recoveries = recoveries.join(open_faults, on="subject", how="semi")
+    recoveries = RECOVERIES.stack(signs).drop_nulls("at").join(open_faults, on="subject", how="semi")
     for name, ends in (("recovered_at", ["all", "life"]), ("started_at", ["start"])):
         marks = recoveries.filter(pl.col("ends").is_in(ends)).select("subject", **{name: "at"})
         open_faults = as_of(open_faults, marks, by="subject", at="at", on=name, strategy="forward")
-    settled = recoveries.group_by("subject").agg(
+    ends_of = recoveries.group_by("subject").agg(
         over_at=pl.col("at").filter(pl.col("ends") == "life").max(),
         ran_at=pl.col("at").filter(pl.col("ends") == "all").min(),
     )
-    blocks_start = cause.is_in(config.classes_in("storage", "startup"))
+    blocks_start = cause.is_in(catalogue.where(lambda traits: traits.blocks_start))
     is_pod = pl.col("kind") == "Pod"
     # A mount or pull that fails beside a pod that is already running holds nothing up.
     moot = (is_pod & blocks_start & (pl.col("ran_at") <= pl.col("at"))) | (
         (is_pod | (pl.col("kind") == "PersistentVolumeClaim")) & (pl.col("over_at") <= pl.col("at"))
     )
-    ended = open_faults.join(settled, on="subject", how="left").with_columns(
+    ended = open_faults.join(ends_of, on="subject", how="left").with_columns(
         until=pl.min_horizontal(
             "recovered_at", pl.when(blocks_start).then("started_at"), pl.when(moot).then("at")
         )
     )
-    return pl.concat([signals.filter(~passing | is_final), ended.select(signals.columns)])
+    return pl.concat([signals.filter(~passing | is_momentary), ended.select(signals.columns)])

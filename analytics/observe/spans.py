@@ -2,49 +2,61 @@
 
 import polars as pl
 
+from whypending.analytics.columns import Columns
 from whypending.analytics.facts import parse_time
 from whypending.analytics.frames import if_plausible, previous, starts
+from whypending.analytics.observe.sightings import SIGHTINGS
 
-_CARRIED = ["subject", "cluster", "namespace", "name", "uid", "life", "known_at", "next_at", "version"]
+# What one `version` of an object says on one `topic`. The last three are a condition's own words.
+STATEMENTS = Columns(
+    "subject cluster kind namespace name uid topic reason message tolerations? usual_class? "
+    "type? status? why?",
+    times="known_at next_at since? seen_at?",
+    counts="life version",
+)
+RUNS = Columns(times="at until", extends=STATEMENTS)
+OF_A_VERSION = ("subject", "cluster", "namespace", "name", "uid", "life", "version", "known_at", "next_at")
 
 
-def numbered(versions: pl.DataFrame, *extra: str) -> pl.DataFrame:
-    return versions.with_row_index("version").select(*_CARRIED, *extra)
-
-
-def unpack_conditions(versions: pl.DataFrame, *extra: str) -> pl.DataFrame:
-    """One row for each condition of each version, with its reason spelled as the rules expect."""
+def conditions(versions: pl.DataFrame, kind: pl.Expr) -> pl.DataFrame:
+    """Each condition of each version, with its reason spelled as the patterns expect."""
     part = pl.col("conditions").str.splitn("\t", 5).struct
-    return (
-        numbered(versions, "conditions", *extra)
+    rows = (
+        versions.with_row_index("version")
+        .select(*OF_A_VERSION, "conditions", kind=kind)
         .filter(pl.col("conditions") != "")
         .with_columns(pl.col("conditions").str.split("\n"))
         .explode("conditions")
-        .with_columns(type=part[0], status=part[1], why=part[2], message=part[4])
-        .with_columns(since=if_plausible(parse_time(part[3])))
-        .with_columns(
-            reason=pl.format("{}={}/{}", "type", "status", "why"),
-            topic=pl.when(pl.col("type") == "AdmissionCheck").then("why").otherwise("type"),
-        )
+        .with_columns(type=part[0], status=part[1], why=part[2], since=part[3], message=part[4])
+    )
+    return STATEMENTS.select(
+        rows,
+        *(*OF_A_VERSION, "kind", "type", "status", "why", "message"),
+        since=if_plausible(parse_time(pl.col("since"))),
+        reason=pl.format("{}={}/{}", "type", "status", "why"),
+        topic=pl.when(pl.col("type") == "AdmissionCheck").then("why").otherwise("type"),
     )
 
 
-def runs(states: pl.DataFrame) -> pl.DataFrame:
-    """Fold consecutive versions that say the same on one `topic` into a standing sighting.
+def runs(statements: pl.DataFrame) -> pl.DataFrame:
+    """Fold consecutive versions that say the same on one topic.
 
     A condition keeps its `since` when only its words change, so new words date from their sighting.
     """
+    if statements.is_empty():
+        return RUNS.empty()
     same_topic = ["life", "topic"]
     continues = previous("version", same_topic) == pl.col("version") - 1
-    marked = states.sort("life", "topic", "version").with_columns(
+    marked = statements.sort("life", "topic", "version").with_columns(
         opens=starts("life", "topic", "reason", "message", "since") | ~continues.fill_null(False),
         at=pl.when(pl.col("since").ne_missing(previous("since", same_topic)))
         .then("since")
         .fill_null(pl.col("known_at")),
     )
-    closes = pl.col("opens").shift(-1, fill_value=True)
-    return (
-        marked.filter("opens")
-        .with_columns(until=marked.filter(closes)["next_at"], standing=pl.lit(True))
-        .with_columns(until=pl.when(pl.col("until") < pl.col("at")).then("at").otherwise("until"))
-    )
+    until = pl.lit(marked["next_at"].filter(marked["opens"].shift(-1, fill_value=True)))
+    return RUNS.pick(marked.filter("opens"), until=pl.when(until < pl.col("at")).then("at").otherwise(until))
+
+
+def sightings(runs: pl.DataFrame) -> pl.DataFrame:
+    kept = ("subject", "cluster", "kind", "namespace", "name", "uid", "reason", "message", "at", "until")
+    return SIGHTINGS.select(runs, *kept, standing=pl.lit(True))

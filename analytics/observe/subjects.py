@@ -2,11 +2,13 @@
 
 import polars as pl
 
+from whypending.analytics.columns import Columns
 from whypending.analytics.config import SCHEDULER_PATIENCE
-from whypending.analytics.frames import FOREVER, Tables, or_never, schema_of, stack
+from whypending.analytics.frames import FOREVER, Tables, or_never
+from whypending.analytics.schemas import SUBJECTS
 
 # `exists_until` is null where a row says nothing of whether the object exists.
-_SPANS = schema_of("subject cluster kind", "first_at active_until exists_until", "troubled")
+_SPANS = Columns("subject cluster kind?", times="first_at active_until exists_until?", flags="troubled?")
 
 
 def summarise(tables: Tables) -> pl.DataFrame:
@@ -14,8 +16,8 @@ def summarise(tables: Tables) -> pl.DataFrame:
         build(tables[name]) for name, build in _BUILDERS.items() if name in tables and tables[name].height
     ]
     active, exists = pl.col("active_until"), pl.col("exists_until")
-    return (
-        stack(spans, _SPANS)
+    return SUBJECTS.check(
+        _SPANS.stack(spans)
         .lazy()
         .group_by("subject")
         .agg(
@@ -47,7 +49,8 @@ def _pods(lives: pl.DataFrame) -> pl.DataFrame:
     moments = pl.max_horizontal(
         "first_at", "queued_at", "bound_by", "started_at", "ready_at", "ended_at", "last_heard_at"
     )
-    return lives.select(
+    return _SPANS.select(
+        lives,
         "subject",
         "cluster",
         "first_at",
@@ -61,7 +64,8 @@ def _pods(lives: pl.DataFrame) -> pl.DataFrame:
 
 
 def _signals(signals: pl.DataFrame) -> pl.DataFrame:
-    return signals.select(
+    return _SPANS.select(
+        signals,
         "subject",
         "cluster",
         "kind",
@@ -72,7 +76,8 @@ def _signals(signals: pl.DataFrame) -> pl.DataFrame:
 
 
 def _states(states: pl.DataFrame) -> pl.DataFrame:
-    return states.select(
+    return _SPANS.select(
+        states,
         "subject",
         "cluster",
         kind="kind" if "kind" in states.columns else pl.lit("Node"),
@@ -83,7 +88,8 @@ def _states(states: pl.DataFrame) -> pl.DataFrame:
 
 
 def _nodes(lives: pl.DataFrame) -> pl.DataFrame:
-    return lives.select(
+    return _SPANS.select(
+        lives,
         "subject",
         "cluster",
         kind=pl.lit("Node"),
@@ -93,9 +99,10 @@ def _nodes(lives: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def _admissions(attempts: pl.DataFrame) -> pl.DataFrame:
+def _admissions(admissions: pl.DataFrame) -> pl.DataFrame:
     waited_until = pl.coalesce("admitted_at", or_never("ended_at"))
-    return attempts.select(
+    return _SPANS.select(
+        admissions,
         "subject",
         "cluster",
         first_at="submitted_at",
@@ -105,14 +112,24 @@ def _admissions(attempts: pl.DataFrame) -> pl.DataFrame:
 
 
 def _events(events: pl.DataFrame) -> pl.DataFrame:
-    return events.filter(pl.col("kind") != "Pod").select(
-        "subject", "cluster", "kind", first_at="first_seen", active_until="last_seen"
+    return _SPANS.select(
+        events.filter(pl.col("kind") != "Pod"),
+        "subject",
+        "cluster",
+        "kind",
+        first_at="first_seen",
+        active_until="last_seen",
     )
 
 
 def _groups(states: pl.DataFrame) -> pl.DataFrame:
-    return states.select(
-        "subject", "cluster", kind=pl.lit("NodeGroup"), first_at="observed_at", active_until="observed_at"
+    return _SPANS.select(
+        states,
+        "subject",
+        "cluster",
+        kind=pl.lit("NodeGroup"),
+        first_at="observed_at",
+        active_until="observed_at",
     )
 
 

@@ -78,7 +78,9 @@ class Store:
         except _WRITE_FAILURES as error:
             raise _could_not_write(error) from error
 
-    def run(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+    def run(
+        self, sql: str, parameters: Sequence[object] | Mapping[str, object] = ()
+    ) -> list[tuple[Any, ...]]:
         return self.connection.execute(sql, parameters or None).fetchall()
 
     def frame(self, sql: str) -> pl.DataFrame:
@@ -118,13 +120,10 @@ class Store:
             self.run(f"CREATE OR REPLACE TEMP TABLE {name} AS FROM incoming")
 
     def append(self, table: str, frame: pl.DataFrame) -> None:
-        """Add rows to `schema.table`. Columns that a table of `hot` or `history` lacks are left out."""
+        """Add rows to `schema.table`. A column that it lacks is an error."""
         if frame.is_empty():
             return
-        schema, _, name = table.partition(".")
-        if schema != "work":
-            wanted = self._shapes[name]
-            frame = pl.DataFrame([column for column in frame.get_columns() if column.name in wanted])
+        name = table.partition(".")[2]
         with self.showing("incoming", frame):
             self.run(f"INSERT INTO {table} BY NAME SELECT *{_COMPUTED.get(name, '')} FROM incoming")
 
@@ -135,26 +134,35 @@ class Store:
     def select_each(self, tables: Sequence[str], keys: str, schema: str = "hot") -> dict[str, pl.DataFrame]:
         return {table: self.select(table, keys, schema) for table in tables}
 
-    def holding(self, tables: Sequence[str], keys: str, schema: str = "hot") -> Sequence[str]:
+    def holding(self, tables: Iterable[str], keys: str, schema: str = "hot") -> Sequence[str]:
         """The tables that have rows for these subjects. One question is cheaper than many deletes."""
         asked = (
             f"SELECT '{table}' FROM {schema}.{table} SEMI JOIN {keys} USING (subject)" for table in tables
         )
         return [table for (table,) in self.run(" UNION ".join(asked))]
 
-    def add_rows(self, tables: Mapping[str, pl.DataFrame], settled: pl.DataFrame | None = None) -> None:
-        """Append to the hot tables, and the rows of the `settled` subjects to history."""
+    def add_rows(self, tables: Mapping[str, pl.DataFrame], archived: pl.DataFrame | None = None) -> None:
+        """Append to the hot tables, and the rows of the `archived` subjects to history."""
         for table, rows in tables.items():
-            if settled is not None and settled.height and rows.height:
-                is_settled = rows["subject"].is_in(settled["subject"].implode())
-                self.append(f"history.{table}", rows.filter(is_settled))
-                self.append(f"hot.{table}", rows.filter(~is_settled))
+            if archived is not None and archived.height and rows.height:
+                is_archived = rows["subject"].is_in(archived["subject"].implode())
+                self.append(f"history.{table}", rows.filter(is_archived))
+                self.append(f"hot.{table}", rows.filter(~is_archived))
             else:
                 self.append(f"hot.{table}", rows)
 
     def delete(self, tables: Iterable[str], keys: str, schema: str = "hot") -> None:
         for table in tables:
             self.run(f"DELETE FROM {schema}.{table} WHERE subject IN (SELECT subject FROM {keys})")
+
+    def delete_where(self, tests: Mapping[str, str]) -> None:
+        """By table. One question finds those that have such rows, which is cheaper than many deletes."""
+        asked = " UNION ".join(f"SELECT '{table}' FROM {table} WHERE {test}" for table, test in tests.items())
+        for (table,) in self.run(asked) if tests else ():
+            self.run(f"DELETE FROM {table} WHERE {tests[table]}")
+
+    def is_known_empty(self, table: str) -> bool:
+        return False
 
     def move(self, tables: Iterable[str], keys: str, *, source: str, target: str) -> None:
         for table in tables:
@@ -172,12 +180,15 @@ class NewStore(Store):
     def append(self, table: str, frame: pl.DataFrame) -> None:
         super().append(table, frame)
         if frame.height:
-            self._filled.add(table)
+            self._filled.add(table.partition(".")[2])
+
+    def is_known_empty(self, table: str) -> bool:
+        return table not in self._filled
 
     def select(self, table: str, keys: str, schema: str = "hot") -> pl.DataFrame:
-        if f"{schema}.{table}" in self._filled:
+        if table in self._filled:
             return super().select(table, keys, schema)
         return self._shapes[table].to_frame()
 
-    def holding(self, tables: Sequence[str], keys: str, schema: str = "hot") -> Sequence[str]:
-        return [table for table in tables if f"{schema}.{table}" in self._filled]
+    def holding(self, tables: Iterable[str], keys: str, schema: str = "hot") -> Sequence[str]:
+        return [table for table in tables if table in self._filled]

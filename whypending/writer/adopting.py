@@ -1,8 +1,8 @@
 """The writer's half of remembered settings: it keeps what it is given, and works by the whole."""
 
 from whypending.analytics.classify import classify
+from whypending.analytics.columns import Columns
 from whypending.analytics.config import AnalysisConfig
-from whypending.analytics.frames import schema_of
 from whypending.model.catalogue import catalogue_of
 from whypending.model.errors import ConfigError
 from whypending.model.settings import Settings, remembered
@@ -15,7 +15,7 @@ def load_config(settings: Settings) -> AnalysisConfig:
     catalogue = catalogue_of(settings)
     if settings.analysis.rules or settings.analysis.rules_text:
         # A pattern that Polars cannot compile fails here, and not in the middle of a batch.
-        classify(schema_of("reason message component", flags="warning").to_frame(), catalogue)
+        classify(Columns("reason message").empty(), catalogue)
     return AnalysisConfig(settings, catalogue)
 
 

@@ -6,7 +6,8 @@ from datetime import datetime
 import msgspec
 import polars as pl
 
-from whypending.analytics.frames import by_cluster, schema_of
+from whypending.analytics.columns import Columns
+from whypending.analytics.frames import by_cluster
 from whypending.model.settings import Settings
 from whypending.sql.store.writing import Store
 
@@ -26,15 +27,16 @@ class Cluster(msgspec.Struct):
     horizon: datetime | None = None
     frozen_records: int = 0
     sent_as: str | None = None
+    next_sample_at: datetime | None = None
 
     def passed_deadline(self) -> datetime | None:
-        """The next deadline, once the clock has reached it."""
+        """The first wake-up, once the clock has reached it."""
         return self.due_at if self.due_at and self.clock and self.due_at <= self.clock else None
 
 
-_COLUMNS = schema_of(
+_COLUMNS = Columns(
     "cluster cluster_uid configured_provider detected_provider sent_as",
-    times="clock configured_at due_at stale_from settled_before horizon",
+    times="clock configured_at due_at stale_from settled_before horizon next_sample_at",
     counts="frozen_records",
 )
 
@@ -47,7 +49,7 @@ class Clusters:
     """Read at the start of a transaction and saved at its end, so that a rollback undoes it too."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._settings = store, settings
+        self.store, self._settings = store, settings
         # How many records this transaction has rejected, and how many it found behind a horizon.
         self.rejected_records = self.frozen_records = 0
         self._stored = store.run("FROM work.clusters ORDER BY cluster")
@@ -108,7 +110,6 @@ class Clusters:
                 self[name].configured_provider = own.provider
         ordered = [self._by_name[name] for name in sorted(self._by_name)]
         if [msgspec.structs.astuple(cluster) for cluster in ordered] != self._stored:
-            self._store.run("DELETE FROM work.clusters")
-            self._store.append(
-                "work.clusters", pl.DataFrame(map(msgspec.structs.asdict, ordered), schema=_COLUMNS)
-            )
+            self.store.run("DELETE FROM work.clusters")
+            rows = map(msgspec.structs.astuple, ordered)
+            self.store.append("work.clusters", _COLUMNS.of_rows(rows, Cluster.__struct_fields__))

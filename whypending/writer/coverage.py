@@ -5,7 +5,8 @@ from itertools import pairwise
 
 import polars as pl
 
-from whypending.analytics.frames import LONG_AGO, as_of, previous
+from whypending.analytics.config import LONG_AGO
+from whypending.analytics.frames import as_of, previous
 from whypending.model.records import ANY_KIND
 from whypending.sql.store.writing import Store
 

@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
-from whypending.analytics.config import AnalysisConfig
+from whypending.analytics.columns import Columns
+from whypending.analytics.config import LONG_AGO, AnalysisConfig
 from whypending.analytics.facts import FACT_TABLES
-from whypending.analytics.frames import LONG_AGO, schema_of
 from whypending.sql.store.writing import Store
 from whypending.writer.clusters import Cluster, Clusters
 from whypending.writer.tables import BY_SUBJECT, BY_TIME
@@ -16,8 +16,20 @@ from whypending.writer.tables import BY_SUBJECT, BY_TIME
 SWEEP = 50_000
 # How late a record can be and still be applied in its own batch.
 _LATENESS = timedelta(hours=1)
-# Settling in steps of this keeps history's blocks large and its writes few.
-_SETTLE_STEP = timedelta(minutes=30)
+# Archiving in steps of this keeps history's blocks large and its writes few.
+_ARCHIVE_STEP = timedelta(minutes=30)
+
+_LIMITS = Columns("cluster", times="before")
+# A pool's latest template stays where live batches look, however long ago its node went.
+_SUPERSEDED_TEMPLATES = """
+    CREATE OR REPLACE TEMP TABLE superseded AS
+    SELECT t.rowid AS row FROM hot.pool_templates t JOIN limits USING (cluster)
+    WINDOW pool AS (PARTITION BY cluster, pool, source)
+    QUALIFY subject NOT IN (SELECT subject FROM hot.subjects)
+        AND valid_from < max(valid_from) FILTER (valid_from < before) OVER pool;
+    INSERT INTO history.pool_templates FROM hot.pool_templates WHERE rowid IN (FROM superseded);
+    DELETE FROM hot.pool_templates WHERE rowid IN (FROM superseded)
+"""
 
 
 def take_queued(store: Store, clusters: Clusters) -> pl.DataFrame:
@@ -63,9 +75,7 @@ def start_rebuild(store: Store, clusters: Sequence[Cluster]) -> None:
 
 def keep_limits(store: Store, limits: Mapping[str, datetime | None]) -> None:
     """Show SQL a moment for each cluster, as the temporary table `limits`."""
-    store.keep(
-        "limits", pl.DataFrame(list(limits.items()), schema=schema_of("cluster", "before"), orient="row")
-    )
+    store.keep("limits", _LIMITS.of_rows(limits.items(), _LIMITS.names))
 
 
 def archive_limits(
@@ -74,12 +84,12 @@ def archive_limits(
     """By cluster, the moment before which what has gone belongs in history."""
     limits, now = {}, datetime.now(UTC)
     for name, clock in clocks.items():
-        before, settled = (
+        before, archived = (
             min(clock, now) - 2 * config.lookback(name) - _LATENESS,
             clusters[name].settled_before,
         )
-        if at_once or not settled or before >= settled + _SETTLE_STEP:
-            limits[name] = max(before, settled or before)
+        if at_once or not archived or before >= archived + _ARCHIVE_STEP:
+            limits[name] = max(before, archived or before)
     return limits
 
 
@@ -89,7 +99,7 @@ def archive(store: Store, clusters: Clusters, limits: dict[str, datetime]) -> No
         return
     keep_limits(store, limits)
     store.run("""
-        CREATE OR REPLACE TEMP TABLE settling AS
+        CREATE OR REPLACE TEMP TABLE archiving AS
         SELECT subject, cluster FROM hot.subjects JOIN limits USING (cluster)
         ANTI JOIN work.queued_subjects USING (subject) WHERE gone_at < before
         UNION ALL
@@ -98,14 +108,16 @@ def archive(store: Store, clusters: Clusters, limits: dict[str, datetime]) -> No
         SELECT DISTINCT NULL, cluster FROM hot.gpu_capacity JOIN limits USING (cluster)
         WHERE sampled_at < before
     """)
-    moved = {name for (name,) in store.run("SELECT DISTINCT cluster FROM settling")}
+    moved = {name for (name,) in store.run("SELECT DISTINCT cluster FROM archiving")}
     for name, before in limits.items():
         # Until a cluster has history, nothing that arrives for it needs a sweep.
         if name in moved or clusters[name].settled_before:
             clusters[name].settled_before = before
     if not moved:
         return
-    store.move(BY_SUBJECT, "settling", source="hot", target="history")
+    by_subject = (table for table in BY_SUBJECT if table != "pool_templates")
+    store.move(by_subject, "archiving", source="hot", target="history")
+    store.run(_SUPERSEDED_TEMPLATES)
     for table, time in BY_TIME.items():
         is_old = f"t.cluster = l.cluster AND t.{time} < l.before"
         store.run(

@@ -6,6 +6,8 @@ from datetime import datetime
 import polars as pl
 
 from whypending.analytics.config import AnalysisConfig
+from whypending.analytics.observe.changes import Change
+from whypending.analytics.schemas import SUBJECT
 from whypending.sql.store.writing import Store
 from whypending.writer import coverage, listings, observation, rejections, unseen
 from whypending.writer.batches import Batch
@@ -21,7 +23,7 @@ def take_in(
 ) -> observation.Touched:
     """Rejections go before the heartbeats that they void, and both before the facts that rest on them."""
     rejections.add(store, clusters, batch.frames["rejected"])
-    revisited = [observation.SUBJECTS.to_frame()]
+    revisited = [SUBJECT.empty()]
     changes: dict[str, datetime] = {}
     if (heartbeats := batch.frames["heartbeats"]).height:
         if set(heartbeats["cluster"].unique()) - clusters.clocks().keys():
@@ -32,5 +34,5 @@ def take_in(
     if batch.frames["listings"].height:
         revisited.append(listings.add(store, batch.frames["listings"]))
     touched = observation.take_in(store, clusters, config, batch.facts, pl.concat(revisited), settled_before)
-    touched.note(changes)
+    touched.note({name: Change(at, is_shared=True) for name, at in changes.items()})
     return touched

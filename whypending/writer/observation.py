@@ -9,17 +9,16 @@ import polars as pl
 
 from whypending.analytics import facts as fact_frames
 from whypending.analytics.config import AnalysisConfig
-from whypending.analytics.correlating import CONCLUSION_TABLES
 from whypending.analytics.facts import FACT_TABLES
-from whypending.analytics.frames import Tables, by_cluster, schema_of, stack
-from whypending.analytics.observe import OBSERVATION_TABLES, observe
-from whypending.analytics.observe.changes import COMPARED_TABLES, earliest_changes
+from whypending.analytics.frames import Tables, about, by_cluster
+from whypending.analytics.observe import changes, observe
+from whypending.analytics.observe.changes import COMPARED_TABLES, Change
+from whypending.analytics.schemas import CONCLUSIONS, OBSERVATIONS, SUBJECT
 from whypending.sql.store.writing import Store
 from whypending.writer import isolation, rejections, unseen
 from whypending.writer.clusters import Clusters
+from whypending.writer.scope import TOUCHED
 
-SUBJECTS = schema_of("subject cluster")
-_READ = schema_of("subject cluster", "active_at")
 # A pool or a queue gathers facts for as long as it lives.
 _LONG_FACTS = 100
 # How many facts a sweep reads at a time. Each condition of a node or an object becomes a row.
@@ -29,14 +28,14 @@ _WEIGHTS = {"node_facts": 8, "object_facts": 8}
 
 @dataclass
 class Touched:
-    """The subjects that were read again, and by cluster the earliest moment that changed."""
+    """The subjects that were read again, and what changed in each cluster."""
 
-    subjects: pl.DataFrame = field(default_factory=_READ.to_frame)
-    changes: dict[str, datetime] = field(default_factory=dict)
+    subjects: pl.DataFrame = field(default_factory=TOUCHED.empty)
+    changes: dict[str, Change] = field(default_factory=dict)
 
-    def note(self, changes: dict[str, datetime]) -> None:
-        for cluster, at in changes.items():
-            self.changes[cluster] = min(at, self.changes.get(cluster, at))
+    def note(self, more: Mapping[str, Change]) -> None:
+        for cluster, change in more.items():
+            self.changes[cluster] = change | self.changes.get(cluster)
 
 
 def take_in(
@@ -71,21 +70,26 @@ def take_in(
         queued = _doubtful(store, clusters, changed, facts)
         ready = _readable(changed, queued, facts)
     else:
-        queued = _about(pl.concat([postponed, _long_lived(stored)]), changed)
+        queued = about(pl.concat([postponed, _long_lived(stored)])["subject"], changed)
         ready = changed.join(queued, on="subject", how="anti")
     store.append("work.queued_subjects", queued)
     if ready.height < named.height:
         store.keep("touched", ready)
-        facts = {table: _about(ready, frame) for table, frame in facts.items()}
+        facts = {table: about(ready["subject"], frame) for table, frame in facts.items()}
     observed = _observe(facts, unseen.find(store, clusters, facts), config) if ready.height else {}
     touched = _make_way(store, clusters, ready, observed, are_known=any(map(len, stored.values())))
-    settled = None
+    archived = None
     if settled_before and observed:
         gone = observed["subjects"].filter(pl.col("gone_at") < by_cluster(settled_before))
-        settled = gone.join(_subjects_of(stored.values()), on="subject", how="anti")
-        for name in settled["cluster"].unique():
+        archived = gone.join(_subjects_of(stored.values()), on="subject", how="anti")
+        for name in archived["cluster"].unique():
             clusters[name].settled_before = settled_before[name]
-    store.add_rows(fresh | observed, settled)
+    _write(
+        store,
+        {table: rows.select(stored[table].columns) for table, rows in fresh.items()},
+        observed,
+        archived,
+    )
     return touched
 
 
@@ -111,23 +115,30 @@ def read_again(store: Store, clusters: Clusters, config: AnalysisConfig, subject
             facts[table] = facts[table].join(rows, on=rows.columns, how="anti", nulls_equal=True)
             # A subject with no fact left is never correlated again, so its conclusions would stay.
             store.keep("culprits", rows.select("subject"))
-            store.delete(CONCLUSION_TABLES, "culprits")
+            store.delete(CONCLUSIONS, "culprits")
         touched = _make_way(store, clusters, part, observed, are_known=True)
         # Live batches do not read history, so they store a duplicate of a fact there. It is dropped here.
         fewer = {table: frame for table, frame in facts.items() if frame.height < stored[table].height}
         store.delete(fewer, "touched")
-        store.add_rows(fewer | observed)
-        whole.subjects.extend(touched.subjects)
+        _write(store, {table: rows.select(stored[table].columns) for table, rows in fewer.items()}, observed)
+        whole.subjects = pl.concat([whole.subjects, touched.subjects])
         whole.note(touched.changes)
     return whole
 
 
+def _write(store: Store, facts: Tables, observed: Tables, archived: pl.DataFrame | None = None) -> None:
+    checked = {table: OBSERVATIONS[table].check(rows) for table, rows in observed.items() if rows.height}
+    # Templates are archived only once a later one has taken their place.
+    store.append("hot.pool_templates", checked.pop("pool_templates", pl.DataFrame()))
+    store.add_rows(facts | checked, archived)
+
+
 def _subjects_of(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    return stack(frames, SUBJECTS).unique("subject")
+    return _each_fact(frames).unique("subject")
 
 
-def _about(subjects: pl.DataFrame, rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.filter(rows["subject"].is_in(subjects["subject"].implode()))
+def _each_fact(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    return SUBJECT.stack(map(SUBJECT.pick, frames))
 
 
 def _observe(facts: Tables, vanished: pl.DataFrame, config: AnalysisConfig) -> Tables:
@@ -142,17 +153,13 @@ def _make_way(
         return Touched()
     before: Tables = {}
     if are_known:
-        held = store.holding(OBSERVATION_TABLES, "touched")
+        held = store.holding(OBSERVATIONS, "touched")
         before = {table: store.select(table, "touched") for table in COMPARED_TABLES if table in held}
         store.delete(held, "touched")
     if "nodes" in after:
         clusters.detect_providers(after["nodes"])
-    read = subjects.join(
-        after["subjects"].select("subject", active_at=pl.coalesce("active_until", "first_at")),
-        on="subject",
-        how="left",
-    )
-    return Touched(read, dict(earliest_changes(before, after).iter_rows()))
+    read = TOUCHED.pick(after["subjects"], active_at=pl.coalesce("active_until", "first_at"))
+    return Touched(read, changes.find(before, after))
 
 
 def _postpone(store: Store) -> pl.DataFrame:
@@ -168,7 +175,7 @@ def _postpone(store: Store) -> pl.DataFrame:
 
 def _long_lived(stored: Tables) -> pl.DataFrame:
     """A bulk load would read these again in every batch."""
-    lengths = stack(stored.values(), SUBJECTS).group_by(SUBJECTS.names()).len()
+    lengths = _each_fact(stored.values()).group_by(SUBJECT.names).len()
     return lengths.filter(pl.col("len") > _LONG_FACTS).drop("len")
 
 

@@ -2,9 +2,7 @@
 
 from collections.abc import Sequence
 
-import polars as pl
-
-from whypending.analytics.frames import schema_of
+from whypending.analytics.columns import Columns
 from whypending.model.errors import ConfigError
 from whypending.model.positions import Position
 from whypending.model.settings.kafka import KafkaSettings
@@ -13,14 +11,12 @@ from whypending.sql.store.writing import Store
 from whypending.writer import adopting, remembering
 
 _SHARD = "kafka.shard"
-_COLUMNS = pl.Schema(
-    {**schema_of("topic topic_id", counts="partition next_offset"), "resumed": pl.List(pl.String)}
-)
+_COLUMNS = Columns("topic topic_id", counts="partition next_offset", lists="resumed")
 
 
 def load(store: Store, topic: str | None) -> dict[int, Position]:
     rows = store.run(
-        f"SELECT {', '.join(_COLUMNS)} FROM work.positions WHERE topic = coalesce($1, topic)", [topic]
+        f"SELECT {', '.join(_COLUMNS.names)} FROM work.positions WHERE topic = coalesce($1, topic)", [topic]
     )
     return {
         partition: Position(
@@ -56,7 +52,7 @@ def save(store: Store, positions: Sequence[Position]) -> None:
         "DELETE FROM work.positions WHERE topic = $1 AND list_contains($2, partition)",
         [positions[0].topic, [at.partition for at in positions]],
     )
-    store.append("work.positions", pl.DataFrame(rows, schema=_COLUMNS, orient="row"))
+    store.append("work.positions", _COLUMNS.of_rows(rows, _COLUMNS.names))
 
 
 def claim_shard(store: Store, kafka: KafkaSettings) -> None:

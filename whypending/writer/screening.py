@@ -4,8 +4,9 @@ from datetime import datetime
 
 import polars as pl
 
+from whypending.analytics.config import NEVER
 from whypending.analytics.facts import FACT_TABLES, lacks_a_time
-from whypending.analytics.frames import NEVER, is_plausible
+from whypending.analytics.frames import is_plausible
 from whypending.model.times import latest_believable
 from whypending.writer import rejections
 from whypending.writer.batches import Batch

@@ -1,13 +1,12 @@
 """Which tables are replaced by subject and which by time, and which outlive their facts."""
 
-from whypending.analytics.correlating import CONCLUSION_TABLES
 from whypending.analytics.facts import FACT_TABLES
-from whypending.analytics.observe import OBSERVATION_TABLES
+from whypending.analytics.schemas import CONCLUSIONS, OBSERVATIONS
 
-BY_SUBJECT = (*FACT_TABLES, *OBSERVATION_TABLES, *CONCLUSION_TABLES)
+BY_SUBJECT = (*FACT_TABLES, *OBSERVATIONS, *CONCLUSIONS)
 BY_TIME = {"scale_ups": "triggered_at", "gpu_capacity": "sampled_at"}
-# What the public tables are made of, events aside.
+# What the public tables are made of, events aside, and what is known of pools.
 LASTING = (
-    *("subjects", "nodes", "admissions", "group_states", "unseen"),
-    *(table for table in CONCLUSION_TABLES if table != "claims"),
+    *("subjects", "nodes", "admissions", "group_states", "unseen", "pool_templates"),
+    *(table for table in CONCLUSIONS if table not in ("evidence", "wake_ups")),
 )

@@ -8,14 +8,16 @@ from datetime import UTC, datetime
 
 import polars as pl
 
+from whypending.analytics.columns import Columns
 from whypending.analytics.config import SILENCE
 from whypending.analytics.facts import WAITING_KINDS, last_sightings, own_time
-from whypending.analytics.frames import Tables, by_cluster, schema_of
+from whypending.analytics.frames import Tables, by_cluster
+from whypending.analytics.schemas import UNSEEN
 from whypending.sql.store.writing import Store
 from whypending.writer.clusters import Clusters
 from whypending.writer.listings import lacks
 
-_UNSEEN = schema_of("subject cluster kind namespace uid", "last_seen_at missing_at")
+_LAPSES = Columns("cluster", times="lapse_before")
 _OBJECT_TABLES = ("pod_facts", "node_facts", "object_facts")
 _CAN_WAIT = f"kind IN {tuple(WAITING_KINDS)}"
 # The stretch `c` of coverage is of the kind and the namespace of the object `s`.
@@ -89,7 +91,7 @@ def find(store: Store, clusters: Clusters, facts: Tables) -> pl.DataFrame:
     """Which of the objects that these facts are about have dropped out of sight."""
     sightings = [last_sightings(table, facts[table]) for table in _OBJECT_TABLES if facts[table].height]
     if not sightings:
-        return _UNSEEN.to_frame()
+        return UNSEEN.empty()
     newest_list = store.frame("SELECT max(listed_at) FROM work.listings").to_series()
     sighted = (
         pl.concat(sightings)
@@ -97,7 +99,7 @@ def find(store: Store, clusters: Clusters, facts: Tables) -> pl.DataFrame:
         .filter(pl.col("known_at") < pl.max_horizontal("lapse_before", pl.lit(newest_list).first()))
     )
     if sighted.is_empty():
-        return _UNSEEN.to_frame()
+        return UNSEEN.empty()
     # A pod's events show that it existed, even while pods are not watched.
     heard = (
         facts["event_facts"]
@@ -110,8 +112,7 @@ def find(store: Store, clusters: Clusters, facts: Tables) -> pl.DataFrame:
 
 def queue_lapsed(store: Store, clusters: Clusters) -> bool:
     """Queue the objects at which nothing has looked for an hour. Returns whether there were any."""
-    limits = list(_lapse_limits(clusters).items())
-    store.keep("lapses", pl.DataFrame(limits, schema=schema_of("cluster", "lapse_before"), orient="row"))
+    store.keep("lapses", _LAPSES.of_rows(_lapse_limits(clusters).items(), _LAPSES.names))
     return store.run(_QUEUE_LAPSED) != [(0,)]
 
 

@@ -40,3 +40,78 @@ UPDATE history.scale_ups SET first_report_at = triggered_at - INTERVAL 1 MINUTE,
 UPDATE history.failures SET gang = CASE WHEN workload_kind = 'CronJob' THEN concat_ws('/', namespace, kind, name)
                                       ELSE concat_ws('/', namespace, workload_kind, workload) END
 WHERE workload IS NOT NULL;
+UPDATE hot.failures f SET gang = w.gang FROM hot.pod_waits w WHERE w.subject = f.subject;
+UPDATE hot.failures f SET waited = EXISTS (
+    FROM hot.wait_segments s WHERE (s.subject, s.failure_class, s.started_at) = (f.subject, f.failure_class, first_seen)
+      AND phase <> 'startup');
+
+ALTER TABLE hot.scale_ups ADD COLUMN rule VARCHAR;
+ALTER TABLE history.scale_ups ADD COLUMN rule VARCHAR;
+
+-- Claims become evidence. A wait that has been open for days rests on those whose nodes have been pruned.
+-- `analytics/diagnose/evidence.py` describes the columns.
+CREATE TABLE hot.evidence (
+    subject VARCHAR, cluster VARCHAR, anchor_at TIMESTAMPTZ, "at" TIMESTAMPTZ, source VARCHAR,
+    failure_class VARCHAR, classes VARCHAR, revises VARCHAR, rule VARCHAR, inferred BOOLEAN, doubts VARCHAR,
+    message VARCHAR, checked_at TIMESTAMPTZ, confirmed BOOLEAN, nodes_total BIGINT, due BOOLEAN,
+    own_event BOOLEAN, failed BOOLEAN, under_way BOOLEAN, delivered_at TIMESTAMPTZ, scale_up_id VARCHAR,
+    node_group VARCHAR, node_pool VARCHAR
+);
+CREATE TABLE history.evidence AS FROM hot.evidence;
+CREATE TEMP MACRO as_evidence(claims, signals) AS TABLE
+SELECT subject, cluster, anchor_at, "at", failure_class, inferred, message, nodes_total, scale_up_id, node_group,
+       node_pool, settled AS failed, until AS delivered_at,
+       CASE link WHEN 'attempt' THEN 'scale_up' WHEN 'provisioning' THEN 'check' WHEN 'fault' THEN 'revision'
+                 ELSE link END AS source,
+       CASE WHEN link <> 'fault' AND scale_up_id IS NULL THEN classes END AS classes,
+       CASE WHEN link = 'fault' THEN classes END AS revises,
+       CASE WHEN link = 'verdict' THEN matched END AS confirmed,
+       CASE WHEN link = 'attempt' THEN matched END AS own_event,
+       CASE WHEN scale_up_id IS NOT NULL THEN classes IS NOT NULL END AS under_way
+FROM query_table(claims)
+UNION ALL BY NAME
+SELECT subject, cluster, "at" AS anchor_at, "at", failure_class, inferred, message, node_group, classes,
+       'check' AS source
+FROM query_table(signals) WHERE kind = 'Workload' AND role = 'failure';
+INSERT INTO hot.evidence BY NAME FROM as_evidence('hot.claims', 'hot.signals');
+INSERT INTO history.evidence BY NAME FROM as_evidence('history.claims', 'history.signals');
+DROP MACRO as_evidence;
+DROP VIEW IF EXISTS work.claims;
+DROP TABLE hot.claims;
+DROP TABLE history.claims;
+
+-- Format 1 knew only each cluster's next deadline, so everything in trouble is woken then.
+CREATE TABLE hot.wake_ups (
+    subject VARCHAR, cluster VARCHAR, due_at TIMESTAMPTZ, nodes_due_at TIMESTAMPTZ, shared BOOLEAN
+);
+INSERT INTO hot.wake_ups
+SELECT subject, cluster, due_at, NULL, false FROM hot.subjects JOIN work.clusters USING (cluster)
+WHERE troubled AND due_at IS NOT NULL
+UNION ALL
+SELECT cluster, cluster, due_at, NULL, true FROM work.clusters WHERE due_at IS NOT NULL;
+ALTER TABLE work.clusters ADD COLUMN next_sample_at TIMESTAMPTZ;
+
+-- What a new node of a pool would be like. A pool's latest row from each source is never archived.
+CREATE TABLE hot.pool_templates (
+    subject VARCHAR, cluster VARCHAR, pool VARCHAR, source VARCHAR, valid_from TIMESTAMPTZ,
+    valid_to TIMESTAMPTZ, group_keys VARCHAR, labels VARCHAR, requirements VARCHAR, taints VARCHAR,
+    cpu DOUBLE, memory BIGINT, gpus BIGINT, resources VARCHAR
+);
+-- Of a node whose states were pruned, only its pool's name is left.
+INSERT INTO hot.pool_templates BY NAME
+SELECT subject, n.cluster, node_pool AS pool, 'node' AS source, usable_at AS valid_from, group_keys,
+       regexp_replace(labels, '(^|,)kubernetes\.io/hostname=[^,]*', '') AS labels,
+       taints, cpu, memory, s.gpus, resources
+FROM (FROM hot.nodes UNION ALL FROM history.nodes) n
+LEFT JOIN (SELECT *, valid_from AS usable_at FROM (FROM hot.node_states UNION ALL FROM history.node_states)) s
+    USING (subject, node_uid, usable_at)
+WHERE node_pool IS NOT NULL AND usable_at IS NOT NULL;
+INSERT INTO hot.pool_templates BY NAME
+SELECT subject, cluster, name AS pool, 'declaration' AS source, valid_from, valid_to, taints,
+       lower(name || ',' || uid) AS group_keys,
+       concat_ws(',', nullif(selector, ''),
+                 CASE kind WHEN 'NodePool.karpenter.sh' THEN 'karpenter.sh/nodepool='
+                           ELSE 'compute.coreweave.com/node-pool=' END || name,
+                 'node.kubernetes.io/instance-type=' || instance_type) AS labels
+FROM (FROM hot.object_states UNION ALL FROM history.object_states)
+WHERE kind IN ('NodePool.karpenter.sh', 'NodePool.compute.coreweave.com') AND name IS NOT NULL;

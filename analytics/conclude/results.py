@@ -1,0 +1,38 @@
+"""What one recompute hands to the writer."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from datetime import datetime
+
+import polars as pl
+
+from whypending.analytics.schemas import GPU_CAPACITY, STORED
+
+
+class Results:
+    """By table, the subjects whose rows go and the rows that come. A scale-up's id is its subject."""
+
+    def __init__(self) -> None:
+        self._subjects: defaultdict[str, list[pl.Series]] = defaultdict(list)
+        self._rows: defaultdict[str, list[pl.DataFrame]] = defaultdict(list)
+        # Samples are replaced by time: for each cluster, from a moment to the end of its window.
+        self.samples = GPU_CAPACITY.empty()
+        self.samples_from: dict[str, datetime] = {}
+
+    def clear(self, tables: Iterable[str], subjects: pl.Series) -> None:
+        for table in tables if len(subjects) else ():
+            self._subjects[table].append(subjects)
+
+    def add(self, **tables: pl.DataFrame) -> None:
+        for table, rows in tables.items():
+            self._rows[table].append(rows)
+
+    def tables(self) -> list[str]:
+        return list(self._subjects)
+
+    def subjects(self, table: str) -> pl.Series:
+        return pl.concat([pl.Series(dtype=pl.String), *self._subjects.get(table, ())]).alias("subject")
+
+    def rows(self, table: str) -> pl.DataFrame:
+        self._rows[table] = [stacked := STORED[table].stack(self._rows[table])]
+        return stacked

@@ -1,0 +1,108 @@
+"""Links the subjects in scope again, and has those diagnosed of which anything has changed."""
+
+import polars as pl
+
+from whypending.analytics import queues
+from whypending.analytics.cluster.timeline import Timeline
+from whypending.analytics.conclude import diagnosing, tables
+from whypending.analytics.conclude.groups import ScaleUps
+from whypending.analytics.conclude.results import Results
+from whypending.analytics.frames import about, differing, without
+from whypending.analytics.inputs import Inputs
+from whypending.analytics.link import identities, jobs, pods, provisioning, revisions, verdicts, waits
+from whypending.analytics.schemas import CONCLUSIONS, EVIDENCE, POD_DESCRIPTIONS
+
+_DIAGNOSED = [table for table in CONCLUSIONS if table != "evidence"]
+
+
+def conclude_pods(inputs: Inputs, timeline: Timeline, scale_ups: ScaleUps, results: Results) -> None:
+    if (described := pods.describe(inputs)).is_empty():
+        return
+    troubled = described.filter("troubled")["subject"]
+    linked = _evidence_of_pods(inputs, timeline, scale_ups, troubled) if len(troubled) else EVIDENCE.empty()
+    relinked = _relinked(inputs, troubled, linked)
+    if not described["forced"].all():
+        redescribed = differing(inputs["described_pods"], POD_DESCRIPTIONS.pick(described), "subject")
+        described = about(
+            pl.concat([described.filter("forced")["subject"], redescribed, relinked]), described
+        )
+    results.clear(_DIAGNOSED, described["subject"])
+
+    # A pod that nothing held up has no cause to find, and most pods are such.
+    needs_rules = described["troubled"] | described["created_at"].is_null()
+    plain, described = described.filter(~needs_rules), described.filter(needs_rules)
+    if plain.height:
+        results.add(**tables.of_plain_pods(plain))
+    if described.height:
+        evidence = _whole_evidence(inputs, described["subject"], linked, relinked, results)
+        faults = inputs.of_subjects("faults", described.select("subject"))
+        subjects = diagnosing.pod_subjects(inputs, described)
+        diagnoses = diagnosing.diagnose_all(inputs, subjects, waits.of_pods(described), evidence, faults)
+        results.add(**tables.of_pods(inputs, described, diagnoses, evidence))
+
+
+def conclude_others(inputs: Inputs, timeline: Timeline, results: Results) -> None:
+    """After the pods, since a job that fails takes its cause from them."""
+    if (is_other := inputs["scope"]["kind"] != "Pod").sum() == 0:
+        return
+    scope = inputs["scope"].filter(is_other)
+    results.clear(_DIAGNOSED, forced := scope.filter("forced")["subject"])
+    if (troubled := scope.filter("troubled")["subject"]).is_empty():
+        return
+    admissions = jobs.queued(inputs)
+    faults = inputs.of_subjects("faults", troubled.to_frame())
+    # An admission check speaks through its job.
+    faults = faults.filter(~pl.col("kind").is_in(queues.check_kinds()))
+    queued = identities.of_jobs(inputs, admissions)
+    latest = queued.sort("submitted_at", "created_at", "uid").unique("subject", keep="last")
+    who = pl.concat([latest, identities.of_others(inputs, without(latest["subject"], faults))])
+
+    found = [*verdicts.evidence(inputs, troubled, timeline), jobs.checks(inputs, admissions)]
+    if (deferring := revisions.deferring(inputs)).height:
+        stored = without(results.subjects("failures"), inputs["pod_failures"])
+        found.append(revisions.of_jobs(inputs, deferring, who, pl.concat([stored, results.rows("failures")])))
+    linked = EVIDENCE.stack(found)
+    relinked = _relinked(inputs, troubled, linked)
+    results.clear(_DIAGNOSED, relinked)
+    evidence = _whole_evidence(inputs, changed := pl.concat([forced, relinked]), linked, relinked, results)
+    if (who := about(changed, who)).height:
+        in_queues = waits.of_jobs(about(changed, admissions))
+        subjects = diagnosing.other_subjects(who)
+        diagnoses = diagnosing.diagnose_all(inputs, subjects, in_queues, evidence, about(changed, faults))
+        results.add(**tables.of_others(inputs, who, queued, diagnoses))
+
+
+def _evidence_of_pods(
+    inputs: Inputs, timeline: Timeline, scale_ups: ScaleUps, subjects: pl.Series
+) -> pl.DataFrame:
+    said = EVIDENCE.stack(verdicts.evidence(inputs, subjects, timeline))
+    if scale_ups.near.is_empty() and inputs.signals("failure").is_empty():
+        return EVIDENCE.stack([said, revisions.of_pods(inputs)])
+    earlier = inputs["evidence"].filter(~inputs.in_window("anchor_at"))
+    recent = pl.concat([earlier, said]).filter(pl.col("source") == "verdict")
+    of_scale_ups = provisioning.evidence(inputs, scale_ups.near, recent, timeline)
+    return EVIDENCE.stack([said, *of_scale_ups, revisions.of_pods(inputs)])
+
+
+def _relinked(inputs: Inputs, subjects: pl.Series, linked: pl.DataFrame) -> pl.Series:
+    """Those of the subjects whose evidence in the window is not what is stored."""
+    if subjects.is_empty():
+        return subjects
+    stored = about(subjects, inputs["evidence"])
+    return differing(
+        stored.filter(inputs.in_window("anchor_at")) if stored.height else stored, linked, "subject"
+    )
+
+
+def _whole_evidence(
+    inputs: Inputs, subjects: pl.Series, linked: pl.DataFrame, relinked: pl.Series, results: Results
+) -> pl.DataFrame:
+    """Stored evidence stands outside the window, so a wait of weeks never needs those weeks' nodes again."""
+    if subjects.is_empty():
+        return EVIDENCE.empty()
+    whole = EVIDENCE.stack(
+        [inputs.of_subjects("earlier_evidence", subjects.to_frame()), about(subjects, linked)]
+    )
+    results.clear(["evidence"], relinked)
+    results.add(evidence=about(relinked, whole))
+    return whole

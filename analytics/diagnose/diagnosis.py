@@ -1,0 +1,81 @@
+"""Puts the rules together for one subject."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from whypending.analytics.config import NEVER
+from whypending.analytics.diagnose import findings, problems, segments
+from whypending.analytics.diagnose.evidence import Subject
+from whypending.analytics.diagnose.problems import Problem, Segment
+from whypending.analytics.diagnose.rules import Deadline, first_answer
+from whypending.model.catalogue import UNKNOWN, Catalogue
+from whypending.model.catalogue.doubts import DOUBTS
+
+
+class Finding(NamedTuple):
+    root: Problem
+    # Every other class that was seen, in order.
+    contributing: tuple[str, ...]
+    # When the last of its problems ended.
+    ended_at: datetime | None
+
+
+class Diagnosis(NamedTuple):
+    segments: list[Segment]
+    failures: list[Problem]
+    finding: Finding | None
+    # The main cause of the wait for a node, and that of the wait until the pod started.
+    schedule_cause: str | None
+    wait_cause: str | None
+    look_again: list[Deadline]
+
+
+def diagnose(subject: Subject, catalogue: Catalogue) -> Diagnosis:
+    episodes, deadlines = problems.of_faults(subject, catalogue) if subject.faults else ([], [])
+    cut: list[Segment] = []
+    for wait in subject.waits:
+        pieces, more = segments.of_wait(subject, wait, episodes, catalogue)
+        # A job that passed a stage within the second did not wait there.
+        cut += (each for each in pieces if subject.is_pod or each.started_at < (each.ended_at or NEVER))
+        deadlines += more
+    waits, episodes = problems.of_waits(cut), problems.with_startup_cost(episodes, cut)
+    main_wait = findings.main_wait(subject, waits)
+    rivals = findings.Rivals(
+        None if main_wait and findings.is_no_wait(main_wait, subject) else main_wait,
+        findings.gravest_fault(episodes, catalogue),
+    )
+    root, _ = first_answer(findings.RULES, rivals, catalogue)
+    lasting = [each for each in cut if each.started_at < (each.ended_at or NEVER)]
+    schedule_cause = main_wait.cause.failure_class if main_wait else None
+    return Diagnosis(
+        lasting,
+        findings.failures(subject, [*waits, *episodes], catalogue),
+        root and _finding(subject, root, [*waits, *episodes]),
+        schedule_cause,
+        _wait_cause(schedule_cause, cut),
+        deadlines,
+    )
+
+
+def _wait_cause(schedule_cause: str | None, cut: Sequence[Segment]) -> str | None:
+    """A start that is still held up outranks the wait for a node, and one that happened does not."""
+    for segment in cut:
+        if segment.phase == "startup" and segment.cause and not (segment.ended_at and schedule_cause):
+            return segment.cause.failure_class
+    return schedule_cause
+
+
+def _finding(subject: Subject, root: Problem, found: Sequence[Problem]) -> Finding:
+    said = {each.classes for each in subject.evidence} | {f.classes for f in subject.faults if not f.due}
+    seen = {name for classes in said if classes for name in classes.split(",")}
+    seen |= {each.cause.failure_class for each in found}
+    others = seen - {"", UNKNOWN, "waiting_for_node", root.cause.failure_class}
+    if root.cause.inferred:
+        message = root.cause.message or ""
+        of_wording = [doubt for words, doubt in DOUBTS.items() if re.search(words, message, re.IGNORECASE)]
+        doubts = "\n".join(filter(None, (*of_wording, root.cause.doubts)))
+        root = root._replace(cause=root.cause._replace(doubts=doubts or None))
+    ended_at = max(each.ended_at or NEVER for each in found)
+    return Finding(root, tuple(sorted(others)), None if ended_at == NEVER else ended_at)

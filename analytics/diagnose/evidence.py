@@ -1,0 +1,108 @@
+"""All that the rules know of one subject. Subjects for which this is equal are diagnosed once."""
+
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from whypending.analytics.diagnose.rules import Cause, Clock
+
+
+class Evidence(NamedTuple):
+    """One thing that was said of the subject, in the light of what was around it then."""
+
+    at: datetime
+    # verdict    a scheduler, or a queue, will not place it
+    # refusal    an autoscaler will not add a node for it
+    # scale_up   a scale-up that it waits for
+    # check      what an admission check says of a job that has its quota
+    # revision   the true cause of its fault of the class `revises`
+    source: Literal["verdict", "refusal", "scale_up", "check", "revision"]
+    # Null for a refusal that tested no group against the pod.
+    failure_class: str | None
+    # Every class that the message shows, separated by commas.
+    classes: str | None = None
+    revises: str | None = None
+    # These three are set where a rule has already read the message against the cluster.
+    rule: str | None = None
+    inferred: bool | None = False
+    doubts: str | None = None
+    message: str | None = None
+    # A verdict: when the nodes were looked at, whether they bear the class out, and how many it counted.
+    # A `due` one is a second look that counts only once the nodes have been seen until `at`.
+    checked_at: datetime | None = None
+    confirmed: bool | None = False
+    nodes_total: int | None = None
+    due: bool | None = False
+    # A scale-up: it failed this subject, has yet to deliver, or delivered nodes that the pod did not get.
+    failed: bool | None = False
+    under_way: bool | None = False
+    delivered_at: datetime | None = None
+    scale_up_id: str | None = None
+    node_group: str | None = None
+    node_pool: str | None = None
+
+    def shows(self, failure_class: str) -> bool:
+        return failure_class in (self.classes or "").split(",")
+
+    def cause(self, failure_class: str | None = None, doubt: str | None = None) -> Cause | None:
+        """This as a cause. One that takes another class than its own, or has a doubt, is inferred."""
+        if (chosen := failure_class or self.failure_class) is None:
+            return None
+        return Cause(
+            chosen,
+            self.rule,
+            bool(self.inferred or doubt or chosen != self.failure_class),
+            doubt or self.doubts,
+            None,
+            self.message,
+            self.checked_at,
+            self.scale_up_id,
+            self.node_group,
+            self.node_pool,
+        )
+
+
+class Fault(NamedTuple):
+    """One sighting of something wrong other than a wait."""
+
+    at: datetime
+    failure_class: str
+    classes: str | None = None
+    reason: str = ""
+    message: str = ""
+    until: datetime | None = None
+    # It is part of the object's state, and lasts until the state changes.
+    standing: bool = False
+    # It is a deadline, and counts only once the nodes have been seen until `at`.
+    due: bool = False
+    inferred: bool = False
+    # It is a symptom that another message should explain.
+    vague: bool = False
+
+
+class Wait(NamedTuple):
+    """A stretch in which the subject waited for one thing."""
+
+    # A pod waits behind its `gates`, for `placement`, and in `startup`. A job that has no pods yet waits
+    # in its `queue`, and then for its admission `checks`.
+    stage: Literal["gates", "placement", "startup", "queue", "checks"]
+    started_at: datetime
+    ended_at: datetime | None = None
+
+
+class Subject(NamedTuple):
+    clock: Clock
+    is_pod: bool = True
+    # The object itself is on record, and not only events about it.
+    has_record: bool = True
+    # Printed text may not say when a pod was created.
+    has_age: bool = True
+    # The pod has not yet started, so its faults do not end by falling silent.
+    is_unstarted: bool = False
+    # The pod is known from events alone, and they have stopped.
+    fell_silent: bool = False
+    gates: str | None = None
+    # One of the gates is a queue's.
+    gated_by_queue: bool = False
+    waits: tuple[Wait, ...] = ()
+    evidence: tuple[Evidence, ...] = ()
+    faults: tuple[Fault, ...] = ()

@@ -1,0 +1,109 @@
+"""Which of a subject's problems is its root cause, and which are failures in their own right."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from whypending.analytics.config import NEARBY
+from whypending.analytics.diagnose.evidence import Subject
+from whypending.analytics.diagnose.problems import Problem
+from whypending.analytics.diagnose.rules import Rule
+from whypending.model.catalogue import UNKNOWN, Catalogue
+
+
+class Rivals(NamedTuple):
+    """The main cause of the subject's waiting, and its gravest fault."""
+
+    wait: Problem | None
+    fault: Problem | None
+
+
+def still_waiting(rivals: Rivals, catalogue: Catalogue) -> Problem | None:
+    """While a subject waits, its cause is what blocks it now."""
+    return rivals.wait if rivals.wait and rivals.wait.ended_at is None else None
+
+
+def fault_outranks_ended_wait(rivals: Rivals, catalogue: Catalogue) -> Problem | None:
+    """Else it is the fault that explains the others, unless that only delayed a start which has happened."""
+    fault = rivals.fault
+    return fault if fault and not _was_got_past(fault, catalogue) else None
+
+
+def cost_most_time(rivals: Rivals, catalogue: Catalogue) -> Problem | None:
+    """Once all is over, it is what cost the most time."""
+    wait, fault = rivals
+    if wait and fault and fault.ended_at:
+        return fault if (fault.ended_at - fault.first_seen).total_seconds() > wait.wait_seconds else wait
+    return wait or fault
+
+
+RULES: tuple[Rule[Rivals, Problem], ...] = (still_waiting, fault_outranks_ended_wait, cost_most_time)
+
+
+def main_wait(subject: Subject, waits: Sequence[Problem]) -> Problem | None:
+    """What blocks it now, or else what cost most. For a pod that fell silent, its last cause."""
+    real = [each for each in waits if not _took_no_time(each, subject)]
+    cost: Counter[str] = Counter()
+    for each in () if subject.fell_silent else real:
+        cost[each.cause.failure_class] += round(each.wait_seconds * 1e6)
+    return max(reversed(real), key=lambda p: (p.ended_at is None, cost[p.cause.failure_class]), default=None)
+
+
+def gravest_fault(episodes: Sequence[Problem], catalogue: Catalogue) -> Problem | None:
+    """Of the faults that are open or part of the latest trouble, the one that explains the others."""
+    if not episodes[1:]:
+        return next(iter(episodes), None)
+    last_seen = max(each.last_seen for each in episodes)
+    is_explained = any(each.ended_at is None and not _is_last_resort(each, catalogue) for each in episodes)
+
+    def is_current(episode: Problem) -> bool:
+        if episode.ended_at is None:
+            return True
+        # A disruption is over at once, and a crashing container is ready between its crashes.
+        lingers = not is_explained or catalogue.traits(episode.cause.failure_class).is_disruption
+        is_recent = episode.ended_at + NEARBY >= last_seen
+        return lingers and is_recent and not _is_behind_it(episode, episodes, catalogue)
+
+    latest_first = sorted(episodes, key=lambda each: each.last_seen, reverse=True)
+    return min(latest_first, key=lambda p: (not is_current(p), p.gravity(catalogue), p.cause.failure_class))
+
+
+def failures(subject: Subject, problems: Sequence[Problem], catalogue: Catalogue) -> list[Problem]:
+    """A last resort, such as a crash, is no failure of its own beside a fault that explains it."""
+    has_better = any(
+        not (each.waited or _is_last_resort(each, catalogue) or _is_behind_it(each, problems, catalogue))
+        for each in problems
+    )
+    return [
+        each
+        for each in problems
+        if each.cause.failure_class != "waiting_for_node"
+        and not (has_better and not each.waited and _is_last_resort(each, catalogue))
+        and (subject.is_pod or not catalogue.traits(each.cause.failure_class).is_routine_on_nodes)
+        and not is_no_wait(each, subject)
+    ]
+
+
+def is_no_wait(problem: Problem, subject: Subject) -> bool:
+    """A refusal that was overtaken within the second, or an ended wait of which nothing is on record."""
+    is_unexplained = problem.silent and problem.cause.failure_class == UNKNOWN
+    return _took_no_time(problem, subject) or (is_unexplained and problem.ended_at is not None)
+
+
+def _took_no_time(problem: Problem, subject: Subject) -> bool:
+    return problem.waited and problem.ended_at is not None and not problem.wait_seconds and subject.has_record
+
+
+def _is_last_resort(problem: Problem, catalogue: Catalogue) -> bool:
+    return catalogue.traits(problem.cause.failure_class).is_last_resort
+
+
+def _was_got_past(problem: Problem, catalogue: Catalogue) -> bool:
+    return problem.ended_at is not None and catalogue.traits(problem.cause.failure_class).blocks_start
+
+
+def _is_behind_it(problem: Problem, problems: Sequence[Problem], catalogue: Catalogue) -> bool:
+    """The pod started, or its pods were created after all, so this explains nothing that follows."""
+    if problem.ended_at and catalogue.traits(problem.cause.failure_class).refuses_creation:
+        return problem.last_seen < problem.ended_at < max(each.first_seen for each in problems)
+    return _was_got_past(problem, catalogue)

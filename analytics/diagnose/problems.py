@@ -1,0 +1,157 @@
+"""A problem is one cause of a wait, or one episode of a fault, with the waiting that it cost."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from whypending.analytics.config import NEARBY, NEVER, SILENCE
+from whypending.analytics.diagnose.evidence import Fault, Subject
+from whypending.analytics.diagnose.rules import Cause, Deadline
+from whypending.model.catalogue import Catalogue
+
+_PREEMPTOR = re.compile(r"Preempted by (?:pod )?(\S*[-/]\S+) on node")
+_PREEMPTING_WORKLOAD = re.compile(r"accommodate a workload \(UID: ([\w-]+)")
+
+
+class Segment(NamedTuple):
+    """A part of a wait that has one phase and one cause."""
+
+    phase: str
+    started_at: datetime
+    ended_at: datetime | None
+    cause: Cause | None = None
+    # Nothing was said of the subject in all that time.
+    silent: bool = False
+
+
+class Problem(NamedTuple):
+    cause: Cause
+    first_seen: datetime
+    last_seen: datetime
+    ended_at: datetime | None
+    # It is the cause of a wait before start-up.
+    waited: bool = False
+    # The ended time that it cost, and the start of the rest.
+    wait_seconds: float = 0
+    waiting_since: datetime | None = None
+    silent: bool = False
+    # Nothing but a symptom was seen.
+    vague: bool = False
+    preempted_by: str | None = None
+
+    def gravity(self, catalogue: Catalogue) -> tuple[bool, int]:
+        """Lowest first. A symptom ranks after every fault that says more, and before the last resorts."""
+        traits = catalogue.traits(self.cause.failure_class)
+        return self.vague or traits.is_last_resort, traits.precedence
+
+
+def of_faults(subject: Subject, catalogue: Catalogue) -> tuple[list[Problem], list[Deadline]]:
+    """Sightings of one class are one episode until the subject has been clear of it for a while."""
+    revised = {(each.at, each.revises): each for each in subject.evidence if each.source == "revision"}
+    by_class: defaultdict[str, list[tuple[Fault, str]]] = defaultdict(list)
+    deadlines = []
+    for fault in _worth_telling(subject, catalogue):
+        if fault.due:
+            deadlines.append(Deadline(fault.at, of_nodes=True))
+            if not subject.clock.has_passed(deadlines[-1]):
+                continue
+        rule = "deadline_passed" if fault.due else "message_alone"
+        if (better := revised.get((fault.at, fault.failure_class))) and better.failure_class:
+            fault = fault._replace(failure_class=better.failure_class, inferred=True, vague=False)
+            rule = better.rule or "message_alone"
+        if fault.until is None and not (fault.standing or subject.is_unstarted):
+            deadlines.append(Deadline(fault.at + SILENCE))
+        by_class[fault.failure_class].append((fault, rule))
+    episodes = (run for sightings in by_class.values() for run in _runs(sightings, subject))
+    return [_episode(run, subject) for run in episodes], deadlines
+
+
+def of_waits(segments: Iterable[Segment]) -> list[Problem]:
+    """In the order in which each cause last held the subject."""
+    found: dict[tuple[str, str | None], Problem] = {}
+    for segment in sorted(segments, key=lambda each: (each.started_at, each.ended_at or NEVER)):
+        if segment.cause and segment.phase != "startup":
+            key = (segment.cause.failure_class, segment.cause.node_group)
+            earlier = found.pop(key, None) or Problem(segment.cause, segment.started_at, NEVER, None, True)
+            found[key] = _charged(earlier, segment)._replace(
+                cause=segment.cause,
+                last_seen=segment.ended_at or segment.started_at,
+                ended_at=segment.ended_at,
+                silent=segment.silent,
+            )
+    return list(found.values())
+
+
+def with_startup_cost(episodes: Sequence[Problem], segments: Iterable[Segment]) -> list[Problem]:
+    """A slow start is charged to the first episode of its cause."""
+    charged = list(episodes)
+    classes = [episode.cause.failure_class for episode in episodes]
+    for segment in segments:
+        if segment.cause and segment.phase == "startup":
+            place = classes.index(segment.cause.failure_class)
+            charged[place] = _charged(charged[place], segment)
+    return charged
+
+
+def _charged(problem: Problem, segment: Segment) -> Problem:
+    if segment.ended_at is None:
+        return problem._replace(waiting_since=problem.waiting_since or segment.started_at)
+    seconds = (segment.ended_at - segment.started_at).total_seconds()
+    return problem._replace(wait_seconds=problem.wait_seconds + seconds)
+
+
+def _worth_telling(subject: Subject, catalogue: Catalogue) -> list[Fault]:
+    """Where the object itself is on record, routine and mere symptoms are no faults."""
+    faults = list(subject.faults)
+    if not subject.has_record:
+        return faults
+    # A probe may fail for as long as a model loads, and matters once it restarts the container. Printed
+    # text does not show that, so there a failing liveness probe is enough.
+    if all(
+        fault.failure_class == "probe_failed"
+        and fault.vague
+        and (subject.has_age or "liveness" not in fault.message.lower())
+        for fault in faults
+    ):
+        return []
+    return [f for f in faults if subject.is_pod or not catalogue.traits(f.failure_class).is_routine_on_nodes]
+
+
+def _runs(sightings: list[tuple[Fault, str]], subject: Subject) -> list[list[tuple[Fault, str]]]:
+    runs: list[list[tuple[Fault, str]]] = []
+    reaches = None
+    for fault, rule in sorted(sightings, key=lambda each: (each[0].at, each[0].reason, each[0].message)):
+        if reaches is None or fault.at > reaches + NEARBY:
+            runs.append([])
+        runs[-1].append((fault, rule))
+        until = fault.until or (NEVER if fault.standing or subject.is_unstarted else fault.at + SILENCE)
+        reaches = max(reaches or until, until)
+    return runs
+
+
+def _episode(run: Sequence[tuple[Fault, str]], subject: Subject) -> Problem:
+    faults = [fault for fault, _ in run]
+
+    def end_of(fault: Fault) -> datetime:
+        lasts = fault.standing or subject.is_unstarted
+        has_expired = not lasts and subject.clock.has_passed(Deadline(fault.at + SILENCE))
+        return fault.until or (fault.at if has_expired else NEVER)
+
+    ended_at = max(map(end_of, faults))
+    # The latest of those that say most speaks for the episode.
+    telling, rule = max(reversed(run), key=lambda each: (not each[0].vague, bool(each[0].message)))
+    inferred = all(fault.inferred for fault in faults)
+    return Problem(
+        Cause(telling.failure_class, rule, inferred, message=telling.message or telling.reason),
+        first_seen=faults[0].at,
+        last_seen=faults[-1].at,
+        ended_at=None if ended_at == NEVER else ended_at,
+        vague=all(fault.vague for fault in faults),
+        preempted_by=_last_match(_PREEMPTOR, faults) or _last_match(_PREEMPTING_WORKLOAD, faults),
+    )
+
+
+def _last_match(pattern: re.Pattern[str], faults: Sequence[Fault]) -> str | None:
+    return next((match[1] for fault in reversed(faults) if (match := pattern.search(fault.message))), None)

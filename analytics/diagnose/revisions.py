@@ -1,0 +1,86 @@
+"""The true cause of a fault. A pod's own status names only the mechanism, and a job's only the outcome."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import NamedTuple
+
+from whypending.analytics.config import BACKOFF, NEARBY, NEVER
+from whypending.analytics.diagnose.evidence import Fault
+from whypending.analytics.diagnose.rules import Cause, Rule
+from whypending.model.catalogue import Catalogue
+
+
+class SpotLife(NamedTuple):
+    registered_at: datetime
+    removed_at: datetime | None = None
+
+
+class PodFailure(NamedTuple):
+    failure_class: str
+    first_seen: datetime
+    ended_at: datetime | None = None
+    waited: bool | None = False
+    message: str | None = None
+
+
+class Hit(NamedTuple):
+    """A fault of a pod, with what happened to its node; or of a job, with what happened to its pods."""
+
+    at: datetime
+    failure_class: str
+    node_faults: Sequence[Fault] = ()
+    spot_lives: Sequence[SpotLife] = ()
+    # The pod is a device plugin's or a GPU driver's.
+    provides_gpus: bool = False
+    pod_failures: Sequence[PodFailure] = ()
+
+
+def fault_of_its_node(hit: Hit, catalogue: Catalogue) -> Cause | None:
+    """The pod's node had a fault that explains this one, such as a reclaim behind a shutdown."""
+
+    def explains(fault: Fault) -> bool:
+        # The plugin's own crashes are what leaves its node without GPUs.
+        if hit.provides_gpus and fault.failure_class == "gpu_device_plugin_missing":
+            return hit.failure_class in ("crash_loop", *catalogue.traits(fault.failure_class).explains)
+        return hit.failure_class in catalogue.traits(fault.failure_class).explains
+
+    def is_near(fault: Fault) -> bool:
+        until = fault.until or (NEVER if fault.standing else fault.at + BACKOFF)
+        return fault.at - NEARBY <= hit.at <= until + NEARBY
+
+    return _gravest((fault for fault in hit.node_faults if explains(fault) and is_near(fault)), catalogue)
+
+
+def spot_node_went(hit: Hit, catalogue: Catalogue) -> Cause | None:
+    """The pod's spot node shut down, or was lost and soon removed: `spot_preemption`."""
+    for life in hit.spot_lives:
+        removed_at = life.removed_at or NEVER
+        vanished = hit.failure_class == "node_lost" and removed_at <= hit.at + BACKOFF
+        was_its_node = life.registered_at <= hit.at <= removed_at + BACKOFF
+        if was_its_node and (vanished or hit.failure_class == "node_shutdown"):
+            return Cause("spot_preemption")
+    return None
+
+
+def fault_of_its_pods(hit: Hit, catalogue: Catalogue) -> Cause | None:
+    """A job that failed or timed out takes the gravest cause that its pods had just then."""
+
+    def explains(failure: PodFailure) -> bool:
+        traits = catalogue.traits(failure.failure_class)
+        # A wait that had ended did not make the job fail later.
+        lingers = timedelta(minutes=1) if failure.waited else NEARBY
+        is_near = failure.first_seen <= hit.at <= (failure.ended_at or NEVER) + lingers
+        return is_near and traits.is_fault and not traits.is_last_resort
+
+    return _gravest((each for each in hit.pod_failures if explains(each)), catalogue)
+
+
+RULES: tuple[Rule[Hit, Cause], ...] = (fault_of_its_node, spot_node_went, fault_of_its_pods)
+
+
+def _gravest(found: Iterable[Fault | PodFailure], catalogue: Catalogue) -> Cause | None:
+    def gravity(each: Fault | PodFailure) -> tuple[int, str, str]:
+        return catalogue.traits(each.failure_class).precedence, each.failure_class, each.message or ""
+
+    gravest = min(found, key=gravity, default=None)
+    return gravest and Cause(gravest.failure_class, message=gravest.message)

@@ -1,0 +1,63 @@
+"""What all rules share: how a list of them is read, what they conclude, and how they ask about time."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from typing import NamedTuple, TypeVar
+
+from whypending.model.catalogue import Catalogue
+
+Given = TypeVar("Given")
+Answer = TypeVar("Answer")
+# A rule returns None if it does not apply.
+Rule = Callable[[Given, Catalogue], Answer | None]
+
+
+def first_answer(
+    rules: Iterable[Rule[Given, Answer]], given: Given, catalogue: Catalogue
+) -> tuple[Answer, str] | tuple[None, None]:
+    """The answer of the first rule that applies, and that rule's name."""
+    for rule in rules:
+        if (answer := rule(given, catalogue)) is not None:
+            return answer, rule.__name__
+    return None, None
+
+
+class Cause(NamedTuple):
+    failure_class: str
+    rule: str | None = None
+    inferred: bool = False
+    # What else may be true, a sentence on each line.
+    doubts: str | None = None
+    # Set only if the evidence names another owner than the class's.
+    named_owner: str | None = None
+    # The evidence that was used.
+    message: str | None = None
+    evidence_at: datetime | None = None
+    scale_up_id: str | None = None
+    node_group: str | None = None
+    node_pool: str | None = None
+
+
+class Deadline(NamedTuple):
+    """A rule that compares a time with the clock returns it as one of these, so that it is asked again."""
+
+    at: datetime
+    # Nodes are watched separately, and only news of them can show that one missed its deadline.
+    of_nodes: bool = False
+
+
+class Clock(NamedTuple):
+    now: datetime | None
+    nodes_seen_until: datetime | None
+
+    def has_passed(self, deadline: Deadline) -> bool:
+        reached = self.nodes_seen_until if deadline.of_nodes else self.now
+        return reached is not None and deadline.at <= reached
+
+    def next_looks(self, deadlines: Iterable[Deadline]) -> tuple[datetime | None, datetime | None]:
+        """The first deadline that is still ahead by the clock, and the first by the news of nodes."""
+        ahead = [deadline for deadline in deadlines if not self.has_passed(deadline)]
+        return (
+            min((at for at, of_nodes in ahead if not of_nodes), default=None),
+            min((at for at, of_nodes in ahead if of_nodes), default=None),
+        )

@@ -1,0 +1,171 @@
+"""What a scheduler's verdict means, given the nodes and the pools. It names the first filter that each node
+failed, so its classes may be about nodes that the pod could never use.
+"""
+
+from typing import NamedTuple
+
+from whypending.analytics.cluster.counts import NodeCounts
+from whypending.analytics.diagnose.rules import Rule, first_answer
+from whypending.model.catalogue import Catalogue
+
+_GPUS_OR_TAINT = (
+    "Nodes that have no GPUs are reported in the same words. If the GPU nodes are the tainted ones, "
+    "the cause is a missing toleration: ask the platform team for their taints."
+)
+
+
+class Verdict(NamedTuple):
+    # The class that leads the message, and all that it shows.
+    said: str
+    classes: tuple[str, ...] = ()
+    # How many nodes the message counts: in all, as not selected, and as short of GPUs.
+    nodes_total: int = 0
+    said_unselected: int = 0
+    said_short: int = 0
+    # The pod. One that asks for a slice of a GPU `wants_gpus`, and has 0 `gpus`.
+    gpus: int = 0
+    wants_gpus: bool = False
+    affinity_is_known: bool = True
+    # Empty if the pod's spec is not on record, or the class is none that we can check.
+    nodes: NodeCounts = NodeCounts()
+
+
+class Reading(NamedTuple):
+    failure_class: str
+    # The nodes or pools bear it out.
+    confirmed: bool = True
+    node_pool: str | None = None
+    doubts: str | None = None
+
+
+def message_alone(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
+    """Without the pod's spec and nine in ten of the nodes, the latest filter that any node reached leads."""
+    nodes = verdict.nodes
+    has_every_node = nodes.on_record > 0 and nodes.on_record * 10 >= verdict.nodes_total * 9
+    # `kubectl describe` prints no affinity, so the scheduler may have ruled out more nodes than we can.
+    has_hidden_affinity = not verdict.affinity_is_known and verdict.said_unselected > nodes.unselected
+    return None if has_every_node and not has_hidden_affinity else _as_said(verdict)
+
+
+def node_is_starting(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
+    """A node that the pod could use is starting: `waiting_for_node`."""
+    return Reading("waiting_for_node") if verdict.nodes.starting else None
+
+
+def node_hides_its_gpus(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
+    """Such a node is Ready and advertises none of its GPUs: `gpu_device_plugin_missing`."""
+    if verdict.nodes.no_gpus and verdict.wants_gpus:
+        return Reading("gpu_device_plugin_missing", node_pool=verdict.nodes.broken_pool)
+    return None
+
+
+def node_never_got_ready(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
+    """Such a node missed its deadline to become Ready: `node_never_ready`."""
+    nodes = verdict.nodes
+    return Reading("node_never_ready", node_pool=nodes.broken_pool) if nodes.never_ready else None
+
+
+def gpus_are_free(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
+    """The message blames GPUs, and a usable node has enough free: the other shortage that it names."""
+    if not (_counts_gpus_like_the_scheduler(verdict) and verdict.nodes.roomy):
+        return None
+    shortages = catalogue.where(lambda traits: traits.is_shortage)
+    others = (name for name in shortages if name in verdict.classes and name != "insufficient_gpu")
+    return next(map(Reading, others), _as_said(verdict))
+
+
+def gpus_are_scattered(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
+    """Enough GPUs are free in all, and on no one node: `gpu_fragmented`."""
+    is_scattered = _counts_gpus_like_the_scheduler(verdict) and verdict.nodes.free_gpus >= verdict.gpus
+    return Reading("gpu_fragmented") if is_scattered else None
+
+
+def usable_nodes_are_full(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
+    """Some usable node is in service, so the message stands, and a shortage is confirmed."""
+    if not (verdict.nodes.ok or verdict.nodes.no_gpus):
+        return None
+    return Reading(verdict.said) if catalogue.traits(verdict.said).is_shortage else _as_said(verdict)
+
+
+def usable_nodes_are_out_of_service(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
+    """All the nodes that it could use are cordoned or not Ready: `node_unavailable`."""
+    return Reading("node_unavailable") if verdict.nodes.eligible else None
+
+
+def pool_is_at_zero(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
+    """It could use no node, and it fits a pool that has none now: `no_nodes`."""
+    pool = next((pool for pool in verdict.nodes.empty_pools if pool.fits), None)
+    return pool and Reading(
+        "no_nodes",
+        node_pool=pool.name,
+        doubts=f"Pool {pool.name} has no nodes, and is judged by what it last had or declared.",
+    )
+
+
+def suitable_nodes_are_tainted(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
+    """Nodes that it selects, and that have its GPUs, are tainted: `untolerated_taint`."""
+    return Reading("untolerated_taint") if verdict.nodes.tainted else None
+
+
+def selected_nodes_lack_the_gpus(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
+    """No node that it selects has that many of its kind of GPU: `insufficient_gpu`."""
+    return Reading("insufficient_gpu") if verdict.nodes.selected and verdict.wants_gpus else None
+
+
+def selected_pool_is_at_zero(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
+    """It selects no node, but surely a pool with none: `untolerated_taint` if that pool has a taint that
+    it does not tolerate, and else `no_nodes`.
+    """
+    selected = [pool for pool in verdict.nodes.empty_pools if pool.selected]
+    if verdict.nodes.selected or not selected:
+        return None
+    pool = min(selected, key=lambda pool: len(pool.untolerated))
+    if pool.untolerated:
+        doubt = f"Pool {pool.name} has no nodes. Its taints were last {', '.join(pool.untolerated)}."
+        return Reading("untolerated_taint", node_pool=pool.name, doubts=doubt)
+    doubt = f"Pool {pool.name} has no nodes, and whether the pod would fit a new one is not on record."
+    return Reading("no_nodes", node_pool=pool.name, doubts=doubt)
+
+
+def nothing_is_selected(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
+    """Its selector matches no node: `node_affinity_mismatch`, in doubt if an empty pool may match."""
+    if verdict.nodes.selected:
+        return _as_said(verdict)
+    names = [pool.name for pool in verdict.nodes.empty_pools if pool.selected is None]
+    shown = ", ".join(names[:3]) + ", and others" * (len(names) > 3)
+    doubt = f"Pools with no nodes may match, as not all their labels are on record: {shown}."
+    return Reading("node_affinity_mismatch", doubts=doubt if names else None)
+
+
+RULES: tuple[Rule[Verdict, Reading], ...] = (
+    message_alone,
+    node_is_starting,
+    node_hides_its_gpus,
+    node_never_got_ready,
+    gpus_are_free,
+    gpus_are_scattered,
+    usable_nodes_are_full,
+    usable_nodes_are_out_of_service,
+    pool_is_at_zero,
+    suitable_nodes_are_tainted,
+    selected_nodes_lack_the_gpus,
+    selected_pool_is_at_zero,
+    nothing_is_selected,
+)
+
+
+def read(verdict: Verdict, catalogue: Catalogue) -> tuple[Reading, str | None]:
+    reading, rule = first_answer(RULES, verdict, catalogue)
+    return reading or _as_said(verdict), rule
+
+
+def _as_said(verdict: Verdict) -> Reading:
+    # A node with no GPUs at all is short of them too, so the tainted nodes may be the ones that matter.
+    is_ambiguous = verdict.said == "insufficient_gpu" and "untolerated_taint" in verdict.classes
+    return Reading(verdict.said, confirmed=False, doubts=_GPUS_OR_TAINT if is_ambiguous else None)
+
+
+def _counts_gpus_like_the_scheduler(verdict: Verdict) -> bool:
+    """If pods that are not on record hold GPUs, we count fewer full nodes than the message does."""
+    blames_gpus = verdict.gpus > 0 and "insufficient_gpu" in verdict.classes
+    return blames_gpus and verdict.nodes.ok > 0 and verdict.nodes.short >= verdict.said_short

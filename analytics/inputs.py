@@ -1,0 +1,150 @@
+"""What one recompute has to go on. A table is loaded when a stage first asks for it."""
+
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import NamedTuple
+
+import polars as pl
+
+from whypending.analytics import schemas
+from whypending.analytics.columns import Columns
+from whypending.analytics.config import AnalysisConfig
+from whypending.analytics.diagnose.rules import Clock
+from whypending.analytics.frames import as_of, or_never
+
+
+class Window(NamedTuple):
+    """One cluster's stretch of time. What is anchored from `since` up to `until` is recomputed."""
+
+    cluster: str
+    since: datetime
+    until: datetime
+    clock: datetime | None
+    nodes_seen_until: datetime | None
+    pods_watched_since: datetime | None
+    # Something changed that its subjects share, so the cluster's scale-ups are followed again.
+    is_shared: bool
+    # The rules may have changed, so nothing is taken to stand because its links do.
+    is_forced: bool
+    # GPU samples are taken again from here on, if it is set.
+    samples_from: datetime | None
+
+
+WINDOWS = Columns(
+    "cluster",
+    times="since until clock nodes_seen_until pods_watched_since samples_from",
+    flags="is_shared is_forced",
+)
+
+# What can be asked for. But for the last two, each holds what is near the window.
+TABLES = {
+    # The subjects to link again. Those that are `forced` are diagnosed even if their links are unchanged.
+    "scope": Columns("kind", times="active_until", flags="troubled forced", extends=schemas.SUBJECT),
+    # The pods in scope and the relatives that they may replace, with what was last concluded of them.
+    "pods": Columns(flags="in_scope troubled forced", extends=schemas.POD_LIVES),
+    "described_pods": schemas.POD_DESCRIPTIONS,
+    # The first state of each of their owners, the states of Namespaces, and the nodes that they are on.
+    "owners": schemas.OBJECT_STATES,
+    "their_nodes": schemas.NODES,
+    # The signals of the scope, and what anything else says of scale-ups, nodes and admission checks.
+    "signals": schemas.SIGNALS,
+    "scaling_pods": schemas.POD_LIVES,
+    "first_verdicts": Columns("subject", times="refused_at"),
+    "evidence": schemas.EVIDENCE,
+    "coverage": Columns("cluster kind", times="started_at ended_at"),
+    "nodes": schemas.NODES,
+    "node_states": schemas.NODE_STATES,
+    "pool_templates": schemas.POOL_TEMPLATES,
+    "gpu_pods": Columns(
+        "node gpu_resource selector affinity tolerations",
+        times="queued_at bound_by ended_at",
+        counts="gpus",
+        extends=schemas.SUBJECT,
+    ),
+    # The objects that the adapters of autoscalers and queues read.
+    "adapter_objects": schemas.OBJECT_STATES,
+    "scale_ups": schemas.SCALE_UPS,
+    "scale_up_pods": schemas.SCALE_UP_PODS,
+    # The objects in scope, and the jobs among them with their queues' objects.
+    "objects": schemas.OBJECT_STATES,
+    "admissions": schemas.ADMISSIONS,
+    "pod_failures": schemas.FAILURES,
+    # These need subjects, and give their whole lives.
+    "earlier_evidence": schemas.EVIDENCE,
+    "faults": schemas.SIGNALS,
+}
+
+Load = Callable[[str, pl.DataFrame | None], pl.DataFrame]
+
+
+class Inputs:
+    def __init__(self, windows: Sequence[Window], config: AnalysisConfig, load: Load) -> None:
+        self.windows, self.config, self.catalogue = windows, config, config.catalogue
+        self.clocks = {each.cluster: Clock(each.clock, each.nodes_seen_until) for each in windows}
+        self._load = load
+        self._loaded: dict[str, pl.DataFrame] = {}
+
+    def __getitem__(self, table: str) -> pl.DataFrame:
+        if table not in self._loaded:
+            self._loaded[table] = TABLES[table].check(self._load(table, None))
+        return self._loaded[table]
+
+    def of_subjects(self, table: str, subjects: pl.DataFrame) -> pl.DataFrame:
+        return TABLES[table].check(self._load(table, subjects))
+
+    def signals(self, *roles: str) -> pl.DataFrame:
+        """Of every subject that was loaded."""
+        parts = [self._by_role[role] for role in roles if role in self._by_role]
+        return pl.concat(parts) if parts else schemas.SIGNALS.empty()
+
+    def own_signals(self, role: str) -> pl.DataFrame:
+        """Of the subjects in scope, and inside the window."""
+        signals = self.signals(role)
+        if signals.is_empty():
+            return signals
+        return signals.filter(
+            self.in_window("at"), pl.col("subject").is_in(self["scope"]["subject"].implode())
+        )
+
+    def of_cluster(self, field: str) -> pl.Expr:
+        """A field of each row's window."""
+        values = self._window_frame[field]
+        if len(values) == 1:
+            return pl.lit(values).first()
+        names = self._window_frame["cluster"]
+        return pl.col("cluster").replace_strict(names, values, default=None, return_dtype=values.dtype)
+
+    def in_window(self, column: str) -> pl.Expr:
+        """Whether this time is inside the window being recomputed."""
+        return pl.col(column).is_between(self.of_cluster("since"), self.of_cluster("until"), closed="left")
+
+    def with_next_look(self, rows: pl.DataFrame, kind: str, at: str) -> pl.DataFrame:
+        """Add `looked_at`: the first moment, from `at` on, at which someone was looking at this kind."""
+        stretches = (
+            self["coverage"].filter(pl.col("kind") == kind).sort("cluster", "ended_at", descending=True)
+        )
+        ends = stretches.select(
+            "cluster", _to="ended_at", _from=pl.col("started_at").cum_min().over("cluster")
+        )
+        found = as_of(rows, ends, by="cluster", at=at, on="_to", strategy="forward")
+        looked_at = pl.when(pl.col("_to").is_not_null()).then(pl.max_horizontal(at, "_from"))
+        return found.with_columns(looked_at=looked_at).drop("_from", "_to")
+
+    @cached_property
+    def troubled_pods(self) -> pl.DataFrame:
+        """The pods in scope that something held up, with `waited_until`."""
+        return with_end_of_wait(self["pods"].filter("in_scope", "troubled"))
+
+    @cached_property
+    def _by_role(self) -> dict[str, pl.DataFrame]:
+        parts = self["signals"].partition_by("role", as_dict=True)
+        return {str(role): rows for (role,), rows in parts.items()}
+
+    @cached_property
+    def _window_frame(self) -> pl.DataFrame:
+        return WINDOWS.of_rows(self.windows, Window._fields)
+
+
+def with_end_of_wait(pods: pl.DataFrame) -> pl.DataFrame:
+    return pods.with_columns(waited_until=pl.coalesce("bound_by", or_never("ended_at")))

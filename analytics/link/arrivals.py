@@ -1,0 +1,129 @@
+"""Finds the nodes that each request brought."""
+
+from datetime import timedelta
+
+import polars as pl
+
+from whypending.analytics.columns import Columns
+from whypending.analytics.config import LATE_JOIN, SKEW
+from whypending.analytics.frames import TICK, as_of, between, or_never, previous
+from whypending.analytics.inputs import Inputs
+from whypending.analytics.link import strays
+
+MACHINE = ["node_pool", "zone", "instance_type", "spot", "placement"]
+_MACHINES = Columns("node_pool zone instance_type placement", flags="spot", counts="request")
+# The fields of `diagnose.scale_ups.ScaleUp` say what these mean.
+ARRIVALS = Columns(
+    "stuck_class",
+    times="usable_at stuck_at slowest_ready_at",
+    flags="awaits_gpus guessed",
+    counts="joined_nodes ready_nodes",
+    lists="provider_ids node_uids nodes",
+    extends=_MACHINES,
+)
+# Of a request that is partly refused, the machines that were granted come within this.
+_AFTER_REFUSAL = timedelta(minutes=5)
+
+
+def find(inputs: Inputs, requests: pl.DataFrame, triggers: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
+    """What became of each request's nodes, and the requests to which some other node may belong."""
+    nodes = inputs["nodes"].with_row_index("life")
+    if nodes.is_empty():
+        return ARRIVALS.empty(), ARRIVALS.empty()["request"]
+    requests = _with_last_arrival(requests)
+    named = _by_name(requests, nodes)
+    others = nodes.filter(~pl.col("life").is_in(named["life"].implode()))
+    guessed, in_doubt = strays.match(inputs, requests, others, triggers)
+    # Requests that overlap in one group cannot be told apart, so each may count the same node.
+    # That errs towards success: a node is never called missing because another request took it.
+    own = (
+        pl.concat([named.with_columns(guessed=False), guessed.cast(named.schema).with_columns(guessed=True)])
+        .join(nodes, on="life")
+        .join(requests.select("request", "requested_nodes"), on="request")
+        .sort("request", "registered_at", "node_uid")
+        .filter(pl.int_range(pl.len()).over("request") < pl.col("requested_nodes").fill_null(pl.len()))
+    )
+    usable = (pl.col("usable_at") < or_never("stuck_at")).fill_null(False)
+    stuck_at = pl.col("stuck_at").filter(~usable)
+    arrivals = own.group_by("request").agg(
+        pl.col(MACHINE).first(),
+        pl.col("guessed").any(),
+        joined_nodes=pl.len(),
+        ready_nodes=usable.sum(),
+        usable_at=pl.col("usable_at").filter(usable).max(),
+        stuck_at=stuck_at.min(),
+        stuck_class=pl.col("stuck_class").filter(~usable).sort_by(stuck_at, nulls_last=True).first(),
+        slowest_ready_at=or_never("ready_at").filter(~usable).max(),
+        awaits_gpus=pl.col("expects_gpus").filter(~usable).any(),
+        provider_ids=pl.col("provider_id").drop_nulls(),
+        node_uids="node_uid",
+        nodes=pl.col("node").drop_nulls(),
+    )
+    return ARRIVALS.check(arrivals), in_doubt
+
+
+def usual_machines(inputs: Inputs, requests: pl.DataFrame) -> pl.DataFrame:
+    """What the group's nodes had in common just before the request, for one that brings none."""
+    groups = requests.filter(pl.col("claim").is_null()).select(
+        "request", "cluster", "group_key", "triggered_at"
+    )
+    if groups.is_empty() or inputs["nodes"].is_empty():
+        return _MACHINES.empty()
+    alike = ["cluster", "group_key", *MACHINE]
+    reached = previous(pl.col("until").cum_max().over(alike), alike)
+    # Like nodes whose lives overlap are one stretch, so a large group gives no more pairs than a small one.
+    stretches = (
+        _by_group(inputs["nodes"])
+        .with_columns(until=or_never("removed_at") + LATE_JOIN)
+        .sort(*alike, "registered_at")
+        .group_by(*alike, run=(pl.col("registered_at") > reached).fill_null(True).cum_sum())
+        .agg(pl.col("registered_at").min(), pl.col("until").max())
+    )
+    low, high = pl.col("registered_at"), pl.col("until")
+    pairs = between(stretches, groups, by=["cluster", "group_key"], low=low, high=high, on="triggered_at")
+    agreed = (pl.when(pl.col(name).n_unique() == 1).then(pl.col(name).first()) for name in MACHINE)
+    return _MACHINES.check(pairs.group_by("request").agg(agreed))
+
+
+def _by_group(nodes: pl.DataFrame) -> pl.DataFrame:
+    return nodes.with_columns(group_key=pl.col("group_keys").str.split(",")).explode("group_key")
+
+
+def _with_last_arrival(requests: pl.DataFrame) -> pl.DataFrame:
+    """A node belongs to a request until that has been given up and made again."""
+    given_up = pl.min_horizontal("failed_at", "timed_out_at", "deadline_at")
+    found = as_of(
+        requests.with_columns(given_up=pl.max_horizontal(given_up, pl.col("triggered_at") + TICK)),
+        requests.select("cluster", "target", retried_at="triggered_at"),
+        by=["cluster", "target"],
+        at="given_up",
+        on="retried_at",
+        strategy="forward",
+    )
+    last = (pl.col("deadline_at") + LATE_JOIN, "retried_at", pl.col("failed_at") + _AFTER_REFUSAL)
+    return found.with_columns(
+        first_arrival=pl.col("triggered_at") - SKEW, last_arrival=pl.min_horizontal(last)
+    )
+
+
+def _by_name(requests: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
+    """Pairs of `request` and `life`: the machine that a claim names, and the nodes of a named group."""
+    is_claim = pl.col("claim").is_not_null()
+    claims, groups = requests.filter(is_claim), requests.filter(~is_claim)
+    first, last = pl.col("first_arrival"), pl.col("last_arrival")
+    pairs = [
+        between(
+            asking.select("request", "cluster", key, first, last).drop_nulls(key),
+            offered.select("cluster", key, "life", "registered_at"),
+            by=["cluster", key],
+            low=first,
+            high=last,
+            on="registered_at",
+        ).select("request", "life")
+        for asking, offered, key in (
+            (groups, _by_group(nodes), "group_key"),
+            (claims, nodes, "provider_id"),
+            (claims, nodes, "node"),
+        )
+    ]
+    return pl.concat(pairs).unique()

@@ -1,0 +1,174 @@
+"""Describes each pod by its owners, team and node, and says how its wait ended and whether it counts."""
+
+import polars as pl
+
+from whypending.analytics import queues
+from whypending.analytics.columns import Columns
+from whypending.analytics.config import SILENCE
+from whypending.analytics.facts import JOB_KINDS
+from whypending.analytics.frames import as_of, run
+from whypending.analytics.inputs import Inputs
+from whypending.analytics.link.replacements import with_chains
+from whypending.analytics.observe.owners import gang
+from whypending.analytics.providers import is_provider_pod, label, requested_gpu_model
+from whypending.analytics.schemas import POD_DESCRIPTIONS
+
+# `silent_at` is when a pod that is known from events alone will count as gone.
+DESCRIBED = Columns(
+    "gates",
+    times="first_at bound_by started_at silent_at",
+    flags="has_record prebound troubled forced",
+    extends=POD_DESCRIPTIONS,
+)
+_OF_OWNERS = ["workload_kind", "workload", "workload_uid", "gang", "queue", "team"]
+_OF_NODE = ["node_pool", "zone", "instance_type", "gpu_model", "spot"]
+_STORED = [*_OF_OWNERS, *_OF_NODE, "wait_id", "wait_started_at", "attempt", "replaced", "node"]
+_PAUSE_IMAGE = r"(?:^|/)(?:[\w-]*-)?pause(?:-\w+)?(?:[:@]|$)"
+
+
+def describe(inputs: Inputs) -> pl.DataFrame:
+    """The pods in scope."""
+    if not (inputs["scope"]["kind"] == "Pod").any():
+        return DESCRIBED.empty()
+    pods = _with_node(inputs, with_team(inputs, _with_owners(inputs, inputs["pods"]), "first_at"))
+    stored = inputs["described_pods"].select("subject", pl.col(_STORED).name.prefix("stored_"))
+    # What was around a moment before the window is not loaded, so what was concluded from it stands.
+    was_stored, since = pl.col("stored_wait_id").is_not_null(), inputs.of_cluster("since")
+    is_old = was_stored & (pl.col("first_at") < since)
+    was_bound = was_stored & (pl.col("bound_by") < since) & (pl.col("stored_node") == pl.col("node"))
+    alone = {
+        "wait_id": pl.col("pod_uid"),
+        "wait_started_at": pl.col("queued_at"),
+        "attempt": pl.lit(1, pl.Int64),
+    }
+    of_its_start = {name: pl.col(name) for name in _OF_OWNERS} | alone
+    silent_at = pl.when(~pl.col("has_record") & pl.col("bound_by").is_null()).then("last_heard_at") + SILENCE
+    fell_silent = (silent_at <= inputs.of_cluster("clock")).fill_null(False)
+    ended = pl.coalesce("bound_by", "ended_at", pl.when(fell_silent).then("last_heard_at"))
+    pods = run(
+        pods.lazy()
+        .join(stored.lazy(), on="subject", how="left")
+        .with_columns(
+            *(pl.when(was_bound).then(f"stored_{name}").otherwise(name).alias(name) for name in _OF_NODE),
+            **{
+                name: pl.when(is_old).then(f"stored_{name}").otherwise(own)
+                for name, own in of_its_start.items()
+            },
+            is_old=is_old,
+            replaced=pl.when(pl.col("ended_at") < since).then("stored_replaced"),
+            silent_at=pl.when(~fell_silent).then(silent_at),
+            wait_ended_at=ended,
+            outcome=pl.when(pl.col("bound_by").is_not_null())
+            .then(pl.lit("scheduled"))
+            .when(ended.is_not_null())
+            .then(pl.lit("abandoned"))
+            .otherwise(pl.lit("pending")),
+            requested_gpu_model=requested_gpu_model(pl.col("selector"), pl.col("affinity")),
+            excluded_reason=_excluded_reason(inputs),
+        )
+    )
+    pods = with_chains(pods)
+    return DESCRIBED.pick(pods if pods["in_scope"].all() else pods.filter("in_scope"))
+
+
+def _with_owners(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
+    """Follow owners as far as they are on record: Job, JobSet or MPIJob, and then whatever owns that."""
+    nothing = pl.lit(None, pl.String)
+    query = pods.lazy().with_columns(
+        family=pl.struct("cluster", "namespace", "workload_kind", "workload", "role").hash(),
+        has_family=pl.col("workload").is_not_null(),
+        top_kind="owner_kind",
+        top="owner_name",
+        top_uid="owner_uid",
+        queue=nothing,
+        job=nothing,
+    )
+    if pods["owner_uid"].null_count() < pods.height and inputs["owners"].height:
+        above = first_states(inputs["owners"].filter(~pl.col("kind").is_in(queues.kinds()))).select(
+            "cluster",
+            top_uid="uid",
+            up_kind="owner_kind",
+            up="owner_name",
+            up_uid="owner_uid",
+            up_queue="queue",
+        )
+        for _ in range(2):
+            query = (
+                query.join(above.lazy(), on=["cluster", "top_uid"], how="left")
+                .with_columns(
+                    job=pl.when(pl.col("top_kind").is_in(JOB_KINDS))
+                    .then(gang("top_kind", "top"))
+                    .otherwise("job"),
+                    top_kind=pl.coalesce("up_kind", "top_kind"),
+                    top=pl.coalesce("up", "top"),
+                    top_uid=pl.coalesce("up_uid", "top_uid"),
+                    queue=pl.coalesce("up_queue", "queue"),
+                )
+                .drop("up_kind", "up", "up_uid", "up_queue")
+            )
+    climbed, labels = pl.col("top_uid").ne_missing(pl.col("owner_uid")), pl.col("labels")
+    kind = pl.col("workload_kind")
+    return run(
+        query.with_columns(
+            workload_kind=pl.when(climbed).then("top_kind").otherwise(kind),
+            workload=pl.when(climbed).then("top").otherwise("workload"),
+        ).with_columns(
+            workload_uid=pl.coalesce(
+                pl.when(pl.col("top_kind") == kind).then("top_uid"),
+                label(pl.when(kind == "JobSet").then(labels), "jobset.sigs.k8s.io/jobset-uid"),
+            ),
+            gang=pl.when(kind == "CronJob").then("job").otherwise(gang(kind, "workload")),
+            queue=pl.coalesce(
+                "queue", *(label(labels, key) for it in queues.QUEUES for key in it.queue_labels)
+            ),
+        )
+    )
+
+
+def first_states(objects: pl.DataFrame) -> pl.DataFrame:
+    return objects.sort("valid_from", "valid_to", nulls_last=True).unique(["cluster", "uid"], keep="first")
+
+
+def with_team(inputs: Inputs, rows: pl.DataFrame, at: str) -> pl.DataFrame:
+    """The configured label of each row, else of its namespace at the time, else the namespace itself."""
+    if not (key := inputs.config.settings.analysis.team_label):
+        return rows.with_columns(team="namespace")
+    own = label(pl.col("labels"), key)
+    if (namespaces := inputs["owners"].filter(pl.col("kind") == "Namespace")).is_empty():
+        return rows.with_columns(team=pl.coalesce(own, "namespace"))
+    teams = namespaces.select("cluster", namespace="name", labelled_at="valid_from", team=own)
+    found = as_of(rows, teams, by=["cluster", "namespace"], at=at, on="labelled_at")
+    return found.with_columns(team=pl.coalesce(own, "team", "namespace")).drop("labelled_at")
+
+
+def _with_node(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
+    """A name can be used again, so the node is the last of that name to have registered by the binding."""
+    name = ["cluster", "node"]
+    nodes = inputs["their_nodes"].select(*name, "registered_at", "node_uid", *_OF_NODE)
+    is_reused = nodes.select(name).is_duplicated()
+    placed = pods.join(nodes.filter(~is_reused).select(*name, *_OF_NODE), on=name, how="left")
+    if not is_reused.any():
+        return placed
+    reused = nodes.filter(is_reused)
+    bindings = pods.select("subject", *name, "bound_by").join(reused, on=name, how="semi")
+    found = as_of(bindings, reused, by=name, at="bound_by", on="registered_at")
+    return placed.update(found.select("subject", *_OF_NODE), on="subject")
+
+
+def _excluded_reason(inputs: Inputs) -> pl.Expr:
+    placeholder = pl.col("image").str.contains(_PAUSE_IMAGE) & (pl.col("priority") < 0)
+    if selector := inputs.config.settings.analysis.placeholder_selector:
+        key, _, value = selector.partition("=")
+        placeholder |= label(pl.col("labels"), key) == value
+    watched_since = inputs.of_cluster("pods_watched_since").dt.truncate("1s")
+    reasons = {
+        "no_pod_record": ~pl.col("has_record"),
+        "daemonset": pl.col("owner_kind") == "DaemonSet",
+        "prebound": pl.col("prebound"),
+        "placeholder": placeholder,
+        "provider_system": is_provider_pod(pl.col("namespace"), pl.col("labels")),
+        "before_coverage": pl.col("watched")
+        & pl.col("bound_by").is_not_null()
+        & (pl.col("bound_by") < watched_since).fill_null(True),
+    }
+    return pl.coalesce(pl.when(test).then(pl.lit(reason)) for reason, test in reasons.items())

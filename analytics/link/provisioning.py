@@ -1,0 +1,113 @@
+"""What scale-ups mean for the pods that wait on them."""
+
+import polars as pl
+
+from whypending.analytics import autoscalers
+from whypending.analytics.autoscalers.adapter import POOL_FAILURES
+from whypending.analytics.cluster.timeline import Timeline
+from whypending.analytics.config import BACKOFF, LATE_JOIN, SKEW
+from whypending.analytics.frames import as_of, between, or_never, patience
+from whypending.analytics.inputs import Inputs
+from whypending.analytics.link.ties import tie
+from whypending.analytics.providers import requested_instance_type, wanted_pool
+from whypending.analytics.schemas import EVIDENCE
+
+_SAID = ("subject", "cluster", "at", "message", "node_group")
+_OF_A_SCALE_UP = {"source": pl.lit("scale_up"), "anchor_at": pl.col("at")}
+
+
+def evidence(
+    inputs: Inputs, scale_ups: pl.DataFrame, verdicts: pl.DataFrame, timeline: Timeline
+) -> list[pl.DataFrame]:
+    """`scale_ups` and `verdicts` include those of before the window."""
+    helped = inputs.catalogue.where(lambda traits: traits.new_node_helps)
+    wanting = verdicts.filter(pl.col("failure_class").is_in(helped), ~pl.col("due").fill_null(False))
+    ties = tie(inputs, scale_ups, wanting, timeline)
+    return [*_of_ties(inputs, ties, scale_ups), _reported_on_pod(inputs, ties), _of_pools(inputs, wanting)]
+
+
+def _of_ties(inputs: Inputs, ties: pl.DataFrame, scale_ups: pl.DataFrame) -> list[pl.DataFrame]:
+    if ties.is_empty():
+        return []
+    rows = (
+        ties.join(scale_ups, on="scale_up_id")
+        .join(inputs.troubled_pods.select("subject", "node", "bound_by", "waited_until"), on="subject")
+        .filter(inputs.in_window("at"), pl.col("at") <= pl.col("waited_until") + SKEW)
+    )
+    bound, ended, outcome = pl.col("bound_by"), pl.col("ended_at"), pl.col("outcome")
+    is_on_its_node = pl.col("nodes").list.contains(pl.col("node"))
+    landed = (is_on_its_node & (bound <= ended + patience(inputs.config, "gpu"))).fill_null(False)
+    # A failure explains the whole wait behind it, even of a pod that gave up, unless it was placed first.
+    escaped = (bound <= ended).fill_null(False) | (landed & (outcome == "partial"))
+    failed = pl.col("failure_class").is_not_null() & ~escaped
+    kept = ("subject", "cluster", "message", "scale_up_id", "node_group", "node_pool")
+    common = {
+        **_OF_A_SCALE_UP,
+        "own_event": ~pl.col("guessed"),
+        "under_way": outcome.is_in(["in_progress", "unknown"]),
+    }
+    from_the_start = EVIDENCE.select(
+        rows,
+        *(*kept, "at"),
+        **common,
+        failed=failed,
+        delivered_at=pl.when((outcome == "succeeded") & ~landed).then(ended),
+        failure_class=pl.when(failed).then("failure_class").otherwise(pl.lit("waiting_for_node")),
+        inferred=pl.col("guessed") | (failed & pl.col("inferred")),
+    )
+    past_its_deadline = EVIDENCE.select(
+        rows.filter(outcome == "unknown", ended < pl.col("waited_until"), bound.is_null()),
+        *kept,
+        **common,
+        at=pl.max_horizontal("at", ended),
+        failed=pl.lit(True),
+        failure_class=pl.lit("unknown"),
+        inferred=pl.lit(True),
+    )
+    return [from_the_start, past_its_deadline]
+
+
+def _reported_on_pod(inputs: Inputs, ties: pl.DataFrame) -> pl.DataFrame:
+    """A failure reported on a pod stands even where its trigger has expired."""
+    reports = inputs.own_signals("failure").filter(pl.col("kind") == "Pod")
+    if reports.is_empty():
+        return EVIDENCE.empty()
+    own = ties.filter(~pl.col("guessed")).select("subject", tied_at=pl.col("at") - SKEW)
+    found = as_of(reports, own, by="subject", at="at", on="tied_at")
+    is_untied = pl.col("at") - pl.col("tied_at") > patience(inputs.config, "join") + LATE_JOIN
+    return EVIDENCE.select(
+        found.filter(is_untied.fill_null(True)),
+        *(*_SAID, "failure_class", "classes", "inferred"),
+        **_OF_A_SCALE_UP,
+        failed=pl.lit(True),
+    )
+
+
+def _of_pools(inputs: Inputs, wanting: pl.DataFrame) -> pl.DataFrame:
+    """A pool that goes on failing, once its scale-up is too old to be tied to the pod."""
+    standing = inputs.signals("failure").filter("standing")
+    if standing.is_empty() or wanting.is_empty():
+        return EVIDENCE.empty()
+    pools = POOL_FAILURES.stack(
+        adapter.pool_failures(standing, inputs["adapter_objects"]) for adapter in autoscalers.AUTOSCALERS
+    )
+    pods = (
+        wanting.filter(inputs.in_window("at"))
+        .select("subject", "cluster", "at")
+        .join(inputs.troubled_pods.select("subject", "selector", "affinity"), on="subject")
+    )
+    selector = pl.col("selector")
+    is_wanted = pl.coalesce(
+        wanted_pool(selector) == pl.col("node_pool"),
+        requested_instance_type(selector, pl.col("affinity")) == pl.col("instance_type"),
+    )
+    meanwhile = between(
+        pools, pods, by=["cluster"], low=pl.col("since") + BACKOFF, high=or_never("until"), on="at"
+    )
+    return EVIDENCE.select(
+        meanwhile.filter(is_wanted),
+        *(*_SAID, "failure_class", "node_pool"),
+        **_OF_A_SCALE_UP,
+        failed=pl.lit(True),
+        inferred=pl.lit(True),
+    )

@@ -1,0 +1,202 @@
+"""Follows each request for nodes to its end."""
+
+import hashlib
+from typing import NamedTuple
+
+import polars as pl
+
+from whypending.analytics import autoscalers
+from whypending.analytics.autoscalers.adapter import REQUESTS, target
+from whypending.analytics.columns import Columns
+from whypending.analytics.config import BACKOFF, LATE_JOIN, PROMPT_LOOK
+from whypending.analytics.diagnose.scale_ups import Outcome, ScaleUp, decide
+from whypending.analytics.frames import as_of, or_never, patience
+from whypending.analytics.inputs import Inputs, with_end_of_wait
+from whypending.analytics.link import arrivals, reports
+from whypending.analytics.providers import (
+    describe_groups,
+    requested_instance_type,
+    requested_placement,
+    requests_spot,
+)
+from whypending.analytics.schemas import SCALE_UPS, WAKE_UPS
+
+_REQUESTS = Columns("autoscaler", extends=REQUESTS)
+_DECIDED = Columns("outcome failure_class rule", times="ended_at due_at nodes_due_at", flags="inferred")
+
+
+class Followed(NamedTuple):
+    """Of the scale-ups that were triggered inside a shared window."""
+
+    scale_ups: pl.DataFrame
+    wake_ups: pl.DataFrame
+
+
+def follow(inputs: Inputs) -> Followed:
+    nothing = Followed(SCALE_UPS.empty(), WAKE_UPS.empty())
+    if not any(window.is_shared for window in inputs.windows):
+        return nothing
+    signals = inputs.signals("trigger", "request", "hint", "success", "failure")
+    if signals.is_empty() and inputs["adapter_objects"].is_empty():
+        return nothing
+    signals = reports.with_groups_of_pods(inputs, signals.filter(inputs.of_cluster("is_shared")))
+    requests = _requests(inputs, signals)
+    found, wake_ups = _followed(inputs, requests, signals) if requests.height else nothing
+    return Followed(_with_unplaced_reports(inputs, found, signals), wake_ups)
+
+
+def _requests(inputs: Inputs, signals: pl.DataFrame) -> pl.DataFrame:
+    parts, objects = [], inputs["adapter_objects"].filter(inputs.of_cluster("is_shared"))
+    for adapter in autoscalers.AUTOSCALERS:
+        its_objects = objects.filter(pl.col("kind").is_in(adapter.kinds))
+        owned = adapter.owns(its_objects).fill_null(False)
+        its_signals, signals = signals.filter(owned), signals.filter(~owned)
+        if its_signals.height or its_objects.height:
+            requests = adapter.requests(inputs, its_signals, its_objects)
+            parts.append(requests.with_columns(autoscaler=pl.lit(adapter.name)))
+    return _REQUESTS.stack(parts).unique(["cluster", "node_group", "claim", "triggered_at"], keep="first")
+
+
+def _followed(inputs: Inputs, requests: pl.DataFrame, signals: pl.DataFrame) -> Followed:
+    groups = describe_groups(requests.select(pl.col("node_group").unique()))
+    requests = requests.with_columns(
+        request=pl.int_range(pl.len()),
+        target=target(),
+        deadline_at=pl.col("triggered_at") + patience(inputs.config, "join"),
+    ).join(groups, on="node_group", how="left", suffix="_in_name")
+    requests = requests.join(reports.summarise(inputs, requests, signals), on="request", how="left")
+    triggers = as_of(
+        inputs.signals("trigger").select("subject", "cluster", "at", "again_at", target=target()),
+        requests.select("cluster", "target", "triggered_at", "request"),
+        by=["cluster", "target"],
+        at="at",
+        on="triggered_at",
+    ).join(with_end_of_wait(inputs["scaling_pods"]).drop("cluster"), on="subject")
+    arrived, in_doubt = arrivals.find(inputs, requests, triggers)
+    of_pods = triggers.group_by("request").agg(
+        pl.col("selector", "affinity").min(),
+        repeated=pl.col("again_at").is_not_null().any(),
+        waited_until=pl.col("waited_until").filter("has_record").max(),
+        all_placed_at=or_never("bound_by").max(),
+    )
+    rows = requests.filter(inputs.in_window("triggered_at"))
+    rows = (
+        inputs.with_next_look(rows, "Node", "deadline_at")
+        .join(arrived, on="request", how="left", suffix="_of_node")
+        .join(arrivals.usual_machines(inputs, rows), on="request", how="left", suffix="_usual")
+        .join(of_pods, on="request", how="left")
+    )
+    rows = _with_ids(_decided(inputs, _by_its_own_account(inputs, rows, in_doubt)))
+    waking = rows.filter(pl.coalesce("due_at", "nodes_due_at").is_not_null())
+    return Followed(_described(rows), WAKE_UPS.pick(waking, subject="scale_up_id", shared=pl.lit(True)))
+
+
+def _by_its_own_account(inputs: Inputs, rows: pl.DataFrame, in_doubt: pl.Series) -> pl.DataFrame:
+    # A claim knows what its node still lacks, even where the Node looks well or is not on record.
+    stalled = pl.col("stalled_at") < or_never("stuck_at")
+    # A group's success may be that of a part, if a failure was reported too.
+    is_believed = pl.col("tracks_machine") | pl.coalesce("failed_at", "timed_out_at").is_null()
+    return rows.with_columns(
+        joined_nodes=pl.when(stalled).then(1).otherwise("joined_nodes").fill_null(0),
+        ready_nodes=pl.when(stalled).then(0).otherwise("ready_nodes").fill_null(0),
+        stuck_at=pl.when(stalled).then("stalled_at").otherwise("stuck_at"),
+        stuck_class=pl.when(stalled).then("stalled_class").otherwise("stuck_class"),
+        succeeded_at=pl.when(is_believed).then("succeeded_at"),
+        in_doubt=pl.col("request").is_in(in_doubt.implode()) | pl.col("node").is_not_null(),
+        guessed=pl.col("guessed").fill_null(False),
+        last_chance_at=pl.col("deadline_at")
+        + patience(inputs.config, "ready")
+        + patience(inputs.config, "gpu"),
+        is_watched=inputs.of_cluster("pods_watched_since").is_not_null(),
+    )
+
+
+def _decided(inputs: Inputs, rows: pl.DataFrame) -> pl.DataFrame:
+    answers = []
+    for cluster, *fields in rows.select("cluster", *ScaleUp._fields[1:]).iter_rows():
+        clock = inputs.clocks[cluster]
+        outcome, rule, deadlines = decide(ScaleUp(clock, *fields), inputs.catalogue)
+        answers.append((*outcome, rule, *clock.next_looks(deadlines)))
+    return rows.hstack(_DECIDED.of_rows(answers, (*Outcome._fields, "rule", "due_at", "nodes_due_at")))
+
+
+def _described(rows: pl.DataFrame) -> pl.DataFrame:
+    """Its machines, by the best source that there is."""
+    message, selector = pl.coalesce("report", "timeout_report"), pl.col("selector")
+    return SCALE_UPS.pick(
+        rows,
+        node_pool=pl.coalesce("node_pool_of_node", "node_pool", "node_pool_usual", "node_pool_in_name"),
+        zone=pl.coalesce(
+            *("zone_in_name", "zone_of_node", "zone", "zone_usual"),
+            message.str.extract(r"\b([a-z]{2}-[a-z]+-\d-?[a-z])\b"),
+        ),
+        instance_type=pl.coalesce(
+            *("instance_type_of_node", "instance_type", "instance_type_usual", "instance_type_in_name"),
+            requested_instance_type(selector, pl.col("affinity")),
+            message.str.extract(r"(?:sufficient|\bA) (\w+[.-][\w.-]+) (?:capacity|VM instance)"),
+        ),
+        spot=pl.coalesce("spot_of_node", "spot", "spot_usual", pl.when(requests_spot(selector)).then(True)),
+        placement=pl.coalesce("placement", "placement_usual", requested_placement(selector)),
+        message=message,
+        provider_ids=_distinct(pl.col("provider_ids").fill_null([]), pl.col("provider_id")),
+    )
+
+
+def _with_unplaced_reports(inputs: Inputs, rows: pl.DataFrame, signals: pl.DataFrame) -> pl.DataFrame:
+    """Some reports name a machine, or the whole cluster, and no group."""
+    unplaced = signals.filter(pl.col("role") == "failure", target().is_null(), pl.col("kind") != "Pod")
+    if unplaced.is_empty():
+        return rows
+    earlier = inputs["scale_ups"].filter(~inputs.in_window("triggered_at"))
+    ends = (
+        pl.concat([rows, earlier])
+        .filter(pl.col("outcome") != "succeeded")
+        .select(
+            "cluster",
+            "node_group",
+            "triggered_at",
+            over_at=pl.min_horizontal("ended_at", "deadline_at") - PROMPT_LOOK / 2,
+        )
+    )
+    machine = pl.col("message").str.extract(r"(\w+://\S+)")
+    unplaced = unplaced.select("cluster", "at", "failure_class", "message", machine=machine)
+    placed = as_of(unplaced, ends, by="cluster", at="at", on="over_at", within=BACKOFF)
+    key = ["cluster", "node_group", "triggered_at"]
+    rows = rows.join(placed.group_by(key).agg("machine"), on=key, how="left")
+    alone = (
+        placed.filter(pl.col("over_at").is_null())
+        .sort("cluster", "at", "message")
+        .group_by("cluster", period=pl.col("at").dt.truncate(LATE_JOIN))
+        .agg(pl.col("failure_class", "message").first(), "machine", ended_at=pl.col("at").min())
+        .with_columns(triggered_at=pl.col("ended_at") - patience(inputs.config, "join"), target=pl.lit(""))
+        .filter(inputs.in_window("triggered_at"))
+    )
+    return SCALE_UPS.stack(
+        [
+            SCALE_UPS.pick(
+                rows, provider_ids=_distinct(pl.col("provider_ids"), pl.col("machine").fill_null([]))
+            ),
+            SCALE_UPS.select(
+                _with_ids(alone),
+                *("cluster", "scale_up_id", "failure_class", "message", "triggered_at", "ended_at"),
+                deadline_at="ended_at",
+                autoscaler=pl.lit(autoscalers.AUTOSCALERS[-1].name),
+                outcome=pl.lit("failed"),
+                rule=pl.lit("cloud_refused"),
+                inferred=pl.lit(False),
+                provider_ids=_distinct(pl.col("machine")),
+            ),
+        ]
+    )
+
+
+def _distinct(*lists: pl.Expr) -> pl.Expr:
+    return pl.concat_list(lists).list.drop_nulls().list.unique().list.sort()
+
+
+def _with_ids(rows: pl.DataFrame) -> pl.DataFrame:
+    # Polars' own hash may change between its versions, and ids must not.
+    parts = ("cluster", pl.col("target").fill_null(""), pl.col("triggered_at").dt.epoch())
+    natural_keys = rows.select(pl.concat_str(parts, separator="\n")).to_series()
+    ids = [hashlib.sha256(key.encode()).hexdigest()[:16] for key in natural_keys]
+    return rows.with_columns(scale_up_id=pl.Series(ids, dtype=pl.String))

@@ -1,0 +1,122 @@
+"""Sets each verdict beside the nodes and pools of its moment, for the rules to read."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+import polars as pl
+
+from whypending.analytics.cluster.census import QUESTIONS, count_nodes
+from whypending.analytics.cluster.counts import NodeCounts
+from whypending.analytics.cluster.timeline import Timeline
+from whypending.analytics.columns import Columns
+from whypending.analytics.diagnose.verdicts import Reading, Verdict, read
+from whypending.analytics.frames import about, following, or_never, patience
+from whypending.analytics.inputs import Inputs
+from whypending.analytics.schemas import EVIDENCE
+
+# Creation times are whole seconds, and the watches of pods and nodes run side by side.
+_SLACK = timedelta(seconds=1)
+_READINGS = Columns("failure_class node_pool doubts rule", flags="confirmed")
+
+
+def evidence(inputs: Inputs, subjects: pl.Series, timeline: Timeline) -> list[pl.DataFrame]:
+    """These subjects' verdicts and refusals in the window, with second looks where a node was starting."""
+    refusals = EVIDENCE.select(
+        about(subjects, inputs.own_signals("refusal")),
+        *("subject", "cluster", "at", "failure_class", "classes", "inferred", "message"),
+        source=pl.lit("refusal"),
+        anchor_at="at",
+    )
+    if (said := about(subjects, inputs.signals("verdict"))).is_empty():
+        return [refusals]
+    pods = inputs.troubled_pods.filter("has_record", pl.col("owner_kind").ne_missing("DaemonSet")).select(
+        "subject", "selector", "affinity", "gpus", "gpu_resource", "waited_until", latest="tolerations"
+    )
+    checkable = inputs.catalogue.where(lambda traits: traits.is_checkable)
+    tolerations = pl.coalesce("tolerations", "latest")
+    said = (
+        said.sort("subject", "at", "standing", "message")
+        .with_columns(anchor_at="at", next_at=following("at", "subject"), due=False)
+        .filter(inputs.in_window("at"))
+        .join(pods, on="subject", how="left")
+        .with_columns(
+            pl.col("gpus").fill_null(0),
+            said="failure_class",
+            tolerations=tolerations,
+            checked_at=pl.when(pl.col("failure_class").is_in(checkable) & tolerations.is_not_null()).then(
+                "at"
+            ),
+        )
+        .drop("failure_class")
+    )
+    if said["checked_at"].null_count() < said.height:
+        # A file's nodes are those of the moment when it was taken, and so is its last verdict.
+        said = inputs.with_next_look(said, "Pod", "at")
+        still_stands = pl.col("next_at").is_null() & (pl.col("looked_at") < pl.col("waited_until"))
+        moment = pl.when(still_stands).then("looked_at").otherwise("at") + _SLACK
+        said = said.with_columns(checked_at=pl.when(pl.col("checked_at").is_not_null()).then(moment))
+    first = _read(inputs, said, timeline)
+    second = _read(inputs, _second_looks(inputs, first), timeline)
+    return [refusals, _as_evidence(first), _as_evidence(second)]
+
+
+def _second_looks(inputs: Inputs, first: pl.DataFrame) -> pl.DataFrame:
+    """The scheduler says nothing when a starting node misses its deadline, so each deadline gets a look."""
+    if first.is_empty():
+        return first
+    hopeful = first.filter("confirmed", pl.col("failure_class") == "waiting_for_node").drop(_READINGS.names)
+    if hopeful.is_empty():
+        return hopeful
+    ready, gpu = patience(inputs.config, "ready"), patience(inputs.config, "gpu")
+    later = (hopeful.with_columns(at=pl.col("checked_at") + wait) for wait in (gpu, ready, ready + gpu))
+    return (
+        pl.concat(later)
+        .filter(pl.col("at") < pl.min_horizontal(or_never("next_at"), "waited_until"))
+        .with_columns(checked_at="at", due=True)
+    )
+
+
+def _read(inputs: Inputs, said: pl.DataFrame, timeline: Timeline) -> pl.DataFrame:
+    if said.is_empty():
+        return said
+    checked, counts = said.filter(pl.col("checked_at").is_not_null()), [NodeCounts()]
+    said = said.filter(pl.col("checked_at").is_null()).with_columns(nodes=pl.lit(0, pl.Int64))
+    if checked.height:
+        answers, counts = count_nodes(QUESTIONS.pick(checked, moment="checked_at"), timeline)
+        said = pl.concat([said, checked.with_columns(nodes=answers)])
+
+    def counted(pattern: str) -> pl.Expr:
+        items = pl.col("message").str.split("preemption:").list.first()
+        return items.str.extract(rf"(\d+) {pattern}").cast(pl.Int64, strict=False).fill_null(0)
+
+    verdicts = said.select(
+        *("said", "classes", pl.col("nodes_total").fill_null(0), "gpus", "nodes"),
+        said_unselected=counted(r"node\(s\) didn't match (?:Pod's )?node"),
+        said_short=counted(r"Insufficient \S+(?:gpu|tpu|neuron|gaudi)"),
+        wants_gpus=pl.col("gpu_resource").is_not_null(),
+        affinity_is_known=pl.col("affinity").is_not_null(),
+    ).select(Verdict._fields)
+    distinct = verdicts.unique()
+    readings = distinct.hstack(_readings(inputs, distinct, counts))
+    found = verdicts.join(readings, on=Verdict._fields, how="left", nulls_equal=True, maintain_order="left")
+    return said.drop("nodes").hstack(found.select(_READINGS.names))
+
+
+def _readings(inputs: Inputs, verdicts: pl.DataFrame, counts: Sequence[NodeCounts]) -> pl.DataFrame:
+    rows = []
+    for said, classes, *fields, nodes in verdicts.iter_rows():
+        verdict = Verdict._make((said, tuple(classes.split(",")), *fields, counts[nodes]))
+        reading, rule = read(verdict, inputs.catalogue)
+        rows.append((*reading, rule))
+    return _READINGS.of_rows(rows, (*Reading._fields, "rule"))
+
+
+def _as_evidence(rows: pl.DataFrame) -> pl.DataFrame:
+    is_revised = pl.col("failure_class").ne_missing(pl.col("said")) | pl.col("doubts").is_not_null()
+    return EVIDENCE.select(
+        rows,
+        *("subject", "cluster", "anchor_at", "at", "checked_at", "due", "classes", "nodes_total", "message"),
+        *_READINGS.names,
+        source=pl.lit("verdict"),
+        inferred=is_revised | (pl.col("inferred") & ~pl.col("confirmed")),
+    )
