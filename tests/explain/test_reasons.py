@@ -30,7 +30,7 @@ def store():
     with analysed(
         [
             cluster_of("full", waiting("full", FULL), *holders("full", freed=False)),
-            cluster_of("freed", waiting("freed", FULL), *holders("freed", freed=True)),
+            *(cluster_of(n, waiting(n, FULL), *holders(n, freed=True)) for n in ("freed", "scattered")),
             from_files(cluster_of("partial", waiting("partial", FULL))),
             *(cluster_of(name, waiting(name, NO_MATCH, selector="pool=gpu")) for name in ("stored", "zero")),
         ]
@@ -76,6 +76,12 @@ def test_gpus_that_were_freed_after_the_verdict_are_said_to_be_so(store):
     assert "8 of 16 are free" in summary
     assert "freed on n2 at 2026-06-01T01:05:00Z, after the verdict" in summary
     assert UNRECORDED not in summary
+
+
+def test_nobody_is_told_to_move_work_off_a_node_that_has_room_by_now(store):
+    finding = finding_of(store, "scattered", root_cause="gpu_fragmented", evidence_at=at(60))
+    assert "freed on n2" in finding.summary
+    assert finding.fix.startswith("Let the scheduler try again")
 
 
 def test_holders_are_said_to_be_missing_only_where_pods_are_not_all_watched(store):

@@ -12,19 +12,10 @@ from whypending.explain.load import history, selecting
 from whypending.explain.load.rows import KEYS, Conclusion, in_batches
 from whypending.explain.render.encoding import terminal_safe_json
 from whypending.ingest.redaction import redact_records
+from whypending.model import records as sorts
 from whypending.model.catalogue import Catalogue, load_catalogue
 from whypending.model.errors import InputError, WhypendingError
-from whypending.model.records import (
-    EventRecord,
-    Fact,
-    GroupRecord,
-    Heartbeat,
-    Listing,
-    NodeRecord,
-    ObjectRecord,
-    PodRecord,
-    Record,
-)
+from whypending.model.records import Fact, Heartbeat, Listing, Record
 from whypending.model.text import printable
 from whypending.sql.client import Reader
 
@@ -36,10 +27,10 @@ _BEFORE = timedelta(hours=1)
 _AFTER = timedelta(minutes=10)
 
 _TABLES: dict[str, type[Fact]] = {
-    "pod_facts": PodRecord,
-    "node_facts": NodeRecord,
-    "object_facts": ObjectRecord,
-    "event_facts": EventRecord,
+    "pod_facts": sorts.PodRecord,
+    "node_facts": sorts.NodeRecord,
+    "object_facts": sorts.ObjectRecord,
+    "event_facts": sorts.EventRecord,
 }
 _OF_SUBJECTS = f"subject IN {KEYS}"
 
@@ -59,7 +50,7 @@ QUALIFY coalesce(lead(observed_at) OVER (PARTITION BY name ORDER BY observed_at)
 """
 _COVERAGE = """
 SELECT kind, namespace, watched, started_at, ended_at FROM work.coverage
-WHERE cluster = $1 AND ended_at >= $2::TIMESTAMPTZ AND kind IS NOT NULL ORDER BY ALL
+WHERE cluster = $2 AND ended_at >= $3::TIMESTAMPTZ AND kind IS NOT NULL ORDER BY ALL
 """
 _ENDS = f"""
 SELECT 'Pod', pod_uid, gone_at FROM work.pod_lives JOIN work.subjects USING (subject)
@@ -78,31 +69,27 @@ def bundle(reader: Reader, query: Query, mask_names: bool = False, catalogue: Ca
     """JSON that `explain -f` reads back."""
     rows = _chosen(reader, query)
     first = rows[0]
-    scale_ups = {
-        each for own in history.scale_ups(reader, [row.subject for row in rows]).values() for each in own
-    }
+    by_subject = history.scale_ups(reader, [row.subject for row in rows])
+    scale_ups = {each for own in by_subject.values() for each in own}
     moments = [at for row in rows for at in (row.since, row.ended_at) if at]
     now = first.clock or max(moments)
     began = min([now, *moments, *(each.triggered_at for each in scale_ups)])
     ended = max(row.ended_at or now for row in rows)
-    relevant = relevance.find(
-        relevance.Search(reader, first.cluster, began, ended), catalogue or load_catalogue(), rows, scale_ups
-    )
+    search = relevance.Search(reader, first.cluster, began, ended)
+    told, present, groups = relevance.find(search, catalogue or load_catalogue(), rows, scale_ups)
+    around = search._replace(began=began - _BEFORE, ended=ended + _AFTER)
 
-    facts = list(_facts(reader, relevant))
-    if not facts and not relevant.groups:
+    facts: list[Fact] = []
+    for table, sort in _TABLES.items():
+        subjects = told if sort is sorts.EventRecord else told | present
+        facts += _facts(around, sort, f"FROM work.{table} WHERE {_OF_SUBJECTS}", subjects)
+    if not facts and not groups:
         raise WhypendingError("The records behind this finding have been pruned. Bundle a more recent one.")
-    if relevant.groups:
-        bounds = [sorted(relevant.groups), first.cluster, *_stamps(began - _BEFORE, ended + _AFTER)]
-        facts += _converted(reader, EventRecord, _GROUP_EVENTS, bounds)
-        facts += _converted(reader, GroupRecord, _GROUP_STATUS, bounds)
-    records: list[Record] = [
-        *facts,
-        *_listings(reader, first.cluster, relevant.told | relevant.present, facts),
-        *_heartbeats(reader, first, began - _BEFORE, now),
-    ]
+    facts += _facts(around, sorts.EventRecord, _GROUP_EVENTS, groups)
+    facts += _facts(around, sorts.GroupRecord, _GROUP_STATUS, groups)
+    witnesses: list[Record] = [*_listings(around, told | present, facts), *_heartbeats(around, first, now)]
     # An earlier version, which knew fewer forms of credential, may have stored these.
-    records = redact_records(records)
+    records = redact_records([*facts, *witnesses])
     if mask_names:
         records = masked(records)
     lines = sorted({msgspec.json.encode(record) for record in _with_narrow_listings(records)})
@@ -131,32 +118,20 @@ def _chosen(reader: Reader, query: Query) -> list[Conclusion]:
     return sorted(rows, key=lambda row: leading[row.cause] is not row)[:MAX_SUBJECTS]
 
 
-def _stamps(*moments: datetime) -> list[str]:
-    return [moment.isoformat() for moment in moments]
-
-
-def _facts(reader: Reader, relevant: relevance.Relevant) -> Iterator[Fact]:
-    for table, record in _TABLES.items():
-        for batch in in_batches(relevant.told if record is EventRecord else relevant.told | relevant.present):
-            yield from _converted(reader, record, f"FROM work.{table} WHERE {_OF_SUBJECTS}", [batch])
-
-
-def _converted(reader: Reader, record: type[Fact], source: str, parameters: Sequence[object]) -> list[Fact]:
-    found = reader.query(f"SELECT * {source}", parameters).dicts()
-    return [
-        msgspec.convert({name: value for name, value in values.items() if value is not None}, record)
-        for values in found
-    ]
+def _facts(search: relevance.Search, sort: type[Fact], source: str, keys: Collection[str]) -> Iterator[Fact]:
+    for batch in in_batches(keys):
+        for values in search.query(f"SELECT * {source}", batch).dicts():
+            yield msgspec.convert({name: value for name, value in values.items() if value is not None}, sort)
 
 
 def _listings(
-    reader: Reader, cluster: str, subjects: Collection[str], facts: Sequence[Fact]
+    search: relevance.Search, subjects: Collection[str], facts: Sequence[Fact]
 ) -> Iterator[Listing]:
     """For an object that went unseen: its last sighting, and the list that lacked it, through its uid."""
-    deleted = {fact.uid for fact in facts if fact.deleted}
+    cluster, deleted = search.cluster, {fact.uid for fact in facts if fact.deleted}
     for batch in in_batches(subjects):
-        unseen = {uid: times for uid, *times in reader.query(_UNSEEN, [batch]).rows}
-        for kind, uid, gone_at in reader.query(_ENDS, [batch]).rows:
+        unseen = {uid: times for uid, *times in search.query(_UNSEEN, batch).rows}
+        for kind, uid, gone_at in search.query(_ENDS, batch).rows:
             if uid in deleted or uid.startswith("~"):
                 continue
             last_seen_at, missing_at = unseen.get(uid, (gone_at, gone_at))
@@ -177,9 +152,9 @@ def _with_narrow_listings(records: Sequence[Record]) -> Iterator[Record]:
             yield record
 
 
-def _heartbeats(reader: Reader, row: Conclusion, since: datetime, now: datetime) -> Iterator[Heartbeat]:
+def _heartbeats(search: relevance.Search, row: Conclusion, now: datetime) -> Iterator[Heartbeat]:
     """Who was looking, and when. The provider is stated, since the nodes that show it may be left out."""
     provider = None if row.provider == "other" else row.provider
     yield Heartbeat(cluster=row.cluster, started_at=now, ended_at=now, watched=False, provider=provider)
-    for stretch in reader.query(_COVERAGE, [row.cluster, since.isoformat()]).dicts():
+    for stretch in search.query(_COVERAGE).dicts():
         yield Heartbeat(cluster=row.cluster, provider=provider, **stretch)

@@ -10,7 +10,7 @@ from whypending.model.catalogue import Catalogue
 from whypending.model.catalogue.traits import Basis
 from whypending.model.providers import PLUGIN_OR_DRIVER
 from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL
-from whypending.sql.client import Reader
+from whypending.sql.client import Reader, Result
 
 # `$1` is a list of whatever each statement looks for; `$2`, the cluster; `$3` and `$4`, the stretch of time.
 _LISTED = "list_contains($1::VARCHAR[], {})"
@@ -34,8 +34,7 @@ _SOURCES: dict[Basis, str] = {
     "pools": f"{_NEAR} AND kind IN ('{KARPENTER_POOL}', '{COREWEAVE_POOL}')",
     "device_plugins": f"{_OBJECTS} AND kind = 'DaemonSet' AND regexp_matches(name, '{PLUGIN_OR_DRIVER}')",
 }
-_STOPPED_GROUPS = """SELECT DISTINCT node_group FROM work.group_states
-    WHERE cluster = $2 AND (scale_up_status = 'Backoff' OR target >= max_size)"""
+_STOPPED = "FROM work.group_states WHERE cluster = $2 AND (scale_up_status = 'Backoff' OR target >= max_size)"
 
 
 class Relevant(NamedTuple):
@@ -51,16 +50,14 @@ class Search(NamedTuple):
     began: datetime
     ended: datetime
 
-    def rows(self, sql: str, keys: Collection[str | None] = ()) -> list[tuple[str, ...]]:
+    def query(self, sql: str, keys: Collection[str | None] = ()) -> Result:
         # Naming every parameter lets a statement leave any of them out.
-        statement = (
-            f"WITH given AS (SELECT $1::VARCHAR[], $2::VARCHAR, $3::TIMESTAMPTZ, $4::TIMESTAMPTZ) {sql}"
-        )
+        given = "WITH given AS (SELECT $1::VARCHAR[], $2::VARCHAR, $3::TIMESTAMPTZ, $4::TIMESTAMPTZ)"
         bounds = [self.cluster, self.began.isoformat(), self.ended.isoformat()]
-        return self.reader.query(statement, [sorted(filter(None, keys)), *bounds]).rows
+        return self.reader.query(f"{given} {sql}", [sorted(filter(None, keys)), *bounds])
 
-    def subjects(self, source: str, keys: Collection[str | None] = ()) -> set[str]:
-        return {subject for (subject,) in self.rows(f"SELECT subject {source}", keys)}
+    def subjects(self, source: str, keys: Collection[str | None] = (), column: str = "subject") -> set[str]:
+        return {value for (value,) in self.query(f"SELECT DISTINCT {column} {source}", keys).rows if value}
 
 
 def find(
@@ -68,17 +65,15 @@ def find(
 ) -> Relevant:
     own = {row.subject for row in rows} | _pods_of_jobs(search, rows)
     told = own | {node_subject(search.cluster, row.node) for row in rows if row.node}
-    told |= _owners(search, own) | _claims(search, rows) | _of_scale_ups(search, rows, scale_ups)
+    told |= _owners(search, own) | _of_scale_ups(search, rows, scale_ups)
+    claims = (f"{r.namespace or ''}/{name}" for r in rows for name in packed.items(r.needs.volume_claims))
+    told |= {f"{search.cluster}/PersistentVolumeClaim/{claim}" for claim in claims}
     groups = {each.node_group for each in scale_ups} | {row.node_group for row in rows}
-    bases = {
-        basis
-        for row in rows
-        for basis in catalogue.traits(row.cause).rests_on
-        # Only a pod is tested against every node.
-        if basis != "nodes" or row.kind == "Pod"
-    }
+    bases = {basis for row in rows for basis in catalogue.traits(row.cause).rests_on}
+    if all(row.kind != "Pod" for row in rows):
+        bases.discard("nodes")  # Only a pod is tested against every node.
     if "autoscaler_status" in bases:
-        groups |= {group for (group,) in search.rows(_STOPPED_GROUPS)}
+        groups |= search.subjects(_STOPPED, column="node_group")
     present: set[str] = set()
     for basis in bases & _SOURCES.keys():
         present |= search.subjects(_SOURCES[basis], {row.namespace for row in rows})
@@ -94,35 +89,24 @@ def _pods_of_jobs(search: Search, rows: Sequence[Conclusion]) -> set[str]:
         AND {_LISTED.format("concat_ws('/', namespace, workload, failure_class)")}
         QUALIFY row_number() OVER (PARTITION BY namespace, workload ORDER BY first_seen DESC, subject) <= 2"""
     pods = search.subjects(source, jobs) if jobs else set()
-    if not pods:
-        return pods
-    nodes = search.rows(f"SELECT node FROM work.pod_lives WHERE {_LISTED.format('subject')}", pods)
-    return pods | {node_subject(search.cluster, node) for (node,) in nodes if node}
+    hosts = f"FROM work.pod_lives WHERE {_LISTED.format('subject')}"
+    return pods and pods | search.subjects(hosts, pods, "cluster || '/Node//' || node")
 
 
 def _owners(search: Search, subjects: Collection[str]) -> set[str]:
     """Owners all the way up, and the Workloads and ProvisioningRequests that hang from them."""
     found = set(subjects)
-    sql = f"""SELECT subject FROM work.object_states o WHERE cluster = $2 AND EXISTS (
+    source = f"""FROM work.object_states o WHERE cluster = $2 AND EXISTS (
         FROM (SELECT subject, uid, owner_uid FROM work.object_states
               UNION ALL SELECT subject, pod_uid, owner_uid FROM work.pod_lives) AS known
         WHERE {_LISTED.format("known.subject")} AND o.uid = known.owner_uid)
     UNION SELECT subject FROM work.object_states WHERE kind IN ('Workload', 'ProvisioningRequest')
         AND owner_uid IN (SELECT uid FROM work.object_states WHERE {_LISTED.format("subject")})"""
     for _ in range(_OWNER_DEPTH):
-        more = {subject for (subject,) in search.rows(sql, found)} - found
-        if not more:
+        if not (more := search.subjects(source, found) - found):
             break
         found |= more
     return found
-
-
-def _claims(search: Search, rows: Sequence[Conclusion]) -> set[str]:
-    return {
-        f"{search.cluster}/PersistentVolumeClaim/{row.namespace or ''}/{claim}"
-        for row in rows
-        for claim in packed.items(row.needs.volume_claims)
-    }
 
 
 def _of_scale_ups(search: Search, rows: Sequence[Conclusion], scale_ups: Collection[ScaleUp]) -> set[str]:
@@ -132,12 +116,10 @@ def _of_scale_ups(search: Search, rows: Sequence[Conclusion], scale_ups: Collect
     if not any(names):
         return set()
     own = {row.subject for row in rows}
-    linked = search.rows(
-        f"""SELECT scale_up_id, subject FROM work.scale_up_pods
-        WHERE NOT inferred AND {_LISTED.format("scale_up_id")} ORDER BY subject DESC""",
-        [each.scale_up_id for each in scale_ups],
-    )
-    triggers = dict(sorted(((scale_up, pod) for scale_up, pod in linked), key=lambda link: link[1] in own))
+    links = f"""SELECT scale_up_id, subject FROM work.scale_up_pods
+        WHERE NOT inferred AND {_LISTED.format("scale_up_id")} ORDER BY subject DESC"""
+    linked = search.query(links, [each.scale_up_id for each in scale_ups]).rows
+    triggers = dict(sorted(linked, key=lambda link: link[1] in own))
     pools = f"""FROM work.object_states WHERE cluster = $2
         AND kind IN ('NodeClaim', '{KARPENTER_POOL}', '{COREWEAVE_POOL}')
         AND ({_LISTED.format("name")} OR {_LISTED.format("uid")})"""
@@ -147,10 +129,4 @@ def _of_scale_ups(search: Search, rows: Sequence[Conclusion], scale_ups: Collect
         QUALIFY row_number() OVER (PARTITION BY node_pool, zone ORDER BY registered_at DESC, node) = 1"""
     brought = {node_subject(search.cluster, node) for each in scale_ups for node in each.nodes or ()}
     claims = {f"{search.cluster}/NodeClaim//{each.claim}" for each in scale_ups if each.claim}
-    return {
-        *triggers.values(),
-        *brought,
-        *claims,
-        *search.subjects(pools, names),
-        *search.subjects(example, names),
-    }
+    return brought.union(triggers.values(), claims, *(search.subjects(of, names) for of in (pools, example)))

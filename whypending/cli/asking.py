@@ -100,7 +100,7 @@ def ask_live(question: Question, settings: api.Settings, ask: Callable[[api.Sett
     watch = replace(
         watch, cluster=question.cluster or watch.cluster, provider=question.provider or watch.provider
     )
-    namespace = target_of(question.query).namespace
+    namespace, _ = target_of(question.query)
     try:
         try:
             return ask(replace(settings, watch=watch))

@@ -1,7 +1,6 @@
 """Fills the catalogue's templates: plainly in prose, and quoted for the shell in commands."""
 
 import re
-import shlex
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from string import Formatter
@@ -30,6 +29,7 @@ _ABOUT_A_POD = ("kubectl get pod -n {namespace} {name}", "kubectl logs -n {names
 _KARPENTER = re.compile(
     r"(?i)nodeclaim|to schedule pod,|(incompatible with|limits for) (nodepool|provisioner)"
 )
+_QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?P<open>['"])""")
 _UNNAMED = {"namespace": "its namespace", "node": "the node", "group": "the node group"}
 
 
@@ -108,13 +108,5 @@ def _parsed(template: str) -> list[tuple[str, str | None, bool]]:
     parts, before = [], ""
     for literal, field, _, _ in Formatter().parse(_CLOUD_WORD.sub(r"{\1}", template)):
         before += literal
-        parts.append((literal, field, _has_open_quote(before)))
+        parts.append((literal, field, any(match["open"] for match in _QUOTED.finditer(before))))
     return parts
-
-
-def _has_open_quote(text: str) -> bool:
-    try:
-        shlex.split(text)
-    except ValueError:
-        return True
-    return False

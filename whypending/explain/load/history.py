@@ -94,10 +94,11 @@ SELECT subject AS key, {columns(rows.Exit, "p")} FROM {rows_of("pod_facts")} p W
 QUALIFY row_number() OVER (PARTITION BY subject ORDER BY restarts DESC, exited_at DESC, container) = 1
 """)  # fmt: skip
 
-# DuckDB applies a list, but not a subquery, before the view groups its rows.
-incidents = LookUp(
-    rows.Membership, "SELECT subject AS key, * FROM work.incident_members WHERE subject IN $1::VARCHAR[]"
-)
+# By `subject/class`. DuckDB applies a list, but not a subquery, before the view groups its rows.
+incidents = LookUp(rows.Name, """
+SELECT subject || '/' || failure_class AS key, incident_id AS name
+FROM work.incident_members WHERE subject IN $1::VARCHAR[]
+""")  # fmt: skip
 
 # Schedulers and queues name a preemptor by its uid alone.
 preemptors = LookUp(rows.Name, f"""

@@ -22,20 +22,28 @@ class Nodes(NodeIndex[NodeState]):
     def __init__(self, nodes: Sequence[NodeState], tenants: Callable[[], Sequence[Tenant]]) -> None:
         super().__init__(nodes)
         self.tenants = tenants
-        self.by = cache(self._by)
+        self.by = cache(lambda field: self.grouped(attrgetter(field)))
         self.amounts = cache(self._amounts)
         self.label_values = cache(self._label_values)
 
+    def can_test(self, needs: Needs) -> bool:
+        """Whether both the nodes and the pod's own spec are on record."""
+        return bool(self.all) and needs.tolerations is not None
+
     def selected_by(self, needs: Needs) -> NodeSet:
-        """None, if the pod's own spec is not on record."""
-        return 0 if needs.tolerations is None else self.selected(needs.selector, needs.affinity)
+        return self.selected(needs.selector, needs.affinity) if self.can_test(needs) else 0
 
     def usable(self, needs: Needs, health: str | None = None) -> NodeSet:
         """The nodes that the pod selects and tolerates and that have its sort of accelerator."""
-        found = (
-            self.selected_by(needs) & self.tolerated(needs.tolerations) & self.offering(needs.gpu_resource)
+        allowed = self.selected_by(needs) & self.tolerated(needs.tolerations)
+        return (
+            allowed
+            & self.offering(needs.gpu_resource)
+            & (self.having("health", health) if health else self.all)
         )
-        return found & self.by("health").get(health, 0) if health else found
+
+    def having(self, field: str, value: object) -> NodeSet:
+        return self.by(field).get(value, 0)
 
     def distinct(self, field: str, chosen: NodeSet) -> list[Any]:
         return [value for value, nodes in self.by(field).items() if value and nodes & chosen]
@@ -61,9 +69,6 @@ class Nodes(NodeIndex[NodeState]):
     def label_keys(self) -> list[str]:
         return sorted({key for node in self.nodes for key in packed.pairs(node.labels)})
 
-    def _by(self, field: str) -> dict[Any, NodeSet]:
-        return self.grouped(attrgetter(field))
-
     def _amounts(self, resource: str, *, free: bool = False) -> Amounts:
         used: dict[str, float] = defaultdict(float)
         for tenant in self.tenants() if free else ():
@@ -76,11 +81,12 @@ class Nodes(NodeIndex[NodeState]):
 
     @cached_property
     def _by_holder(self) -> dict[tuple[str | None, str, int], NodeSet]:
-        by_name = self.by("node")
         found: dict[tuple[str | None, str, int], NodeSet] = defaultdict(int)
         for tenant in self.tenants():
             if tenant.gpus:
-                found[tenant.namespace, tenant.workload or "", tenant.gpus] |= by_name.get(tenant.node, 0)
+                found[tenant.namespace, tenant.workload or "", tenant.gpus] |= self.having(
+                    "node", tenant.node
+                )
         return found
 
 

@@ -60,7 +60,7 @@ def of_staleness(reader: Reader, query: Query, settings: Settings) -> list[str]:
         for age in ages
         if age.is_in_the_future
     ]
-    scope = [[age.cluster for age in ages], selecting.target_of(query).namespace]
+    scope = [[age.cluster for age in ages], selecting.target_of(query)[0]]
     [(count, last_seen)] = reader.query(_LAST_SEEN_WAITING, scope).rows
     if count:
         found.append(
@@ -75,8 +75,7 @@ def warn_of_doubts(reader: Reader, query: Query) -> None:
     if reader.query(_LACKS_PODS, [query.cluster]).rows[0][0]:
         log.warning("No pod is on record, so whether any waits is not known.")
         return
-    wanted = selecting.target_of(query)
-    rows = reader.query(_UNREADY, [query.cluster, wanted.namespace, wanted.name, query.node]).rows
+    rows = reader.query(_UNREADY, [query.cluster, *selecting.target_of(query), query.node]).rows
     for name, ready, probe in rows[:_SHOWN]:
         state = "is running and not ready" if ready is False else "has failed its readiness probe"
         said = wording.says("The kubelet says", probe) or "Its events may say why."

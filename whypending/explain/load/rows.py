@@ -1,9 +1,8 @@
 """The store's rows as typed values, and the one way in which they are fetched."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from datetime import datetime
-from itertools import islice
 from typing import Any, TypeVar
 
 import msgspec
@@ -238,11 +237,6 @@ class Release(Row, frozen=True):
     at: datetime
 
 
-class Membership(Row, frozen=True):
-    failure_class: str
-    incident_id: str
-
-
 class Name(Row, frozen=True):
     name: str
 
@@ -258,10 +252,9 @@ def rows_of(table: str, keys: str = KEYS, column: str = "subject", index: str = 
         UNION ALL FROM work.{table} WHERE {column} IN ({keys} EXCEPT SELECT {column} FROM hot.{index}))"""
 
 
-def in_batches(keys: Collection[str]) -> Iterator[list[str]]:
-    rest = iter(sorted(keys))
-    while batch := list(islice(rest, _KEYS_A_QUERY)):
-        yield batch
+def in_batches(keys: Collection[str]) -> list[list[str]]:
+    ordered = sorted(keys)
+    return [ordered[start : start + _KEYS_A_QUERY] for start in range(0, len(ordered), _KEYS_A_QUERY)]
 
 
 def fetch(reader: Reader, row: type[R], sql: str, *parameters: object) -> dict[Any, list[R]]:

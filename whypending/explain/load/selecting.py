@@ -1,7 +1,6 @@
 """Finds the engine's conclusions that a query asks for."""
 
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 import msgspec
 
@@ -34,22 +33,16 @@ _NAMED = """({0} IN (f.name, f.workload)
 _ON_NODE = """(f.node = {0} OR f.scale_up_id IN (
     SELECT scale_up_id FROM work.scale_ups WHERE list_contains(nodes, {0})))"""
 _IN_NAMESPACE = """
-SELECT EXISTS (
-    FROM (SELECT cluster, coalesce(namespace, $2::VARCHAR) AS namespace FROM work.pod_lives
-          UNION ALL SELECT cluster, namespace FROM work.object_states)
-    WHERE cluster = coalesce($1::VARCHAR, cluster) AND namespace = $2::VARCHAR
-)
+FROM (SELECT cluster, coalesce(namespace, $2::VARCHAR) AS namespace FROM work.pod_lives
+      UNION ALL SELECT cluster, namespace FROM work.object_states)
+WHERE cluster = coalesce($1::VARCHAR, cluster) AND namespace = $2::VARCHAR LIMIT 1
 """
 
 
-class Target(NamedTuple):
-    namespace: str | None
-    name: str | None
-
-
-def target_of(query: Query) -> Target:
+def target_of(query: Query) -> tuple[str | None, str | None]:
+    """The namespace and the name."""
     if query.target is None:
-        return Target(query.namespace, None)
+        return query.namespace, None
     *namespace, name = parts = query.target.strip().split("/")
     if len(parts) > 2 or not all(parts):
         raise WhypendingError(
@@ -57,7 +50,7 @@ def target_of(query: Query) -> Target:
         )
     if namespace and query.namespace not in (None, namespace[0]):
         raise WhypendingError(f"'{printable(query.target)}' is not in that namespace. Name only one.")
-    return Target(namespace[0] if namespace else query.namespace, name)
+    return namespace[0] if namespace else query.namespace, name
 
 
 def select(reader: Reader, query: Query) -> list[Conclusion]:
@@ -67,11 +60,7 @@ def select(reader: Reader, query: Query) -> list[Conclusion]:
     if not found and name and not namespace:
         # A namespace has no problems of its own, and must not pass for healthy when its pods wait.
         return [row for row in _select(reader, query, name, None) if row.namespace == name]
-    if (
-        not found
-        and query.namespace
-        and not reader.query(_IN_NAMESPACE, [query.cluster, namespace]).rows[0][0]
-    ):
+    if not found and query.namespace and not reader.query(_IN_NAMESPACE, [query.cluster, namespace]).rows:
         raise InputError(f"Nothing in the namespace {query.namespace} is on record. Check its name.")
     return found
 

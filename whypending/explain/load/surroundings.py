@@ -43,7 +43,7 @@ _STATEMENTS: dict[type[rows.Row], str] = {
         WHERE has_record AND node IS NOT NULL AND bound_by <= moment AND coalesce(moment < ended_at, true)
         GROUP BY ALL""",
     rows.Release: """
-        SELECT key, node, max(ended_at) AS "at" FROM m JOIN {0}.pod_lives USING (cluster)
+        SELECT key, max(ended_at) AS "at", node FROM m JOIN {0}.pod_lives USING (cluster)
         WHERE gpus > 0 AND node IS NOT NULL AND bound_by < ended_at AND ended_at <= moment GROUP BY ALL""",
     rows.Neighbour: f"""
         SELECT key, namespace, pod, labels, CASE WHEN bound_by <= moment THEN node END AS node

@@ -1,6 +1,8 @@
 """What the pod requests, what is free, and who holds the rest."""
 
 import re
+from itertools import takewhile
+from typing import Any
 
 from whypending.analytics.cluster.fit import NodeSet, union
 from whypending.explain import wording
@@ -34,27 +36,30 @@ def _models(nodes: Nodes, chosen: NodeSet) -> str:
     return f" ({wording.listed(models, 3)})" if models else ""
 
 
-def _no_more_nodes(case: Case) -> str | None:
-    return verdicts.autoscaler_says(case) if case.latest("refusal") not in ("", case.message) else None
+def _detail(case: Case, *facts: str | None, **rest: Any) -> Detail:
+    """With the autoscaler's word on why no node is added."""
+    refusal = verdicts.autoscaler_says(case) if case.latest("refusal") not in ("", case.message) else None
+    return Detail(facts=[*facts, refusal], **rest)
 
 
 def gpus_taken(case: Case, around: Surroundings) -> Detail:
     needs, nodes = case.needs, around.nodes(case)
     if not needs.gpu_resource:
-        return Detail(facts=[verdicts.scheduler_says(case), _no_more_nodes(case)])
+        return _detail(case, verdicts.scheduler_says(case))
     healthy = nodes.usable(needs, "ok")
     wanted = needs.gpus or packed.pairs(needs.resources).get(needs.gpu_resource, "some")
     asks = f"It asks for {wanted} {needs.gpu_resource}"
-    if not healthy and nodes.all and needs.tolerations is not None:
+    if not healthy and nodes.can_test(needs):
         return _nowhere(case, nodes, asks)
     if not healthy or not needs.gpus:
-        return Detail(facts=[f"{asks}.", verdicts.scheduler_says(case), _no_more_nodes(case)])
+        return _detail(case, f"{asks}.", verdicts.scheduler_says(case))
     sizes, free = nodes.amounts("gpus"), nodes.amounts("gpus", free=True)
     largest, size = next(nodes.ranked(sizes, healthy))
     if needs.gpus > size:
-        return Detail(
+        return _detail(
+            case,
+            f"{asks}, and the largest, {largest}, has {size:g}.",
             lead="{name} asks for more GPUs than any node that it could use has.",
-            facts=[f"{asks}, and the largest, {largest}, has {size:g}.", _no_more_nodes(case)],
             fix=f"Ask for at most {size:g} {needs.gpu_resource} in {case.template} and spread the work "
             "over more pods, or ask the platform team for larger nodes. Stopping other work will not help.",
         )
@@ -62,29 +67,39 @@ def gpus_taken(case: Case, around: Surroundings) -> Detail:
     where = wording.named("node", names, 3, healthy.bit_count()) + _models(nodes, healthy)
     in_all = f"of {total(sizes, healthy):.0f}"
     room = f"{asks}, and {total(free, healthy):.0f} {in_all} are free on {where}."
-    if roomy := healthy & union(alike for gpus, alike in free.items() if gpus >= needs.gpus):
-        if why := _why_there_is_room(case, around, roomy):
-            fix = "Let the scheduler try again. If it still waits, look for a pod nominated to those nodes."
-            lead = "When the scheduler last looked, no node that {name} could use had enough free GPUs."
-            return Detail(lead=lead, facts=[room, why, _holders(nodes, healthy)], fix=fix)
+    if found := _with_room(case, around, healthy, room):
+        return found
+    if next(nodes.ranked(free, healthy))[1] >= needs.gpus:
         room = f"{asks}, {in_all} on {where}; not every pod that holds them is on record."
     fullest = [each & healthy for each in free.values() if each & healthy][-1]
-    return Detail(
-        facts=[room, _holders(nodes, healthy), _no_more_nodes(case)],
+    return _detail(
+        case,
+        room,
+        _holders(nodes, healthy),
         checks=["kubectl get pods -A -o wide --field-selector spec.nodeName={fullest}"],
         values=[("fullest", nodes.nodes[fullest.bit_length() - 1].node)],
         fix=_freeing(case, nodes, healthy),
     )
 
 
-def _why_there_is_room(case: Case, around: Surroundings, roomy: NodeSet) -> str | None:
-    """The verdict saw the nodes at `evidence_at`, and we see them later. None if pods may be missing."""
-    by_name, since = around.nodes(case).by("node"), case.evidence_at
-    freed = [each for each in around.at(case, Release) if each.at >= since] if since else []
-    if last := max((e for e in freed if by_name.get(e.node, 0) & roomy), key=lambda e: e.at, default=None):
-        return f"GPUs were freed on {last.node} at {wording.moment(last.at)}, after the verdict."
-    is_whole = around.coverage.has(case, "Pod", wholly=True)
-    return "By the pods on record, which are all watched, it would fit." if is_whole else None
+def _with_room(case: Case, around: Surroundings, usable: NodeSet, room: str) -> Detail | None:
+    """The verdict saw the nodes at `evidence_at`, and we see them later, when there may be room."""
+    nodes, since, wanted = around.nodes(case), case.evidence_at, case.needs.gpus or 1
+    free = nodes.amounts("gpus", free=True)
+    if not (roomy := usable & union(alike for gpus, alike in free.items() if gpus >= wanted)):
+        return None
+    later = takewhile(lambda each: since and each.at >= since, reversed(around.at(case, Release)))
+    if last := next((each for each in later if nodes.having("node", each.node) & roomy), None):
+        why = f"GPUs were freed on {last.node} at {wording.moment(last.at)}, after the verdict."
+    elif around.coverage.has(case, "Pod", wholly=True):
+        why = "By the pods on record, which are all watched, it would fit."
+    else:
+        return None
+    return Detail(
+        lead="When the scheduler last looked, no node that {name} could use had enough free GPUs.",
+        facts=[room, why, _holders(nodes, usable)],
+        fix="Let the scheduler try again. If it still waits, look for a pod nominated to those nodes.",
+    )
 
 
 def _freeing(case: Case, nodes: Nodes, chosen: NodeSet) -> str | None:
@@ -107,8 +122,10 @@ def _nowhere(case: Case, nodes: Nodes, asks: str) -> Detail:
         offers = nodes.distinct("resources", nodes.all ^ nodes.amounts("gpus").get(0, 0))
         others = sorted({name for each in offers for name in packed.pairs(each) if "/" in name} - {resource})
         elsewhere = f"GPU nodes advertise {wording.listed(others)}." if others else ""
-    return Detail(
-        facts=[f"{asks}, which none of those nodes advertises.", elsewhere, _no_more_nodes(case)],
+    return _detail(
+        case,
+        f"{asks}, which none of those nodes advertises.",
+        elsewhere,
         fix=f"Check the resource's name and the selector in {case.template}. If they are right, ask the "
         f"platform team for nodes that advertise {resource}, with their device plugin running.",
     )
@@ -122,7 +139,7 @@ def gpus_scattered(case: Case, around: Surroundings) -> Detail:
     roomy = healthy & ~free.get(0, 0)
     shares = (f"{gpus:g} on {node}" for node, gpus in nodes.ranked(free, roomy))
     nearest, _ = next(nodes.ranked(free, healthy & nodes.offering(needs.gpu_resource, needs.gpus)), (None, 0))
-    movable = [f"{namespace}/{name}" for namespace, name in nodes.holders(nodes.by("node").get(nearest, 0))]
+    movable = [f"{namespace}/{name}" for namespace, name in nodes.holders(nodes.having("node", nearest))]
     fix = (
         f"Node {nearest} is nearest to having room: ask the platform team to move "
         f"{wording.listed(movable, 3)} off it, or split the work into pods of at most "
@@ -133,7 +150,8 @@ def gpus_scattered(case: Case, around: Surroundings) -> Detail:
         f"It asks for {needs.gpus} {needs.gpu_resource} on one node; {total(free, healthy):.0f} are free"
         f"{_models(nodes, healthy)}: {wording.listed(shares, total=roomy.bit_count())}."
     )
-    return Detail(facts=[room, _holders(nodes, healthy)], fix=fix if movable else None)
+    usual = Detail(facts=[room, _holders(nodes, healthy)], fix=fix if movable else None)
+    return _with_room(case, around, healthy, room) or usual
 
 
 def cpu_or_memory(case: Case, around: Surroundings) -> Detail:
@@ -144,21 +162,20 @@ def cpu_or_memory(case: Case, around: Surroundings) -> Detail:
         return f"{round(size, 3):g} CPU" if resource == "cpu" else f"{wording.memory(size)} of memory"
 
     if not wanted:
-        return Detail(facts=[verdicts.scheduler_says(case), _no_more_nodes(case)])
+        return _detail(case, verdicts.scheduler_says(case))
     asks, healthy = f"It requests {amount(wanted)}", nodes.usable(case.needs, "ok")
     largest, size = next(nodes.ranked(nodes.amounts(resource), healthy), ("", 0))
     if 0 < size < wanted:
-        return Detail(
-            facts=[f"{asks}, and the largest, {largest}, has {amount(size)} in all.", _no_more_nodes(case)],
+        return _detail(
+            case,
+            f"{asks}, and the largest, {largest}, has {amount(size)} in all.",
             fix=f"Request less than {amount(size)} in {case.template}, leaving room for DaemonSets, or "
             "ask the platform team for larger nodes. Stopping other work will not help.",
         )
     roomiest, room = next(nodes.ranked(nodes.amounts(resource, free=True), healthy), ("", 0))
     if size and room < wanted:
-        return Detail(
-            facts=[f"{asks}, and the most left is {amount(room)}, on {roomiest}.", _no_more_nodes(case)]
-        )
-    return Detail(facts=[f"{asks}.", verdicts.scheduler_says(case), _no_more_nodes(case)])
+        return _detail(case, f"{asks}, and the most left is {amount(room)}, on {roomiest}.")
+    return _detail(case, f"{asks}.", verdicts.scheduler_says(case))
 
 
 def other_resource(case: Case, around: Surroundings) -> Detail:

@@ -38,11 +38,13 @@ def _suspects(case: Case, around: Surroundings, health: str) -> list[str]:
     if case.kind == "Node" and case.name:
         return [case.name]
     nodes = around.nodes(case)
-    by_health, by_name = nodes.by("health"), nodes.by("node")
     brought = (case.scale_up and case.scale_up.nodes) or ()
-    found = [n for n in brought if not (case.is_open and by_name.get(n, 0) & by_health.get("ok", 0))]
+    found = [
+        n for n in brought if not (case.is_open and nodes.having("node", n) & nodes.having("health", "ok"))
+    ]
     found = list(dict.fromkeys([*found, *nodes.names(nodes.usable(case.needs, health))]))
-    return found or ([case.node] if case.node and case.is_open else [*nodes.names(by_health.get(health, 0))])
+    found = found or ([case.node] if case.node and case.is_open else [])
+    return found or list(nodes.names(nodes.having("health", health)))
 
 
 def _complaint(trouble: NodeTrouble | None) -> str:
@@ -98,7 +100,7 @@ def never_ready(case: Case, around: Surroundings) -> Detail:
 def _plugins(case: Case, around: Surroundings, nodes: Sequence[str]) -> list[ObjectState]:
     """The plugin's and the driver's DaemonSets, the least ready first. GKE ships several that run nowhere."""
     index = around.nodes(case)
-    suspects = union(index.by("node").get(node, 0) for node in nodes)
+    suspects = union(index.having("node", node) for node in nodes)
     found = [
         each
         for each in around.objects(case, "DaemonSet")

@@ -119,7 +119,7 @@ def spread(case: Case, around: Surroundings) -> Detail:
         if selected and not any(domains):
             fact += ", a label that none of the nodes that it selects has"
         elif selected and matching is not None:
-            hosts = (selected & nodes.by("node").get(pod.node, 0) for pod in matching)
+            hosts = (selected & nodes.having("node", pod.node) for pod in matching)
             placed = Counter(label(node, key) for host in hosts for node in nodes.members(host))
             fact += f", now {wording.listed((f'{placed[name]} in {name}' for name in domains), 6)}"
         facts.append(f"{fact}.")

@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from whypending.explain import wording
 from whypending.explain.advice import templates
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import taints, verdicts
-from whypending.explain.load import history
+from whypending.explain.load.history import MAX_SCALE_UPS, placements
 from whypending.explain.load.rows import GroupState, ScaleUp
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed
@@ -74,30 +75,23 @@ def _asked(case: Case) -> str | None:
     who = f"Karpenter (NodeClaim {scale_up.claim})" if scale_up.claim else "The autoscaler"
     attempts = _attempts(case)
     first = next(each for each in case.scale_ups if each.node_group == scale_up.node_group)
-    at_least = "at least " if len(case.scale_ups) >= history.MAX_SCALE_UPS else ""
+    at_least = "at least " if len(case.scale_ups) >= MAX_SCALE_UPS else ""
     when = f": {at_least}{attempts} attempts since" if attempts > 1 else " at"
     at = first.triggered_at if attempts > 1 else scale_up.triggered_at
     came = f"; {scale_up.ready_nodes} came" if scale_up.outcome == "partial" else ""
     return f"{who} asked {group_of(case)} for {_machines(scale_up)}{when} {wording.moment(at)}{came}."
 
 
-def _detail(
-    case: Case,
-    *facts: str | None,
-    lead: str | None = None,
-    fix: str | None = None,
-    checks: Sequence[str] = (),
-) -> Detail:
+def _detail(case: Case, *facts: str | None, checks: Sequence[str] = (), **rest: Any) -> Detail:
     scale_up = case.scale_up
     pool_check = _POOLS.get((scale_up and scale_up.autoscaler) or case.provider)
     if case.kind == "NodeGroup":
-        lead = "A scale-up failed, with no pod on record as waiting for it."
+        rest["lead"] = "A scale-up failed, with no pod on record as waiting for it."
     return Detail(
-        lead=lead,
+        **rest,
         facts=facts,
         checks=[*checks, _CLAIM, *([pool_check] if pool_check else [])],
         values=[("claim", scale_up.claim if scale_up else None), ("pool", _pool(case))],
-        fix=fix,
         nodes=(scale_up and scale_up.nodes) or (),
     )
 
@@ -116,12 +110,6 @@ def _cloud_says(case: Case, around: Surroundings) -> str | None:
     )
 
 
-def _bystanders(case: Case) -> str | None:
-    if "untolerated_taint" not in case.contributing or case.scale_up is None:
-        return None
-    return "The untolerated taint in the messages is on other nodes, and is not the cause."
-
-
 def under_way(case: Case, around: Surroundings) -> Detail:
     scale_up = case.scale_up
     if not case.is_open:
@@ -132,7 +120,7 @@ def under_way(case: Case, around: Surroundings) -> Detail:
         return _detail(case, _asked(case), failed, lead=lead, fix=fix)
     if scale_up is None:
         nodes = around.nodes(case)
-        starting = list(nodes.names(nodes.by("health").get("starting", 0)))
+        starting = list(nodes.names(nodes.having("health", "starting")))
         said = wording.says("The last word", case.message)
         return Detail(
             facts=[f"Starting: {wording.named('node', starting)}." if starting else said], nodes=starting
@@ -179,6 +167,7 @@ def at_maximum(case: Case, around: Surroundings) -> Detail:
         for group in around.at(case, GroupState)
         if group.max_size is not None and (group.target or 0) >= group.max_size
     ]
+    full.sort(key=lambda group: f"-{wanted}-" not in group)
     limits = [
         f"{pool.name} ({wording.listed(f'{key}={value}' for key, value in bounds.items())})"
         for kind in (KARPENTER_POOL, COREWEAVE_POOL)
@@ -192,20 +181,15 @@ def at_maximum(case: Case, around: Surroundings) -> Detail:
         case,
         f"It selects pool {wanted}." if wanted else None,
         f"The nodes that exist are short of {short}." if short else None,
-        f"At the maximum: {wording.listed(sorted(full, key=lambda g: f'-{wanted}-' not in g), 4)}."
-        if full
-        else None,
+        f"At the maximum: {wording.listed(full, 4)}." if full else None,
         f"Limits: {wording.listed(limits)}." if limits else None,
         verdicts.nodes_and_groups(case) or verdicts.autoscaler_says(case),
     )
 
 
 def in_backoff(case: Case, around: Surroundings) -> Detail:
-    groups = [
-        wording.group_name(g.node_group)
-        for g in around.at(case, GroupState)
-        if g.scale_up_status == "Backoff"
-    ]
+    stopped = (group for group in around.at(case, GroupState) if group.scale_up_status == "Backoff")
+    groups = [wording.group_name(group.node_group) for group in stopped]
     detail = _detail(
         case,
         f"In backoff: {wording.listed(groups)}." if groups else _asked(case),
@@ -215,9 +199,12 @@ def in_backoff(case: Case, around: Surroundings) -> Detail:
     return detail if case.scale_up else taints.with_other_group(case, detail)
 
 
-def refused(case: Case, around: Surroundings) -> Detail:
+def refused(case: Case, around: Surroundings, *facts: str | None, **rest: Any) -> Detail:
+    """The story of any failed scale-up."""
     where = f"It is on node {case.node}." if case.node and case.scale_up is None else None
-    return _detail(case, _asked(case), where, _cloud_says(case, around), _bystanders(case))
+    aside = "The untolerated taint in the messages is on other nodes, and is not the cause."
+    bystanders = aside if "untolerated_taint" in case.contributing and case.scale_up else None
+    return _detail(case, _asked(case), where, *facts, _cloud_says(case, around), bystanders, **rest)
 
 
 def quota(case: Case, around: Surroundings) -> Detail:
@@ -227,31 +214,28 @@ def quota(case: Case, around: Surroundings) -> Detail:
         f"{group_of(case)} draws on, or to release machines that count against it. Retrying will not help "
         "until then."
     )
-    return _detail(case, _asked(case), _cloud_says(case, around), _bystanders(case), fix=fix)
+    return refused(case, around, fix=fix)
 
 
 def stockout(case: Case, around: Surroundings) -> Detail:
     scale_up, placement = case.scale_up, _placement(case, around)
     not_quota = "" if re.search(DOUBTFUL, case.message) else " More quota will not help."
+    zone, machine = scale_up and scale_up.zone, scale_up and scale_up.instance_type
     options = [
-        f"a zone other than {scale_up.zone}" if scale_up and scale_up.zone else "another zone",
-        f"a machine type other than {scale_up.instance_type}"
-        if scale_up and scale_up.instance_type
-        else "another machine type",
+        f"a zone other than {zone}" if zone else "another zone",
+        f"a machine type other than {machine}" if machine else "another machine type",
         *(["on-demand machines in place of spot"] if scale_up and scale_up.spot else []),
         *(["a smaller placement group"] if placement else []),
     ]
-    detail = _detail(
+    is_unseen = scale_up and not (placement or scale_up.claim or machine or scale_up.node_pool)
+    return refused(
         case,
-        _asked(case),
+        around,
         f"It uses {placement}, so all its machines must be free in one place." if placement else None,
-        _cloud_says(case, around),
-        _bystanders(case),
         fix=f"Ask the platform team for a fallback: {wording.listed(options, last='or')}. "
         f"For steady demand, ask the provider for a reservation.{not_quota}",
+        limits=[_UNSEEN_GROUP] if is_unseen else [],
     )
-    is_unseen = scale_up and not (placement or scale_up.claim or scale_up.instance_type or scale_up.node_pool)
-    return replace(detail, limits=[_UNSEEN_GROUP]) if is_unseen else detail
 
 
 def _placement(case: Case, around: Surroundings) -> str | None:
@@ -260,9 +244,7 @@ def _placement(case: Case, around: Surroundings) -> str | None:
     named = [
         case.scale_up.placement if case.scale_up else None,
         *(value for d in demands if d.key in PLACEMENT_LABELS and d.operator == "In" for value in d.values),
-        around.name(
-            history.placements, case, lambda c: c.scale_up and f"{c.cluster}/{c.scale_up.node_group}"
-        ),
+        around.name(placements, case, lambda c: c.scale_up and f"{c.cluster}/{c.scale_up.node_group}"),
     ]
     if any(named):
         return f"compact placement ({next(filter(None, named))})"
@@ -280,9 +262,7 @@ def never_joined(case: Case, around: Surroundings) -> Detail:
     detail = _detail(
         case,
         _asked(case),
-        wording.says("The autoscaler says", case.message)
-        if "triggered scale-up" not in case.message
-        else None,
+        None if "triggered scale-up" in case.message else wording.says("The autoscaler says", case.message),
         "Kubernetes holds no record of why; the machine's own bootstrap log may.",
         fix=f"Ask the platform team to read the bootstrap log of {instance} (console output, or "
         f"/var/log/cloud-init-output.log) before it is removed, and to check the {template} of "

@@ -52,7 +52,7 @@ def untolerated(case: Case, around: Surroundings) -> Detail:
     nodes = around.nodes(case)
     taints, tainted = _best_tainted(nodes, case.needs)
     if not taints:
-        return _from_messages(case, has_nodes=bool(nodes.all) and case.needs.tolerations is not None)
+        return _from_messages(case, has_nodes=nodes.can_test(case.needs))
     where, pools = nodes.named(tainted), nodes.distinct("node_pool", tainted)
     if pools:
         where += f" in {wording.named('pool', pools, 3)}"
@@ -79,7 +79,7 @@ def _best_tainted(nodes: Nodes, needs: Needs) -> tuple[tuple[Taint, ...], fit.No
     def rank(taints: tuple[Taint, ...]) -> tuple[object, ...]:
         fitting = by_taints[taints] & nodes.offering(needs.gpu_resource, needs.gpus)
         wastes_gpus = not needs.gpu_resource and not by_taints[taints] & nodes.amounts("gpus").get(0, 0)
-        healthy = (fitting & nodes.by("health").get("ok", 0)).bit_count()
+        healthy = (fitting & nodes.having("health", "ok")).bit_count()
         return not fitting, not healthy, wastes_gpus, len(taints), -healthy, taints
 
     best = min(by_taints, key=rank, default=())
@@ -109,19 +109,18 @@ def _from_messages(case: Case, *, has_nodes: bool) -> Detail:
     ]
     if len({taint.key for taint in likely}) == 1 or (likely and likely == for_gpus):
         return Detail(facts=facts, fix=_fix(case, likely), yaml=tolerations_yaml(likely), limits=[_ONE_EACH])
+    fix = None
     if likely:
         fix = (
             f"These taints are on different nodes: {_listed(likely)}. Find the pool that the pod is meant "
             f"for, and add a toleration for each of that pool's taints to {case.template}."
         )
-        return Detail(facts=facts, fix=fix)
-    if named:
+    elif named:
         fix = (
             f"Do not tolerate {_listed(named, 'or')}: those nodes are not meant for this pod. "
             "Ask the platform team for nodes that it may use."
         )
-        return Detail(facts=facts, fix=fix)
-    return Detail(facts=facts)
+    return Detail(facts=facts, fix=fix)
 
 
 def with_other_group(case: Case, detail: Detail) -> Detail:
