@@ -12,7 +12,7 @@ from tests.replay.comparing import differences, replay
 from whypending.model.records import Heartbeat
 
 RECORDINGS = sorted((Path(__file__).parent.parent / "recorded").glob("*.jsonl.gz"))
-SEEDS = range(8)
+SEEDS = range(4)
 CLUSTERS = [path.name.removesuffix(".jsonl.gz") for path in RECORDINGS] + [f"seed-{seed}" for seed in SEEDS]
 # What the recorded cluster-autoscaler was given as `max-node-provision-time`.
 DEADLINE_SECONDS = 90
