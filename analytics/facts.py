@@ -189,9 +189,9 @@ def in_version_order(table: str, facts: pl.DataFrame) -> pl.DataFrame:
     if (has_namesake := facts["has_namesake"]).any():
         facts = pl.concat([facts.filter(~has_namesake), _merged_by_field(facts.filter(has_namesake))])
     # Which object comes first does not matter, and numbers sort several times faster than names.
-    # Ties keep their order, which is by value.
+    # Only namesakes can tie, and they keep their order, which is by value.
     ordered = facts.with_columns(life=pl.struct("subject", "uid").hash()).sort(
-        "life", own_time(table), _VERSION, "deleted", "seen_at", maintain_order=True
+        "life", own_time(table), _VERSION, "deleted", "seen_at", maintain_order=has_namesake.any()
     )
     return ordered.with_columns(is_first=starts("life"), known_at=known_time(table)).with_columns(
         is_last=pl.col("is_first").shift(-1, fill_value=True),

@@ -2,8 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from datetime import datetime
+from datetime import UTC, datetime
 from functools import lru_cache
+from operator import attrgetter
 
 import msgspec
 from msgspec import Raw
@@ -28,6 +29,7 @@ from whypending.ingest.decoding.shapes import (
     Metadata,
     Shape,
     in_utc,
+    time_fields,
 )
 from whypending.ingest.redaction import redact_message
 from whypending.model.records import PodRecord
@@ -139,6 +141,7 @@ class _Status(Shape):
 
 _NO_STATUS = _Status()
 _NO_SPEC = PodRecord(cluster="", uid="", annotations="")
+_TIMES = attrgetter(*time_fields(PodRecord))
 _ENCODER = msgspec.json.Encoder()
 _SPEC = msgspec.json.Decoder(PodSpec)
 
@@ -183,7 +186,10 @@ class Pod(Shape, tag_field="kind", tag="Pod"):
         if volumes:
             record.volume_claims = _claims(volumes, meta.name)
         _add_status(record, status)
-        return in_utc(record)
+        for time in _TIMES(record):
+            if time and time.tzinfo is not UTC:
+                return in_utc(record)
+        return record
 
 
 @lru_cache(maxsize=CACHE_SIZE)

@@ -115,12 +115,12 @@ def natural_key(kind: str, namespace: str | None, name: str) -> str:
 
 def in_utc(record: _Record) -> _Record:
     """Kubernetes writes UTC, but a tool that has been through a file may have moved its times."""
-    for name in _time_fields(type(record)):
+    for name in time_fields(type(record)):
         if (value := getattr(record, name)) and value.tzinfo is not UTC:
             setattr(record, name, value.astimezone(UTC))
     return record
 
 
 @cache
-def _time_fields(kind: type[msgspec.Struct]) -> list[str]:
+def time_fields(kind: type[msgspec.Struct]) -> list[str]:
     return [each.name for each in msgspec.structs.fields(kind) if each.type in (Time, Time | None)]

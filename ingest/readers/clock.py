@@ -1,9 +1,9 @@
 """Works out when the files were taken, if nobody says."""
 
 import heapq
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime, timedelta
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from operator import attrgetter
 from typing import TypeGuard
 
@@ -69,11 +69,9 @@ class Clock:
     def believes(self, at: datetime | None) -> TypeGuard[datetime]:
         return at is not None and _EARLIEST <= at <= self._horizon
 
-    def note_records(self, records: list[Record]) -> None:
-        times: list[datetime | None] = []
-        for record in records:
-            times += times_of(record)
-        self.note(times)
+    def note_records(self, by_type: Mapping[type[Record], list[Record]]) -> None:
+        times = (map(_TIMES[kind], records) for kind, records in by_type.items() if kind in _TIMES)
+        self.note(chain.from_iterable(chain.from_iterable(times)))
 
     def note(self, times: Iterable[datetime | None]) -> None:
         candidates = sorted(filter(None, times), reverse=True)

@@ -1,11 +1,11 @@
 """The way in: reads every input, counts what it yields, and ends with listings and heartbeats."""
 
 import io
-from collections import Counter
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from datetime import UTC, datetime
 from itertools import chain, filterfalse, islice
+from typing import Any, get_args
 
 from whypending.ingest.readers import limits
 from whypending.ingest.readers.detection import read_stream
@@ -23,6 +23,7 @@ from whypending.model.records import (
     ObjectRecord,
     Record,
     Rejected,
+    group_by_type,
 )
 from whypending.model.times import FIRST_YEAR, LAST_YEAR
 
@@ -93,17 +94,21 @@ def _facts(
         raise InputError(f"The time given as `now` is in the year {given.year}. Check it.")
     undated: Queue[Record] = Queue(reading.spool, Record)
     for chunk in _chunks((records for stream in streams for records in _read_one(stream, reading)), reading):
+        by_type = group_by_type(chunk)
         if given is None:
-            reading.clock.note_records(chunk)
-        if timeless := [record for record in chunk if _is_timeless(record)]:
-            undated.extend(timeless)
-            chunk = [record for record in chunk if not _is_timeless(record)]
-        yield _counted(chunk, tally)
+            reading.clock.note_records(by_type)
+        if any(map(_is_timeless, chain.from_iterable(by_type.get(kind, ()) for kind in get_args(Object)))):
+            undated.extend(list(filter(_is_timeless, chunk)))
+            chunk = list(filterfalse(_is_timeless, chunk))
+            by_type = group_by_type(chunk)
+        _count(by_type, tally)
+        yield chunk
     now = _settle_now(reading, given)
     tally.now, tally.bare_only = now.at, not reading.structured
     waiting = chain(undated, chain.from_iterable(build(now) for build in reading.deferred))
     while chunk := list(islice(waiting, _CHUNK_WAITING)):
-        yield _counted(_dated(chunk, now), tally)
+        _count(group_by_type(chunk), tally)
+        yield _dated(chunk, now)
     if not tally.read and not (reading.structured and not tally.rejected):
         raise InputError(tally.nothing_usable())
     if tally.is_preview and tally.read and tally.read.keys() <= _OPTIONAL_KINDS:
@@ -192,16 +197,15 @@ def _chunks(pieces: Iterable[list[Record]], reading: Reading) -> Iterator[list[R
         yield chunk
 
 
-def _counted(chunk: list[Record], tally: Tally) -> list[Record]:
-    for record_type, count in Counter(map(type, chunk)).items():
+def _count(by_type: Mapping[type[Record], list[Any]], tally: Tally) -> None:
+    for record_type, records in by_type.items():
         if record_type is ObjectRecord:
-            tally.read.update(record.kind for record in chunk if isinstance(record, ObjectRecord))
+            tally.read.update(record.kind for record in records)
         elif record_type is Rejected:
-            tally.rejected += count
-            first = next(record for record in chunk if isinstance(record, Rejected))
+            tally.rejected += len(records)
+            first = records[0]
             tally.first_rejection = (
                 tally.first_rejection or f"{first.source}, {first.position}: {first.error}"
             )
         else:
-            tally.read[KIND_OF.get(record_type, record_type.__name__)] += count
-    return chunk
+            tally.read[KIND_OF.get(record_type, record_type.__name__)] += len(records)

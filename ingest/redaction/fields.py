@@ -12,7 +12,7 @@ from operator import attrgetter
 import msgspec
 
 from whypending.ingest.redaction.text import redact, redact_message, redact_tail, redact_value
-from whypending.model.records import Record
+from whypending.model.records import Record, group_by_type
 
 # A comma ends a taint only after its effect, since a value read from a file is not validated.
 _TAINT = re.compile(r"(?<![^,])([^,=:]*+=)(.*?)(:[A-Za-z]*+(?=,|\Z)|\Z)", re.DOTALL)
@@ -96,21 +96,19 @@ REDACTED_FIELDS: Mapping[str, Callable[[str], str]] = {
 
 def redact_records(records: list[Record]) -> list[Record]:
     """The records with `REDACTED_FIELDS` applied. One that changes is copied, and the input is left alone."""
-    redacted = list(records)
-    positions: dict[type[Record], list[int]] = {}
-    for position, record in enumerate(records):
-        positions.setdefault(type(record), []).append(position)
-    for record_type, places in positions.items():
-        alike = [records[place] for place in places]
+    changes: dict[str, dict[str, str]] = {}
+    for record_type, alike in group_by_type(records).items():
         for field in _fields_of(record_type):
-            column = list(map(attrgetter(field), alike))
             # Values repeat a great deal, so each distinct one is redacted once.
-            redact_field = REDACTED_FIELDS[field]
-            changes = {old: new for old in set(column) if old and (new := redact_field(old)) != old}
-            for place, old in zip(places, column, strict=True) if changes else ():
-                if old in changes:
-                    redacted[place] = msgspec.structs.replace(redacted[place], **{field: changes[old]})
-    return redacted
+            for old in set(map(attrgetter(field), alike)):
+                if old and (new := REDACTED_FIELDS[field](old)) != old:
+                    changes.setdefault(field, {})[old] = new
+    return [_changed(record, changes) for record in records] if changes else list(records)
+
+
+def _changed(record: Record, changes: Mapping[str, Mapping[str, str]]) -> Record:
+    new = {field: news[old] for field, news in changes.items() if (old := getattr(record, field, "")) in news}
+    return msgspec.structs.replace(record, **new) if new else record
 
 
 def _fields_of(record_type: type[Record]) -> list[str]:

@@ -59,7 +59,8 @@ def redact(text: str) -> str:
 
 def redact_message(text: str) -> str:
     """A message, redacted and cut to its first `MAX_MESSAGE_CHARS` characters."""
-    text = redact(text)
+    # This is called for every record, so it saves itself the call of `redact`.
+    text = _redact_cached(text) if len(text) <= _LONGEST_CACHED else _redact(text)
     if len(text) <= MAX_MESSAGE_CHARS:
         return text
     return _cut(lambda kept: text[:kept] + _CUT, MAX_MESSAGE_CHARS)

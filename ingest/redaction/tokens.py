@@ -112,17 +112,20 @@ def _any_of(prefixes: dict[str, str]) -> str:
 
 _REST = r"(?:[\w+/=-]|\.{1,2}(?=[\w=-]))"
 _RANDOM = r"(?=[\w+/=.-]{0,48}?(?:[A-Za-z0-9]{24}|[a-z][A-Z][a-z]?[A-Z0-9]|[A-Z][a-z]?[0-9][a-z][A-Z]))"
-_TOKEN = re.compile(
-    # A token may follow an escaped line break, or a sign that a URL has encoded.
-    r"(?=\w)(?:(?<![\w-])|(?<=\\[nt])|(?<=%[23][0-9A-F]))"
+_FORMS = (
     rf"(?:(?:{_any_of(_PREFIXES)}){_REST}{{8,}}+|(?:{_any_of(_SHORT_PREFIXES)}){_RANDOM}{_REST}{{20,}}+"
     rf"|sk-(?=[\w-]{{0,40}}[A-Z])[\w-]{{20,}}+|{'|'.join(_SHAPES.values())})"
 )
-# Trying every form at every word is slow, and few words are long enough to be a token.
-_LONG_WORD = re.compile(r"[^\s\"']{12,}+", re.ASCII)
+# A token may follow an escaped line break, or a sign that a URL has encoded. The search starts at
+# the sign before it, which is several times faster than looking back from every letter.
+# Trying every form is slow, and few words have the twelve characters of the shortest token.
+_TOKEN = re.compile(rf"[^\w-](?:|(?<=\\)[nt]|(?<=%)[23][0-9A-F])(?=\w[^ \"']{{11}})({_FORMS})")
 
 
 def find(text: str) -> Iterator[Span]:
-    for word in _LONG_WORD.finditer(text):
-        for token in _TOKEN.finditer(text, *word.span()):
-            yield token.span()
+    padded, position = f" {text}", 0
+    while token := _TOKEN.search(padded, position):
+        start, end = token.span(1)
+        yield start - 1, end - 1
+        # Its last character may be the sign before the next.
+        position = end - 1

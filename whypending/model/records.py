@@ -18,6 +18,8 @@ Collections are packed as text, sorted, so that equal content compares equal:
 A `,` or `=` inside a key or value of `pairs` is written `%2C` or `%3D`.
 """
 
+from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Annotated
 
@@ -354,3 +356,11 @@ KIND_OF: dict[type[Record], str] = {
     NodeRecord: "Node",
     GroupRecord: AUTOSCALER_STATUS,
 }
+
+
+def group_by_type(records: Iterable[Record]) -> dict[type[Record], list[Record]]:
+    """Work on records of one type needs no call in Python for each."""
+    by_type: defaultdict[type[Record], list[Record]] = defaultdict(list)
+    for record in records:
+        by_type[type(record)].append(record)
+    return dict(by_type)

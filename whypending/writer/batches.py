@@ -102,9 +102,7 @@ class _Lines:
         self._clocks: dict[str, datetime] = {}
 
     def add(self, records: Sequence[Record]) -> None:
-        by_type: defaultdict[type, list[Record]] = defaultdict(list)
-        for record in records:
-            by_type[type(record)].append(record)
+        by_type = model.group_by_type(records)
         # Only the order of the records can date one that is too damaged to give its own time.
         for record in records if model.Rejected in by_type else by_type.get(model.Heartbeat, ()):
             if isinstance(record, model.Heartbeat):
