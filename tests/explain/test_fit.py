@@ -51,7 +51,12 @@ def reader():
         "name": "metadata.name In n1,zone In b",
         "hostname": "metadata.name In host-n1,zone In a",
     }
-    return analyse(cluster_of(name, waiting(name, NO_MATCH, affinity=text)) for name, text in demands.items())
+    unmet = [cluster_of(name, waiting(name, NO_MATCH, affinity=text)) for name, text in demands.items()]
+    full = "0/2 nodes are available: 1 Insufficient nvidia.com/gpu, 1 node(s) didn't match node selector."
+    holder = pod("pinned", "holder", 1, node="n1", phase="Running", scheduled=True)
+    return analyse(
+        [*unmet, cluster_of("pinned", holder, waiting("pinned", full, affinity="metadata.name In n1"))]
+    )
 
 
 @pytest.mark.parametrize(
@@ -71,3 +76,9 @@ def test_only_the_demand_that_no_node_meets_is_blamed(reader, cluster, said):
 def test_a_nodes_name_is_not_its_hostname_label(reader):
     [finding] = findings_in(reader, cluster="hostname")
     assert "metadata.name=host-n1. The values of metadata.name that exist: n1 and n2." in finding.summary
+
+
+def test_a_pod_that_names_a_full_node_waits_for_its_gpus(reader):
+    [finding] = findings_in(reader, cluster="pinned")
+    assert finding.root_cause == "insufficient_gpu"
+    assert "0 of 8 are free on node n1" in finding.summary

@@ -75,7 +75,7 @@ def test_too_few_gpus_beside_a_taint_is_not_stated_as_certain_without_the_nodes(
         "0/2 nodes are available: 1 Insufficient nvidia.com/gpu, 1 node(s) had untolerated taint(s)."
     )
     assert (finding.root_cause, finding.confidence) == ("insufficient_gpu", "inferred")
-    assert "missing toleration" in finding.limits[-1]
+    assert "missing toleration" in finding.limits[0]
 
 
 @pytest.mark.parametrize(

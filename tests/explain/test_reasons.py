@@ -1,9 +1,12 @@
 """A finding tells what the engine stored, and what has changed since."""
 
 import pytest
+from msgspec.structs import replace
 
-from tests.explain.support import analysed, findings_in
-from tests.explain.test_fit import NO_MATCH, at, cluster_of, pod, waiting
+from tests.explain.support import analysed, findings_in, pasted, tolerations_in
+from tests.explain.test_fit import NO_MATCH, at, cluster_of, node, pod, waiting
+from whypending.bundle.bundling import bundle
+from whypending.explain import Query
 from whypending.model.records import Heartbeat
 from whypending.sql.client import reader_on
 
@@ -18,6 +21,13 @@ def holders(cluster, *, freed):
     return [*pods, gone] if freed else pods
 
 
+def with_a_pool_at_zero(cluster, taints):
+    label = "eks.amazonaws.com/nodegroup=gpu"
+    last = replace(node(cluster, "old"), labels=label, taints=taints)
+    gone = replace(last, seen_at=at(10), deleted=True)
+    return cluster_of(cluster, last, gone, waiting(cluster, NO_MATCH, selector=label))
+
+
 def from_files(records):
     once = {"started_at": at(70), "ended_at": at(70), "watched": False}
     return [
@@ -30,9 +40,14 @@ def store():
     with analysed(
         [
             cluster_of("full", waiting("full", FULL), *holders("full", freed=False)),
-            *(cluster_of(n, waiting(n, FULL), *holders(n, freed=True)) for n in ("freed", "scattered")),
+            *(
+                cluster_of(n, waiting(n, FULL), *holders(n, freed=True))
+                for n in ("freed", "scattered", "migrated")
+            ),
             from_files(cluster_of("partial", waiting("partial", FULL))),
-            *(cluster_of(name, waiting(name, NO_MATCH, selector="pool=gpu")) for name in ("stored", "zero")),
+            cluster_of("stored", waiting("stored", NO_MATCH, selector="pool=gpu")),
+            with_a_pool_at_zero("zero", ""),
+            with_a_pool_at_zero("tainted", "team=vision:NoSchedule"),
         ]
     ) as connection:
         yield connection
@@ -57,12 +72,26 @@ def test_a_row_of_the_first_release_has_no_reasons_and_is_shown(store):
 
 
 def test_a_pool_at_zero_is_not_blamed_on_the_selector(store):
-    finding = finding_of(store, "zero", root_cause="no_nodes", node_pool="gpu", inferred=True)
+    finding = finding_of(store, "zero")
+    assert (finding.root_cause, finding.confidence) == ("no_nodes", "inferred")
+    assert finding.limits[0].startswith("Pool gpu has no nodes")
     assert "is at zero" in finding.summary
     assert finding.fix.startswith(
         "Leave the selector as it is. Ask the platform team to add a node to pool gpu"
     )
     assert any("cluster-autoscaler-status" in check for check in finding.checks)
+
+
+def test_the_tolerations_for_a_pool_at_zero_are_those_of_its_last_node(store):
+    finding = finding_of(store, "tainted")
+    assert "for pool gpu, which is at zero" in finding.summary
+    assert [(each["key"], each["value"]) for each in tolerations_in(finding)] == [("team", "vision")]
+
+
+@pytest.mark.parametrize("cluster", ["zero", "tainted"])
+def test_a_bundle_holds_what_is_known_of_a_pool_at_zero(store, cluster):
+    [read_back] = pasted(bundle(reader_on(store), Query("trainer", cluster=cluster)))
+    assert read_back.summary == finding_of(store, cluster).summary
 
 
 def test_gpus_that_are_held_are_counted_and_their_holders_named(store):
@@ -72,18 +101,18 @@ def test_gpus_that_are_held_are_counted_and_their_holders_named(store):
 
 
 def test_gpus_that_were_freed_after_the_verdict_are_said_to_be_so(store):
-    summary = finding_of(store, "freed", evidence_at=at(60)).summary
+    summary = finding_of(store, "freed").summary
     assert "8 of 16 are free" in summary
     assert "freed on n2 at 2026-06-01T01:05:00Z, after the verdict" in summary
     assert UNRECORDED not in summary
 
 
 def test_nobody_is_told_to_move_work_off_a_node_that_has_room_by_now(store):
-    finding = finding_of(store, "scattered", root_cause="gpu_fragmented", evidence_at=at(60))
+    finding = finding_of(store, "scattered", root_cause="gpu_fragmented")
     assert "freed on n2" in finding.summary
     assert finding.fix.startswith("Let the scheduler try again")
 
 
 def test_holders_are_said_to_be_missing_only_where_pods_are_not_all_watched(store):
-    assert UNRECORDED not in finding_of(store, "freed", evidence_at=None).summary
+    assert UNRECORDED not in finding_of(store, "migrated", evidence_at=None).summary
     assert UNRECORDED in finding_of(store, "partial").summary

@@ -74,7 +74,7 @@ def test_only_the_wording_of_a_class_names_it():
     package, classes = Path(details.__file__).parents[3], load_catalogue().classes.keys() - {"unknown"}
     sources = [*package.glob("explain/**/*.py"), *package.glob("bundle/*.py")]
     named = {path: classes & set(re.findall(r'"(\w+)"', path.read_text())) for path in sources}
-    assert {path.parent.name for path, ids in named.items() if ids} - {"advice"} == {"details"}
+    assert {path.parent.name for path, ids in named.items() if ids} == {"details"}
 
 
 def test_a_pods_team_and_gpus_are_those_of_its_wait():

@@ -22,7 +22,11 @@ _NEAR = f"{_OBJECTS} AND (namespace IS NULL OR {_HERE})"
 _OWNER_DEPTH = 3
 # What is not listed here comes with every subject.
 _SOURCES: dict[Basis, str] = {
-    "nodes": f"FROM work.nodes WHERE {_SCOPE.format('registered_at', 'removed_at')}",
+    # A pool at zero is known by its declaration or its latest node.
+    "nodes": f"""FROM work.nodes WHERE {_SCOPE.format("registered_at", "removed_at")}
+        UNION SELECT subject FROM work.pool_templates
+        WHERE {_SCOPE.format("valid_from", "valid_to")} AND source <> 'status'
+        QUALIFY row_number() OVER (PARTITION BY pool, source ORDER BY valid_from DESC, subject) = 1""",
     "gpu_holders": f"{_PODS} AND node IS NOT NULL AND gpus > 0",
     "port_holders": f"{_PODS} AND node IS NOT NULL AND host_ports <> ''",
     "peers": f"{_PODS} AND node IS NOT NULL AND topology_rules <> '' AND {_HERE}",
@@ -72,6 +76,8 @@ def find(
     bases = {basis for row in rows for basis in catalogue.traits(row.cause).rests_on}
     if all(row.kind != "Pod" for row in rows):
         bases.discard("nodes")  # Only a pod is tested against every node.
+    if "pools" in bases:
+        groups |= {row.node_pool for row in rows}
     if "autoscaler_status" in bases:
         groups |= search.subjects(_STOPPED, column="node_group")
     present: set[str] = set()

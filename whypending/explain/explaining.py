@@ -51,7 +51,6 @@ def explain(
         own, until = advice[case], row.placed_at or row.clock
         values = {**own.values, "name": wording.group_name(row.name) if row.name else None}
         is_unnamed, is_watched = row.cluster == unnamed_cluster, row.cluster in coverage.watched_clusters
-        doubts = (row.doubts or "").splitlines() or (limits.doubts(case) if row.inferred else [])
         finding = Finding(
             **{name: getattr(row, name) for name in _AS_STORED},
             cluster=None if is_unnamed else row.cluster,
@@ -71,7 +70,7 @@ def explain(
             gpus=row.gpus_asked,
             incident_id=next((each.name for each in incidents[f"{row.subject}/{row.cause}"]), None),
             data_age_seconds=_age(row.clock) if row.clock and is_watched else None,
-            limits=[*doubts, *own.limits, *own.detail.limits],
+            limits=[*(row.doubts or "").splitlines(), *own.limits, *own.detail.limits],
         )
         findings.append(finding)
     return findings

@@ -70,9 +70,7 @@ SELECT scale_up_id AS key, min(g."at") AS "at", coalesce(min(g.message), '') AS 
 FROM {rows_of("scale_ups", KEYS, *_BY_ID)} s
 JOIN work.signals g
   ON g.cluster = s.cluster AND coalesce(g.claim, g.node_group) = coalesce(s.claim, s.node_group)
-WHERE g.kind <> 'Pod'
-  AND g."at" BETWEEN s.triggered_at - INTERVAL 1 MINUTE
-                 AND coalesce(s.ended_at, s.deadline_at) + INTERVAL 2 MINUTE
+WHERE g.kind <> 'Pod' AND g."at" BETWEEN s.first_report_at AND s.last_report_at
 GROUP BY scale_up_id, coalesce(nullif(g.message, ''), g.reason)
 QUALIFY row_number() OVER (PARTITION BY scale_up_id ORDER BY min(g."at"), min(g.message)) <= 5
 """)  # fmt: skip

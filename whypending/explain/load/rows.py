@@ -230,6 +230,11 @@ class GroupState(Row, frozen=True):
     max_size: int | None
 
 
+class Pool(Row, frozen=True):
+    pool: str
+    taints: str
+
+
 class Release(Row, frozen=True):
     """When a pod last gave GPUs back on a node."""
 

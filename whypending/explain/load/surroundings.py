@@ -53,6 +53,11 @@ _STATEMENTS: dict[type[rows.Row], str] = {
     rows.ObjectState: f"""
         SELECT key, {columns(rows.ObjectState, "s")} FROM m JOIN {{0}}.object_states s USING (cluster)
         WHERE {_HOLDS} AND kind = $4::VARCHAR AND (kind = 'DaemonSet' OR {_IS_NEAR})""",
+    # A pool's declaration comes before its latest node.
+    rows.Pool: f"""
+        SELECT key, pool, taints FROM m JOIN {{0}}.pool_templates s USING (cluster)
+        WHERE {_HOLDS} AND taints IS NOT NULL
+        QUALIFY row_number() OVER (PARTITION BY key, pool ORDER BY source, valid_from DESC, subject) = 1""",
     rows.GroupState: f"""
         SELECT key, {columns(rows.GroupState, "g")} FROM m JOIN work.group_states g USING (cluster)
         WHERE node_group IS NOT NULL AND observed_at <= moment + INTERVAL 1 MINUTE

@@ -227,7 +227,7 @@ CLASSES = (
         id="no_nodes",
         category="capacity",
         owner="platform",
-        traits=replace(USUAL, shows_own_pool=False),
+        traits=replace(USUAL, shows_own_pool=False, rests_on=("nodes", "pools")),
         description="The cluster has no nodes at all",
         summary="The cluster has no nodes to run {name} on.",
         checks=("kubectl get nodes",),

@@ -11,7 +11,7 @@ from whypending.explain import wording
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import verdicts
 from whypending.explain.load.nodes import Nodes
-from whypending.explain.load.rows import Needs
+from whypending.explain.load.rows import Needs, Pool
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model.packed import Taint
 from whypending.model.providers import LIFECYCLE_TAINT
@@ -51,11 +51,14 @@ def tolerations_yaml(taints: Sequence[Taint]) -> str:
 def untolerated(case: Case, around: Surroundings) -> Detail:
     nodes = around.nodes(case)
     taints, tainted = _best_tainted(nodes, case.needs)
-    if not taints:
-        return _from_messages(case, has_nodes=nodes.can_test(case.needs))
     where, pools = nodes.named(tainted), nodes.distinct("node_pool", tainted)
     if pools:
         where += f" in {wording.named('pool', pools, 3)}"
+    if not taints and case.node_pool:
+        declared = next((each.taints for each in around.at(case, Pool) if each.pool == case.node_pool), None)
+        taints, where = _lacking(declared, case.needs), f"pool {case.node_pool}, which is at zero"
+    if not taints:
+        return _from_messages(case, has_nodes=nodes.can_test(case.needs))
     return Detail(
         lead="{name} does not tolerate the taints of the nodes that could run it.",
         facts=[
@@ -67,14 +70,19 @@ def untolerated(case: Case, around: Surroundings) -> Detail:
     )
 
 
+def _lacking(packed: str | None, needs: Needs) -> tuple[Taint, ...]:
+    """The taints that the pod would have to tolerate, or none if one of them is reserved."""
+    taints = sorted(fit.untolerated(packed, needs.tolerations), key=str)
+    return () if any(map(_is_reserved, taints)) else tuple(taints)
+
+
 def _best_tainted(nodes: Nodes, needs: Needs) -> tuple[tuple[Taint, ...], fit.NodeSet]:
     """The taints of the nodes that suit the pod best apart from them, and those nodes."""
     suitable = nodes.selected_by(needs) & nodes.offering(needs.gpu_resource)
     by_taints: dict[tuple[Taint, ...], fit.NodeSet] = defaultdict(int)
     for packed, alike in nodes.by("taints").items():
-        taints = sorted(fit.untolerated(packed, needs.tolerations), key=str) if alike & suitable else []
-        if taints and not any(map(_is_reserved, taints)):
-            by_taints[*taints] |= alike & suitable
+        if alike & suitable and (taints := _lacking(packed, needs)):
+            by_taints[taints] |= alike & suitable
 
     def rank(taints: tuple[Taint, ...]) -> tuple[object, ...]:
         fitting = by_taints[taints] & nodes.offering(needs.gpu_resource, needs.gpus)
