@@ -21,6 +21,8 @@ pytestmark = pytest.mark.servers
 
 RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 BUILT_IN = ("", "apps", "batch", "storage.k8s.io", "discovery.k8s.io", "resource.k8s.io")
+# Kubernetes 1.34 has no PodGroups, and serves no definition in a group of its own.
+SERVED = [kind for kind in KINDS if kind.group != "scheduling.k8s.io"]
 QUICK = {"heartbeat_seconds": 1, "slow_heartbeat_seconds": 1}
 
 
@@ -43,7 +45,7 @@ def installed(plane, namespace, **values):
 def every_kind(shared_control_plane):
     plane = shared_control_plane
     with ExitStack() as stack:
-        for kind in KINDS:
+        for kind in SERVED:
             if kind.group not in BUILT_IN:
                 path = plane.create_crd(kind.group, kind.kind, kind.plural, namespaced=kind.namespaced)
                 stack.callback(wait_until, lambda path=path: not plane.exists(path))
@@ -122,7 +124,7 @@ def test_a_watcher_with_only_the_charts_account_does_its_whole_job(
         login = {"brokers": broker.tls_address}
         values = {"existingSecrets": {"kafkaTls": "login"}, "caBundle": {"configMap": "authorities"}}
     settings = {"watch": watch, "kafka": login | {"topic": kafka.topic, "partitions": 1}}
-    kinds = {kind.name for kind in KINDS if not namespace_only or (kind.namespaced and not kind.object_name)}
+    kinds = {kind.name for kind in SERVED if not namespace_only or (kind.namespaced and not kind.object_name)}
     plane.create_node("small")
 
     def has_delivered_everything():
