@@ -51,6 +51,7 @@ _EXCLUDED = f"""
     SELECT excluded_reason, count(*) AS pods FROM pod_waits
     WHERE excluded_reason IS NOT NULL AND {IN_SCOPE}
       AND {in_week("coalesce(created_at, queued_at, scheduled_at)")}
+      AND (created_at >= $start OR created_at IS NULL)  -- The same, in a form that skips older rows.
     GROUP BY ALL ORDER BY pods DESC, 1
 """
 

@@ -1,25 +1,25 @@
 """Queues, gangs, interruptions and pods without requests."""
 
+import msgspec
+
 from whypending.report.figures import Batch, Gangs, Interruptions, Queue, Unsized
 from whypending.report.measuring.scope import IN_SCOPE, Scope, in_week
 
-_SUBMITTED = f"workload_waits WHERE {in_week('submitted_at')} AND {IN_SCOPE}"
-
-_QUEUES = f"""
+# One query, since the view is costly. A row is about a queue if it names one, and else about gangs.
+_QUEUES_AND_GANGS = f"""
+    WITH submitted AS MATERIALIZED (FROM workload_waits WHERE {in_week("submitted_at")} AND {IN_SCOPE})
     SELECT cluster, concat_ws('/', namespace, queue) AS queue, count(*) AS attempts,
            count(*) FILTER (coalesce(quota_reserved_at, admitted_at) IS NULL) AS not_admitted,
            quantile_disc(queue_seconds, 0.5) AS median_seconds, max(queue_seconds) AS longest_seconds
-    FROM {_SUBMITTED} AND queue IS NOT NULL
-    GROUP BY ALL ORDER BY longest_seconds DESC, 1, 2
-"""
-_GANGS = f"""
+    FROM submitted WHERE queue IS NOT NULL GROUP BY ALL
+    UNION ALL BY NAME
     SELECT workload_kind, count(*) AS attempts, count(scheduled_at) AS placed_whole,
            count(evicted_at) AS evicted, quantile_disc(queue_seconds, 0.5) AS median_queue_seconds,
            quantile_disc(provisioning_seconds, 0.5) AS median_provisioning_seconds,
            quantile_disc(startup_seconds, 0.5) AS median_startup_seconds,
            placed_whole < attempts AS lower_bound
-    FROM {_SUBMITTED} AND pods > 1
-    GROUP BY workload_kind ORDER BY attempts DESC, 1
+    FROM submitted WHERE pods > 1 GROUP BY workload_kind
+    ORDER BY longest_seconds DESC, cluster, queue, attempts DESC, workload_kind
 """
 _INTERRUPTIONS = f"""
     SELECT interruption, count(*) AS count,
@@ -36,9 +36,10 @@ _WITHOUT_REQUESTS = f"""
 
 
 def measure(scope: Scope) -> Batch:
+    rows = scope.rows(_QUEUES_AND_GANGS)
     return Batch(
-        queues=scope.structs(Queue, _QUEUES),
-        gangs=scope.structs(Gangs, _GANGS),
+        queues=[msgspec.convert(row, Queue) for row in rows if row["queue"] is not None],
+        gangs=[msgspec.convert(row, Gangs) for row in rows if row["queue"] is None],
         interruptions=scope.structs(Interruptions, _INTERRUPTIONS),
         without_requests=scope.structs(Unsized, _WITHOUT_REQUESTS),
     )

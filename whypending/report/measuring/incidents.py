@@ -58,7 +58,7 @@ _TOP = f"""
             FROM members GROUP BY ALL
         ) SEMI JOIN top USING (incident_id)
         JOIN work.findings USING (subject, root_cause) JOIN clusters USING (cluster)
-        WHERE name IS NOT NULL AND {IN_SCOPE}
+        WHERE name IS NOT NULL AND {IN_SCOPE} AND (ended_at >= $since OR ended_at IS NULL)
         QUALIFY row_number() OVER (
             PARTITION BY incident_id
             ORDER BY kind <> 'Pod', ended_at IS NOT NULL, coalesce(gpus, 0) = 0,

@@ -26,9 +26,7 @@ _ATTEMPTS = f"""
         UNION ALL SELECT 'zone', cluster, zone, * FROM attempts WHERE zone IS NOT NULL
         UNION ALL SELECT 'type', cluster, instance_type, * FROM attempts WHERE instance_type IS NOT NULL
     ), counted AS (
-        SELECT *, count(failure_class) OVER (PARTITION BY grouped_by, place, name, failure_class) AS alike,
-               placement IS NOT NULL OR scale_up_id IN (FROM compact) AS is_compact
-        FROM views
+        SELECT *, placement IS NOT NULL OR scale_up_id IN (FROM compact) AS is_compact FROM views
     )
     SELECT grouped_by, place AS cluster, name, count(*) AS attempts,
            count(*) FILTER (outcome = 'succeeded') AS succeeded,
@@ -42,7 +40,8 @@ _ATTEMPTS = f"""
            count(*) FILTER (failure_class = 'cloud_stockout') AS stockouts,
            count(*) FILTER (failure_class = 'cloud_stockout' AND spot) AS spot_stockouts,
            count(*) FILTER (failure_class = 'cloud_stockout' AND is_compact) AS compact_placement_stockouts,
-           max_by(failure_class, (alike, failure_class)) AS commonest_failure
+           list_max([(kind.value, kind.key) FOR kind IN map_entries(histogram(failure_class))])[2]
+               AS commonest_failure
     FROM counted GROUP BY grouped_by, place, name
     ORDER BY partial + failed DESC, success_rate, place, name
 """
