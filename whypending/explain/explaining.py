@@ -7,11 +7,11 @@ from whypending.explain import wording
 from whypending.explain.advice import details, endings, limits, templates
 from whypending.explain.advice.cases import Case, case_of
 from whypending.explain.advice.chains import Chains
+from whypending.explain.advice.details.unexplained import escalation
 from whypending.explain.findings import Finding, Query
 from whypending.explain.load import history, notices, selecting
-from whypending.explain.load.coverage import Coverage
 from whypending.explain.load.rows import Conclusion
-from whypending.explain.load.surroundings import Surroundings
+from whypending.explain.load.surroundings import Coverage, Surroundings
 from whypending.model.catalogue import UNKNOWN, Catalogue, commands, load_catalogue
 from whypending.sql.client import Reader
 
@@ -110,7 +110,7 @@ class _Advice:
 
     def fix(self, values: templates.Values, row: Conclusion) -> str:
         case, entry, detail = self.case, self.entry, self.detail
-        ours = detail.fix or (details.escalation(case, values["name"]) if entry.id == UNKNOWN else None)
+        ours = detail.fix or (escalation(case, values["name"]) if entry.id == UNKNOWN else None)
         text = ours if ours and self._is_ours("fix") else templates.prose(entry.fix, values)
         # Silence, or a failed attempt's end, does not show that the cause has gone.
         was_a_wait = (case.needs.has_record or row.placed_at) and entry.category in _WAITS

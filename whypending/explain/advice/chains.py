@@ -96,9 +96,7 @@ def _told_scale_ups(case: Case) -> list[ScaleUp]:
 
 
 def _link(seen: Sighting) -> Evidence:
-    message = (
-        seen.message if len(seen.message) <= _MAX_MESSAGE else wording.shortened(seen.message, _MAX_MESSAGE)
-    )
+    message = wording.shortened(seen.message, _MAX_MESSAGE) if seen.message[_MAX_MESSAGE:] else seen.message
     name = wording.group_name(seen.name) if seen.name else None
     last_at = seen.last_at if seen.count > 1 else None
     return Evidence(seen.at, seen.kind, name, seen.reason, message, seen.count, last_at)

@@ -4,13 +4,12 @@ Nothing is loaded until a case asks for it, and then it is loaded for all of the
 """
 
 from collections.abc import Callable, Collection, Iterable
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cache
 from typing import Any
 
 from whypending.explain.advice.cases import Case
 from whypending.explain.load import history, rows
-from whypending.explain.load.coverage import Coverage
 from whypending.explain.load.nodes import Nodes
 from whypending.explain.load.rows import R, columns, fetch, node_subject
 from whypending.model import packed
@@ -19,6 +18,12 @@ from whypending.sql.client import Reader
 
 # Each ended problem has a past of its own. Beyond this many, only its own record is used.
 MOMENTS = 100
+# A watch's coverage trails the clock by a heartbeat or two.
+_LAG = timedelta(minutes=5)
+_UNTIL = """
+SELECT cluster, kind, bool_or(watched), max(ended_at), max(ended_at) FILTER (watched AND namespace IS NULL)
+FROM work.coverage GROUP BY ALL
+"""
 
 _AT_MOMENTS = """
 WITH m AS (
@@ -63,6 +68,20 @@ _STATEMENTS: dict[type[rows.Row], str] = {
         WHERE node_group IS NOT NULL AND observed_at <= moment + INTERVAL 1 MINUTE
         QUALIFY row_number() OVER (PARTITION BY key, node_group ORDER BY observed_at DESC) = 1""",
 }
+
+
+class Coverage:
+    """Until when each kind was looked at."""
+
+    def __init__(self, reader: Reader) -> None:
+        found = reader.query(_UNTIL).rows
+        self.watched_clusters = {cluster for cluster, _, is_watched, *_ in found if is_watched}
+        self._until = {(cluster, kind): until for cluster, kind, _, *until in found}
+
+    def has(self, case: Case, kind: str, *, wholly: bool = False) -> bool:
+        """`wholly` asks for a watch of every namespace."""
+        until = self._until.get((case.cluster, kind), (None, None))[wholly]
+        return until is not None and (case.moment is None or until + _LAG >= case.moment)
 
 
 class Surroundings:

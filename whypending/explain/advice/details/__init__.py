@@ -16,10 +16,7 @@ from whypending.explain.advice.details import (
     taints,
     unexplained,
 )  # fmt: skip
-from whypending.explain.advice.details.unexplained import escalation
 from whypending.explain.load.surroundings import Surroundings
-
-__all__ = ["BY_CLASS", "describe", "escalation"]
 
 Wording = Callable[[Case, Surroundings], Detail]
 

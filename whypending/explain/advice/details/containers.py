@@ -53,11 +53,8 @@ _MISSING_KEY = re.compile(r"couldn't find key (\S+) in (Secret|ConfigMap) (\S+)"
 
 
 def _where(case: Case, around: Surroundings) -> str | None:
-    return (
-        f"It is on node {nodes.machine(case, around, case.node)}."
-        if case.node and case.kind == "Pod"
-        else None
-    )
+    node = case.node if case.kind == "Pod" else None
+    return node and f"It is on node {nodes.machine(case, around, node)}."
 
 
 def exited(case: Case) -> str | None:
@@ -79,17 +76,13 @@ def _report(case: Case) -> str | None:
 
 def image(case: Case, around: Surroundings) -> Detail:
     name = wording.search(r'image \\?"([^"\\]+)', case.messages) or case.needs.image
+    named = name and f"The image is {name}."
     for pattern, fix in _PULL_FIXES:
         for message in case.messages:
             if name and re.search(pattern, message.replace(name, ""), re.IGNORECASE):
-                return Detail(
-                    facts=[
-                        f"The image is {name}.",
-                        wording.says("The error", message.rpartition(f'{name}": ')[2]),
-                    ],
-                    fix=fix.format(image=name, template=case.template),
-                )
-    return Detail(facts=[f"The image is {name}." if name else None, _report(case)])
+                error = wording.says("The error", message.rpartition(f'{name}": ')[2])
+                return Detail(facts=[named, error], fix=fix.format(image=name, template=case.template))
+    return Detail(facts=[named, _report(case)])
 
 
 def configuration(case: Case, around: Surroundings) -> Detail:

@@ -54,11 +54,10 @@ def preempted(case: Case, around: Surroundings) -> Detail:
     needs, named = case.needs, case.preempted_by
     preemptor = around.name(history.preemptors, case, lambda each: each.preempted_by)
     priority = f"{needs.priority}{f' ({needs.priority_class})' if needs.priority_class else ''}"
+    where = f" on node {case.node}" if case.node else ""
     return Detail(
         facts=[
-            f"It gave way to {preemptor or named}{f' on node {case.node}' if case.node else ''}."
-            if named
-            else None,
+            named and f"It gave way to {preemptor or named}{where}.",
             f"Its own priority is {priority}." if needs.priority is not None else None,
             None if preemptor else wording.says("The report", case.message),
         ]

@@ -4,6 +4,7 @@ import difflib
 from collections import Counter
 from collections.abc import Sequence
 
+from whypending.analytics.cluster.fit import meets
 from whypending.explain import wording
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import verdicts
@@ -67,12 +68,10 @@ def _demands(selector: str) -> list[Requirement]:
     return packed.requirements(None, selector) if " " in selector else packed.requirements(selector, None)
 
 
-def _matching(selector: str, pods: Sequence[Neighbour]) -> list[Neighbour] | None:
-    """The placed pods that a selector of plain pairs picks, or `None` for any other selector."""
+def _matching(selector: str, pods: Sequence[Neighbour]) -> list[Neighbour]:
+    """The placed pods that a selector picks."""
     wanted = _demands(selector)
-    if any(each.operator != "In" for each in wanted):
-        return None
-    return [p for p in pods if p.node and all(packed.pairs(p.labels).get(w.key) in w.values for w in wanted)]
+    return [p for p in pods if p.node and all(meets(packed.value_of(p.labels, w.key), w) for w in wanted)]
 
 
 def _picked(selector: str) -> str:
@@ -101,7 +100,7 @@ def pod_affinity(case: Case, around: Surroundings) -> Detail:
                 "team for more. If sharing is acceptable, make the anti-affinity preferred in "
                 f"{case.template}."
             )
-        elif matching == [] and sort == "affinity":
+        elif not matching and sort == "affinity":
             fact += "; no such pod is on record as placed in its namespace"
         facts.append(f"{fact}.")
     return Detail(facts=facts, checks=[_BY_LABEL], values=[("labels", rules[0][1])], fix=fix)
@@ -118,7 +117,7 @@ def spread(case: Case, around: Surroundings) -> Detail:
         domains, matching = nodes.label_values(key, selected), _matching(selector, around.neighbours(case))
         if selected and not any(domains):
             fact += ", a label that none of the nodes that it selects has"
-        elif selected and matching is not None:
+        elif selected:
             hosts = (selected & nodes.having("node", pod.node) for pod in matching)
             placed = Counter(label(node, key) for host in hosts for node in nodes.members(host))
             fact += f", now {wording.listed((f'{placed[name]} in {name}' for name in domains), 6)}"

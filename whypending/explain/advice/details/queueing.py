@@ -27,11 +27,8 @@ def _queues(case: Case, around: Surroundings) -> tuple[ObjectState | None, str |
     local = (workload and workload.queue) or wording.search(r"LocalQueue \"?([\w.-]*\w)", case.messages)
     pointer = around.named(case, "LocalQueue", local)
     shared = (workload and workload.cluster_queue) or (pointer and pointer.cluster_queue)
-    return (
-        workload,
-        local,
-        shared or wording.search(r"ClusterQueue \"?([\w.-]*\w)\"? (?:is|does)", case.messages),
-    )
+    named = wording.search(r"ClusterQueue \"?([\w.-]*\w)\"? (?:is|does)", case.messages)
+    return workload, local, shared or named
 
 
 def queued(case: Case, around: Surroundings) -> Detail:

@@ -29,21 +29,13 @@ def unknown(case: Case, around: Surroundings) -> Detail:
             fix="Read the container's log, and correct what it reports.",
         )
     if case.message:
-        return Detail(
-            facts=[
-                f"Its scheduler is {scheduler}." if scheduler else None,
-                wording.says("No rule knows this message", case.message),
-            ]
-        )
+        said = wording.says("No rule knows this message", case.message)
+        return Detail(facts=[scheduler and f"Its scheduler is {scheduler}.", said])
     if case.is_open and case.needs.has_record and case.needs.affinity is None and not case.node:
         # Only a description leaves the affinity unknown.
         return Detail(facts=[_MAY_BE_GATED], checks=[commands.pod_field(".spec.schedulingGates")])
     return Detail(
-        facts=[
-            f"Its scheduler, {scheduler}, has said nothing about it: check that it runs."
-            if scheduler
-            else None
-        ],
+        facts=[scheduler and f"Its scheduler, {scheduler}, has said nothing about it: check that it runs."],
         checks=["kubectl get pods -A | grep -F -e NAME -e {scheduler}"],
         values=[("scheduler", scheduler.removeprefix("default-") if scheduler else None)],
     )

@@ -5,7 +5,13 @@ import re
 from whypending.explain import wording
 from whypending.explain.advice.cases import Case
 
-_GROUPS = r"(\d+) (?:node group\(s\) )?"
+# What follows a count of groups in the autoscaler's refusal, and how to say it of one and of several.
+_GROUPS = {
+    r"node\(s\) had (?:untolerated )?taint": ("has an untolerated taint", "have untolerated taints"),
+    r"node\(s\) didn't match (?:Pod's )?node": ("lacks the labels", "lack the labels"),
+    "in backoff": ("is in backoff after a failed scale-up", "are in backoff after a failed scale-up"),
+    "max node group size": ("is at the maximum size", "are at the maximum size"),
+}
 
 
 def scheduler_says(case: Case) -> str | None:
@@ -24,31 +30,13 @@ def nodes_and_groups(case: Case) -> str | None:
     """People read "0/1 nodes" as false when a pool has room to grow. The two lines count different things."""
     refusal = case.latest("refusal")
     total = wording.search(r"\b0/(\d+) nodes", [case.latest("verdict")])
-    if "trigger scale-up" not in refusal:
+    groups = wording.listed(
+        wording.count(number, *forms)
+        for words, forms in _GROUPS.items()
+        if (number := sum(map(int, re.findall(rf"(\d+) (?:node group\(s\) )?{words}", refusal))))
+    )
+    if not groups or "trigger scale-up" not in refusal:
         return None
-    skipped = [
-        f"{number} {'is' if number == '1' else 'are'} {state}"
-        for pattern, state in (
-            (f"{_GROUPS}in backoff", "in backoff after a failed scale-up"),
-            (f"{_GROUPS}max node group size", "at the maximum size"),
-        )
-        if (number := wording.search(pattern, [refusal]))
-    ]
-    tested = [
-        f"{sum(numbers)} {one if sum(numbers) == 1 else many}"
-        for pattern, one, many in (
-            (
-                r"(\d+) node\(s\) had (?:untolerated )?taint",
-                "has an untolerated taint",
-                "have untolerated taints",
-            ),
-            (r"(\d+) node\(s\) didn't match (?:Pod's )?node", "lacks the labels", "lack the labels"),
-        )
-        if (numbers := [int(number) for number in re.findall(pattern, refusal)])
-    ]
-    if not skipped and not tested:
-        return None
-    groups = wording.listed([*tested, *skipped])
     if total is None:
         return f"The autoscaler's line counts node groups, not nodes: {groups}."
     return (
