@@ -1,6 +1,6 @@
 """Pieces of SQL that panels share. The SQL is DuckDB's, with Grafana's macros and variables.
 
-Columns such as `incident_id` are worked out from all of history. DuckDB leaves out that work where they are
+Columns such as `incident_id` take a costly join to work out. DuckDB leaves out that work where they are
 not used, but only in a view that feeds an aggregate. That is why some rows are grouped although they differ.
 """
 
@@ -17,7 +17,9 @@ _TENANTS = f"{CLUSTERS}\nAND {chosen('team', 'namespace')}"
 PODS = f"{_TENANTS}\nAND ('$gpu_only' = 'no' OR gpus > 0)"
 _WAITING_PODS = f"{_TENANTS}\nAND ('$gpu_only' = 'no' OR {WANTS_A_GPU})"
 
-IS_FAULT = "failure_class IN (SELECT failure_class FROM failure_classes WHERE is_fault)"
+_FAULTS = "SELECT failure_class FROM failure_classes WHERE is_fault"
+# Most segments have no class, and the first test drops them as they are read.
+IS_FAULT = f"failure_class IS NOT NULL AND failure_class IN ({_FAULTS})"
 CAUSE = "coalesce(failure_class, CASE phase WHEN 'startup' THEN 'starting' ELSE 'no cause on record' END)"
 # A queued job has no pods yet, and so no wait of a pod's.
 WAITER = "(cluster, coalesce(wait_id, workload_uid))"
