@@ -3,7 +3,7 @@
 import pytest
 from msgspec.structs import replace
 
-from tests.explain.support import analysed, findings_in, pasted, tolerations_in
+from tests.explain.support import analysed, findings_in, pasted, read_case, renamed, tolerations_in
 from tests.explain.test_fit import NO_MATCH, at, cluster_of, node, pod, waiting
 from whypending.bundle.bundling import bundle
 from whypending.explain import Query
@@ -116,3 +116,16 @@ def test_nobody_is_told_to_move_work_off_a_node_that_has_room_by_now(store):
 def test_holders_are_said_to_be_missing_only_where_pods_are_not_all_watched(store):
     assert UNRECORDED not in finding_of(store, "migrated", evidence_at=None).summary
     assert UNRECORDED in finding_of(store, "partial").summary
+
+
+def test_an_ended_problem_reads_the_same_from_history():
+    names = ("gke-spot-reclaim", "gke-healthy-scale-up-from-zero")
+    with analysed(renamed(read_case(name), name) for name in names) as connection:
+        before = [each for each in findings_in(reader_on(connection)) if each.state == "ended"]
+        for (table,) in connection.execute("SHOW TABLES FROM hot").fetchall():
+            connection.execute(
+                f"INSERT INTO history.{table} BY NAME FROM hot.{table}; DELETE FROM hot.{table}"
+            )
+        after = [each for each in findings_in(reader_on(connection)) if each.state == "ended"]
+    assert {each.cluster for each in before} == set(names)
+    assert after == before
