@@ -1,6 +1,7 @@
 """Declares what a frame holds, so that a missing or misspelt column is an error and never a silent null."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 from typing import Any
 
 import polars as pl
@@ -35,12 +36,10 @@ class Columns:
         self._declared: dict[str, pl.DataType] = (extends._declared if extends else {}) | own
         self.types = {name.removesuffix(_MAY_BE_LEFT_OUT): kind for name, kind in self._declared.items()}
         self.names = list(self.types)
+        self._dtypes = list(self.types.values())
         self._required = self.types.keys() & self._declared.keys()
-        self._empty: pl.DataFrame | None = None
 
     def empty(self) -> pl.DataFrame:
-        if self._empty is None:
-            self._empty = pl.DataFrame(schema=self.types)
         return self._empty.clone()
 
     def select(self, frame: pl.DataFrame, *kept: str, **made: pl.Expr | str) -> pl.DataFrame:
@@ -48,13 +47,20 @@ class Columns:
         self._require([*kept, *made], self._required)
         if frame.is_empty():
             return self.empty()
-        return self._conformed(frame.select(*kept, **made) if made else _taken(frame, kept))
+        computed = {name: value for name, value in made.items() if not isinstance(value, str)}
+        renamed = {name: name for name in kept} | {
+            n: value for n, value in made.items() if isinstance(value, str)
+        }
+        if missing := set(renamed.values()) - set(frame.columns):
+            raise SchemaError(f"The frame lacks {sorted(missing)}")
+        columns = (
+            frame.with_columns(**{f"_{n}": value for n, value in computed.items()}) if computed else frame
+        )
+        return self._from(columns, renamed | {name: f"_{name}" for name in computed})
 
     def pick(self, frame: pl.DataFrame, **made: pl.Expr | str) -> pl.DataFrame:
         """Every declared column: as it is made here, or else from a frame that may have others too."""
         kept = [name for name in self.names if name not in made]
-        if missing := set(kept) - set(frame.columns):
-            raise SchemaError(f"The frame lacks {sorted(missing)}")
         return self.select(frame, *kept, **made)
 
     def check(self, frame: pl.DataFrame) -> pl.DataFrame:
@@ -83,18 +89,26 @@ class Columns:
             raise SchemaError(f"The frame lacks {sorted(missing)}")
 
     def _conformed(self, frame: pl.DataFrame) -> pl.DataFrame:
-        # Series need no query, which on a live batch's few rows costs more than the work.
-        given = {column.name: column for column in frame.get_columns()}
-        return pl.DataFrame(
-            [_typed(given.get(name), name, kind, frame.height) for name, kind in self.types.items()]
-        )
+        if frame.columns == self.names and frame.dtypes == self._dtypes:
+            return frame
+        return self._from(frame, {name: name for name in frame.columns})
 
+    def _from(self, frame: pl.DataFrame, sources: Mapping[str, str]) -> pl.DataFrame:
+        """Series need no query, which on a live batch's few rows costs more than the work."""
+        given = frame.to_dict()
+        columns = []
+        for name, kind in self.types.items():
+            if name not in sources:
+                columns.append(self._blank[name].clear(frame.height))
+                continue
+            column = given[name] if sources[name] == name else given[sources[name]].alias(name)
+            columns.append(column if column.dtype == kind else column.cast(kind))
+        return pl.DataFrame(columns)
 
-def _taken(frame: pl.DataFrame, names: Iterable[str]) -> pl.DataFrame:
-    return pl.DataFrame([frame.get_column(name) for name in names])
+    @cached_property
+    def _blank(self) -> dict[str, pl.Series]:
+        return {name: pl.Series(name, dtype=kind) for name, kind in self.types.items()}
 
-
-def _typed(column: pl.Series | None, name: str, kind: pl.DataType, height: int) -> pl.Series:
-    if column is None:
-        return pl.Series(name, dtype=kind).clear(height)
-    return column if column.dtype == kind else column.cast(kind)
+    @cached_property
+    def _empty(self) -> pl.DataFrame:
+        return pl.DataFrame(schema=self.types)

@@ -11,7 +11,7 @@ from whypending.analytics import schemas
 from whypending.analytics.columns import Columns
 from whypending.analytics.config import AnalysisConfig
 from whypending.analytics.diagnose.rules import Clock
-from whypending.analytics.frames import as_of, or_never
+from whypending.analytics.frames import about, as_of, or_never
 
 
 class Window(NamedTuple):
@@ -37,16 +37,14 @@ WINDOWS = Columns(
     flags="is_shared is_forced",
 )
 
-# What can be asked for. But for the last two, each holds what is near the window.
+# The subjects to link again. Those that are `forced` are diagnosed even if their links are unchanged.
+SCOPE = Columns("kind", times="active_until", flags="troubled forced", extends=schemas.SUBJECT)
+
 TABLES = {
-    # The subjects to link again. Those that are `forced` are diagnosed even if their links are unchanged.
-    "scope": Columns("kind", times="active_until", flags="troubled forced", extends=schemas.SUBJECT),
-    # The pods in scope and the relatives that they may replace, with what was last concluded of them.
-    "pods": Columns(flags="in_scope troubled forced", extends=schemas.POD_LIVES),
-    "described_pods": schemas.POD_DESCRIPTIONS,
-    # The first state of each of their owners, the states of Namespaces, and the nodes that they are on.
-    "owners": schemas.OBJECT_STATES,
-    "their_nodes": schemas.NODES,
+    "scope": SCOPE,
+    # The pods that may replace one in scope, or be replaced by it.
+    "relatives": Columns("subject"),
+    # Each of these holds what is near the windows.
     # The signals of the scope, and what anything else says of scale-ups, nodes and admission checks.
     "signals": schemas.SIGNALS,
     "scaling_pods": schemas.POD_LIVES,
@@ -66,16 +64,21 @@ TABLES = {
     "adapter_objects": schemas.OBJECT_STATES,
     "scale_ups": schemas.SCALE_UPS,
     "scale_up_pods": schemas.SCALE_UP_PODS,
-    # The objects in scope, and the jobs among them with their queues' objects.
-    "objects": schemas.OBJECT_STATES,
-    "admissions": schemas.ADMISSIONS,
     "pod_failures": schemas.FAILURES,
-    # These need subjects, and give their whole lives.
-    "earlier_evidence": schemas.EVIDENCE,
+    # These are asked for by subject, and hold whole lives. A job's admissions come with its queue's.
+    "pod_lives": schemas.POD_LIVES,
+    "pod_descriptions": schemas.POD_DESCRIPTIONS,
+    "node_lives": schemas.NODES,
+    "object_states": schemas.OBJECT_STATES,
     "faults": schemas.SIGNALS,
+    "admissions": schemas.ADMISSIONS,
+    "earlier_evidence": schemas.EVIDENCE,
+    # By uid, and by name.
+    "first_states": schemas.OBJECT_STATES,
+    "namespaces": schemas.OBJECT_STATES,
 }
 
-Load = Callable[[str, pl.DataFrame | None], pl.DataFrame]
+Load = Callable[[str, pl.Series | None], pl.DataFrame]
 
 
 class Inputs:
@@ -90,8 +93,12 @@ class Inputs:
             self._loaded[table] = TABLES[table].check(self._load(table, None))
         return self._loaded[table]
 
-    def of_subjects(self, table: str, subjects: pl.DataFrame) -> pl.DataFrame:
-        return TABLES[table].check(self._load(table, subjects))
+    def of(self, table: str, keys: pl.Series) -> pl.DataFrame:
+        return TABLES[table].check(self._load(table, keys.drop_nulls().unique()))
+
+    def nodes_of(self, pods: pl.DataFrame) -> pl.DataFrame:
+        """Every life of the nodes that have these pods' nodes' names."""
+        return self.of("node_lives", pods["cluster"] + "/Node//" + pods["node"])
 
     def signals(self, *roles: str) -> pl.DataFrame:
         """Of every subject that was loaded."""
@@ -132,9 +139,23 @@ class Inputs:
         return found.with_columns(looked_at=looked_at).drop("_from", "_to")
 
     @cached_property
+    def pods(self) -> pl.DataFrame:
+        """The lives of the pods in scope, and of their relatives."""
+        scope = self["scope"]
+        in_scope = scope["subject"].filter(scope["kind"] == "Pod")
+        return self.of(
+            "pod_lives", pl.concat([in_scope, self["relatives"]["subject"]]) if len(in_scope) else in_scope
+        )
+
+    @cached_property
+    def pod_descriptions(self) -> pl.DataFrame:
+        """What was last concluded of them."""
+        return self.of("pod_descriptions", self.pods["subject"])
+
+    @cached_property
     def troubled_pods(self) -> pl.DataFrame:
         """The pods in scope that something held up, with `waited_until`."""
-        return with_end_of_wait(self["pods"].filter("in_scope", "troubled"))
+        return with_end_of_wait(about(self["scope"].filter("troubled")["subject"], self.pods))
 
     @cached_property
     def _by_role(self) -> dict[str, pl.DataFrame]:

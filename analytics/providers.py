@@ -12,12 +12,12 @@ from whypending.model.providers import PROVIDERS
 _MACHINES = {name: gpus for cloud in PROVIDERS.values() for name, gpus in cloud.gpu_machines.items()}
 _MACHINE_MODELS = {name: model for name, (model, _) in _MACHINES.items()}
 _MACHINE_COUNTS = {name: count for name, (_, count) in _MACHINES.items()}
+_ESCAPED, _PLAIN = pl.lit(["%2C", "%3D"]), pl.lit([",", "="])
 
 
 def label(packed: pl.Expr, key: str) -> pl.Expr:
-    """The value of `key` in packed pairs; null if it is absent."""
-    value = packed.str.extract(f"(?:^|,){re.escape(key)}=([^,]*)")
-    return value.str.replace_many(["%2C", "%3D"], [",", "="])
+    """The value of `key` in packed pairs; null if it is absent. `packed.value_of` is this for one row."""
+    return packed.str.extract(f"(?:^|,){re.escape(key)}=([^,]*)").str.replace_many(_ESCAPED, _PLAIN)
 
 
 def requested_gpu_model(selector: pl.Expr, affinity: pl.Expr) -> pl.Expr:

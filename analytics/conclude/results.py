@@ -30,8 +30,10 @@ class Results:
     def tables(self) -> list[str]:
         return list(self._subjects)
 
-    def subjects(self, table: str) -> pl.Series:
-        return pl.concat([pl.Series(dtype=pl.String), *self._subjects.get(table, ())]).alias("subject")
+    def subjects(self, *tables: str) -> pl.Series:
+        # Several tables are mostly cleared of the very same subjects.
+        parts = list({id(part): part for table in tables for part in self._subjects.get(table, ())}.values())
+        return pl.concat(parts) if parts[1:] else parts[0] if parts else pl.Series(dtype=pl.String)
 
     def rows(self, table: str) -> pl.DataFrame:
         self._rows[table] = [stacked := STORED[table].stack(self._rows[table])]

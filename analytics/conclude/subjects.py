@@ -22,7 +22,7 @@ def conclude_pods(inputs: Inputs, timeline: Timeline, scale_ups: ScaleUps, resul
     linked = _evidence_of_pods(inputs, timeline, scale_ups, troubled) if len(troubled) else EVIDENCE.empty()
     relinked = _relinked(inputs, troubled, linked)
     if not described["forced"].all():
-        redescribed = differing(inputs["described_pods"], POD_DESCRIPTIONS.pick(described), "subject")
+        redescribed = differing(inputs.pod_descriptions, POD_DESCRIPTIONS.pick(described), "subject")
         described = about(
             pl.concat([described.filter("forced")["subject"], redescribed, relinked]), described
         )
@@ -35,7 +35,7 @@ def conclude_pods(inputs: Inputs, timeline: Timeline, scale_ups: ScaleUps, resul
         results.add(**tables.of_plain_pods(plain))
     if described.height:
         evidence = _whole_evidence(inputs, described["subject"], linked, relinked, results)
-        faults = inputs.of_subjects("faults", described.select("subject"))
+        faults = inputs.of("faults", described["subject"])
         subjects = diagnosing.pod_subjects(inputs, described)
         diagnoses = diagnosing.diagnose_all(inputs, subjects, waits.of_pods(described), evidence, faults)
         results.add(**tables.of_pods(inputs, described, diagnoses, evidence))
@@ -49,8 +49,8 @@ def conclude_others(inputs: Inputs, timeline: Timeline, results: Results) -> Non
     results.clear(_DIAGNOSED, forced := scope.filter("forced")["subject"])
     if (troubled := scope.filter("troubled")["subject"]).is_empty():
         return
-    admissions = jobs.queued(inputs)
-    faults = inputs.of_subjects("faults", troubled.to_frame())
+    admissions = jobs.queued(inputs, troubled)
+    faults = inputs.of("faults", troubled)
     # An admission check speaks through its job.
     faults = faults.filter(~pl.col("kind").is_in(queues.check_kinds()))
     queued = identities.of_jobs(inputs, admissions)
@@ -100,9 +100,7 @@ def _whole_evidence(
     """Stored evidence stands outside the window, so a wait of weeks never needs those weeks' nodes again."""
     if subjects.is_empty():
         return EVIDENCE.empty()
-    whole = EVIDENCE.stack(
-        [inputs.of_subjects("earlier_evidence", subjects.to_frame()), about(subjects, linked)]
-    )
+    whole = EVIDENCE.stack([inputs.of("earlier_evidence", subjects), about(subjects, linked)])
     results.clear(["evidence"], relinked)
     results.add(evidence=about(relinked, whole))
     return whole

@@ -4,9 +4,8 @@ import polars as pl
 
 from whypending.analytics.columns import Columns
 from whypending.analytics.facts import JOB_KINDS
-from whypending.analytics.frames import about
 from whypending.analytics.inputs import Inputs
-from whypending.analytics.link.pods import first_states, with_team
+from whypending.analytics.link.pods import with_team
 from whypending.analytics.observe.owners import gang
 from whypending.analytics.schemas import SUBJECT
 
@@ -54,7 +53,9 @@ def of_pods(described: pl.DataFrame) -> pl.DataFrame:
 def of_jobs(inputs: Inputs, admissions: pl.DataFrame) -> pl.DataFrame:
     if admissions.is_empty():
         return IDENTITIES.empty()
-    labels = first_states(inputs["objects"]).select("cluster", "labels", workload_uid="uid")
+    labels = inputs.of("first_states", admissions["workload_uid"]).select(
+        "cluster", "labels", workload_uid="uid"
+    )
     rows = admissions.join(labels, on=["cluster", "workload_uid"], how="left")
     rows = rows.with_columns(created_at=pl.col("submitted_at").min().over("subject", "uid"))
     return IDENTITIES.select(
@@ -84,8 +85,8 @@ def of_others(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
             pl.min("at"),
         )
     )
-    objects = about(named["subject"], inputs["objects"])
-    nodes = about(named["subject"], inputs["their_nodes"])
+    objects = inputs.of("object_states", named["subject"])
+    nodes = inputs.of("node_lives", named["subject"])
     states = objects.filter(pl.col("kind") != "EndpointSlice").sort("valid_from", "uid").group_by("subject")
     rows = named.join(
         states.agg(pl.col("labels", "owner_kind", "owner_name", "gpus").last()), on="subject", how="left"

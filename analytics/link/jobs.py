@@ -8,14 +8,14 @@ from whypending.analytics.inputs import Inputs
 from whypending.analytics.schemas import EVIDENCE
 
 
-def queued(inputs: Inputs) -> pl.DataFrame:
-    """The admissions in scope that a queue decides. Those of plain pods show as the pods' gates instead."""
-    admissions = inputs["admissions"].filter(pl.col("workload_kind") != "Pod")
+def queued(inputs: Inputs, subjects: pl.Series) -> pl.DataFrame:
+    """Their admissions that a queue decides. Those of plain pods show as the pods' gates instead."""
+    admissions = inputs.of("admissions", subjects).filter(pl.col("workload_kind") != "Pod")
     of_queues = admissions.filter("from_queue")
     # A suspended job with a queue's label stands in for a queue's object that is not on record.
     labelled = admissions.filter(~pl.col("from_queue"), pl.col("queue").is_not_null())
     both = pl.concat([of_queues, labelled.join(of_queues, on=["cluster", "workload_uid"], how="anti")])
-    return about(inputs["scope"]["subject"], both)
+    return about(subjects, both)
 
 
 def checks(inputs: Inputs, admissions: pl.DataFrame) -> pl.DataFrame:

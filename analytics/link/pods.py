@@ -24,14 +24,15 @@ _OF_OWNERS = ["workload_kind", "workload", "workload_uid", "gang", "queue", "tea
 _OF_NODE = ["node_pool", "zone", "instance_type", "gpu_model", "spot"]
 _STORED = [*_OF_OWNERS, *_OF_NODE, "wait_id", "wait_started_at", "attempt", "replaced", "node"]
 _PAUSE_IMAGE = r"(?:^|/)(?:[\w-]*-)?pause(?:-\w+)?(?:[:@]|$)"
+_LAST_JOB = pl.when(pl.col("top_kind").is_in(JOB_KINDS)).then(gang("top_kind", "top")).otherwise("job")
 
 
 def describe(inputs: Inputs) -> pl.DataFrame:
     """The pods in scope."""
-    if not (inputs["scope"]["kind"] == "Pod").any():
+    if inputs.pods.is_empty():
         return DESCRIBED.empty()
-    pods = _with_node(inputs, with_team(inputs, _with_owners(inputs, inputs["pods"]), "first_at"))
-    stored = inputs["described_pods"].select("subject", pl.col(_STORED).name.prefix("stored_"))
+    pods = _with_node(inputs, with_team(inputs, _with_owners(inputs, inputs.pods), "first_at"))
+    stored = inputs.pod_descriptions.select("subject", pl.col(_STORED).name.prefix("stored_"))
     # What was around a moment before the window is not loaded, so what was concluded from it stands.
     was_stored, since = pl.col("stored_wait_id").is_not_null(), inputs.of_cluster("since")
     is_old = was_stored & (pl.col("first_at") < since)
@@ -48,6 +49,7 @@ def describe(inputs: Inputs) -> pl.DataFrame:
     pods = run(
         pods.lazy()
         .join(stored.lazy(), on="subject", how="left")
+        .join(inputs["scope"].lazy().select("subject", "troubled", "forced"), on="subject", how="left")
         .with_columns(
             *(pl.when(was_bound).then(f"stored_{name}").otherwise(name).alias(name) for name in _OF_NODE),
             **{
@@ -68,7 +70,7 @@ def describe(inputs: Inputs) -> pl.DataFrame:
         )
     )
     pods = with_chains(pods)
-    return DESCRIBED.pick(pods if pods["in_scope"].all() else pods.filter("in_scope"))
+    return DESCRIBED.pick(pods.drop_nulls("forced") if pods["forced"].has_nulls() else pods)
 
 
 def _with_owners(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
@@ -83,8 +85,11 @@ def _with_owners(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
         queue=nothing,
         job=nothing,
     )
-    if pods["owner_uid"].null_count() < pods.height and inputs["owners"].height:
-        above = first_states(inputs["owners"].filter(~pl.col("kind").is_in(queues.kinds()))).select(
+    uids = pods["owner_uid"]
+    for _ in range(2):
+        if (owners := inputs.of("first_states", uids)).is_empty():
+            break
+        above = owners.filter(~pl.col("kind").is_in(queues.kinds())).select(
             "cluster",
             top_uid="uid",
             up_kind="owner_kind",
@@ -92,20 +97,18 @@ def _with_owners(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
             up_uid="owner_uid",
             up_queue="queue",
         )
-        for _ in range(2):
-            query = (
-                query.join(above.lazy(), on=["cluster", "top_uid"], how="left")
-                .with_columns(
-                    job=pl.when(pl.col("top_kind").is_in(JOB_KINDS))
-                    .then(gang("top_kind", "top"))
-                    .otherwise("job"),
-                    top_kind=pl.coalesce("up_kind", "top_kind"),
-                    top=pl.coalesce("up", "top"),
-                    top_uid=pl.coalesce("up_uid", "top_uid"),
-                    queue=pl.coalesce("up_queue", "queue"),
-                )
-                .drop("up_kind", "up", "up_uid", "up_queue")
+        uids = above["up_uid"]
+        query = (
+            query.join(above.lazy(), on=["cluster", "top_uid"], how="left")
+            .with_columns(
+                job=_LAST_JOB,
+                top_kind=pl.coalesce("up_kind", "top_kind"),
+                top=pl.coalesce("up", "top"),
+                top_uid=pl.coalesce("up_uid", "top_uid"),
+                queue=pl.coalesce("up_queue", "queue"),
             )
+            .drop("up_kind", "up", "up_uid", "up_queue")
+        )
     climbed, labels = pl.col("top_uid").ne_missing(pl.col("owner_uid")), pl.col("labels")
     kind = pl.col("workload_kind")
     return run(
@@ -117,7 +120,7 @@ def _with_owners(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
                 pl.when(pl.col("top_kind") == kind).then("top_uid"),
                 label(pl.when(kind == "JobSet").then(labels), "jobset.sigs.k8s.io/jobset-uid"),
             ),
-            gang=pl.when(kind == "CronJob").then("job").otherwise(gang(kind, "workload")),
+            gang=pl.when(kind == "CronJob").then(_LAST_JOB).otherwise(gang(kind, "workload")),
             queue=pl.coalesce(
                 "queue", *(label(labels, key) for it in queues.QUEUES for key in it.queue_labels)
             ),
@@ -125,16 +128,12 @@ def _with_owners(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def first_states(objects: pl.DataFrame) -> pl.DataFrame:
-    return objects.sort("valid_from", "valid_to", nulls_last=True).unique(["cluster", "uid"], keep="first")
-
-
 def with_team(inputs: Inputs, rows: pl.DataFrame, at: str) -> pl.DataFrame:
     """The configured label of each row, else of its namespace at the time, else the namespace itself."""
     if not (key := inputs.config.settings.analysis.team_label):
         return rows.with_columns(team="namespace")
     own = label(pl.col("labels"), key)
-    if (namespaces := inputs["owners"].filter(pl.col("kind") == "Namespace")).is_empty():
+    if (namespaces := inputs.of("namespaces", rows["namespace"])).is_empty():
         return rows.with_columns(team=pl.coalesce(own, "namespace"))
     teams = namespaces.select("cluster", namespace="name", labelled_at="valid_from", team=own)
     found = as_of(rows, teams, by=["cluster", "namespace"], at=at, on="labelled_at")
@@ -144,12 +143,12 @@ def with_team(inputs: Inputs, rows: pl.DataFrame, at: str) -> pl.DataFrame:
 def _with_node(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
     """A name can be used again, so the node is the last of that name to have registered by the binding."""
     name = ["cluster", "node"]
-    nodes = inputs["their_nodes"].select(*name, "registered_at", "node_uid", *_OF_NODE)
-    is_reused = nodes.select(name).is_duplicated()
-    placed = pods.join(nodes.filter(~is_reused).select(*name, *_OF_NODE), on=name, how="left")
+    nodes = inputs.nodes_of(pods)
+    is_reused = nodes["subject"].is_duplicated()
+    placed = pods.join(nodes[[*name, *_OF_NODE]].filter(~is_reused), on=name, how="left")
     if not is_reused.any():
         return placed
-    reused = nodes.filter(is_reused)
+    reused = nodes.filter(is_reused).select(*name, "registered_at", "node_uid", *_OF_NODE)
     bindings = pods.select("subject", *name, "bound_by").join(reused, on=name, how="semi")
     found = as_of(bindings, reused, by=name, at="bound_by", on="registered_at")
     return placed.update(found.select("subject", *_OF_NODE), on="subject")

@@ -28,7 +28,7 @@ def of_pods(inputs: Inputs) -> pl.DataFrame:
     pods = inputs.troubled_pods.select("subject", "node", provides_gpus=provides_gpus)
     of_nodes = inputs.signals("fault").filter(pl.col("kind") == "Node")
     node_faults = rows_by(of_nodes, ["cluster", "name"], Fault)
-    spot_lives = rows_by(inputs["their_nodes"].filter("spot"), ["cluster", "node"], SpotLife)
+    spot_lives = rows_by(inputs.nodes_of(inputs.troubled_pods).filter("spot"), ["cluster", "node"], SpotLife)
     hits = faults.select("subject", "cluster", "at", "failure_class").unique().join(pods, on="subject")
     return _revised(
         inputs,

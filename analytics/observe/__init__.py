@@ -24,7 +24,10 @@ from whypending.analytics.schemas import POOL_TEMPLATES
 
 def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tables:
     """Read all the facts of some subjects. `unseen` says which of them dropped out of sight, and when."""
-    facts = {table: without_impossible_times(table, frame) for table, frame in facts.items()}
+    facts = {
+        table: without_impossible_times(table, frame) if frame.height else frame
+        for table, frame in facts.items()
+    }
     tables: Tables = {"unseen": unseen}
     sightings: list[pl.DataFrame] = []
     recoveries: list[pl.DataFrame] = []
@@ -33,8 +36,9 @@ def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tabl
     def versions_of(table: str) -> pl.DataFrame:
         return with_spans(in_version_order(table, facts[table]), unseen)
 
-    event_versions = in_version_order("event_facts", facts["event_facts"])
-    if event_versions.height:
+    event_versions = None
+    if facts["event_facts"].height:
+        event_versions = in_version_order("event_facts", facts["event_facts"])
         tables["events"] = events.latest(event_versions)
         sightings += events.sightings(event_versions)
         recoveries.append(events.recoveries(event_versions))
@@ -42,7 +46,8 @@ def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tabl
     pod_versions = versions_of("pod_facts")
     if pod_versions.height:
         sightings.append(pod_status.sightings(pod_versions))
-        recoveries.append(pod_status.recoveries(pod_versions))
+        if any(map(len, sightings)):
+            recoveries.append(pod_status.recoveries(pod_versions))
 
     if facts["node_facts"].height:
         node_versions = versions_of("node_facts")

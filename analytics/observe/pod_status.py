@@ -1,5 +1,6 @@
 """What a pod's status says is wrong with it, and when it says that all is well again."""
 
+from functools import cache
 from typing import NamedTuple
 
 import polars as pl
@@ -20,6 +21,7 @@ class _Source(NamedTuple):
     usual_class: pl.Expr | None = None
 
 
+@cache
 def _sources() -> list[_Source]:
     def has(column: str) -> pl.Expr:
         return pl.col(column).is_not_null()

@@ -1,42 +1,47 @@
 """One row for each pod's life."""
 
+from functools import cache
+
 import polars as pl
 
+from whypending.analytics.columns import Columns
 from whypending.analytics.facts import about_a_pod
+from whypending.analytics.frames import run
 from whypending.analytics.observe.owners import top_owner
 from whypending.analytics.schemas import POD_LIVES
 
 _FROM_FIRST_VERSION = [
     *("subject", "cluster", "namespace", "labels", "owner_kind", "owner_name", "owner_uid", "scheduler"),
     *("priority", "priority_class", "image", "gates", "volume_claims", "host_ports", "topology_rules"),
-    *("cpu", "memory", "gpus", "gpu_slices", "gpu_resource", "resources"),
+    *("cpu", "memory", "gpus", "gpu_slices", "gpu_resource", "resources", "created_at"),
 ]
 _KUBELET_REASONS = ["Pulling", "Pulled", "Created", "Started", "Killing", "SandboxChanged"]
 _PULL_TIME = r" in (?:([0-9]+)h)?(?:([0-9]+)m)?([0-9.]+)(ms|s)\b"
+_TOLD = Columns(
+    "subject cluster namespace pod pod_uid node",
+    times="refused_at assigned_at admitted_at first_kubelet_event started_at first_event last_event",
+    numbers="image_pull_seconds",
+)
+_HEARD = Columns("subject", times="first_signal last_signal first_fault last_fault last_verdict")
 
 
-def lives(versions: pl.DataFrame, events: pl.DataFrame, signals: pl.DataFrame) -> pl.DataFrame:
+def lives(versions: pl.DataFrame, events: pl.DataFrame | None, signals: pl.DataFrame) -> pl.DataFrame:
     """Pods on record, and those known from their events alone."""
-    heard = (
-        signals.filter(pl.col("kind") == "Pod")
-        .group_by("subject")
-        .agg(
-            first_signal=pl.col("at").min(),
-            last_signal=pl.col("at").max(),
-            first_fault=pl.col("at").filter(pl.col("role") == "fault").min(),
-            last_fault=pl.col("at").filter(pl.col("role") == "fault").max(),
-            last_verdict=pl.col("at").filter(pl.col("role") == "verdict", ~pl.col("vague")).max(),
-        )
-    )
+    told = _TOLD.empty() if events is None else _from_events(events)
+    if versions.is_empty() and told.is_empty():
+        return POD_LIVES.empty()
     both = (
         _from_records(versions)
-        .lazy()
-        .join(
-            _from_events(events).lazy(), on=["subject", "cluster"], how="full", coalesce=True, suffix="_told"
-        )
-        .join(heard.lazy(), on="subject", how="left")
+        .join(told.lazy(), on=["subject", "cluster"], how="full", coalesce=True, suffix="_told")
+        .join(_from_signals(signals).lazy(), on="subject", how="left")
     )
-    has_record = pl.col("has_record").fill_null(False)
+    return POD_LIVES.check(run(both.select(_life())))
+
+
+@cache
+def _life() -> list[pl.Expr]:
+    """The columns of a life, from what its records, its events and its signals say."""
+    has_record, watched = pl.col("has_record").fill_null(False), pl.col("watched").fill_null(False)
     node = pl.coalesce("node", "node_told")
     is_placed = node.is_not_null() | pl.col("placed").fill_null(False)
     # The condition has whole seconds, like the creation time that it is measured from.
@@ -61,75 +66,84 @@ def lives(versions: pl.DataFrame, events: pl.DataFrame, signals: pl.DataFrame) -
         pl.min_horizontal("refused_at", "scheduled_at")
     )
     ungated_at = (
-        pl.when("watched")
+        pl.when(watched)
         .then(pl.min_horizontal("ungated_at", "scheduled_at"))
         .otherwise(pl.coalesce(tried_at, "ungated_at"))
     )
-    return POD_LIVES.check(
-        both.with_columns(
-            *(pl.coalesce(name, f"{name}_told") for name in ("namespace", "pod", "pod_uid")),
-            *(pl.col(name).fill_null(False) for name in ("has_record", "watched", "prebound")),
-            node=node,
-            first_at=first_at,
-            scheduled_at=scheduled_at,
-            bound_by=pl.when(bound_by < first_at).then(first_at).otherwise(bound_by),
-            started_at=pl.coalesce("started_at", pl.when(~has_record).then("started_at_told")),
-            last_heard_at=pl.max_horizontal("last_event", "last_signal"),
-            **top_owner(),
+    made = {
+        **{name: pl.coalesce(name, f"{name}_told") for name in ("namespace", "pod", "pod_uid")},
+        "has_record": has_record,
+        "watched": watched,
+        "prebound": pl.col("prebound").fill_null(False),
+        "node": node,
+        "first_at": first_at,
+        "queued_at": pl.when("gated").then(ungated_at).otherwise("created_at"),
+        "scheduled_at": scheduled_at,
+        "bound_by": pl.when(bound_by < first_at).then(first_at).otherwise(bound_by),
+        "started_at": pl.coalesce("started_at", pl.when(~has_record).then("started_at_told")),
+        "last_heard_at": pl.max_horizontal("last_event", "last_signal"),
+        **top_owner(),
+    }
+    return [made[name].alias(name) if name in made else pl.col(name) for name in POD_LIVES.names]
+
+
+def _from_signals(signals: pl.DataFrame) -> pl.DataFrame:
+    if signals.is_empty():
+        return _HEARD.empty()
+    at, role = pl.col("at"), pl.col("role")
+    return _HEARD.check(
+        signals.filter(pl.col("kind") == "Pod")
+        .group_by("subject")
+        .agg(
+            first_signal=at.min(),
+            last_signal=at.max(),
+            first_fault=at.filter(role == "fault").min(),
+            last_fault=at.filter(role == "fault").max(),
+            last_verdict=at.filter(role == "verdict", ~pl.col("vague")).max(),
         )
-        .with_columns(
-            queued_at=pl.when("gated").then(ungated_at).otherwise("created_at"),
-        )
-        .select(POD_LIVES.names)
-        .collect(engine="in-memory")
     )
 
 
-def _from_records(versions: pl.DataFrame) -> pl.DataFrame:
+def _from_records(versions: pl.DataFrame) -> pl.LazyFrame:
+    moments = run(
+        versions.lazy()
+        .select("life", **_of_one_version())
+        .group_by("life", maintain_order=True)
+        .agg(pl.col("watched", "prebound", "placed", "gated").any(), pl.selectors.datetime().min())
+    )
+    first = versions[[*_FROM_FIRST_VERSION, "name", "uid", "known_at"]].filter(versions["is_first"])
+    # A queue may add to these while the pod is gated, and anyone may add a toleration.
+    last = versions[["node", "selector", "affinity", "tolerations"]].filter(versions["is_last"])
+    both = first.hstack(last).hstack(moments).lazy()
+    return both.rename({"name": "pod", "uid": "pod_uid", "known_at": "first_known"}).with_columns(
+        has_record=True
+    )
+
+
+@cache
+def _of_one_version() -> dict[str, pl.Expr]:
     bound = pl.col("node").is_not_null()
     gated = pl.col("gates").fill_null("") != ""
     finished = pl.col("phase").is_in(["Succeeded", "Failed"])
     # Binding sets the node and the condition in one write, so a node alone means no scheduler.
-    prebound = (bound & pl.col("scheduled").is_null() & (pl.col("phase") == "Pending")) | (
-        pl.col("owner_kind") == "Node"
-    )
-    moments = (
-        versions.lazy()
-        .select(
-            "life",
-            watched=pl.col("seen_at").is_not_null() & pl.col("created_at").is_not_null(),
-            prebound=prebound.fill_null(False),
-            # A fragment of a pod may show its containers and not its node.
-            placed=pl.col("scheduled").fill_null(False)
-            | pl.coalesce("waiting_reason", "exit_reason").is_not_null(),
-            gated=gated,
-            ungated_at=pl.when(~gated).then("known_at"),
-            scheduled_at=pl.when("scheduled").then("scheduled_changed_at"),
-            started_at="started_at",
-            ready_at=pl.when("ready").then("ready_changed_at"),
-            ended_at=pl.min_horizontal(
-                pl.when(finished).then(pl.coalesce("finished_at", "known_at")),
-                pl.when(~bound).then("deleting_at"),
-                "gone_at",
-            ),
-        )
-        .group_by("life")
-        .agg(pl.col("watched", "prebound", "placed", "gated").any(), pl.selectors.datetime().min())
-        .sort("life")
-        .drop("life")
-        .collect(engine="in-memory")
-    )
-    first = versions.filter("is_first").select(
-        *_FROM_FIRST_VERSION,
-        "created_at",
-        pod="name",
-        pod_uid="uid",
-        first_known="known_at",
-        has_record=pl.lit(True),
-    )
-    # A queue may add to these while the pod is gated, and anyone may add a toleration.
-    last = versions.filter("is_last").select("node", "selector", "affinity", "tolerations")
-    return first.hstack(last).hstack(moments)
+    skipped_the_scheduler = bound & pl.col("scheduled").is_null() & (pl.col("phase") == "Pending")
+    return {
+        "watched": pl.col("seen_at").is_not_null() & pl.col("created_at").is_not_null(),
+        "prebound": (skipped_the_scheduler | (pl.col("owner_kind") == "Node")).fill_null(False),
+        # A fragment of a pod may show its containers and not its node.
+        "placed": pl.col("scheduled").fill_null(False)
+        | pl.coalesce("waiting_reason", "exit_reason").is_not_null(),
+        "gated": gated,
+        "ungated_at": pl.when(~gated).then("known_at"),
+        "scheduled_at": pl.when("scheduled").then("scheduled_changed_at"),
+        "started_at": pl.col("started_at"),
+        "ready_at": pl.when("ready").then("ready_changed_at"),
+        "ended_at": pl.min_horizontal(
+            pl.when(finished).then(pl.coalesce("finished_at", "known_at")),
+            pl.when(~bound).then("deleting_at"),
+            "gone_at",
+        ),
+    }
 
 
 def _from_events(events: pl.DataFrame) -> pl.DataFrame:
@@ -142,7 +156,7 @@ def _from_events(events: pl.DataFrame) -> pl.DataFrame:
         + pull[2].cast(pl.Float64, strict=False) / pl.when(pull[3] == "ms").then(1000).otherwise(1)
     )
     already_there = (reason == "Pulled") & message.str.contains("already present", literal=True)
-    return (
+    return _TOLD.check(
         events.lazy()
         .filter(about_a_pod())
         .select(

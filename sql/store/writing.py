@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import duckdb
 import polars as pl
@@ -29,6 +29,11 @@ _DTYPES: dict[str, pl.DataType] = {
 _COMPUTED = {"pod_waits": ", name_hash(pod) AS pod_hash"}
 _WRITE_FAILURES = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException)
 _SHORTAGES = {"Out of Memory Error": duckdb.OutOfMemoryException, "IO Error": duckdb.IOException}
+_FEW_KEYS = 16
+_NOTHING = pl.DataFrame({"nothing": [True]})
+
+# The subjects themselves, or the name of a table that has them in its column `subject`.
+Subjects = pl.Series | str
 
 
 def _could_not_write(error: duckdb.Error) -> StoreError:
@@ -41,21 +46,23 @@ def _could_not_write(error: duckdb.Error) -> StoreError:
 class _Stream:
     """Shows DuckDB a frame as an Arrow stream, which needs no pyarrow."""
 
-    def __init__(self, frame: pl.DataFrame) -> None:
-        self._frame = frame
-
-    def release(self) -> None:
-        self._frame = self._frame.clear()
+    def __init__(self) -> None:
+        self.frame = _NOTHING
 
     def __arrow_c_stream__(self, requested_schema: object = None) -> object:
-        return self._frame.__arrow_c_stream__(requested_schema)
+        return self.frame.__arrow_c_stream__(requested_schema)
 
 
 class Store:
     """Table names come from our own code. Every value goes in as a parameter or in a frame."""
 
+    is_new = False
+
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
+        # Registering a frame costs as much as a statement, so one view shows each in turn.
+        self._incoming = _Stream()
+        connection.register("incoming", self._incoming)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -79,13 +86,15 @@ class Store:
             raise _could_not_write(error) from error
 
     def run(
-        self, sql: str, parameters: Sequence[object] | Mapping[str, object] = ()
+        self, sql: str, parameters: Sequence[object] = (), *, keys: pl.Series | None = None
     ) -> list[tuple[Any, ...]]:
-        return self.connection.execute(sql, parameters or None).fetchall()
+        with self._with_keys(sql, keys) as (sql, named):
+            return self.connection.execute(sql, named or parameters or None).fetchall()
 
-    def frame(self, sql: str) -> pl.DataFrame:
+    def frame(self, sql: str, keys: pl.Series | None = None) -> pl.DataFrame:
         try:
-            return pl.DataFrame(self.connection.sql(sql))
+            with self._with_keys(sql, keys) as (sql, named):
+                return pl.DataFrame(self.connection.sql(sql, params=named))
         except pl.exceptions.ComputeError as error:
             # Polars wraps what goes wrong while it reads, and its own errors are blamed on records.
             for words, shortage in _SHORTAGES.items():
@@ -94,25 +103,32 @@ class Store:
             raise
 
     @cached_property
-    def _shapes(self) -> dict[str, pl.Schema]:
-        """The columns of each table of `hot`."""
+    def _empty(self) -> dict[str, pl.DataFrame]:
+        """Each table of `hot`, with no rows."""
         columns: defaultdict[str, dict[str, pl.DataType]] = defaultdict(dict)
         for table, name, kind in self.run(_HOT_COLUMNS):
             columns[table][name] = _DTYPES[kind]
-        return {table: pl.Schema(shape) for table, shape in columns.items()}
+        return {table: pl.DataFrame(schema=shape) for table, shape in columns.items()}
 
     @contextmanager
-    def showing(self, name: str, frame: pl.DataFrame) -> Iterator[None]:
+    def _with_keys(self, sql: str, keys: pl.Series | None) -> Iterator[tuple[str, dict[str, object] | None]]:
+        """For SQL that says `IN $keys`. A short list is planned sooner, and a long one is better joined."""
+        if keys is None or "$keys" not in sql:
+            yield sql, None
+        elif 0 < len(keys) <= _FEW_KEYS:
+            yield sql, {"keys": keys.to_list()}
+        else:
+            with self.showing("incoming", keys.to_frame()):
+                yield sql.replace("$keys", "(FROM incoming)"), None
+
+    @contextmanager
+    def showing(self, name: Literal["incoming"], frame: pl.DataFrame) -> Iterator[None]:
         """Let SQL read a frame under this name."""
-        stream = _Stream(frame)
-        self.connection.register(name, stream)
+        earlier, self._incoming.frame = self._incoming.frame, frame
         try:
             yield
         finally:
-            with suppress(duckdb.Error):
-                self.connection.unregister(name)
-            # DuckDB holds the stream until the transaction ends.
-            stream.release()
+            self._incoming.frame = earlier
 
     def keep(self, name: str, frame: pl.DataFrame) -> None:
         """Copy a frame into a temporary table, for several statements to join with."""
@@ -127,19 +143,27 @@ class Store:
         with self.showing("incoming", frame):
             self.run(f"INSERT INTO {table} BY NAME SELECT *{_COMPUTED.get(name, '')} FROM incoming")
 
-    def select(self, table: str, keys: str, schema: str = "hot") -> pl.DataFrame:
-        """The rows whose subject is in the table `keys`."""
-        return self.frame(f"FROM {schema}.{table} SEMI JOIN {keys} USING (subject)")
+    def select(self, table: str, subjects: Subjects, schema: str = "hot") -> pl.DataFrame:
+        return self.frame(f"FROM {schema}.{table} WHERE {_about(subjects)}", _keys(subjects))
 
-    def select_each(self, tables: Sequence[str], keys: str, schema: str = "hot") -> dict[str, pl.DataFrame]:
-        return {table: self.select(table, keys, schema) for table in tables}
+    def select_each(
+        self, tables: Sequence[str], subjects: Subjects, schema: str = "hot"
+    ) -> dict[str, pl.DataFrame]:
+        held = self.holding(tables, subjects, schema)
+        return {
+            table: self.select(table, subjects, schema) if table in held else self._empty[table]
+            for table in tables
+        }
 
-    def holding(self, tables: Iterable[str], keys: str, schema: str = "hot") -> Sequence[str]:
-        """The tables that have rows for these subjects. One question is cheaper than many deletes."""
-        asked = (
-            f"SELECT '{table}' FROM {schema}.{table} SEMI JOIN {keys} USING (subject)" for table in tables
-        )
-        return [table for (table,) in self.run(" UNION ".join(asked))]
+    def holding(self, tables: Iterable[str], subjects: Subjects, schema: str = "hot") -> Sequence[str]:
+        """The tables that have rows for these subjects. One question is cheaper than one for each."""
+        rows = [
+            f"SELECT '{each}' AS t, subject FROM {schema}.{each}"
+            for each in tables
+            if not self.is_known_empty(each)
+        ]
+        sql = f"SELECT DISTINCT t FROM ({' UNION ALL '.join(rows)}) WHERE {_about(subjects)}"
+        return [table for (table,) in self.run(sql, keys=_keys(subjects))] if rows else []
 
     def add_rows(self, tables: Mapping[str, pl.DataFrame], archived: pl.DataFrame | None = None) -> None:
         """Append to the hot tables, and the rows of the `archived` subjects to history."""
@@ -151,15 +175,9 @@ class Store:
             else:
                 self.append(f"hot.{table}", rows)
 
-    def delete(self, tables: Iterable[str], keys: str, schema: str = "hot") -> None:
+    def delete(self, tables: Iterable[str], subjects: Subjects, schema: str = "hot") -> None:
         for table in tables:
-            self.run(f"DELETE FROM {schema}.{table} WHERE subject IN (SELECT subject FROM {keys})")
-
-    def delete_where(self, tests: Mapping[str, str]) -> None:
-        """By table. One question finds those that have such rows, which is cheaper than many deletes."""
-        asked = " UNION ".join(f"SELECT '{table}' FROM {table} WHERE {test}" for table, test in tests.items())
-        for (table,) in self.run(asked) if tests else ():
-            self.run(f"DELETE FROM {table} WHERE {tests[table]}")
+            self.run(f"DELETE FROM {schema}.{table} WHERE {_about(subjects)}", keys=_keys(subjects))
 
     def is_known_empty(self, table: str) -> bool:
         return False
@@ -173,6 +191,8 @@ class Store:
 class NewStore(Store):
     """A store that began empty and takes one batch. It asks nothing of tables that it has not added to."""
 
+    is_new = True
+
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         super().__init__(connection)
         self._filled: set[str] = set()
@@ -185,10 +205,10 @@ class NewStore(Store):
     def is_known_empty(self, table: str) -> bool:
         return table not in self._filled
 
-    def select(self, table: str, keys: str, schema: str = "hot") -> pl.DataFrame:
-        if table in self._filled:
-            return super().select(table, keys, schema)
-        return self._shapes[table].to_frame()
 
-    def holding(self, tables: Iterable[str], keys: str, schema: str = "hot") -> Sequence[str]:
-        return [table for table in tables if table in self._filled]
+def _about(subjects: Subjects) -> str:
+    return f"subject IN (SELECT subject FROM {subjects})" if isinstance(subjects, str) else "subject IN $keys"
+
+
+def _keys(subjects: Subjects) -> pl.Series | None:
+    return None if isinstance(subjects, str) else subjects

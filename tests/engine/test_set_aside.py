@@ -51,7 +51,7 @@ def fail_on(monkeypatch, module, name, frame_of, column, value="cursed"):
 
 FAULTS = {
     "observing": (observation, "observe", lambda facts: facts["pod_facts"], "name"),
-    "concluding": (recomputing, "conclude", lambda inputs: inputs["pods"], "pod"),
+    "concluding": (recomputing, "conclude", lambda inputs: inputs.pods, "pod"),
 }
 
 

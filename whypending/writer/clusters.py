@@ -7,7 +7,7 @@ import msgspec
 import polars as pl
 
 from whypending.analytics.columns import Columns
-from whypending.analytics.frames import by_cluster
+from whypending.analytics.frames import by_cluster, run
 from whypending.model.settings import Settings
 from whypending.sql.store.writing import Store
 
@@ -52,7 +52,7 @@ class Clusters:
         self.store, self._settings = store, settings
         # How many records this transaction has rejected, and how many it found behind a horizon.
         self.rejected_records = self.frozen_records = 0
-        self._stored = store.run("FROM work.clusters ORDER BY cluster")
+        self._stored = sorted(store.run("FROM work.clusters"), key=lambda row: row[0])
         self._by_name = {row[0]: Cluster(*row) for row in self._stored}
 
     def __getitem__(self, name: str) -> Cluster:
@@ -89,7 +89,7 @@ class Clusters:
 
     def hear(self, heartbeats: pl.DataFrame) -> None:
         """Advance clocks."""
-        latest = heartbeats.group_by("cluster", "provider").agg(pl.col("ended_at").max())
+        latest = run(heartbeats.lazy().group_by("cluster", "provider").agg(pl.col("ended_at").max()))
         for name, provider, at in latest.iter_rows():
             cluster = self[name]
             cluster.clock = max(at, cluster.clock or at)

@@ -1,12 +1,17 @@
 """Keeps `coverage` as the union of all heartbeats, less those that vouch for a rejected record."""
 
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from itertools import pairwise
+from typing import NamedTuple
 
 import polars as pl
 
+from whypending.analytics.columns import Columns
 from whypending.analytics.config import LONG_AGO
-from whypending.analytics.frames import as_of, previous
+from whypending.analytics.frames import as_of, previous, run
 from whypending.model.records import ANY_KIND
 from whypending.sql.store.writing import Store
 
@@ -15,39 +20,79 @@ _LATE_GAP = timedelta(minutes=1)
 
 _WATCH = ["cluster", "kind", "namespace", "watched"]
 _STRETCH = [*_WATCH, "started_at", "ended_at"]
-_SAME_WATCH = " AND ".join(f"c.{name} IS NOT DISTINCT FROM a.{name}" for name in _WATCH)
+_COLUMNS = Columns("cluster kind namespace", flags="watched", times="started_at ended_at")
+_OPENS = (pl.col("started_at") > previous(pl.col("ended_at").cum_max().over(_WATCH), _WATCH)).fill_null(True)
 
-# Conclusions depend on when pods and nodes were next looked at, so a new stretch reaches back to
-# the end of the last. The routine heartbeat that extends the newest stretch is left to deadlines.
-_CHANGES = f"""
-    SELECT cluster, min(reaches) FROM (
-        SELECT a.cluster, coalesce(max(c.ended_at) FILTER (c.started_at <= a.started_at), $1) AS reaches
-        FROM arrived a LEFT JOIN work.coverage c ON {_SAME_WATCH}
-        WHERE a.kind IN ('Pod', 'Node')
-        GROUP BY a.cluster, a.kind, a.namespace, a.watched, a.started_at, a.ended_at
-        HAVING reaches < a.ended_at AND NOT (
-            reaches >= a.started_at AND reaches = max(c.ended_at)
-            AND a.ended_at <= reaches + INTERVAL 1 MINUTE)
-    ) GROUP BY cluster
-"""
+_STORED = f"SELECT rowid, {', '.join(_STRETCH)} FROM work.coverage WHERE cluster IN $keys"
+# A heartbeat that extends the newest stretch by no more than this is left to the wake-ups.
+_ROUTINE = timedelta(minutes=1)
 
 
-def extend(store: Store, heartbeats: pl.DataFrame) -> dict[str, datetime]:
-    """Add stretches, and leave them in the temporary table `arrived`.
+class _Stretch(NamedTuple):
+    started_at: datetime
+    ended_at: datetime
+    # Its place in the table, if it is stored.
+    row: int | None = None
 
-    Returns, by cluster, from when on that may change a conclusion.
-    """
-    arrived = _union(_without_losses(store, heartbeats.drop_nulls("kind").select(_STRETCH)))
-    store.keep("arrived", arrived)
+
+def extend(store: Store, heartbeats: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, datetime]]:
+    """Add stretches. Returns them, and by cluster from when on they may change a conclusion."""
+    arrived = _union(_without_losses(store, heartbeats.filter(heartbeats["kind"].is_not_null())[_STRETCH]))
     if arrived.is_empty():
-        return {}
-    changes = dict(store.run(_CHANGES, [LONG_AGO]))
-    overlaps = "c.ended_at >= a.started_at AND c.started_at <= a.ended_at"
-    touching = f"EXISTS (FROM arrived a WHERE {_SAME_WATCH} AND {overlaps})"
-    stored = store.frame(f"FROM work.coverage c WHERE {touching}")
-    store.run(f"DELETE FROM work.coverage c WHERE {touching}")
-    store.append("work.coverage", _union(pl.concat([arrived, stored.select(arrived.columns)])))
-    return changes
+        return arrived, {}
+    stored, new = defaultdict(list), defaultdict(list)
+    if not store.is_new:
+        for row in _recent(
+            store.frame(_STORED, arrived["cluster"].unique()), _first_start(arrived)
+        ).iter_rows():
+            stored[row[1:5]].append(_Stretch(row[5], row[6], row[0]))
+    for row in arrived.iter_rows():
+        new[row[:4]].append(_Stretch(*row[4:]))
+    changes: dict[str, datetime] = {}
+    replaced, united = [], []
+    for watch, stretches in new.items():
+        cluster, kind, *_ = watch
+        for stretch in stretches if kind in ("Pod", "Node") else ():
+            if since := _changes_from(stretch, stored[watch]):
+                changes[cluster] = min(since, changes.get(cluster, since))
+        for touching in _touching([*stored[watch], *stretches]):
+            if any(each.row is None for each in touching):
+                replaced += [each.row for each in touching if each.row is not None]
+                united.append((*watch, touching[0].started_at, max(each.ended_at for each in touching)))
+    if replaced:
+        store.run("DELETE FROM work.coverage WHERE rowid IN $keys", keys=pl.Series(replaced))
+    store.append("work.coverage", _COLUMNS.of_rows(united, _STRETCH))
+    return arrived, changes
+
+
+def _recent(stretches: pl.DataFrame, since: int) -> pl.DataFrame:
+    """Each watch's stretches from this moment on, and its last one before that, in order."""
+    next_end = pl.col("ended_at").to_physical().shift(-1).over(_WATCH)
+    return run(stretches.lazy().sort("started_at").filter((next_end >= since).fill_null(True)))
+
+
+def _changes_from(new: _Stretch, stored: Sequence[_Stretch]) -> datetime | None:
+    """Conclusions depend on when pods and nodes were next looked at, so a gap's start counts as changed."""
+    begun = bisect_right(stored, new.started_at, key=lambda each: each.started_at)
+    reached = stored[begun - 1].ended_at if begun else LONG_AGO
+    is_routine = begun == len(stored) and new.started_at <= reached and new.ended_at <= reached + _ROUTINE
+    return None if is_routine or reached >= new.ended_at else reached
+
+
+def _touching(stretches: Iterable[_Stretch]) -> list[list[_Stretch]]:
+    runs: list[list[_Stretch]] = []
+    reached = LONG_AGO
+    for each in sorted(stretches, key=lambda each: each.started_at):
+        if each.started_at > reached or not runs:
+            runs.append([])
+        runs[-1].append(each)
+        reached = max(reached, each.ended_at)
+    return runs
+
+
+def _first_start(stretches: pl.DataFrame) -> int:
+    """In microseconds, which spares a time zone's way through Python."""
+    return int(stretches["started_at"].to_physical().sort()[0])
 
 
 def unite(store: Store) -> None:
@@ -92,12 +137,13 @@ def _without_losses(store: Store, stretches: pl.DataFrame) -> pl.DataFrame:
     """Withhold each stretch in which a record of its kind was rejected, and return the others."""
     if stretches.is_empty():
         return stretches
-    losses = store.frame(f"""
-        SELECT DISTINCT cluster, lost_kind, lost_at FROM work.rejected_records
-        WHERE lost_kind IS NOT NULL AND epoch_us(lost_at) >= {stretches["started_at"].to_physical().min()!r}
-    """)
-    if losses.is_empty():
+    recent = f"""
+        FROM work.rejected_records
+        WHERE lost_kind IS NOT NULL AND epoch_us(lost_at) >= {_first_start(stretches)}
+    """
+    if not store.run(f"SELECT 1 {recent} LIMIT 1"):
         return stretches
+    losses = store.frame(f"SELECT DISTINCT cluster, lost_kind, lost_at {recent}")
     kinds = pl.concat_list("kind", pl.lit(ANY_KIND))
     asked = stretches.with_columns(lost_kind=kinds).explode("lost_kind")
     found = as_of(
@@ -110,10 +156,10 @@ def _without_losses(store: Store, stretches: pl.DataFrame) -> pl.DataFrame:
 
 
 def _union(stretches: pl.DataFrame) -> pl.DataFrame:
-    reached = previous(pl.col("ended_at").cum_max().over(_WATCH), _WATCH)
-    return (
-        stretches.sort(*_WATCH, "started_at")
-        .group_by(*_WATCH, run=(pl.col("started_at") > reached).fill_null(True).cum_sum())
+    return run(
+        stretches.lazy()
+        .sort(*_WATCH, "started_at")
+        .group_by(*_WATCH, run=_OPENS.cum_sum())
         .agg(pl.col("started_at").min(), pl.col("ended_at").max())
         .drop("run")
     )

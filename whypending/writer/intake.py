@@ -29,8 +29,8 @@ def take_in(
         if set(heartbeats["cluster"].unique()) - clusters.clocks().keys():
             rejections.date_the_first(store, heartbeats)
         clusters.hear(heartbeats)
-        changes = coverage.extend(store, heartbeats)
-        revisited.append(unseen.back_in_sight(store))
+        stretches, changes = coverage.extend(store, heartbeats)
+        revisited.append(unseen.back_in_sight(store, stretches))
     if batch.frames["listings"].height:
         revisited.append(listings.add(store, batch.frames["listings"]))
     touched = observation.take_in(store, clusters, config, batch.facts, pl.concat(revisited), settled_before)

@@ -8,17 +8,19 @@ from functools import partial
 import polars as pl
 
 from whypending.analytics import facts as fact_frames
+from whypending.analytics.columns import Columns
 from whypending.analytics.config import AnalysisConfig
 from whypending.analytics.facts import FACT_TABLES
-from whypending.analytics.frames import Tables, about, by_cluster
+from whypending.analytics.frames import Tables, about, by_cluster, without
+from whypending.analytics.inputs import SCOPE
 from whypending.analytics.observe import changes, observe
 from whypending.analytics.observe.changes import COMPARED_TABLES, Change
 from whypending.analytics.schemas import CONCLUSIONS, OBSERVATIONS, SUBJECT
 from whypending.sql.store.writing import Store
 from whypending.writer import isolation, rejections, unseen
 from whypending.writer.clusters import Clusters
-from whypending.writer.scope import TOUCHED
 
+TOUCHED = Columns(times="active_at", extends=SCOPE)
 # A pool or a queue gathers facts for as long as it lives.
 _LONG_FACTS = 100
 # How many facts a sweep reads at a time. Each condition of a node or an object becomes a row.
@@ -32,6 +34,8 @@ class Touched:
 
     subjects: pl.DataFrame = field(default_factory=TOUCHED.empty)
     changes: dict[str, Change] = field(default_factory=dict)
+    # The store has seen none of them before, so there are no conclusions to look up or to replace.
+    are_new: bool = False
 
     def note(self, more: Mapping[str, Change]) -> None:
         for cluster, change in more.items():
@@ -59,9 +63,8 @@ def take_in(
     if named.is_empty():
         return Touched()
     clusters.add(named["cluster"].unique())
-    store.keep("touched", named)
-    postponed = named.clear() if settled_before is None else _postpone(store)
-    stored = store.select_each(FACT_TABLES, "touched")
+    postponed = SUBJECT.empty()["subject"] if settled_before is None else _postponed(store, named["subject"])
+    stored = store.select_each(FACT_TABLES, without(postponed, named)["subject"])
     facts = {table: fact_frames.merge(frame, arrived.get(table)) for table, frame in stored.items()}
     fresh = {table: frame.filter("is_new") for table, frame in facts.items() if frame.height}
 
@@ -70,11 +73,10 @@ def take_in(
         queued = _doubtful(store, clusters, changed, facts)
         ready = _readable(changed, queued, facts)
     else:
-        queued = about(pl.concat([postponed, _long_lived(stored)])["subject"], changed)
+        queued = about(pl.concat([postponed, _long_lived(stored)["subject"]]), changed)
         ready = changed.join(queued, on="subject", how="anti")
     store.append("work.queued_subjects", queued)
     if ready.height < named.height:
-        store.keep("touched", ready)
         facts = {table: about(ready["subject"], frame) for table, frame in facts.items()}
     observed = _observe(facts, unseen.find(store, clusters, facts), config) if ready.height else {}
     touched = _make_way(store, clusters, ready, observed, are_known=any(map(len, stored.values())))
@@ -86,7 +88,7 @@ def take_in(
             clusters[name].settled_before = settled_before[name]
     _write(
         store,
-        {table: rows.select(stored[table].columns) for table, rows in fresh.items()},
+        _as_stored(fresh, stored),
         observed,
         archived,
     )
@@ -105,8 +107,7 @@ def read_again(store: Store, clusters: Clusters, config: AnalysisConfig, subject
     """)
     whole = Touched()
     for part in parts.partition_by("part", include_key=False):
-        store.keep("touched", part)
-        stored = store.select_each(FACT_TABLES, "touched")
+        stored = store.select_each(FACT_TABLES, part["subject"])
         facts = {table: fact_frames.merge(frame, None) for table, frame in stored.items()}
         job = partial(_observe, vanished=unseen.find(store, clusters, facts), config=config)
         observed, culprits = isolation.without_culprits(facts, job)
@@ -114,16 +115,19 @@ def read_again(store: Store, clusters: Clusters, config: AnalysisConfig, subject
             rejections.set_aside(store, clusters, table, rows.select(stored[table].columns), error)
             facts[table] = facts[table].join(rows, on=rows.columns, how="anti", nulls_equal=True)
             # A subject with no fact left is never correlated again, so its conclusions would stay.
-            store.keep("culprits", rows.select("subject"))
-            store.delete(CONCLUSIONS, "culprits")
+            store.delete(CONCLUSIONS, rows["subject"])
         touched = _make_way(store, clusters, part, observed, are_known=True)
         # Live batches do not read history, so they store a duplicate of a fact there. It is dropped here.
         fewer = {table: frame for table, frame in facts.items() if frame.height < stored[table].height}
-        store.delete(fewer, "touched")
-        _write(store, {table: rows.select(stored[table].columns) for table, rows in fewer.items()}, observed)
+        store.delete(fewer, part["subject"])
+        _write(store, _as_stored(fewer, stored), observed)
         whole.subjects = pl.concat([whole.subjects, touched.subjects])
         whole.note(touched.changes)
     return whole
+
+
+def _as_stored(facts: Tables, stored: Tables) -> Tables:
+    return {table: rows.drop(set(rows.columns) - set(stored[table].columns)) for table, rows in facts.items()}
 
 
 def _write(store: Store, facts: Tables, observed: Tables, archived: pl.DataFrame | None = None) -> None:
@@ -138,7 +142,7 @@ def _subjects_of(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _each_fact(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
-    return SUBJECT.stack(map(SUBJECT.pick, frames))
+    return SUBJECT.stack(SUBJECT.pick(rows) for rows in frames if rows.height)
 
 
 def _observe(facts: Tables, vanished: pl.DataFrame, config: AnalysisConfig) -> Tables:
@@ -153,24 +157,23 @@ def _make_way(
         return Touched()
     before: Tables = {}
     if are_known:
-        held = store.holding(OBSERVATIONS, "touched")
-        before = {table: store.select(table, "touched") for table in COMPARED_TABLES if table in held}
-        store.delete(held, "touched")
+        held = store.holding(OBSERVATIONS, subjects["subject"])
+        before = {
+            table: store.select(table, subjects["subject"]) for table in COMPARED_TABLES if table in held
+        }
+        store.delete(held, subjects["subject"])
     if "nodes" in after:
         clusters.detect_providers(after["nodes"])
-    read = TOUCHED.pick(after["subjects"], active_at=pl.coalesce("active_until", "first_at"))
-    return Touched(read, changes.find(before, after))
+    read = TOUCHED.pick(
+        after["subjects"], forced=pl.lit(True), active_at=pl.coalesce("active_until", "first_at")
+    )
+    return Touched(read, changes.find(before, after), are_new=not are_known)
 
 
-def _postpone(store: Store) -> pl.DataFrame:
-    """Take out of `touched` the subjects that a sweep has to read anyway, and return them."""
-    postponed = store.frame("""
-        FROM touched WHERE subject IN (
-            SELECT subject FROM history.subjects UNION ALL SELECT subject FROM work.queued_subjects)
-    """)
-    with store.showing("incoming", postponed):
-        store.delete(["touched"], "incoming", "temp")
-    return postponed
+def _postponed(store: Store, subjects: pl.Series) -> pl.Series:
+    """Those that a sweep has to read anyway."""
+    known = "SELECT subject FROM history.subjects UNION ALL SELECT subject FROM work.queued_subjects"
+    return store.frame(f"SELECT DISTINCT subject FROM ({known}) WHERE subject IN $keys", subjects)["subject"]
 
 
 def _long_lived(stored: Tables) -> pl.DataFrame:
@@ -190,7 +193,7 @@ def _doubtful(store: Store, clusters: Clusters, subjects: pl.DataFrame, facts: T
     doubtful = subjects.filter(settled_before.is_not_null()).join(young, on="subject", how="anti")
     if doubtful.is_empty():
         return doubtful
-    hot = store.frame("SELECT subject FROM hot.subjects SEMI JOIN touched USING (subject)")
+    hot = store.frame("SELECT subject FROM hot.subjects WHERE subject IN $keys", doubtful["subject"])
     return doubtful.join(hot, on="subject", how="anti")
 
 

@@ -14,11 +14,11 @@ from whypending.analytics.frames import TICK, Tables, without
 from whypending.analytics.inputs import Inputs, Window
 from whypending.analytics.observe.changes import Change
 from whypending.sql.store.writing import Store
-from whypending.writer import isolation, rejections, replacing, scope, waking
+from whypending.writer import isolation, rejections, replacing, waking
 from whypending.writer.clusters import Clusters, earliest
 from whypending.writer.loading import Loader
 from whypending.writer.observation import Touched
-from whypending.writer.scope import Bounds
+from whypending.writer.scope import Bounds, Scope
 from whypending.writer.tables import BY_SUBJECT
 
 # How many subjects one slice of history holds. Memory follows this, not the size of the store.
@@ -51,7 +51,7 @@ def follow_changes(store: Store, clusters: Clusters, config: AnalysisConfig, tou
             )
         bounds.append(_bounds(name, config, change, NEVER, samples_from))
     if bounds:
-        _recompute(store, clusters, config, bounds, touched.subjects, sights, "hot")
+        _recompute(store, clusters, config, bounds, touched, sights, "hot")
 
 
 def postpone(clusters: Clusters, touched: Touched) -> None:
@@ -85,7 +85,7 @@ def recompute_slice(store: Store, clusters: Clusters, config: AnalysisConfig) ->
         change = Change(min(stale_from, cluster.clock or NEVER), is_shared=True, is_forced=True)
         bounds.append(_bounds(name, config, change, until, change.at))
         cluster.stale_from = None if until == NEVER else until
-    _recompute(store, clusters, config, bounds, scope.TOUCHED.empty(), waking.Sights(store), "work")
+    _recompute(store, clusters, config, bounds, Touched(), waking.Sights(store), "work")
     return True
 
 
@@ -108,7 +108,7 @@ def _recompute(
     clusters: Clusters,
     config: AnalysisConfig,
     bounds: Sequence[Bounds],
-    touched: pl.DataFrame,
+    touched: Touched,
     sights: waking.Sights,
     schema: str,
 ) -> None:
@@ -121,9 +121,10 @@ def _recompute(
         )
         if sight.nodes_seen_until and (each.samples_from or not cluster.next_sample_at):
             cluster.next_sample_at = _on_the_grid(sight.nodes_seen_until + TICK)
-    for number, part in enumerate(scope.choose(store, schema, bounds, touched, config.catalogue)):
-        results, culprits = _concluded(windows, config, Loader(store, schema, number, part))
-        replacing.write(store, results, ["hot"] if schema == "hot" else ["hot", "history"])
+    scope = Scope(store, schema, bounds)
+    for part in scope.parts(touched, config.catalogue):
+        results, culprits = _concluded(windows, config, Loader(scope, part))
+        replacing.write(scope, results)
         waking.note(clusters, results.rows("wake_ups"))
         for _, subjects, error in culprits:
             _set_aside(store, clusters, subjects, error)
@@ -144,8 +145,8 @@ def _concluded(
     def conclude_only(some: Tables) -> Results:
         others = without(some["subjects"]["subject"], everyone)["subject"]
 
-        def load_some(name: str, subjects: pl.DataFrame | None) -> pl.DataFrame:
-            rows = load(name, subjects)
+        def load_some(name: str, keys: pl.Series | None) -> pl.DataFrame:
+            rows = load(name, keys)
             return without(others, rows) if "subject" in rows.columns else rows
 
         return conclude(Inputs(windows, config, load_some))
@@ -155,9 +156,8 @@ def _concluded(
 
 def _set_aside(store: Store, clusters: Clusters, subjects: pl.DataFrame, error: BaseException) -> None:
     """These stages see no single record, so all the facts of a subject on which they fail are set aside."""
-    store.keep("culprits", subjects)
-    for table, facts in store.select_each(FACT_TABLES, "culprits", "work").items():
+    for table, facts in store.select_each(FACT_TABLES, subjects["subject"], "work").items():
         if facts.height:
             rejections.set_aside(store, clusters, table, facts, error)
     for schema in ("hot", "history"):
-        store.delete(BY_SUBJECT, "culprits", schema)
+        store.delete(BY_SUBJECT, subjects["subject"], schema)

@@ -1,4 +1,4 @@
-"""Chooses the subjects that a change can affect, as the temporary tables `bounds` and `scope`."""
+"""Chooses the subjects that a change can affect. A batch of healthy pods needs no search for them."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -8,14 +8,13 @@ import polars as pl
 
 from whypending.analytics.columns import Columns
 from whypending.analytics.config import NEVER
+from whypending.analytics.inputs import SCOPE
 from whypending.model.catalogue import Catalogue
 from whypending.sql.store.writing import Store
+from whypending.writer.observation import Touched
 
 # How many subjects are concluded at once. Memory follows this, however many wait at the same time.
 PART = 25_000
-
-# The subjects that were read again or woken.
-TOUCHED = Columns("subject cluster kind", times="active_at", flags="troubled")
 
 
 class Bounds(NamedTuple):
@@ -47,11 +46,10 @@ _TO_THE_NEXT_LOOK = """
         context_until)
 """
 
-# Each of these gives subjects, and whether they have to be diagnosed whatever their links say.
-_TOUCHED = "SELECT subject, true AS forced FROM touched"
+# Each of these four gives subjects, and whether they must be diagnosed whatever their links say.
 # A pod that nothing held up depends on nothing later than itself, so it needs no margin.
 _ACTIVE = """
-    SELECT subject, is_forced AS forced FROM {schema}.subjects JOIN bounds USING (cluster)
+    SELECT subject, is_forced FROM {schema}.subjects JOIN bounds USING (cluster)
     WHERE is_shared AND first_at < until
       AND coalesce(active_until, 'infinity') >= CASE WHEN troubled THEN since ELSE changed_at END
 """
@@ -61,75 +59,100 @@ _JUDGED_BY_FREE_GPUS = """
 """
 _JOBS_THAT_FAILED = """
     SELECT subject, false FROM {schema}.signals JOIN bounds USING (cluster)
-    WHERE "at" >= since AND kind <> 'Pod' AND list_contains($defers, failure_class)
+    WHERE "at" >= since AND kind <> 'Pod' AND failure_class IN ({deferring})
 """
-_OWNED = """
-    FROM (
-        WITH owners AS (
-            SELECT uid FROM {schema}.object_states SEMI JOIN touched USING (subject)
-            UNION SELECT workload_uid FROM {schema}.admissions SEMI JOIN touched USING (subject)
-        ), with_children AS (
-            FROM owners UNION SELECT uid FROM {schema}.object_states WHERE owner_uid IN (FROM owners)
-        )
-        SELECT subject, false FROM {schema}.pod_lives JOIN bounds USING (cluster)
-        WHERE first_at >= since AND owner_uid IN (FROM with_children)
-        UNION ALL
-        SELECT subject, true FROM {schema}.admissions WHERE workload_uid IN (FROM owners)
+_OWNED = """(
+    WITH owners AS (
+        SELECT uid FROM {schema}.object_states WHERE subject IN $keys
+        UNION SELECT workload_uid FROM {schema}.admissions WHERE subject IN $keys
+    ), with_children AS (
+        FROM owners UNION SELECT uid FROM {schema}.object_states WHERE owner_uid IN (FROM owners)
     )
+    SELECT subject, false FROM {schema}.pod_lives JOIN bounds USING (cluster)
+    WHERE first_at >= since AND owner_uid IN (FROM with_children)
+    UNION ALL
+    SELECT subject, true FROM {schema}.admissions WHERE workload_uid IN (FROM owners)
+)"""
+_AFFECTED = """
+    SELECT subject, cluster, kind, active_until, troubled, forced
+    FROM {schema}.subjects JOIN ({reasons}) AS reasons (subject, forced) USING (subject)
 """
-# Relatives may replace a chosen pod, or be replaced by it. One with no `part` is only context.
-# Jobs come in the last parts, since they take causes from their pods.
-_SCOPE = """
-    CREATE OR REPLACE TEMP TABLE scope AS
-    WITH chosen AS MATERIALIZED ({chosen}), recent AS (
-        SELECT subject, cluster, namespace, workload, first_at, since, until, context_from, context_until,
-               CASE WHEN bound_by IS NULL THEN ended_at END AS abandoned_at
+
+_HAS_ABANDONED_PODS = """
+    SELECT 1 FROM {schema}.pod_lives WHERE bound_by IS NULL AND epoch_us(ended_at) >= $1 LIMIT 1
+"""
+# The pods that may replace one of these, or be replaced by it.
+_RELATIVES = """
+    WITH recent AS (
+        SELECT subject, cluster, namespace, workload, first_at AS began_at, since, until, context_from,
+               context_until, CASE WHEN bound_by IS NULL THEN ended_at END AS abandoned_at
         FROM {schema}.pod_lives JOIN bounds USING (cluster)
     ), families AS (
-        FROM recent
-        SEMI JOIN (FROM {schema}.pod_lives SEMI JOIN chosen USING (subject))
+        FROM recent SEMI JOIN (FROM {schema}.pod_lives WHERE subject IN $keys)
             USING (cluster, namespace, workload)
         WHERE abandoned_at BETWEEN context_from AND context_until
-    ), wanted AS (
-        SELECT subject, forced, true AS in_scope, false AS is_relative FROM chosen
-        UNION ALL
-        SELECT subject, false, first_at < until AND greatest(first_at, abandoned_at) >= since, true
-        FROM recent SEMI JOIN families USING (cluster, namespace, workload)
-        WHERE greatest(first_at, abandoned_at) >= context_from AND first_at < context_until
     )
-    SELECT subject, cluster, kind, active_until, troubled, forced, is_relative,
-           CASE WHEN in_scope THEN
-               (row_number() OVER (ORDER BY NOT in_scope, kind <> 'Pod') - 1) // {part} END AS part
-    FROM {schema}.subjects JOIN (
-        SELECT subject, bool_or(forced) AS forced, bool_or(in_scope) AS in_scope,
-               bool_or(is_relative) AS is_relative
-        FROM wanted GROUP BY subject
-    ) USING (subject)
+    SELECT subject, r.cluster, kind, active_until, troubled, false AS forced,
+           began_at >= until OR greatest(began_at, abandoned_at) < since AS is_context
+    FROM (FROM recent SEMI JOIN families USING (cluster, namespace, workload)) r
+    JOIN {schema}.subjects USING (subject)
+    WHERE greatest(began_at, abandoned_at) >= context_from AND began_at < context_until
 """
 
 
-def choose(
-    store: Store, schema: str, bounds: Sequence[Bounds], touched: pl.DataFrame, catalogue: Catalogue
-) -> list[pl.DataFrame]:
-    """Returns the parts of the scope. There is always one, if only to sample GPUs."""
-    store.keep("bounds", _BOUNDS.of_rows(bounds, Bounds._fields))
-    if any(each.until != NEVER for each in bounds):
-        store.run(_TO_THE_NEXT_LOOK)
-    store.keep("touched", touched)
-    holds_other_gpus = any(each.gpus_at for each in bounds)
-    reasons = {
-        _TOUCHED: True,
-        _ACTIVE: any(each.is_shared for each in bounds),
-        _JUDGED_BY_FREE_GPUS: holds_other_gpus,
-        _JOBS_THAT_FAILED: holds_other_gpus or touched["troubled"].any(),
-        _OWNED: touched["kind"].ne_missing("Pod").any(),
-    }
-    chosen = " UNION ALL ".join(sql for sql, applies in reasons.items() if applies)
-    defers = (
-        {"defers": catalogue.where(lambda traits: traits.defers_to_pods)}
-        if reasons[_JOBS_THAT_FAILED]
-        else {}
-    )
-    store.run(_SCOPE.replace("{chosen}", chosen).format(schema=schema, part=PART), defers)
-    scope = store.frame("SELECT * EXCLUDE is_relative FROM scope WHERE part IS NOT NULL ORDER BY part")
-    return scope.partition_by("part", include_key=False) or [scope.drop("part")]
+class Scope:
+    """`schema` is `hot` for a live batch, or `work`, which adds history."""
+
+    def __init__(self, store: Store, schema: str, bounds: Sequence[Bounds]) -> None:
+        self.store, self.schema, self.bounds = store, schema, bounds
+        self.relatives = SCOPE.empty()["subject"]
+        # Nothing in it has been concluded before.
+        self.is_new = False
+        self._has_table = False
+
+    def query(self, sql: str, keys: pl.Series | None = None) -> pl.DataFrame:
+        """The SQL may read the table `bounds`, which is made when it is first needed."""
+        if "bounds" in sql and not self._has_table:
+            self._has_table = True
+            self.store.keep("bounds", _BOUNDS.of_rows(self.bounds, Bounds._fields))
+            if any(each.until != NEVER for each in self.bounds):
+                self.store.run(_TO_THE_NEXT_LOOK)
+        return self.store.frame(sql.replace("{schema}", self.schema), keys)
+
+    def parts(self, touched: Touched, catalogue: Catalogue) -> list[pl.DataFrame]:
+        """There is always one, if only to sample GPUs. Jobs come last, as they take their pods' causes."""
+        own = SCOPE.pick(touched.subjects)
+        chosen = SCOPE.stack([own, self._affected(own, catalogue)])
+        chosen = SCOPE.stack([chosen, self._in_scope_relatives(chosen["subject"])])
+        is_alone = chosen.height == own.height and self.relatives.is_empty()
+        self.is_new = touched.are_new and is_alone and not any(each.is_shared for each in self.bounds)
+        if chosen.height > 1:
+            in_order = chosen.sort(pl.col("kind").ne_missing("Pod"), ~pl.col("forced"))
+            chosen = in_order.unique("subject", keep="first", maintain_order=True)
+        return list(chosen.iter_slices(PART)) or [chosen]
+
+    def _affected(self, touched: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
+        other_gpus = any(each.gpus_at for each in self.bounds)
+        objects = touched["subject"].filter(touched["kind"].ne_missing("Pod"))
+        reasons = {
+            _ACTIVE: any(each.is_shared for each in self.bounds),
+            _JUDGED_BY_FREE_GPUS: other_gpus,
+            _JOBS_THAT_FAILED: other_gpus or touched["troubled"].any(),
+            _OWNED: len(objects),
+        }
+        if self.store.is_new or not any(reasons.values()):
+            return SCOPE.empty()
+        deferring = ", ".join(map(repr, catalogue.where(lambda traits: traits.defers_to_pods)))
+        union = " UNION ALL ".join(sql for sql, applies in reasons.items() if applies)
+        sql = _AFFECTED.replace("{reasons}", union.replace("{deferring}", deferring))
+        return SCOPE.pick(self.query(sql, objects if len(objects) else None))
+
+    def _in_scope_relatives(self, subjects: pl.Series) -> pl.DataFrame:
+        earliest = int(min(each.context_from for each in self.bounds).timestamp() * 1e6)
+        if self.store.is_new or not self.store.run(
+            _HAS_ABANDONED_PODS.format(schema=self.schema), [earliest]
+        ):
+            return SCOPE.empty()
+        relatives = self.query(_RELATIVES, subjects)
+        self.relatives = relatives["subject"]
+        return SCOPE.pick(relatives.filter(~relatives["is_context"]))

@@ -8,11 +8,11 @@ from datetime import UTC, datetime
 
 import polars as pl
 
-from whypending.analytics.columns import Columns
+from whypending.analytics.columns import TIME, Columns
 from whypending.analytics.config import SILENCE
 from whypending.analytics.facts import WAITING_KINDS, last_sightings, own_time
 from whypending.analytics.frames import Tables, by_cluster
-from whypending.analytics.schemas import UNSEEN
+from whypending.analytics.schemas import SUBJECT, UNSEEN
 from whypending.sql.store.writing import Store
 from whypending.writer.clusters import Clusters
 from whypending.writer.listings import lacks
@@ -79,8 +79,9 @@ _QUEUE_LAPSED = f"""
     )
     SELECT DISTINCT subject, cluster FROM unwatched ANTI JOIN named USING (cluster, uid)
 """
+_ANY_STILL_UNSEEN = "SELECT 1 FROM work.unseen WHERE coalesce(epoch_us(missing_at) > $1, true) LIMIT 1"
 _BACK_IN_SIGHT = f"""
-    SELECT DISTINCT subject, s.cluster FROM work.unseen s JOIN arrived c ON {_COVERS}
+    SELECT DISTINCT subject, s.cluster FROM work.unseen s JOIN incoming c ON {_COVERS}
     JOIN work.clusters k ON k.cluster = s.cluster
     WHERE c.ended_at > last_seen_at AND c.started_at < coalesce(missing_at, 'infinity')
       AND last_seen_at >= coalesce(horizon, '-infinity')
@@ -89,14 +90,21 @@ _BACK_IN_SIGHT = f"""
 
 def find(store: Store, clusters: Clusters, facts: Tables) -> pl.DataFrame:
     """Which of the objects that these facts are about have dropped out of sight."""
-    sightings = [last_sightings(table, facts[table]) for table in _OBJECT_TABLES if facts[table].height]
-    if not sightings:
+    [(newest_list,)] = store.run("SELECT max(listed_at) FROM work.listings")
+    limits = _lapse_limits(clusters)
+    latest = max(filter(None, (newest_list, *limits.values())), default=None)
+    # A watcher's fresh news of an object shows that it is in sight, and most batches bring nothing else.
+    doubted = [
+        table
+        for table in _OBJECT_TABLES
+        if latest and facts[table].height and not (facts[table]["seen_at"] >= latest).fill_null(False).all()
+    ]
+    if not doubted:
         return UNSEEN.empty()
-    newest_list = store.frame("SELECT max(listed_at) FROM work.listings").to_series()
     sighted = (
-        pl.concat(sightings)
-        .with_columns(lapse_before=by_cluster(_lapse_limits(clusters)))
-        .filter(pl.col("known_at") < pl.max_horizontal("lapse_before", pl.lit(newest_list).first()))
+        pl.concat(last_sightings(table, facts[table]) for table in doubted)
+        .with_columns(lapse_before=by_cluster(limits))
+        .filter(pl.col("known_at") < pl.max_horizontal("lapse_before", pl.lit(newest_list, TIME)))
     )
     if sighted.is_empty():
         return UNSEEN.empty()
@@ -116,9 +124,13 @@ def queue_lapsed(store: Store, clusters: Clusters) -> bool:
     return store.run(_QUEUE_LAPSED) != [(0,)]
 
 
-def back_in_sight(store: Store) -> pl.DataFrame:
-    """The subjects that the stretches of coverage in `arrived` may show for longer."""
-    return store.frame(_BACK_IN_SIGHT)
+def back_in_sight(store: Store, stretches: pl.DataFrame) -> pl.DataFrame:
+    """The subjects that these new stretches of coverage may show for longer."""
+    first = stretches["started_at"].to_physical().min()
+    if store.is_new or not store.run(_ANY_STILL_UNSEEN, [first]):
+        return SUBJECT.empty()
+    with store.showing("incoming", stretches):
+        return store.frame(_BACK_IN_SIGHT)
 
 
 def _lapse_limits(clusters: Clusters) -> dict[str, datetime]:

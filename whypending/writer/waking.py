@@ -9,8 +9,7 @@ from whypending.analytics.columns import Columns
 from whypending.analytics.observe.changes import Change
 from whypending.sql.store.writing import Store
 from whypending.writer.clusters import Cluster, Clusters, earliest
-from whypending.writer.observation import Touched
-from whypending.writer.scope import TOUCHED
+from whypending.writer.observation import TOUCHED, Touched
 
 _CLOCKS = Columns("cluster", times="clock nodes_seen_until")
 _SIGHT = """
@@ -59,13 +58,13 @@ def wake(store: Store, clusters: Clusters, sights: Sights, touched: Touched) -> 
     clocks = [(each.cluster, each.clock, sights.of(each).nodes_seen_until) for each in due]
     with store.showing("incoming", _CLOCKS.of_rows(clocks, _CLOCKS.names)):
         store.run(_WOKEN)
-    if (woken := store.frame("FROM woken")).height:
+    if (woken := store.frame("FROM woken LEFT JOIN hot.subjects USING (subject, cluster)")).height:
         for schema in ("hot", "history"):
             store.delete(["wake_ups"], "woken", schema)
         firsts = woken.group_by("cluster").agg(pl.min("woke_at"), pl.any("shared"))
         touched.note({name: Change(at, is_shared) for name, at, is_shared in firsts.iter_rows()})
-        subjects = TOUCHED.pick(woken, kind=pl.lit("Pod"), active_at="woke_at", troubled=pl.lit(True))
-        touched.subjects = pl.concat([touched.subjects, subjects])
+        subjects = TOUCHED.pick(woken.drop_nulls("troubled"), active_at="woke_at", forced=pl.lit(True))
+        touched.subjects, touched.are_new = pl.concat([touched.subjects, subjects]), False
     later = dict(
         store.run("SELECT cluster, min(least(due_at, nodes_due_at)) FROM work.wake_ups GROUP BY ALL")
     )
