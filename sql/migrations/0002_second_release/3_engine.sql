@@ -40,6 +40,10 @@ UPDATE history.scale_ups SET first_report_at = triggered_at - INTERVAL 1 MINUTE,
 UPDATE history.failures SET gang = CASE WHEN workload_kind = 'CronJob' THEN concat_ws('/', namespace, kind, name)
                                       ELSE concat_ws('/', namespace, workload_kind, workload) END
 WHERE workload IS NOT NULL;
+UPDATE hot.findings f SET preempted_by = x.preempted_by FROM hot.failures x
+WHERE x.preempted_by IS NOT NULL AND (x.subject, x.failure_class, x.first_seen) = (f.subject, root_cause, since);
+UPDATE history.findings f SET preempted_by = x.preempted_by FROM history.failures x
+WHERE x.preempted_by IS NOT NULL AND (x.subject, x.failure_class, x.first_seen) = (f.subject, root_cause, since);
 UPDATE hot.failures f SET gang = w.gang FROM hot.pod_waits w WHERE w.subject = f.subject;
 UPDATE hot.failures f SET waited = EXISTS (
     FROM hot.wait_segments s WHERE (s.subject, s.failure_class, s.started_at) = (f.subject, f.failure_class, first_seen)

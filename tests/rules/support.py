@@ -1,0 +1,29 @@
+"""The rules need no store: evidence goes in, and the answer comes out. Times are minutes."""
+
+from tests.engine.timelines import minute
+from whypending.analytics.diagnose.evidence import Evidence
+from whypending.analytics.diagnose.rules import Clock
+from whypending.model.catalogue import load_catalogue
+
+CATALOGUE = load_catalogue()
+
+
+def clock(now, nodes=None):
+    return Clock(minute(now), minute(now if nodes is None else nodes))
+
+
+def verdict(at, failure_class, **fields):
+    return Evidence(minute(at), "verdict", failure_class, **{"classes": failure_class} | fields)
+
+
+def refusal(at, failure_class, *skipped):
+    return Evidence(minute(at), "refusal", failure_class, ",".join(filter(None, (failure_class, *skipped))))
+
+
+def scale_up(at, failure=None, **fields):
+    fields = {"failed": bool(failure), "under_way": not failure, "scale_up_id": f"at {at}"} | fields
+    return Evidence(minute(at), "scale_up", failure or "waiting_for_node", **fields)
+
+
+def names(rules):
+    return {rule.__name__ for rule in rules}
