@@ -12,7 +12,7 @@ from whypending.sql.client import open_reader
 @pytest.fixture
 def no_chains(monkeypatch):
     """Explaining five incidents takes most of a report's time, and most tests do not read them."""
-    monkeypatch.setattr(incidents, "explain", lambda *_: [])
+    monkeypatch.setattr(incidents, "explain_subjects", lambda *_: [])
 
 
 @pytest.fixture(scope="session")

@@ -34,6 +34,20 @@ def explain(
     if not rows:
         notices.warn_of_doubts(reader, query)
         return []
+    return _findings(reader, catalogue, rows, unnamed_cluster)
+
+
+def explain_subjects(
+    reader: Reader, catalogue: Catalogue, subjects: list[str], since: datetime
+) -> list[Finding]:
+    """The findings of these subjects that lasted until `since`, for little more than the cost of one."""
+    rows = selecting.of_subjects(reader, subjects, since)
+    return _findings(reader, catalogue, rows, None) if rows else []
+
+
+def _findings(
+    reader: Reader, catalogue: Catalogue, rows: list[Conclusion], unnamed_cluster: str | None
+) -> list[Finding]:
     subjects = [row.subject for row in rows]
     sightings, scale_ups = history.sightings(reader, subjects), history.scale_ups(reader, subjects)
     exits = history.exits(reader, [row.subject for row in rows if row.kind == "Pod" and row.node])

@@ -78,7 +78,16 @@ def _select(reader: Reader, query: Query, namespace: str | None, name: str | Non
     tests = [test.format(f"${number}::VARCHAR") for number, (test, _) in enumerate(given, 1)]
     if not query.include_ended and query.incident is None:
         tests.append("f.ended_at IS NULL")
-    result = reader.query(_CONCLUSIONS.format(" AND ".join(tests) or "true"), [value for _, value in given])
+    return _where(reader, " AND ".join(tests) or "true", [value for _, value in given])
+
+
+def of_subjects(reader: Reader, subjects: list[str], since: datetime) -> list[Conclusion]:
+    test = "f.subject IN $1::VARCHAR[] AND (f.ended_at >= $2::TIMESTAMPTZ OR f.ended_at IS NULL)"
+    return _where(reader, test, [subjects, since.isoformat()])
+
+
+def _where(reader: Reader, test: str, parameters: list[object]) -> list[Conclusion]:
+    result = reader.query(_CONCLUSIONS.format(test), parameters)
     found = [msgspec.convert({**values, "needs": values}, Conclusion) for values in result.dicts()]
     return _merged(sorted(found, key=_order))
 

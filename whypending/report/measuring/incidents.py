@@ -1,12 +1,11 @@
 """The incidents that cost the week most, each told through one subject that it hit."""
 
-import re
 from typing import Any
 
 import msgspec
 
-from whypending.explain import Finding, Query, explain
-from whypending.explain.explaining import NO_NEED
+from whypending.explain import Finding
+from whypending.explain.explaining import NO_NEED, explain_subjects
 from whypending.model.catalogue import Catalogue
 from whypending.report.figures import Incident
 from whypending.report.measuring.hours import SEGMENTS
@@ -51,7 +50,7 @@ _TOP = f"""
         FROM top t JOIN every o USING (cluster, root_cause) WHERE o.last_seen >= $trend_start GROUP BY ALL
     ), examples AS (
         -- As in `findings`, a subject is in the latest incident of its root cause.
-        SELECT incident_id, namespace, name
+        SELECT incident_id, subject AS example, namespace, name
         FROM (
             SELECT subject, failure_class AS root_cause,
                    max_by(incident_id, (first_seen, incident_id)) AS incident_id
@@ -69,7 +68,7 @@ _TOP = f"""
            CASE WHEN $team IS NULL THEN pods ELSE pods_of_team END AS pods, gpu_hours,
            CASE WHEN $team IS NULL THEN gpu_hours_waiting ELSE coalesce(gpu_hours_of_team, 0) END
                AS gpu_hours_in_all,
-           times_before, times_since, "similar", namespace, name, message, description, advice
+           times_before, times_since, "similar", example, namespace, name, message, description, advice
     FROM top JOIN repeats USING (incident_id) LEFT JOIN examples USING (incident_id)
     LEFT JOIN failure_classes ON failure_class = root_cause
     ORDER BY place
@@ -80,15 +79,19 @@ def measure(scope: Scope, catalogue: Catalogue) -> tuple[int, list[Incident]]:
     """How many touched the week, and the costliest. For a team, only its own pods count."""
     [earliest] = scope.rows(_EARLIEST)
     rows = scope.rows(_TOP, **earliest) if earliest["since"] else []
-    return rows[0]["incident_count"] if rows else 0, [_incident(scope, catalogue, row) for row in rows]
+    if not rows:
+        return 0, []
+    subjects = [row["example"] for row in rows if row["example"]]
+    examples = explain_subjects(scope.reader, catalogue, subjects, earliest["since"])
+    findings = {finding.incident_id: finding for finding in examples}
+    return rows[0]["incident_count"], [_incident(row, findings.get(row["incident_id"])) for row in rows]
 
 
-def _incident(scope: Scope, catalogue: Catalogue, row: dict[str, Any]) -> Incident:
+def _incident(row: dict[str, Any], finding: Finding | None) -> Incident:
     told: dict[str, object]
-    target = "/".join(filter(None, [row["namespace"], row["name"]]))
-    if finding := _finding(scope, catalogue, row, target):
+    if finding:
         told = {
-            "example": target,
+            "example": "/".join(filter(None, [row["namespace"], row["name"]])),
             "confidence": finding.confidence,
             "summary": finding.summary,
             "chain": finding.evidence,
@@ -108,16 +111,3 @@ def _incident(scope: Scope, catalogue: Catalogue, row: dict[str, Any]) -> Incide
             "fix": row["advice"] or "",
         }
     return msgspec.convert({**row, **told}, Incident)
-
-
-def _finding(scope: Scope, catalogue: Catalogue, row: dict[str, Any], target: str) -> Finding | None:
-    """Asking for one subject by name keeps an incident of 5,000 pods as cheap as one of five."""
-    if not target:
-        return None
-    # Such a name would not be read back from NAMESPACE/NAME.
-    if re.search(r"[/\s]", f"{row['namespace']}{row['name']}"):
-        query = Query(incident=row["incident_id"])
-    else:
-        query = Query(target=target, cluster=row["cluster"], include_ended=True)
-    found = explain(scope.reader, catalogue, query)
-    return next((finding for finding in found if finding.incident_id == row["incident_id"]), None)
