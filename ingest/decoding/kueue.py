@@ -36,6 +36,7 @@ class _Assignment(Shape):
     name: str | None = None
     count: Int32 | None = None
     flavors: dict[str, str] | None = None
+    resource_usage: dict[str, Scalar] | None = None
 
 
 class _Admission(Shape):
@@ -52,6 +53,13 @@ class _Admission(Shape):
         pairs = [pair for each in self.pod_set_assignments or () for pair in (each.flavors or {}).items()]
         chosen = [pair for pair in pairs if is_whole_gpu(pair[0])] or pairs
         return ",".join(sorted({flavor for _, flavor in chosen})) or None
+
+    def usage(self) -> str | None:
+        return pack_amounts(
+            (f"{(each.flavors or {}).get(resource, '')}:{resource}", amount)
+            for each in self.pod_set_assignments or ()
+            for resource, amount in (each.resource_usage or {}).items()
+        )
 
 
 class _Check(Shape):
@@ -105,6 +113,7 @@ class Workload(Object):
         if stats := status.scheduling_stats:
             record.evictions = pack_pairs({each.name(): each.count for each in stats.evictions or ()})
         record.cluster_queue, record.flavor = admission.cluster_queue, admission.flavor()
+        record.usage = admission.usage()
         checks = [
             Condition("AdmissionCheck", check.state, check.name, check.message, check.last_transition_time)
             for check in status.admission_checks or ()
@@ -178,10 +187,12 @@ class ClusterQueue(Queue):
 
 
 def _by_flavor(flavors: list[_Flavor], amount: Callable[[_Quota], Scalar]) -> str | None:
-    amounts = {
-        f"{flavor.name}:{each.name}": amount(each) for flavor in flavors for each in flavor.resources or ()
-    }
-    return pack_amounts({name: value for name, value in amounts.items() if value is not None})
+    return pack_amounts(
+        (f"{flavor.name}:{quota.name}", given)
+        for flavor in flavors
+        for quota in flavor.resources or ()
+        if (given := amount(quota)) is not None
+    )
 
 
 class _FlavorSpec(Shape):

@@ -84,7 +84,7 @@ class KarpenterPool(Object):
         template = self.spec.template
         template.spec.fill(record)
         record.weight, record.autoscaling = self.spec.weight or 0, self.spec.replicas is None
-        record.limits = pack_amounts(self.spec.limits)
+        record.limits = pack_amounts((self.spec.limits or {}).items())
         record.usage = packed_amounts_of(bytes(self.status.resources)) if self.status else None
         record.selector = pairs_of(bytes(template.metadata.labels)) if template.metadata else ""
         record.details = pack_pairs(

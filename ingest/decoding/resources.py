@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
@@ -75,20 +76,22 @@ def quantities_of(raw: bytes) -> dict[str, Decimal]:
     return {name: parse_quantity(value) for name, value in (_QUANTITIES.decode(raw) or {}).items()}
 
 
-def pack_amounts(quantities: Mapping[str, Scalar] | None) -> str | None:
-    """Unknown if any is not a quantity. The rest of the object is still worth having."""
+def pack_amounts(quantities: Iterable[tuple[str, Scalar]]) -> str | None:
+    """Totals by name. Unknown if any is not a quantity: the rest of the object is still worth having."""
+    totals: defaultdict[str, Decimal] = defaultdict(Decimal)
     try:
-        numbers = {name: parse_quantity(as_text(value)) for name, value in (quantities or {}).items()}
+        for name, quantity in quantities:
+            totals[name] += parse_quantity(as_text(quantity))
     except ValueError:
         return None
-    return pack_pairs({name: f"{number.normalize():f}" for name, number in numbers.items()})
+    return pack_pairs({name: f"{total.normalize():f}" for name, total in totals.items()})
 
 
 @lru_cache(maxsize=CACHE_SIZE)
 def packed_amounts_of(raw: bytes) -> str | None:
     """Unknown if the list is absent."""
     quantities = _SCALARS.decode(raw)
-    return None if quantities is None else pack_amounts(quantities)
+    return None if quantities is None else pack_amounts(quantities.items())
 
 
 def requests_of(raw: bytes) -> dict[str, Decimal]:

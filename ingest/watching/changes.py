@@ -8,12 +8,31 @@ from whypending.ingest.decoding import decode_object
 from whypending.ingest.watching.resources import identify
 from whypending.ingest.watching.stats import KindStats
 from whypending.ingest.watching.tails import LogTails
-from whypending.model.records import AUTOSCALER_STATUS, EventRecord, Fact, GroupRecord, Record, Rejected
+from whypending.model.records import (
+    AUTOSCALER_STATUS,
+    KARPENTER_POOL,
+    EventRecord,
+    Fact,
+    GroupRecord,
+    ObjectRecord,
+    Record,
+    Rejected,
+)
 
 _encode = msgspec.json.Encoder().encode
 # The autoscaler writes its status every few seconds. To send each would be dear, and to send none
 # would make a quiet autoscaler look like a dead one.
 _STATUS_REPEAT_SECONDS = 60
+
+
+def _compared(fact: Fact) -> Fact:
+    """A queue or a pool lives for years, and would gain a version with every job or node.
+
+    Its usage between two versions is the sum over its Workloads or NodeClaims, so nothing is lost.
+    """
+    if isinstance(fact, ObjectRecord) and fact.kind in ("ClusterQueue", KARPENTER_POOL):
+        return msgspec.structs.replace(fact, usage=None)
+    return fact
 
 
 class Changes:
@@ -47,7 +66,7 @@ class Changes:
             uid, version = fact.uid, fact.resource_version or ""
             fact.resource_version = None
             # An event's deletion is its expiry.
-            if not (deleted and isinstance(fact, EventRecord)) and self._differs(uid, fact):
+            if not (deleted and isinstance(fact, EventRecord)) and self._differs(uid, _compared(fact)):
                 fact.resource_version, fact.seen_at = version or None, seen_at
                 changed.append(fact)
                 if self._tails:

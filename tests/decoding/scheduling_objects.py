@@ -35,6 +35,7 @@ EVICTED = {
         ]
     },
 }
+ASSIGNED = {"flavors": {"cpu": "zebra"}, "resourceUsage": {"cpu": "500m"}}
 H100 = {"attributes": {"type": {"string": "gpu"}, "productName": {"string": "NVIDIA H100 80GB HBM3"}}}
 IN_GANG = "1/4 tasks in gang unschedulable"
 UNSCHEDULABLE = {
@@ -128,6 +129,11 @@ SAMPLES = {
             }
         },
         {"priority_class": "zebra", "requeue_count": 0, "evictions": None, "claim_templates": "zebra=6"},
+    ),
+    "an admitted Workload": (
+        "Workload",
+        {"status": {"admission": {"podSetAssignments": [ASSIGNED, ASSIGNED]}}},
+        {"usage": "zebra:cpu=1"},
     ),
     "a ResourceFlavor": (
         "ResourceFlavor",

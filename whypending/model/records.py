@@ -227,6 +227,8 @@ class ObjectRecord(_Fact, kw_only=True, tag="object.v1"):
     queued_nodes: Count | None = None
     booting_nodes: Count | None = None
     # Amounts: a Karpenter pool's limits or a ClusterQueue's nominal quota, and what counts against them.
+    # A watcher sends no version for a change in their usage alone. For any later moment, add up the
+    # `usage` of the queue's Workloads, or the `capacity` of the pool's NodeClaims.
     limits: str | None = None
     usage: str | None = None
     borrowing_limits: str | None = None

@@ -1,4 +1,4 @@
-"""The autoscaler's status is written every few seconds. What is sent tells a quiet one from a dead one."""
+"""Which versions a watcher passes on of objects that are rewritten all the time."""
 
 import json
 from datetime import timedelta
@@ -6,7 +6,7 @@ from datetime import timedelta
 from tests.decoding.objects import at, metadata
 from whypending.ingest.watching.changes import Changes
 from whypending.ingest.watching.stats import KindStats
-from whypending.model.records import AUTOSCALER_STATUS
+from whypending.model.records import AUTOSCALER_STATUS, KARPENTER_POOL
 
 
 def watcher():
@@ -48,3 +48,15 @@ def test_a_deleted_status_is_sent_and_so_is_its_successor():
     see(0)
     assert [record.deleted for record in see(0, deleted=True)] == [True] * 3
     assert [record.deleted for record in see(10)] == [False] * 3
+
+
+def test_a_change_in_a_pools_usage_alone_is_not_sent():
+    changes, sent = Changes("c", KARPENTER_POOL, KindStats("c", KARPENTER_POOL)), []
+    for limit, used in ((8, 1), (8, 2), (16, 3)):
+        body = {
+            "metadata": metadata(),
+            "spec": {"limits": {"cpu": limit}},
+            "status": {"resources": {"cpu": used}},
+        }
+        changes.add(json.dumps(body).encode(), at(), sent)
+    assert [(record.limits, record.usage) for record in sent] == [("cpu=8", "cpu=1"), ("cpu=16", "cpu=3")]
