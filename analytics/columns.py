@@ -1,12 +1,15 @@
 """Declares what a frame holds, so that a missing or misspelt column is an error and never a silent null."""
 
 from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 
 import polars as pl
 
 TIME = pl.Datetime("us", "UTC")
+TICK = timedelta(microseconds=1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MAY_BE_LEFT_OUT = "?"
 
 
@@ -78,8 +81,14 @@ class Columns:
         self._require(names, self._required)
         if not rows:
             return self.empty()
-        schema = {name: self.types[name] for name in names}
-        return self._conformed(pl.DataFrame(rows, schema=schema, orient="row"))
+        by_column = zip(names, zip(*rows, strict=True), strict=True)
+        return self._conformed(pl.DataFrame([self._series(name, values) for name, values in by_column]))
+
+    def _series(self, name: str, values: tuple[Any, ...]) -> pl.Series:
+        if self.types[name] != TIME:
+            return pl.Series(name, values, self.types[name])
+        # Polars runs a query for each column of times with a zone, and none for numbers.
+        return pl.Series(name, [at and (at - _EPOCH) // TICK for at in values], pl.Int64).cast(TIME)
 
     def _require(self, given: Iterable[str], required: Iterable[str]) -> None:
         names = set(given)
@@ -95,19 +104,16 @@ class Columns:
 
     def _from(self, frame: pl.DataFrame, sources: Mapping[str, str]) -> pl.DataFrame:
         """Series need no query, which on a live batch's few rows costs more than the work."""
-        given = frame.to_dict()
-        columns = []
-        for name, kind in self.types.items():
-            if name not in sources:
-                columns.append(self._blank[name].clear(frame.height))
-                continue
-            column = given[name] if sources[name] == name else given[sources[name]].alias(name)
-            columns.append(column if column.dtype == kind else column.cast(kind))
-        return pl.DataFrame(columns)
-
-    @cached_property
-    def _blank(self) -> dict[str, pl.Series]:
-        return {name: pl.Series(name, dtype=kind) for name, kind in self.types.items()}
+        kept = [name for name in self.names if sources.get(name) == name]
+        others = [
+            frame[sources[name]].alias(name) if name in sources else self._empty[name].clear(frame.height)
+            for name in self.names
+            if sources.get(name) != name
+        ]
+        whole = (frame[kept].hstack(others) if kept else pl.DataFrame(others))[self.names]
+        types = zip(self.names, self._dtypes, whole.dtypes, strict=True)
+        casts = {name: wanted for name, wanted, found in types if found != wanted}
+        return whole.cast(casts) if casts else whole  # type: ignore[arg-type]
 
     @cached_property
     def _empty(self) -> pl.DataFrame:

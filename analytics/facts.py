@@ -1,6 +1,8 @@
 """Facts as frames: which subject each belongs to, which are repeats, and the order of versions."""
 
+from collections.abc import Collection
 from datetime import timedelta
+from functools import cache
 
 import polars as pl
 
@@ -18,6 +20,7 @@ _WITHOUT_NAMESPACE = [kind.name for kind in KINDS if kind.followed and not kind.
 
 _VERSION = pl.col("resource_version").cast(pl.Int64, strict=False)
 _HAS_NAMESAKE = pl.struct("uid", _VERSION).hash().is_duplicated().alias("has_namesake")
+_NO_MARKS = pl.DataFrame(schema={"is_new": pl.Boolean, "has_namesake": pl.Boolean})
 _REQUIRED_TIMES = {"event_facts": ["first_seen", "last_seen"], "group_facts": ["observed_at"]}
 _CLOCK_SKEW = timedelta(minutes=5)
 _CONDITION_TIME = r"\t(2[01][0-9]{2}-[0-9]{2}-[0-9]{2}T[^\t\n]+)"
@@ -42,6 +45,7 @@ def _named(kind: pl.Expr, name: pl.Expr) -> pl.Expr:
     return pl.concat_str(kind, namespace.fill_null(""), name.fill_null(""), separator="/")
 
 
+@cache
 def _subject_key(table: str) -> pl.Expr:
     kind, name = pl.col("kind"), pl.col("name")
     if table == "pod_facts":
@@ -68,6 +72,7 @@ def _subject_key(table: str) -> pl.Expr:
     )
 
 
+@cache
 def own_time(table: str) -> pl.Expr:
     """The latest time that a version itself carries."""
     columns = {
@@ -88,6 +93,7 @@ def last_condition_change() -> pl.Expr:
     return if_plausible(parse_time(times.list.max().str.strip_chars_start("\t")))
 
 
+@cache
 def known_time(table: str) -> pl.Expr:
     """When a version is known to have held: as a watcher saw it, or else by its own times."""
     own = own_time(table)
@@ -102,9 +108,11 @@ def merge(stored: pl.DataFrame, arrived: pl.DataFrame | None) -> pl.DataFrame:
     Facts stay as they came. `has_namesake` marks those that may share a uid and resourceVersion with
     another, which `in_version_order` merges by field. So what they say cannot depend on their batching.
     """
+    if arrived is None and stored.is_empty():
+        return stored.hstack(_NO_MARKS)
     both = stored.with_columns(is_new=False)
     if arrived is not None:
-        both = pl.concat([both, arrived.select(*stored.columns, is_new=True)])
+        both = pl.concat([both, arrived[stored.columns].with_columns(is_new=True)])
     # Comparing every column is slow, and few facts have a namesake.
     both = both.with_columns(_HAS_NAMESAKE)
     if not both["has_namesake"].any():
@@ -149,16 +157,17 @@ def _merged_by_field(namesakes: pl.DataFrame) -> pl.DataFrame:
 
 def without_impossible_times(table: str, facts: pl.DataFrame) -> pl.DataFrame:
     """A placeholder is no time. Where one is required, the record's nearest other time stands in."""
-    times = [name for name, kind in facts.schema.items() if kind == TIME]
-    if facts.is_empty() or all(_is_plausible_throughout(facts[name]) for name in times):
-        return _without_future_times(facts)
+    times = [each.name for each in facts if each.dtype == TIME and each.null_count() < facts.height]
+    if all(_is_plausible_throughout(facts[name]) for name in times):
+        return _without_future_times(facts, times)
     required = _REQUIRED_TIMES.get(table, [])
     facts = facts.with_columns(if_plausible(pl.col(name)) for name in times).with_columns(
         pl.coalesce(name, *required, "seen_at", "created_at") for name in required
     )
-    return _without_future_times(facts)
+    return _without_future_times(facts, {*times, *required})
 
 
+@cache
 def lacks_a_time(table: str) -> pl.Expr:
     """Whether a record that means nothing without a time has none that is plausible."""
     if table not in _REQUIRED_TIMES:
@@ -173,14 +182,15 @@ def _is_plausible_throughout(times: pl.Series) -> bool:
     return all(end in PLAUSIBLE_MICROS for end in (micros.min(), micros.max()) if end is not None)
 
 
-def _without_future_times(facts: pl.DataFrame) -> pl.DataFrame:
+def _without_future_times(facts: pl.DataFrame, times: Collection[str]) -> pl.DataFrame:
     """A time well after its own sighting comes from a wrong clock. The sighting is the better guess."""
-    if facts["seen_at"].is_null().all():
+    if "seen_at" not in times:
         return facts
     limit = pl.col("seen_at") + _CLOCK_SKEW
-    times = [name for name, kind in facts.schema.items() if kind == TIME and name != "requeue_at"]
     return facts.with_columns(
-        pl.when(pl.col(name) > limit).then("seen_at").otherwise(name).alias(name) for name in times
+        pl.when(pl.col(name) > limit).then("seen_at").otherwise(name).alias(name)
+        for name in times
+        if name not in ("seen_at", "requeue_at")
     )
 
 
@@ -205,17 +215,16 @@ def with_spans(versions: pl.DataFrame, unseen: pl.DataFrame) -> pl.DataFrame:
     `unseen` holds the objects that dropped out of sight with no record of their deletion.
     """
     versions = versions.with_columns(known_at=pl.col("known_at").cum_max().over("life"))
-    counted_until = pl.when(pl.col("kind").is_in(WAITING_KINDS)).then("last_seen_at").otherwise("missing_at")
-    vanished = versions.select("subject", "uid").join(
-        unseen.group_by("subject", "uid").agg(at=counted_until.max()),
-        on=["subject", "uid"],
-        how="left",
-        maintain_order="left",
-    )
     went = pl.when("deleted").then("known_at").min().over("life")
-    return versions.with_columns(gone_at=pl.coalesce(went, vanished["at"])).with_columns(
-        next_at=pl.coalesce(following("known_at", "life"), "gone_at")
-    )
+    if unseen.height:
+        can_wait = pl.col("kind").is_in(WAITING_KINDS)
+        counted_until = pl.when(can_wait).then("last_seen_at").otherwise("missing_at")
+        ends = unseen.group_by("subject", "uid").agg(at=counted_until.max())
+        vanished = versions["subject", "uid"].join(
+            ends, on=["subject", "uid"], how="left", maintain_order="left"
+        )
+        went = pl.coalesce(went, vanished["at"])
+    return versions.with_columns(gone_at=went, next_at=pl.coalesce(following("known_at", "life"), went))
 
 
 def last_sightings(table: str, facts: pl.DataFrame) -> pl.DataFrame:

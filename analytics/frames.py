@@ -7,6 +7,7 @@ from typing import Any, Literal, NamedTuple, TypeVar
 
 import polars as pl
 
+from whypending.analytics.columns import TICK as TICK
 from whypending.analytics.columns import TIME as TIME
 from whypending.analytics.config import NEVER, AnalysisConfig
 from whypending.model.times import FIRST_YEAR, LAST_YEAR
@@ -16,7 +17,6 @@ PLAUSIBLE_MICROS = range(
 )
 # Making a literal of a time with a zone runs a query of its own, so this one is made once.
 FOREVER = pl.lit(NEVER)
-TICK = timedelta(microseconds=1)
 
 # Tables by name. One that is missing has no rows.
 Tables = dict[str, pl.DataFrame]
@@ -179,7 +179,3 @@ def has_class(classes: str | pl.Expr, *wanted: str) -> pl.Expr:
     """Whether a comma-separated list of classes holds any of these."""
     packed = pl.col(classes) if isinstance(classes, str) else classes
     return packed.str.contains(f"(?:^|,)(?:{'|'.join(wanted)})(?:,|$)").fill_null(False)
-
-
-def schema_of(text: str) -> pl.Schema:
-    return pl.Schema(dict.fromkeys(text.split(), pl.String))

@@ -69,13 +69,19 @@ TABLES = {
     "pod_lives": schemas.POD_LIVES,
     "pod_descriptions": schemas.POD_DESCRIPTIONS,
     "node_lives": schemas.NODES,
+    "node_places": Columns(
+        "node node_uid node_pool zone instance_type gpu_model",
+        times="registered_at",
+        flags="spot",
+        extends=schemas.SUBJECT,
+    ),
     "object_states": schemas.OBJECT_STATES,
     "faults": schemas.SIGNALS,
     "admissions": schemas.ADMISSIONS,
     "earlier_evidence": schemas.EVIDENCE,
     # By uid, and by name.
     "first_states": schemas.OBJECT_STATES,
-    "namespaces": schemas.OBJECT_STATES,
+    "namespaces": Columns("cluster name labels", times="valid_from"),
 }
 
 Load = Callable[[str, pl.Series | None], pl.DataFrame]
@@ -95,10 +101,6 @@ class Inputs:
 
     def of(self, table: str, keys: pl.Series) -> pl.DataFrame:
         return TABLES[table].check(self._load(table, keys.drop_nulls().unique()))
-
-    def nodes_of(self, pods: pl.DataFrame) -> pl.DataFrame:
-        """Every life of the nodes that have these pods' nodes' names."""
-        return self.of("node_lives", pods["cluster"] + "/Node//" + pods["node"])
 
     def signals(self, *roles: str) -> pl.DataFrame:
         """Of every subject that was loaded."""

@@ -39,7 +39,8 @@ def apply(analyzer: Any) -> None:
         started = time.process_time()
         analyzer.apply(records)
         seconds = time.process_time() - started
-        print(seconds, sum(len(duckdb.extract_statements(sql)) for sql in tuple(asked)), flush=True)
+        counts = (len(duckdb.extract_statements(sql)) if isinstance(sql, str) else 1 for sql in tuple(asked))
+        print(seconds, sum(counts), flush=True)
 
 
 def _upkeep(analyzer: Any) -> None:

@@ -23,15 +23,15 @@ _SHARED = {
 
 def of_plain_pods(described: pl.DataFrame) -> Tables:
     lasting = waits.of_pods(described).filter(pl.col("started_at") < or_never("ended_at"))
-    return {
-        "pod_waits": POD_WAITS.pick(described, schedule_cause=_NO_CAUSE, root_cause=_NO_CAUSE),
-        "wait_segments": WAIT_SEGMENTS.pick(
+    tables = {"pod_waits": POD_WAITS.pick(described, schedule_cause=_NO_CAUSE, root_cause=_NO_CAUSE)}
+    if lasting.height:
+        tables["wait_segments"] = WAIT_SEGMENTS.pick(
             lasting.join(identities.of_pods(described), on="subject"),
             pod_uid="uid",
             phase=pl.col("stage").replace(PHASES),
             failure_class=_NO_CAUSE,
-        ),
-    }
+        )
+    return tables
 
 
 def of_pods(inputs: Inputs, described: pl.DataFrame, found: Diagnoses, evidence: pl.DataFrame) -> Tables:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any, Literal
 
 import duckdb
@@ -30,6 +30,7 @@ _COMPUTED = {"pod_waits": ", name_hash(pod) AS pod_hash"}
 _WRITE_FAILURES = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException)
 _SHORTAGES = {"Out of Memory Error": duckdb.OutOfMemoryException, "IO Error": duckdb.IOException}
 _FEW_KEYS = 16
+_STATEMENTS_KEPT = 256
 _NOTHING = pl.DataFrame({"nothing": [True]})
 
 # The subjects themselves, or the name of a table that has them in its column `subject`.
@@ -63,6 +64,8 @@ class Store:
         # Registering a frame costs as much as a statement, so one view shows each in turn.
         self._incoming = _Stream()
         connection.register("incoming", self._incoming)
+        # Every batch sends the same few statements, and parsing is a quarter of their cost.
+        self._parsed = lru_cache(_STATEMENTS_KEPT)(connection.extract_statements)
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -88,13 +91,16 @@ class Store:
     def run(
         self, sql: str, parameters: Sequence[object] = (), *, keys: pl.Series | None = None
     ) -> list[tuple[Any, ...]]:
-        with self._with_keys(sql, keys) as (sql, named):
-            return self.connection.execute(sql, named or parameters or None).fetchall()
+        with self._with_keys(sql, keys) as (sql, listed):
+            *first, last = self._parsed(sql)
+            for statement in first:
+                self.connection.execute(statement)
+            return self.connection.execute(last, listed or parameters or None).fetchall()
 
     def frame(self, sql: str, keys: pl.Series | None = None) -> pl.DataFrame:
         try:
-            with self._with_keys(sql, keys) as (sql, named):
-                return pl.DataFrame(self.connection.sql(sql, params=named))
+            with self._with_keys(sql, keys) as (sql, listed):
+                return pl.DataFrame(self.connection.sql(self._parsed(sql)[0], params=listed))
         except pl.exceptions.ComputeError as error:
             # Polars wraps what goes wrong while it reads, and its own errors are blamed on records.
             for words, shortage in _SHORTAGES.items():
@@ -111,12 +117,13 @@ class Store:
         return {table: pl.DataFrame(schema=shape) for table, shape in columns.items()}
 
     @contextmanager
-    def _with_keys(self, sql: str, keys: pl.Series | None) -> Iterator[tuple[str, dict[str, object] | None]]:
+    def _with_keys(self, sql: str, keys: pl.Series | None) -> Iterator[tuple[str, list[object] | None]]:
         """For SQL that says `IN $keys`. A short list is planned sooner, and a long one is better joined."""
         if keys is None or "$keys" not in sql:
             yield sql, None
         elif 0 < len(keys) <= _FEW_KEYS:
-            yield sql, {"keys": keys.to_list()}
+            places = ", ".join(f"${place + 1}" for place in range(len(keys)))
+            yield sql.replace("$keys", f"({places})"), keys.to_list()
         else:
             with self.showing("incoming", keys.to_frame()):
                 yield sql.replace("$keys", "(FROM incoming)"), None

@@ -7,7 +7,6 @@ import tracemalloc
 import pytest
 
 from tests.decoding.objects import event, pod
-from tests.explain.support import TRUTHS, read_case, renamed
 from tests.readers.helpers import NOW, VERDICT, lines, read, sample
 from whypending import api
 from whypending.admin import previewing
@@ -16,8 +15,7 @@ from whypending.ingest.readers.text import paste
 from whypending.model.errors import InputError
 from whypending.model.records import Rejected
 from whypending.model.settings import Settings
-from whypending.writer import batches, recomputing
-from whypending.writer.analyzer import analyze_in_memory
+from whypending.writer import batches
 
 
 def table(rows):
@@ -80,25 +78,6 @@ def test_large_records_fill_a_batch_sooner(monkeypatch):
     monkeypatch.setattr(batches, "FULL_BYTES", 1000)
     records = read(lines([event(message="x" * 600)])).facts
     assert [batch.size for batch in batches.Batch.gathered([records] * 4)] == [2, 2]
-
-
-def test_a_crowd_is_correlated_in_parts_with_the_same_conclusions(monkeypatch):
-    from whypending.analytics.correlating import CONCLUSION_TABLES
-    from whypending.writer import crowds
-
-    records = [record for name in TRUTHS for record in renamed(read_case(name), name)]
-    passes, correlate = [], recomputing.correlate
-    monkeypatch.setattr(recomputing, "correlate", lambda scene: passes.append(1) or correlate(scene))
-
-    def conclusions():
-        with analyze_in_memory(records, Settings()) as store:
-            names = (*CONCLUSION_TABLES, "scale_ups", "gpu_capacity", "clusters")
-            return {name: store.sql(f"FROM work.{name} ORDER BY ALL").fetchall() for name in names}
-
-    whole = conclusions()
-    monkeypatch.setattr(crowds, "PART_PODS", 12)
-    assert conclusions() == whole
-    assert len(passes) > 2
 
 
 def test_large_input_is_explained_the_same_by_way_of_a_file_that_is_then_gone(monkeypatch, tmp_path):

@@ -121,16 +121,10 @@ class _Lines:
         return Batch({name: self._take_frame(kind) for name, kind in RECORDS.items()})
 
     def _take_frame(self, kind: type[msgspec.Struct]) -> pl.DataFrame:
-        schema, defaults = _fields(kind)
         if kind not in self._by_type:
-            return schema.to_frame()
-        times = [name for name, dtype in schema.items() if dtype == TIME]
-        # The JSON reader's own parsing of times is several times slower than this.
-        as_text = {**schema, **dict.fromkeys(times, pl.String())}
-        frame = pl.read_ndjson(self._by_type.pop(kind).getvalue(), schema=as_text)
-        return frame.with_columns(
-            parse_time(pl.col(times)), *(pl.col(name).fill_null(value) for name, value in defaults.items())
-        ).rechunk()
+            return _empty(kind).clone()
+        frame = pl.read_ndjson(self._by_type.pop(kind).getvalue(), schema=_with_times_as_text(kind))
+        return frame.with_columns(_completions(kind)).rechunk()
 
 
 def as_json(name: str, rows: pl.DataFrame) -> pl.Series:
@@ -141,13 +135,24 @@ def as_json(name: str, rows: pl.DataFrame) -> pl.Series:
 
 
 @cache
-def _fields(kind: type[msgspec.Struct]) -> tuple[pl.Schema, dict[str, object]]:
-    fields = msgspec.structs.fields(kind)
-    schema = pl.Schema({field.name: _dtype(field.type) for field in fields})
-    defaults = {
-        field.name: field.default for field in fields if field.default not in (None, msgspec.NODEFAULT)
-    }
-    return schema, defaults
+def _empty(kind: type[msgspec.Struct]) -> pl.DataFrame:
+    return pl.DataFrame(schema={field.name: _dtype(field.type) for field in msgspec.structs.fields(kind)})
+
+
+@cache
+def _with_times_as_text(kind: type[msgspec.Struct]) -> pl.Schema:
+    """The JSON reader's own parsing of times is several times slower than `parse_time`."""
+    return _empty(kind).cast({TIME: pl.String}).schema
+
+
+@cache
+def _completions(kind: type[msgspec.Struct]) -> list[pl.Expr]:
+    """Parses the times, and fills in the defaults that records leave out."""
+    fields = [
+        field for field in msgspec.structs.fields(kind) if field.default not in (None, msgspec.NODEFAULT)
+    ]
+    times = _empty(kind).select(pl.col(TIME)).columns
+    return [parse_time(pl.col(times)), *(pl.col(field.name).fill_null(field.default) for field in fields)]
 
 
 def _dtype(annotation: Any) -> pl.DataType:

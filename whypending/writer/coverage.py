@@ -24,6 +24,7 @@ _COLUMNS = Columns("cluster kind namespace", flags="watched", times="started_at 
 _OPENS = (pl.col("started_at") > previous(pl.col("ended_at").cum_max().over(_WATCH), _WATCH)).fill_null(True)
 
 _STORED = f"SELECT rowid, {', '.join(_STRETCH)} FROM work.coverage WHERE cluster IN $keys"
+_LOSSES = "FROM work.rejected_records WHERE lost_kind IS NOT NULL"
 # A heartbeat that extends the newest stretch by no more than this is left to the wake-ups.
 _ROUTINE = timedelta(minutes=1)
 
@@ -137,13 +138,9 @@ def _without_losses(store: Store, stretches: pl.DataFrame) -> pl.DataFrame:
     """Withhold each stretch in which a record of its kind was rejected, and return the others."""
     if stretches.is_empty():
         return stretches
-    recent = f"""
-        FROM work.rejected_records
-        WHERE lost_kind IS NOT NULL AND epoch_us(lost_at) >= {_first_start(stretches)}
-    """
-    if not store.run(f"SELECT 1 {recent} LIMIT 1"):
+    if not store.run(f"SELECT 1 {_LOSSES} AND epoch_us(lost_at) >= $1 LIMIT 1", [_first_start(stretches)]):
         return stretches
-    losses = store.frame(f"SELECT DISTINCT cluster, lost_kind, lost_at {recent}")
+    losses = store.frame(f"SELECT DISTINCT cluster, lost_kind, lost_at {_LOSSES}")
     kinds = pl.concat_list("kind", pl.lit(ANY_KIND))
     asked = stretches.with_columns(lost_kind=kinds).explode("lost_kind")
     found = as_of(
@@ -156,6 +153,8 @@ def _without_losses(store: Store, stretches: pl.DataFrame) -> pl.DataFrame:
 
 
 def _union(stretches: pl.DataFrame) -> pl.DataFrame:
+    if not stretches[_WATCH].is_duplicated().any():
+        return stretches[_STRETCH]
     return run(
         stretches.lazy()
         .sort(*_WATCH, "started_at")

@@ -5,6 +5,8 @@ import time
 
 import polars as pl
 
+from whypending.analytics.columns import Columns
+from whypending.analytics.config import NEVER
 from whypending.model import cluster_names
 from whypending.model.records import Rejected
 from whypending.sql.store.writing import Store
@@ -17,6 +19,7 @@ log = logging.getLogger(__name__)
 # A clash is over once the later cluster has not been heard under the taken name for this long.
 _CLASH_SECONDS = 600
 _SENDER = ["cluster", "cluster_uid"]
+_MOVES = Columns("cluster cluster_uid home")
 _SENT_AT = {"heartbeats": "started_at", "listings": "listed_at", "rejected": "lost_at"}
 
 
@@ -36,11 +39,8 @@ class Identities:
 
     def route(self, clusters: Clusters, batch: Batch) -> Batch:
         """The batch with each record under the name of the cluster that it came from."""
-        senders = _senders(batch)
-        homes = [self._home(clusters, name, uid) for name, uid in senders.iter_rows()]
-        moves = senders.with_columns(home=pl.Series(homes, dtype=pl.String)).filter(
-            pl.col("home") != pl.col("cluster")
-        )
+        homes = [(name, uid, self._home(clusters, name, uid)) for name, uid in _senders(batch)]
+        moves = _MOVES.of_rows([(name, uid, home) for name, uid, home in homes if home != name], _MOVES.names)
         contested = [
             each.sent_as for each in clusters if cluster_names.is_apart_name(each.cluster, each.cluster_uid)
         ]
@@ -85,11 +85,13 @@ class Identities:
             log.warning("%s", cluster_names.second_name(name, home))
 
 
-def _senders(batch: Batch) -> pl.DataFrame:
+def _senders(batch: Batch) -> list[tuple[str, str | None]]:
     """Each name and uid, those with a uid first and in the order in which they began to send."""
     sent = [
         pl.DataFrame([rows["cluster"], rows["cluster_uid"], rows[_SENT_AT.get(name, "seen_at")].alias("at")])
         for name, rows in batch.frames.items()
+        if rows.height
     ]
-    first = pl.concat(sent).group_by(_SENDER).agg(pl.col("at").min())
-    return first.sort(pl.col("cluster_uid").is_null(), "at", "cluster_uid", nulls_last=True).select(_SENDER)
+    first = pl.concat(sent).group_by(_SENDER).min().iter_rows() if sent else ()
+    in_order = sorted(first, key=lambda row: (row[1] is None, row[2] or NEVER, row[1] or "", row[0]))
+    return [(name, uid) for name, uid, _ in in_order]

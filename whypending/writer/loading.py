@@ -5,6 +5,7 @@ from functools import cache
 import polars as pl
 
 from whypending.analytics import autoscalers, queues
+from whypending.analytics.frames import about
 from whypending.analytics.inputs import TABLES
 from whypending.writer.scope import Scope
 
@@ -86,12 +87,14 @@ _QUERIES = {
     "pod_lives": ("pod_lives", "FROM {schema}.pod_lives WHERE subject IN $keys"),
     "pod_descriptions": ("pod_waits", "FROM {schema}.pod_waits WHERE subject IN $keys"),
     "node_lives": ("nodes", "FROM {schema}.nodes WHERE subject IN $keys"),
+    "node_places": ("nodes", "FROM {schema}.nodes WHERE subject IN $keys"),
     "object_states": ("object_states", "FROM {schema}.object_states WHERE subject IN $keys"),
     "faults": ("signals", "FROM {schema}.signals WHERE role = 'fault' AND subject IN $keys"),
     "admissions": (
         "admissions",
-        """FROM {schema}.admissions WHERE subject IN $keys OR from_queue AND workload_uid IN (
-            SELECT workload_uid FROM {schema}.admissions WHERE subject IN $keys AND NOT from_queue)""",
+        """FROM {schema}.admissions WHERE subject IN $keys OR from_queue AND (cluster, workload_uid) IN (
+            SELECT cluster, workload_uid FROM {schema}.admissions
+            WHERE subject IN $keys AND NOT from_queue)""",
     ),
     "earlier_evidence": (
         "evidence",
@@ -120,7 +123,10 @@ class Loader:
     def __call__(self, name: str, keys: pl.Series | None) -> pl.DataFrame:
         if name in ("scope", "relatives"):
             return self._part if name == "scope" else self._scope.relatives.to_frame()
-        is_first_time = name == "pod_descriptions" and self._scope.is_new
+        new_pods = self._scope.new_pods
+        if name == "pod_lives" and new_pods is not None and keys is not None:
+            return about(keys, new_pods)
+        is_first_time = name == "pod_descriptions" and new_pods is not None
         if (
             is_first_time
             or self._scope.store.is_known_empty(_QUERIES[name][0])

@@ -34,8 +34,8 @@ class Touched:
 
     subjects: pl.DataFrame = field(default_factory=TOUCHED.empty)
     changes: dict[str, Change] = field(default_factory=dict)
-    # The store has seen none of them before, so there are no conclusions to look up or to replace.
-    are_new: bool = False
+    # The lives of the pods, if the store has seen none of the subjects before. Then nothing is looked up.
+    new_pods: pl.DataFrame | None = None
 
     def note(self, more: Mapping[str, Change]) -> None:
         for cluster, change in more.items():
@@ -86,12 +86,7 @@ def take_in(
         archived = gone.join(_subjects_of(stored.values()), on="subject", how="anti")
         for name in archived["cluster"].unique():
             clusters[name].settled_before = settled_before[name]
-    _write(
-        store,
-        _as_stored(fresh, stored),
-        observed,
-        archived,
-    )
+    _write(store, _as_stored(fresh, stored), observed, archived)
     return touched
 
 
@@ -146,7 +141,8 @@ def _each_fact(frames: Iterable[pl.DataFrame]) -> pl.DataFrame:
 
 
 def _observe(facts: Tables, vanished: pl.DataFrame, config: AnalysisConfig) -> Tables:
-    return observe({table: frame.drop("is_new") for table, frame in facts.items()}, vanished, config)
+    unmarked = {table: frame.drop("is_new") if frame.height else frame for table, frame in facts.items()}
+    return observe(unmarked, vanished, config)
 
 
 def _make_way(
@@ -167,7 +163,7 @@ def _make_way(
     read = TOUCHED.pick(
         after["subjects"], forced=pl.lit(True), active_at=pl.coalesce("active_until", "first_at")
     )
-    return Touched(read, changes.find(before, after), are_new=not are_known)
+    return Touched(read, changes.find(before, after), new_pods=None if are_known else after["pod_lives"])
 
 
 def _postponed(store: Store, subjects: pl.Series) -> pl.Series:
@@ -187,10 +183,9 @@ def _doubtful(store: Store, clusters: Clusters, subjects: pl.DataFrame, facts: T
     if not any(cluster.settled_before for cluster in clusters):
         return subjects.clear()
     settled_before = clusters.of_each_row("settled_before")
-    young = facts["pod_facts"].filter(
-        pl.col("created_at") >= settled_before, ~pl.col("uid").str.starts_with("~")
-    )
-    doubtful = subjects.filter(settled_before.is_not_null()).join(young, on="subject", how="anti")
+    is_young = (pl.col("created_at") >= settled_before) & ~pl.col("uid").str.starts_with("~")
+    young = facts["pod_facts"]["subject", "cluster", "uid", "created_at"].filter(is_young)
+    doubtful = without(young["subject"], subjects).filter(settled_before.is_not_null())
     if doubtful.is_empty():
         return doubtful
     hot = store.frame("SELECT subject FROM hot.subjects WHERE subject IN $keys", doubtful["subject"])

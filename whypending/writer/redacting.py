@@ -3,9 +3,7 @@
 import logging
 from collections.abc import Callable
 
-import polars as pl
-
-from whypending.analytics.frames import schema_of
+from whypending.analytics.columns import Columns
 from whypending.ingest.redaction import REDACTED_FIELDS, redact_json, redact_message
 from whypending.sql.store.writing import Store
 
@@ -17,6 +15,7 @@ _TABLES_WITH = """
     SELECT schema_name || '.' || table_name FROM duckdb_columns() SEMI JOIN duckdb_tables() USING (table_oid)
     WHERE database_name = current_database() AND column_name = $1
 """
+_PAIRS = Columns("old new")
 _TEXTS_AT_ONCE = 10_000
 
 
@@ -45,7 +44,7 @@ def _redact_column(store: Store, column: str, redact: Callable[[str], str | None
     changed = page = 0
     while texts := store.run("SELECT old FROM texts WHERE page = $1", [page]):
         pairs = [(old, new) for (old,) in texts if (new := redact(old)) != old]
-        with store.showing("incoming", pl.DataFrame(pairs, schema=schema_of("old new"), orient="row")):
+        with store.showing("incoming", _PAIRS.of_rows(pairs, _PAIRS.names)):
             store.run("INSERT INTO redactions FROM incoming")
         changed, page = changed + len(pairs), page + 1
     for table in tables if changed else ():

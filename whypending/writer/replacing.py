@@ -11,7 +11,7 @@ def write(scope: Scope, results: Results) -> None:
     store, schemas = scope.store, ["hot"] if scope.schema == "hot" else ["hot", "history"]
     of_subjects = [table for table in results.tables() if table != "scale_ups"]
     # A new pod's evidence can change what is stored of a scale-up.
-    archived, is_known = None, not scope.is_new or "scale_ups" in results.tables()
+    archived, is_known = None, scope.new_pods is None or "scale_ups" in results.tables()
     if of_subjects:
         everyone = results.subjects(*of_subjects)
         for schema in schemas if is_known else ():

@@ -63,15 +63,16 @@ _JOBS_THAT_FAILED = """
 """
 _OWNED = """(
     WITH owners AS (
-        SELECT uid FROM {schema}.object_states WHERE subject IN $keys
-        UNION SELECT workload_uid FROM {schema}.admissions WHERE subject IN $keys
+        SELECT cluster, uid FROM {schema}.object_states WHERE subject IN $keys
+        UNION SELECT cluster, workload_uid FROM {schema}.admissions WHERE subject IN $keys
     ), with_children AS (
-        FROM owners UNION SELECT uid FROM {schema}.object_states WHERE owner_uid IN (FROM owners)
+        FROM owners UNION
+        SELECT cluster, uid FROM {schema}.object_states WHERE (cluster, owner_uid) IN (FROM owners)
     )
     SELECT subject, false FROM {schema}.pod_lives JOIN bounds USING (cluster)
-    WHERE first_at >= since AND owner_uid IN (FROM with_children)
+    WHERE first_at >= since AND (cluster, owner_uid) IN (FROM with_children)
     UNION ALL
-    SELECT subject, true FROM {schema}.admissions WHERE workload_uid IN (FROM owners)
+    SELECT subject, true FROM {schema}.admissions WHERE (cluster, workload_uid) IN (FROM owners)
 )"""
 _AFFECTED = """
     SELECT subject, cluster, kind, active_until, troubled, forced
@@ -106,8 +107,8 @@ class Scope:
     def __init__(self, store: Store, schema: str, bounds: Sequence[Bounds]) -> None:
         self.store, self.schema, self.bounds = store, schema, bounds
         self.relatives = SCOPE.empty()["subject"]
-        # Nothing in it has been concluded before.
-        self.is_new = False
+        # The lives of its pods, if nothing in it has been concluded before.
+        self.new_pods: pl.DataFrame | None = None
         self._has_table = False
 
     def query(self, sql: str, keys: pl.Series | None = None) -> pl.DataFrame:
@@ -125,7 +126,8 @@ class Scope:
         chosen = SCOPE.stack([own, self._affected(own, catalogue)])
         chosen = SCOPE.stack([chosen, self._in_scope_relatives(chosen["subject"])])
         is_alone = chosen.height == own.height and self.relatives.is_empty()
-        self.is_new = touched.are_new and is_alone and not any(each.is_shared for each in self.bounds)
+        if is_alone and not any(each.is_shared for each in self.bounds):
+            self.new_pods = touched.new_pods
         if chosen.height > 1:
             in_order = chosen.sort(pl.col("kind").ne_missing("Pod"), ~pl.col("forced"))
             chosen = in_order.unique("subject", keep="first", maintain_order=True)

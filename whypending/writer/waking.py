@@ -64,7 +64,7 @@ def wake(store: Store, clusters: Clusters, sights: Sights, touched: Touched) -> 
         firsts = woken.group_by("cluster").agg(pl.min("woke_at"), pl.any("shared"))
         touched.note({name: Change(at, is_shared) for name, at, is_shared in firsts.iter_rows()})
         subjects = TOUCHED.pick(woken.drop_nulls("troubled"), active_at="woke_at", forced=pl.lit(True))
-        touched.subjects, touched.are_new = pl.concat([touched.subjects, subjects]), False
+        touched.subjects, touched.new_pods = pl.concat([touched.subjects, subjects]), None
     later = dict(
         store.run("SELECT cluster, min(least(due_at, nodes_due_at)) FROM work.wake_ups GROUP BY ALL")
     )
