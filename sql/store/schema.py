@@ -76,8 +76,8 @@ def _migrate(connection: duckdb.DuckDBPyConnection, scripts: list[str]) -> None:
     for script in scripts:
         connection.execute(script)
         # The next migration alters both twins.
-        for table in _twinned_tables(connection):
-            connection.execute(f"CREATE TABLE IF NOT EXISTS history.{table} AS FROM hot.{table} LIMIT 0")
+        twin = "CREATE TABLE IF NOT EXISTS history.{0} AS FROM hot.{0} LIMIT 0;"
+        connection.execute("".join(map(twin.format, _twinned_tables(connection))))
 
 
 def _views_digest() -> str:

@@ -1,7 +1,7 @@
 """Findings with no store of the user's: the engine's usual path, into memory or a temporary file."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 
@@ -20,14 +20,15 @@ log = logging.getLogger(__name__)
 MOST_IN_MEMORY = 25_000
 _SET_ASIDE = "SELECT count(*), min(error) FROM work.rejected_records WHERE record IS NOT NULL"
 
+Connect = Callable[[], duckdb.DuckDBPyConnection]
 
-def analyze_for_findings(records: Sequence[Record], settings: Settings) -> duckdb.DuckDBPyConnection:
-    """DuckDB makes the tables on one core while Python loads the engine on another."""
-    with ThreadPoolExecutor(1) as pool:
-        opening = pool.submit(open_for_findings)
-        from whypending.writer.analyzer import analyze_in_memory
 
-        return analyze_in_memory(records, settings, opening.result)
+def analyze_for_findings(
+    records: Sequence[Record], settings: Settings, connect: Connect = open_for_findings
+) -> duckdb.DuckDBPyConnection:
+    from whypending.writer.analyzer import analyze_in_memory
+
+    return analyze_in_memory(records, settings, connect)
 
 
 @contextmanager
@@ -45,17 +46,21 @@ def previewed(
     or in all, would have to be explained.
     """
     tally.is_preview = True
+    # DuckDB makes the tables on one core while Python reads the input and loads the engine on another.
+    pool = ThreadPoolExecutor(1)
+    opening = pool.submit(open_for_findings)
+    pool.shutdown(wait=False)
     chunks, is_small = importing.look_ahead(importing.meaningful(chunks, tally, settings), MOST_IN_MEMORY)
     if is_small:
         importing.log_doubts(tally)
-        with closing(
-            analyze_for_findings([record for chunk in chunks for record in chunk], settings)
-        ) as small:
+        records = [record for chunk in chunks for record in chunk]
+        with closing(analyze_for_findings(records, settings, opening.result)) as small:
             _name_unused(small, tally)
             yield small
         return
     from whypending.admin.scratch_store import scratch_store
 
+    opening.result().close()
     with scratch_store(chunks, settings, namespace, is_about_one) as large:
         importing.log_doubts(tally)
         _name_unused(large, tally)
