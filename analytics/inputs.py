@@ -102,6 +102,10 @@ class Inputs:
     def of(self, table: str, keys: pl.Series) -> pl.DataFrame:
         return TABLES[table].check(self._load(table, keys.drop_nulls().unique()))
 
+    def nodes_of(self, pods: pl.DataFrame, table: str = "node_lives") -> pl.DataFrame:
+        """Every life of the nodes that have these pods' nodes' names."""
+        return self.of(table, pods["cluster"] + "/Node//" + pods["node"])
+
     def signals(self, *roles: str) -> pl.DataFrame:
         """Of every subject that was loaded."""
         parts = [self._by_role[role] for role in roles if role in self._by_role]

@@ -143,7 +143,7 @@ def with_team(inputs: Inputs, rows: pl.DataFrame, at: str) -> pl.DataFrame:
 def _with_node(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
     """A name can be used again, so the node is the last of that name to have registered by the binding."""
     name = ["cluster", "node"]
-    nodes = inputs.of("node_places", pods["cluster"] + "/Node//" + pods["node"])
+    nodes = inputs.nodes_of(pods, "node_places")
     is_reused = nodes["subject"].is_duplicated()
     placed = pods.join(nodes[[*name, *_OF_NODE]].filter(~is_reused), on=name, how="left")
     if not is_reused.any():
