@@ -9,7 +9,7 @@ import polars as pl
 
 from whypending.analytics.cluster.counts import NodeCounter, NodeCounts
 from whypending.analytics.cluster.fit import Shape, union
-from whypending.analytics.cluster.pools import Pools, fit_of
+from whypending.analytics.cluster.pools import PoolFit, Pools, fit_of
 from whypending.analytics.cluster.timeline import Replay, Timeline
 from whypending.analytics.columns import Columns
 
@@ -39,20 +39,20 @@ def count_nodes(questions: pl.DataFrame, timeline: Timeline) -> tuple[pl.Series,
 def _in_one_cluster(
     asked: Iterable[tuple[datetime, Shape]], replay: Replay, pools: Pools
 ) -> Iterator[NodeCounts]:
-    counter, era = NodeCounter(replay.index), None
-    known: dict[Shape, NodeCounts] = {}
-    empty = None
-    for moment, shape in asked:
-        if replay.advance(moment) | (era != (era := pools.era(moment))):
-            known, empty = {}, None
-        if shape not in known:
-            counts = counter.count(shape, replay.by_free)
-            if not counts.eligible:
-                if empty is None:
+    counter = NodeCounter(replay.index)
+    for _, of_one_era in groupby(asked, lambda question: pools.era(question[0])):
+        known: dict[Shape, NodeCounts] = {}
+        fits: dict[Shape, list[PoolFit]] = {}
+        for moment, shape in of_one_era:
+            if replay.advance(moment):
+                known = {}
+            if shape not in known:
+                counts = counter.count(shape, replay.by_free)
+                if not counts.eligible:
+                    if shape not in fits:
+                        fits[shape] = [fit_of(shape, templates) for templates in pools.at(moment).values()]
                     present = union(replay.by_free.values())
-                    empty = [
-                        t for p, t in pools.at(moment).items() if not counter.by_pool.get(p, 0) & present
-                    ]
-                counts = counts._replace(empty_pools=tuple(fit_of(shape, templates) for templates in empty))
-            known[shape] = counts
-        yield known[shape]
+                    empty = (each for each in fits[shape] if not counter.by_pool.get(each.name, 0) & present)
+                    counts = counts._replace(empty_pools=tuple(empty))
+                known[shape] = counts
+            yield known[shape]
