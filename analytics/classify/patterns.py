@@ -114,7 +114,7 @@ def _user_test(class_id: str, pattern: Pattern) -> pl.Expr:
         try:
             pl.Series(["x"]).str.contains(f"(?i){expression}")
         except pl.exceptions.ComputeError as error:
-            problem = str(error).strip().splitlines()[-1].removeprefix("error: ")
+            problem = str(error).rpartition("\nerror: ")[2].partition("\n")[0]
             raise ConfigError(
                 f"Rules file, class {class_id!r}: cannot run {expression!r}: {problem}. "
                 "Write a literal brace as \\{ or \\}."
