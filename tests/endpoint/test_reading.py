@@ -208,8 +208,8 @@ def test_failures_to_open_name_their_cause(endpoint, db):
 
 def test_an_in_process_reader_loads_no_wire_library():
     program = (
-        "import sys, duckdb; from whypending.sql import output, reading;"
-        "reading.reader_on(duckdb.connect()).query('SELECT 1');"
+        "import sys, duckdb; from whypending.sql.client import output, reader_on;"
+        "reader_on(duckdb.connect()).query('SELECT 1');"
         "print({'psycopg', 'pygwire', 'scramp', 'polars'} & set(sys.modules))"
     )
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "set()\n"

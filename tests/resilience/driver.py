@@ -45,7 +45,7 @@ class Observed:
 
     def execute(self, statement, *parameters):
         result = self._connection.execute(statement, *parameters)
-        self._trap.passed(str(statement))
+        self._trap.passed(getattr(statement, "query", statement))
         return result
 
     def commit(self):
