@@ -9,7 +9,7 @@ import polars as pl
 
 from whypending.analytics.cluster.counts import NodeCounter, NodeCounts
 from whypending.analytics.cluster.fit import Shape, union
-from whypending.analytics.cluster.pools import PoolFit, Pools, fit_of
+from whypending.analytics.cluster.pools import Pools, fit_of
 from whypending.analytics.cluster.timeline import Replay, Timeline
 from whypending.analytics.columns import Columns
 
@@ -42,17 +42,17 @@ def _in_one_cluster(
     counter = NodeCounter(replay.index)
     for _, of_one_era in groupby(asked, lambda question: pools.era(question[0])):
         known: dict[Shape, NodeCounts] = {}
-        fits: dict[Shape, list[PoolFit]] = {}
+        templates = None
         for moment, shape in of_one_era:
             if replay.advance(moment):
                 known = {}
             if shape not in known:
                 counts = counter.count(shape, replay.by_free)
                 if not counts.eligible:
-                    if shape not in fits:
-                        fits[shape] = [fit_of(shape, templates) for templates in pools.at(moment).values()]
-                    present = union(replay.by_free.values())
-                    empty = (each for each in fits[shape] if not counter.by_pool.get(each.name, 0) & present)
-                    counts = counts._replace(empty_pools=tuple(empty))
+                    templates, present = templates or pools.at(moment), union(replay.by_free.values())
+                    empty = (
+                        own for pool, own in templates.items() if not counter.by_pool.get(pool, 0) & present
+                    )
+                    counts = counts._replace(empty_pools=tuple(fit_of(shape, own) for own in empty))
                 known[shape] = counts
             yield known[shape]

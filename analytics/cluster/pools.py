@@ -8,9 +8,11 @@ from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import lru_cache
 from typing import NamedTuple
 
 from whypending.analytics.cluster.fit import Shape, meets, untolerated
+from whypending.analytics.config import LONG_AGO
 from whypending.model import packed
 from whypending.model.packed import NODE_NAME, Requirement
 from whypending.model.providers import POOL_LABELS, ZONE_LABELS
@@ -54,7 +56,11 @@ class Pools:
         self._by_pool: defaultdict[tuple[str, str], list[Template]] = defaultdict(list)
         changes = set()
         for template in templates:
-            self._by_pool[template.pool, template.source].append(template)
+            earlier = self._by_pool[template.pool, template.source]
+            # Each new node gives its pool a template, and most say what the last one said.
+            if earlier and _content(earlier[-1]) == _content(template):
+                continue
+            earlier.append(template)
             changes |= {template.valid_from, template.valid_to or template.valid_from}
         self._changes = sorted(changes)
 
@@ -86,8 +92,9 @@ class Pools:
 
 def fit_of(shape: Shape, templates: Sequence[Template]) -> PoolFit:
     """By the first template. Where that leaves it open, a node that the pool once had can show a fit."""
-    first, *others = (_tested(shape, template) for template in templates)
-    return next((other for other in others if other.fits), first) if first.fits is None else first
+    fits = (_tested(shape, _content(template)) for template in templates)
+    first = next(fits)
+    return next((other for other in fits if other.fits), first) if first.fits is None else first
 
 
 def is_group_of(group: str, pool: str) -> bool:
@@ -95,6 +102,11 @@ def is_group_of(group: str, pool: str) -> bool:
     return group == pool or bool(re.search(rf"-{re.escape(pool)}-(?:[0-9a-f]{{8}}|NodeGroup)", group))
 
 
+def _content(template: Template) -> Template:
+    return template._replace(valid_from=LONG_AGO)
+
+
+@lru_cache(maxsize=16_384)
 def _tested(shape: Shape, template: Template) -> PoolFit:
     terms = packed.affinity_terms(shape.affinity)
     by_terms = [_all(_would_meet(demand, template) for demand in term) for term in terms if term]

@@ -9,15 +9,14 @@ from typing import Protocol, TypeVar
 import duckdb
 
 from whypending.model.errors import StoreError
-from whypending.sql.store.writing import Store
+from whypending.sql.store.writing import LONG_LOG_BYTES, Store
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-# Past the first size, the log is checkpointed when no query runs. Past the second, queries are stopped.
+# Past this size, the log is checkpointed when no query runs. Past `LONG_LOG_BYTES`, queries are stopped.
 _CHECKPOINT_BYTES = 16 << 20
-_OVERDUE_BYTES = 128 << 20
 _GRACE_SECONDS = 2.0
 
 
@@ -38,9 +37,9 @@ class RightOfWay:
         self._write_ahead_log = Path(f"{Path(db).resolve()}.wal")
         self._readers = readers
 
-    def run(self, work: Callable[[], T]) -> T:
+    def run(self, work: Callable[[], T], *, in_bulk: bool = False) -> T:
         """Do work that is harmless to repeat. If it fails, do it again with the readers paused."""
-        self.checkpoint_if_due()
+        self.checkpoint_if_due(in_bulk=in_bulk)
         try:
             return work()
         except (duckdb.Error, StoreError) as error:
@@ -51,9 +50,9 @@ class RightOfWay:
                 self._store.connection.rollback()
             return work()
 
-    def checkpoint_if_due(self) -> None:
+    def checkpoint_if_due(self, *, in_bulk: bool = False) -> None:
         """Call this between transactions."""
         size = self._write_ahead_log.stat().st_size if self._write_ahead_log.exists() else 0
-        if size > _OVERDUE_BYTES or (size > _CHECKPOINT_BYTES and self._readers.is_idle()):
+        if size > LONG_LOG_BYTES or (size > _CHECKPOINT_BYTES and not in_bulk and self._readers.is_idle()):
             with self._readers.paused(_GRACE_SECONDS):
                 self._store.checkpoint()
