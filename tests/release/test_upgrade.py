@@ -3,13 +3,16 @@
 import gzip
 import json
 import stat
+from datetime import timedelta
 
 import duckdb
 import pytest
 
 from tests.cli.conftest import cli  # noqa: F401
+from tests.engine.stores import rows
 from tests.release.formats import FOLDER, dump
 from whypending import api
+from whypending.model.records import EventRecord
 from whypending.writer.analyzer import Analyzer
 
 RELEASED = json.loads(gzip.decompress((FOLDER / "v1-pruned" / "tables.json.gz").read_bytes()))
@@ -80,6 +83,26 @@ def test_the_retention_that_it_was_pruned_by_is_accepted_without_force(cli, old,
 def test_a_rebuild_without_settings_keeps_its_teams_and_its_history(old):
     api.rebuild(settings=SETTINGS)
     assert dump(SETTINGS, COLUMNS) == RELEASED
+
+
+def test_the_long_wait_keeps_its_past_when_it_is_diagnosed_again(old):
+    with Analyzer.open(SETTINGS) as analyzer:
+        [(cluster, namespace, name, uid, cause, clock)] = rows(
+            analyzer,
+            "SELECT cluster, namespace, pod, pod_uid, root_cause, clock FROM pod_waits "
+            "JOIN work.clusters USING (cluster) WHERE outcome = 'pending' ORDER BY created_at, pod LIMIT 1",
+        )
+        segments = f"SELECT started_at, failure_class FROM wait_segments WHERE pod_uid = '{uid}' ORDER BY 1"
+        finding = f"SELECT root_cause, rule IS NOT NULL FROM findings WHERE name = '{name}'"
+        before = rows(analyzer, segments)
+        assert clock - before[0][0] > timedelta(days=3)
+        assert rows(analyzer, finding) == [(cause, False)]
+
+        about = {"cluster": cluster, "kind": "Pod", "namespace": namespace, "name": name, "object_uid": uid}
+        times = dict.fromkeys(("seen_at", "first_seen", "last_seen"), clock)
+        analyzer.apply([EventRecord(uid="new", reason="Noted", message="nothing", **about, **times)])
+        assert rows(analyzer, finding) == [(cause, True)]
+        assert rows(analyzer, segments) == before
 
 
 def test_a_rebuild_does_not_silently_drop_its_own_classes(cli, old, tmp_path):  # noqa: F811
