@@ -147,7 +147,7 @@ def test_a_clock_that_is_already_wrong_prunes_nothing_and_is_mended_by_a_rebuild
     clock, before = one("SELECT clock FROM clusters"), api.sql(waits).rows
     with duckdb.connect(history) as connection:
         connection.execute("""
-            UPDATE work.clusters SET clock = '2062-11-17', settled_before = '2062-11-16';
+            UPDATE work.clusters SET clock = '2062-11-17', archived_before = '2062-11-16';
             INSERT INTO work.coverage VALUES ('prod', 'Pod', NULL, false, '2062-11-17', '2062-11-17')
         """)
         if was_pruned:

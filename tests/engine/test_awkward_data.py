@@ -95,7 +95,7 @@ def test_a_skewed_clock_never_makes_a_negative_wait(analyzer):
     assert rows(analyzer, "FROM wait_segments WHERE ended_at < started_at") == []
 
 
-def test_names_used_again_with_new_uids_are_new_objects_even_after_the_old_have_settled(analyzer):
+def test_names_used_again_with_new_uids_are_new_objects_even_after_the_old_were_archived(analyzer):
     timeline = Timeline(watched=True)
     for start, zone in ((0, "a"), (600, "b")):
         node = timeline.gpu_node(at=start, uid=f"node-{zone}", labels=f"topology.kubernetes.io/zone={zone}")

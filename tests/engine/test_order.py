@@ -70,7 +70,7 @@ def test_shuffling_splitting_and_repeating_records_gives_the_same_tables(records
         assert differences(contents(analyzer), at_once) == {}
 
 
-def test_facts_that_come_again_after_they_have_settled_are_stored_once(records):
+def test_facts_that_come_again_after_they_were_archived_are_stored_once(records):
     facts = [f"work.{table}" for table in FACT_TABLES]
     with loaded(records) as analyzer:
         before = contents(analyzer, facts)

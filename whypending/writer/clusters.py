@@ -23,7 +23,7 @@ class Cluster(msgspec.Struct):
     detected_provider: str | None = None
     due_at: datetime | None = None
     stale_from: datetime | None = None
-    settled_before: datetime | None = None
+    archived_before: datetime | None = None
     horizon: datetime | None = None
     frozen_records: int = 0
     sent_as: str | None = None
@@ -36,7 +36,7 @@ class Cluster(msgspec.Struct):
 
 _COLUMNS = Columns(
     "cluster cluster_uid configured_provider detected_provider sent_as",
-    times="clock configured_at due_at stale_from settled_before horizon next_sample_at",
+    times="clock configured_at due_at stale_from archived_before horizon next_sample_at",
     counts="frozen_records",
 )
 

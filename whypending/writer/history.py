@@ -42,12 +42,12 @@ def take_queued(store: Store, clusters: Clusters) -> pl.DataFrame:
         return store.frame("FROM swept")
     store.delete(["queued_subjects"], "swept", "work")
     store.run("""
-        CREATE OR REPLACE TEMP TABLE thawed AS
+        CREATE OR REPLACE TEMP TABLE revived AS
         SELECT subject, coalesce(gone_at < horizon, false) AS pruned
         FROM history.subjects SEMI JOIN swept USING (subject) JOIN work.clusters USING (cluster)
     """)
-    if store.run("FROM thawed WHERE pruned LIMIT 1"):
-        pruned = "(FROM thawed WHERE pruned)"
+    if store.run("FROM revived WHERE pruned LIMIT 1"):
+        pruned = "(FROM revived WHERE pruned)"
         for table in FACT_TABLES:
             for name, count in store.run(
                 f"SELECT cluster, count(*) FROM hot.{table} SEMI JOIN {pruned} USING (subject) GROUP BY ALL"
@@ -55,9 +55,9 @@ def take_queued(store: Store, clusters: Clusters) -> pl.DataFrame:
                 clusters.count_frozen(name, count)
         store.delete(FACT_TABLES, pruned)
         store.delete(["swept"], pruned, "temp")
-        store.run("DELETE FROM thawed WHERE pruned")
-    if store.run("FROM thawed LIMIT 1"):
-        store.move(BY_SUBJECT, "thawed", source="history", target="hot")
+        store.run("DELETE FROM revived WHERE pruned")
+    if store.run("FROM revived LIMIT 1"):
+        store.move(BY_SUBJECT, "revived", source="history", target="hot")
     return store.frame("FROM swept")
 
 
@@ -86,7 +86,7 @@ def archive_limits(
     for name, clock in clocks.items():
         before, archived = (
             min(clock, now) - 2 * config.lookback(name) - _LATENESS,
-            clusters[name].settled_before,
+            clusters[name].archived_before,
         )
         if at_once or not archived or before >= archived + _ARCHIVE_STEP:
             limits[name] = max(before, archived or before)
@@ -111,8 +111,8 @@ def archive(store: Store, clusters: Clusters, limits: dict[str, datetime]) -> No
     moved = {name for (name,) in store.run("SELECT DISTINCT cluster FROM archiving")}
     for name, before in limits.items():
         # Until a cluster has history, nothing that arrives for it needs a sweep.
-        if name in moved or clusters[name].settled_before:
-            clusters[name].settled_before = before
+        if name in moved or clusters[name].archived_before:
+            clusters[name].archived_before = before
     if not moved:
         return
     by_subject = (table for table in BY_SUBJECT if table != "pool_templates")

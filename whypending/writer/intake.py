@@ -19,7 +19,7 @@ def take_in(
     clusters: Clusters,
     config: AnalysisConfig,
     batch: Batch,
-    settled_before: Mapping[str, datetime] | None = None,
+    archived_before: Mapping[str, datetime] | None = None,
 ) -> observation.Touched:
     """Rejections go before the heartbeats that they void, and both before the facts that rest on them."""
     rejections.add(store, clusters, batch.frames["rejected"])
@@ -33,6 +33,6 @@ def take_in(
         revisited.append(unseen.back_in_sight(store, stretches))
     if batch.frames["listings"].height:
         revisited.append(listings.add(store, batch.frames["listings"]))
-    touched = observation.take_in(store, clusters, config, batch.facts, pl.concat(revisited), settled_before)
+    touched = observation.take_in(store, clusters, config, batch.facts, pl.concat(revisited), archived_before)
     touched.note({name: Change(at, is_shared=True) for name, at in changes.items()})
     return touched

@@ -68,8 +68,8 @@ def _wind_back(store: Store, cluster: Cluster, limit: datetime) -> None:
     """)
     cluster.clock = _moment(store.frame("FROM true_clock"))
     cluster.due_at = None
-    cluster.settled_before = (
-        cluster.settled_before and cluster.clock and min(cluster.settled_before, cluster.clock)
+    cluster.archived_before = (
+        cluster.archived_before and cluster.clock and min(cluster.archived_before, cluster.clock)
     )
     if cluster.horizon:
         # A prune by the wrong clock left a horizon behind which every new record would fall.

@@ -48,11 +48,11 @@ def take_in(
     config: AnalysisConfig,
     arrived: Tables,
     revisited: pl.DataFrame,
-    settled_before: Mapping[str, datetime] | None = None,
+    archived_before: Mapping[str, datetime] | None = None,
 ) -> Touched:
     """Store new facts. Subjects that may have more facts in history are queued for the sweep.
 
-    A bulk load gives `settled_before`. New subjects that went before it are written straight to history.
+    A bulk load gives `archived_before`. New subjects that went before it are written straight to history.
     """
     arrived = {
         table: _in_front_of_horizon(store, clusters, table, fact_frames.with_subject(table, frame))
@@ -63,13 +63,13 @@ def take_in(
     if named.is_empty():
         return Touched()
     clusters.add(named["cluster"].unique())
-    postponed = SUBJECT.empty()["subject"] if settled_before is None else _postponed(store, named["subject"])
+    postponed = SUBJECT.empty()["subject"] if archived_before is None else _postponed(store, named["subject"])
     stored = store.select_each(FACT_TABLES, without(postponed, named)["subject"])
     facts = {table: fact_frames.merge(frame, arrived.get(table)) for table, frame in stored.items()}
     fresh = {table: frame.filter("is_new") for table, frame in facts.items() if frame.height}
 
     changed = _subjects_of([revisited, *fresh.values()])
-    if settled_before is None:
+    if archived_before is None:
         queued = _doubtful(store, clusters, changed, facts)
         ready = _readable(changed, queued, facts)
     else:
@@ -81,11 +81,11 @@ def take_in(
     observed = _observe(facts, unseen.find(store, clusters, facts), config) if ready.height else {}
     touched = _make_way(store, clusters, ready, observed, are_known=any(map(len, stored.values())))
     archived = None
-    if settled_before and observed:
-        gone = observed["subjects"].filter(pl.col("gone_at") < by_cluster(settled_before))
+    if archived_before and observed:
+        gone = observed["subjects"].filter(pl.col("gone_at") < by_cluster(archived_before))
         archived = gone.join(_subjects_of(stored.values()), on="subject", how="anti")
         for name in archived["cluster"].unique():
-            clusters[name].settled_before = settled_before[name]
+            clusters[name].archived_before = archived_before[name]
     _write(store, _as_stored(fresh, stored), observed, archived)
     return touched
 
@@ -180,12 +180,12 @@ def _long_lived(stored: Tables) -> pl.DataFrame:
 
 def _doubtful(store: Store, clusters: Clusters, subjects: pl.DataFrame, facts: Tables) -> pl.DataFrame:
     """The subjects that history may know. A live batch cannot afford to look."""
-    if not any(cluster.settled_before for cluster in clusters):
+    if not any(cluster.archived_before for cluster in clusters):
         return subjects.clear()
-    settled_before = clusters.of_each_row("settled_before")
-    is_young = (pl.col("created_at") >= settled_before) & ~pl.col("uid").str.starts_with("~")
+    archived_before = clusters.of_each_row("archived_before")
+    is_young = (pl.col("created_at") >= archived_before) & ~pl.col("uid").str.starts_with("~")
     young = facts["pod_facts"]["subject", "cluster", "uid", "created_at"].filter(is_young)
-    doubtful = without(young["subject"], subjects).filter(settled_before.is_not_null())
+    doubtful = without(young["subject"], subjects).filter(archived_before.is_not_null())
     if doubtful.is_empty():
         return doubtful
     hot = store.frame("SELECT subject FROM hot.subjects WHERE subject IN $keys", doubtful["subject"])

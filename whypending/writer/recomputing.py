@@ -42,7 +42,7 @@ def follow_changes(store: Store, clusters: Clusters, config: AnalysisConfig, tou
             continue
         change = Change(cluster.clock or NEVER) | touched.changes.get(name)
         samples_from = earliest(change.at if change.is_shared else change.gpus_at, due_sample)
-        floor = cluster.settled_before and cluster.settled_before + 2 * config.lookback(name)
+        floor = cluster.archived_before and cluster.archived_before + 2 * config.lookback(name)
         if floor and (first := min(change.at, samples_from or NEVER)) < floor:
             cluster.stale_from = earliest(cluster.stale_from, first)
             change, samples_from = (

@@ -3,6 +3,7 @@ CREATE TABLE work.settings (key VARCHAR, value VARCHAR);
 
 -- The name under which the cluster's watcher sends, if the cluster is stored under another.
 ALTER TABLE work.clusters ADD COLUMN sent_as VARCHAR;
+ALTER TABLE work.clusters RENAME COLUMN settled_before TO archived_before;
 
 -- Null until the partition loses messages. From then on, the watches that have been heard since.
 ALTER TABLE work.positions ADD COLUMN resumed VARCHAR[];
