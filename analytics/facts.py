@@ -32,7 +32,7 @@ def about_a_pod() -> pl.Expr:
 
 
 def parse_time(text: pl.Expr) -> pl.Expr:
-    return text.str.to_datetime("%+", time_unit="us", time_zone="UTC", strict=False)
+    return text.str.to_datetime("%+", time_unit="us", time_zone="UTC", strict=False, cache=False)
 
 
 def with_subject(table: str, facts: pl.DataFrame) -> pl.DataFrame:
