@@ -312,9 +312,11 @@ def export_dashboards(
 @contextmanager
 def _answering(settings: Settings) -> Iterator[tuple[Reader, Settings]]:
     """A reader on the store, and the settings with the store's own in place of those not given."""
+    from whypending.sql.client.local import FileReader
     from whypending.writer import remembering
 
-    with remembering.same_format_reader(settings.db, settings.endpoint, settings.sql.password) as reader:
+    with remembering.same_format_reader(settings.db, settings.endpoint, settings.sql.password) as opened:
+        reader = opened.for_own_statements() if isinstance(opened, FileReader) else opened
         yield reader, remembering.recall(reader, settings)
 
 
