@@ -29,8 +29,6 @@ _DTYPES: dict[str, pl.DataType] = {
 _COMPUTED = {"pod_waits": ", name_hash(pod) AS pod_hash"}
 _WRITE_FAILURES = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException)
 _SHORTAGES = {"Out of Memory Error": duckdb.OutOfMemoryException, "IO Error": duckdb.IOException}
-# A bulk load lets the log grow to this, as a checkpoint compresses hot rows that it is about to move.
-LONG_LOG_BYTES = 128 << 20
 _FEW_KEYS = 16
 _STATEMENTS_KEPT = 256
 _NOTHING = pl.DataFrame({"nothing": [True]})

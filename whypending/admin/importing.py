@@ -15,7 +15,7 @@ from whypending.model.errors import InputError, StoreHeldError
 from whypending.model.records import EventRecord, Record
 from whypending.model.settings import Settings
 from whypending.sql.client import reader_on
-from whypending.sql.store.writing import LONG_LOG_BYTES
+from whypending.sql.store.database import LONG_LOG_BYTES
 from whypending.writer import stores
 
 log = logging.getLogger(__name__)

@@ -9,7 +9,8 @@ from typing import Protocol, TypeVar
 import duckdb
 
 from whypending.model.errors import StoreError
-from whypending.sql.store.writing import LONG_LOG_BYTES, Store
+from whypending.sql.store.database import LONG_LOG_BYTES
+from whypending.sql.store.writing import Store
 
 log = logging.getLogger(__name__)
 
