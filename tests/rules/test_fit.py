@@ -103,7 +103,7 @@ def test_a_fit_is_yes_no_or_unknown(templates, shape, selected, fits):
 
 
 def test_a_pool_is_as_it_last_was_by_the_clusters_time():
-    later, its_group = PAST._replace(valid_from=minute(9)), LISTED._replace(group_keys="gpu")
+    later, its_group = PAST._replace(valid_from=minute(9), taints="new"), LISTED._replace(group_keys="gpu")
     pools = Pools(
         [
             its_group._replace(valid_from=minute(-5)),
