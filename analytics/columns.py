@@ -17,6 +17,11 @@ class SchemaError(Exception):
     """A mistake in our code. No record is to blame, so none is set aside for it."""
 
 
+def empty_frame(types: Mapping[str, pl.DataType]) -> pl.DataFrame:
+    """One call, where `DataFrame(schema=...)` builds each column in Python."""
+    return pl.Series().cast(pl.Struct(types)).struct.unnest()
+
+
 class Columns:
     """Space-separated names, by type. `select` fills those that end in `?` with null if they are left out."""
 
@@ -117,4 +122,4 @@ class Columns:
 
     @cached_property
     def _empty(self) -> pl.DataFrame:
-        return pl.DataFrame(schema=self.types)
+        return empty_frame(self.types)

@@ -21,9 +21,11 @@ _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 _Finder = Callable[[str, str], Iterable[Span]]
 
 
-def _last_group(pattern: re.Pattern[str]) -> _Finder:
+def _last_group(pattern: str) -> _Finder:
+    """Most runs need few of these patterns, so each is compiled when it is first used."""
+
     def find(text: str, lower: str) -> Iterator[Span]:
-        for match in pattern.finditer(text):
+        for match in re.finditer(pattern, text):
             credential = match.lastindex or 0
             if match[credential] != MASK[:-1]:
                 yield match.span(credential)

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 from whypending.ingest.redaction.values import Span
 
-PEM = re.compile(
-    r"(-----BEGIN [A-Z0-9 ]{0,40}-----.*?(?:-----END [A-Z0-9 ]{0,40}-----|\Z)"
+PEM = (
+    r"(?s)(-----BEGIN [A-Z0-9 ]{0,40}-----.*?(?:-----END [A-Z0-9 ]{0,40}-----|\Z)"
     # The tail of a log can start inside a key.
-    r"|\A[A-Za-z0-9+/=\s]++-----END [A-Z0-9 ]{0,40}-----)",
-    re.DOTALL,
+    r"|\A[A-Za-z0-9+/=\s]++-----END [A-Z0-9 ]{0,40}-----)"
 )
 
 # Ordinary names do not start like these, so whatever follows is a token.

@@ -199,11 +199,7 @@ def _build(draft: Path, exports: Sequence[_Export]) -> None:
         spill = str(draft.parent / "spill")
         connection.execute("SET temp_directory = $1", [spill])
         connection.execute(f"ATTACH '{file}' AS draft; USE draft")
-        for script in schema.migrations()[:version]:
-            connection.execute(script)
-            # The next migration alters both twins.
-            for (name,) in connection.execute("SHOW TABLES FROM hot").fetchall():
-                connection.execute(f"CREATE TABLE IF NOT EXISTS history.{name} AS FROM hot.{name} LIMIT 0")
+        schema.migrate(connection, schema.migrations()[:version])
         tables = _shared_tables(connection)
         connection.execute(f"""
             CREATE OR REPLACE TABLE work.format AS SELECT {version:d} AS version, '' AS views;

@@ -1,6 +1,7 @@
-"""Brings a database to this version's schema: numbered migrations, then the views."""
+"""Brings a database to this version's schema: new tables or numbered migrations, then the views."""
 
 import hashlib
+import re
 from collections.abc import Iterator
 from importlib.resources import files
 from importlib.resources.abc import Traversable
@@ -11,6 +12,7 @@ _PACKAGE = files("whypending.sql")
 INTERNAL_SCHEMAS = ("hot", "history", "work")
 # The first files of `views`: clusters, then incidents and findings.
 _VIEWS_FOR_FINDINGS = 2
+_HOT_TABLE = re.compile(r"^CREATE TABLE hot\.(\w+)", re.MULTILINE)
 
 
 def _scripts(folder: Traversable) -> list[str]:
@@ -50,7 +52,10 @@ def upgrade(connection: duckdb.DuckDBPyConnection, version: int) -> None:
     scripts = migrations()
     connection.begin()
     try:
-        _migrate(connection, scripts[version:])
+        if version:
+            migrate(connection, scripts[version:])
+        else:
+            connection.execute(_new_tables())
         for statement in (*_uniting_views(connection), *_scripts(_PACKAGE / "views")):
             connection.execute(statement)
         connection.execute(
@@ -65,14 +70,19 @@ def upgrade(connection: duckdb.DuckDBPyConnection, version: int) -> None:
 
 def install_for_findings(connection: duckdb.DuckDBPyConnection) -> None:
     """Only what one batch and `explain` need, which a fresh in-memory database gets three times sooner."""
-    connection.begin()
-    _migrate(connection, migrations())
-    views = (f"CREATE VIEW work.{table} AS FROM hot.{table};" for table in _twinned_tables(connection))
-    connection.execute("\n".join([*views, *_scripts(_PACKAGE / "views")[:_VIEWS_FOR_FINDINGS]]))
-    connection.commit()
+    tables = _new_tables()
+    views = (f"CREATE VIEW work.{table} AS FROM hot.{table};" for table in _HOT_TABLE.findall(tables))
+    scripts = [tables, *views, *_scripts(_PACKAGE / "views")[:_VIEWS_FOR_FINDINGS]]
+    connection.execute("\n".join(["BEGIN;", *scripts, "COMMIT"]))
 
 
-def _migrate(connection: duckdb.DuckDBPyConnection, scripts: list[str]) -> None:
+def _new_tables() -> str:
+    """The migrations give the same tables, and take ten times as long."""
+    hot, work = ((_PACKAGE / "tables" / name).read_text(encoding="utf-8") for name in ("hot.sql", "work.sql"))
+    return hot + re.sub(r"\bhot\b", "history", hot) + work
+
+
+def migrate(connection: duckdb.DuckDBPyConnection, scripts: list[str]) -> None:
     for script in scripts:
         connection.execute(script)
         # The next migration alters both twins.

@@ -1,9 +1,8 @@
 """The writer's handle on the database: transactions, and frames in and out."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cached_property, lru_cache
+from functools import cache, lru_cache
 from typing import Any, Literal
 
 import duckdb
@@ -13,18 +12,6 @@ from whypending.model.errors import StoreError
 from whypending.sql.store.database import first_line
 from whypending.sql.store.privacy import private_files
 
-_HOT_COLUMNS = """
-    SELECT table_name, column_name, data_type FROM duckdb_columns()
-    WHERE database_name = current_database() AND schema_name = 'hot' ORDER BY column_index
-"""
-_DTYPES: dict[str, pl.DataType] = {
-    "VARCHAR": pl.String(),
-    "VARCHAR[]": pl.List(pl.String),
-    "BOOLEAN": pl.Boolean(),
-    "BIGINT": pl.Int64(),
-    "DOUBLE": pl.Float64(),
-    "TIMESTAMP WITH TIME ZONE": pl.Datetime("us", "UTC"),
-}
 # Columns that the store itself fills in.
 _COMPUTED = {"pod_waits": ", name_hash(pod) AS pod_hash"}
 _WRITE_FAILURES = (duckdb.IOException, duckdb.FatalException, duckdb.TransactionException)
@@ -66,6 +53,7 @@ class Store:
         connection.register("incoming", self._incoming)
         # Every batch sends the same few statements, and parsing is a quarter of their cost.
         self._parsed = lru_cache(_STATEMENTS_KEPT)(connection.extract_statements)
+        self._empty = cache(lambda table: self.frame(f"FROM hot.{table} LIMIT 0"))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -107,14 +95,6 @@ class Store:
                 if words in str(error):
                     raise shortage(str(error)) from error
             raise
-
-    @cached_property
-    def _empty(self) -> dict[str, pl.DataFrame]:
-        """Each table of `hot`, with no rows."""
-        columns: defaultdict[str, dict[str, pl.DataType]] = defaultdict(dict)
-        for table, name, kind in self.run(_HOT_COLUMNS):
-            columns[table][name] = _DTYPES[kind]
-        return {table: pl.DataFrame(schema=shape) for table, shape in columns.items()}
 
     @contextmanager
     def _with_keys(self, sql: str, keys: pl.Series | None) -> Iterator[tuple[str, list[object] | None]]:
@@ -158,7 +138,7 @@ class Store:
     ) -> dict[str, pl.DataFrame]:
         held = self.holding(tables, subjects, schema)
         return {
-            table: self.select(table, subjects, schema) if table in held else self._empty[table]
+            table: self.select(table, subjects, schema) if table in held else self._empty(table)
             for table in tables
         }
 

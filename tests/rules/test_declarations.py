@@ -2,6 +2,7 @@
 
 import re
 
+import duckdb
 import polars as pl
 import pytest
 
@@ -10,13 +11,28 @@ from tests.manual.pages import PROJECT
 from tests.rules.support import CATALOGUE
 from whypending.analytics.columns import Columns, SchemaError
 from whypending.analytics.schemas import STORED
+from whypending.sql.store import schema
 from whypending.sql.store.database import open_in_memory
 
 # The store fills these in itself.
 OF_THE_STORE = re.compile("pod_hash|burst_.*")
 
 
-def test_the_declared_tables_are_those_of_the_migrations():
+def test_a_new_store_has_what_the_migrations_give():
+    columns = """
+        SELECT schema_name, table_name, column_index, column_name, data_type, column_default, is_nullable
+        FROM duckdb_columns() WHERE NOT internal
+        UNION ALL BY NAME
+        SELECT schema_name, function_name, macro_definition FROM duckdb_functions() WHERE NOT internal
+        ORDER BY ALL
+    """
+    with open_in_memory() as new, duckdb.connect() as migrated:
+        schema.migrate(migrated, schema.migrations()[:1])
+        schema.upgrade(migrated, 1)
+        assert new.execute(columns).fetchall() == migrated.execute(columns).fetchall()
+
+
+def test_the_declared_tables_are_those_of_the_store():
     with open_in_memory() as store:
         for table, columns in STORED.items():
             stored = pl.DataFrame(store.sql(f"FROM hot.{table}")).schema

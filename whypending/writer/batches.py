@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from whypending.analytics.columns import empty_frame
 from whypending.analytics.facts import own_time, parse_time
 from whypending.analytics.frames import TIME, Tables
 from whypending.model import records as model
@@ -136,7 +137,7 @@ def as_json(name: str, rows: pl.DataFrame) -> pl.Series:
 
 @cache
 def _empty(kind: type[msgspec.Struct]) -> pl.DataFrame:
-    return pl.DataFrame(schema={field.name: _dtype(field.type) for field in msgspec.structs.fields(kind)})
+    return empty_frame({field.name: _dtype(field.type) for field in msgspec.structs.fields(kind)})
 
 
 @cache
