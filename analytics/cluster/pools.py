@@ -53,16 +53,19 @@ class Pools:
 
     def __init__(self, templates: Iterable[Template]) -> None:
         """`templates` are in the order of `valid_from`."""
-        self._by_pool: defaultdict[tuple[str, str], list[Template]] = defaultdict(list)
+        # By pool and source: what each template says, and from when.
+        self._contents: defaultdict[tuple[str, str], list[Template]] = defaultdict(list)
+        self._starts: defaultdict[tuple[str, str], list[datetime]] = defaultdict(list)
         changes = set()
         for template in templates:
-            earlier = self._by_pool[template.pool, template.source]
+            key, content = (template.pool, template.source), template._replace(valid_from=LONG_AGO)
             # Each new node gives its pool a template, and most say what the last one said.
-            if earlier and _content(earlier[-1]) == _content(template):
-                continue
-            earlier.append(template)
-            changes |= {template.valid_from, template.valid_to or template.valid_from}
+            if self._contents[key][-1:] != [content]:
+                self._contents[key].append(content)
+                self._starts[key].append(template.valid_from)
+                changes |= {template.valid_from, template.valid_to or template.valid_from}
         self._changes = sorted(changes)
+        self._in_order = sorted(self._contents, key=lambda key: (key[0], _SOURCES.index(key[1])))
 
     def era(self, moment: datetime) -> int:
         """The pools are the same at all moments of one era."""
@@ -72,38 +75,33 @@ class Pools:
         """By pool, its declaration, its latest node and its status, as far as each is on record."""
         found: defaultdict[str, list[Template]] = defaultdict(list)
         deleted = set()
-        for (pool, source), templates in self._by_pool.items():
-            if begun := bisect_right(templates, moment, key=lambda each: each.valid_from):
-                latest = templates[begun - 1]
+        for key in self._in_order:
+            if begun := bisect_right(self._starts[key], moment):
+                latest = self._contents[key][begun - 1]
                 if latest.valid_to is None or moment < latest.valid_to:
-                    found[pool].append(latest)
-                elif source == "declaration":
-                    deleted.add(pool)
+                    found[latest.pool].append(latest)
+                elif latest.source == "declaration":
+                    deleted.add(latest.pool)
         # The autoscaler has its own names for the pools that are known by their nodes or declarations.
         known = [each for own in found.values() for each in own if each.source != "status"]
         keys = {key for each in known for key in packed.items(each.group_keys)}
         return {
-            pool: sorted(own, key=lambda each: _SOURCES.index(each.source))
-            for pool, own in sorted(found.items())
-            if pool not in deleted
-            and any(each.source != "status" or each.group_keys not in keys for each in own)
+            pool: own
+            for pool, own in found.items()
+            if pool not in deleted and (own[0].source != "status" or own[0].group_keys not in keys)
         }
 
 
 def fit_of(shape: Shape, templates: Sequence[Template]) -> PoolFit:
     """By the first template. Where that leaves it open, a node that the pool once had can show a fit."""
-    fits = (_tested(shape, _content(template)) for template in templates)
-    first = next(fits)
-    return next((other for other in fits if other.fits), first) if first.fits is None else first
+    if (first := _tested(shape, templates[0])).fits is not None:
+        return first
+    return next((other for each in templates[1:] if (other := _tested(shape, each)).fits), first)
 
 
 def is_group_of(group: str, pool: str) -> bool:
     """Whether an autoscaler's name for a group is the pool's, or holds it as the clouds' names do."""
     return group == pool or bool(re.search(rf"-{re.escape(pool)}-(?:[0-9a-f]{{8}}|NodeGroup)", group))
-
-
-def _content(template: Template) -> Template:
-    return template._replace(valid_from=LONG_AGO)
 
 
 @lru_cache(maxsize=16_384)

@@ -118,6 +118,6 @@ def test_a_subject_is_woken_when_its_time_has_come(live):
 def test_a_crowd_is_concluded_in_parts_with_the_same_tables(monkeypatch):
     records, _ = simulated(Fleet(seed=5, duration=minute(120) - minute(0), pods_per_hour=3, fault_rate=120))
     with loaded(records) as whole:
-        monkeypatch.setattr(scope, "PART", rows(whole, "SELECT count(*) // 4 FROM work.subjects")[0][0])
+        monkeypatch.setattr(scope, "PART", rows(whole, "SELECT count(*) // 8 FROM work.subjects")[0][0])
         with loaded(records) as in_parts:
             assert differences(contents(in_parts), contents(whole)) == {}

@@ -112,6 +112,9 @@ def test_a_pool_is_as_it_last_was_by_the_clusters_time():
             later,
         ]
     )
-    assert [pools.at(minute(at)) for at in (-9, 1, 20)] == [{}, {"gpu": [PAST]}, {}]
+    assert [list(pools.at(minute(at))) for at in (-9, 1, 20)] == [[], ["gpu"], []]
     assert list(pools.at(minute(-1))) == [LISTED.pool]
-    assert [each.valid_from for each in pools.at(minute(10))["gpu"]] == [minute(5), minute(9)]
+    assert [[(each.source, each.taints) for each in pools.at(minute(at))["gpu"]] for at in (1, 10)] == [
+        [("node", "")],
+        [("declaration", ""), ("node", "new")],
+    ]

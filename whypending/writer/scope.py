@@ -13,8 +13,10 @@ from whypending.model.catalogue import Catalogue
 from whypending.sql.store.writing import Store
 from whypending.writer.observation import Touched
 
-# How many subjects are concluded at once. Memory follows this, however many wait at the same time.
+# How many subjects in trouble are concluded at once. Memory follows this, however many wait at the same time.
 PART = 25_000
+# One that nothing held up has no evidence, and takes this share of the memory.
+_UNTROUBLED_SHARE = 0.25
 
 
 class Bounds(NamedTuple):
@@ -128,10 +130,12 @@ class Scope:
         is_alone = chosen.height == own.height and self.relatives.is_empty()
         if is_alone and not any(each.is_shared for each in self.bounds):
             self.new_pods = touched.new_pods
-        if chosen.height > 1:
-            in_order = chosen.sort(pl.col("kind").ne_missing("Pod"), ~pl.col("forced"))
-            chosen = in_order.unique("subject", keep="first", maintain_order=True)
-        return list(chosen.iter_slices(PART)) or [chosen]
+        if chosen.height <= 1:
+            return [chosen]
+        in_order = chosen.sort(pl.col("kind").ne_missing("Pod"), ~pl.col("forced"))
+        size = pl.when("troubled").then(1.0).otherwise(_UNTROUBLED_SHARE).cum_sum()
+        chosen = in_order.unique("subject", keep="first", maintain_order=True).with_columns(part=size // PART)
+        return chosen.partition_by("part", include_key=False)
 
     def _affected(self, touched: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
         other_gpus = any(each.gpus_at for each in self.bounds)
