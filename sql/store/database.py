@@ -18,8 +18,6 @@ log = logging.getLogger(__name__)
 IN_MEMORY = ":memory:"
 # Each checkpoint compresses a table's last row group again, which at DuckDB's usual size is most of a load.
 _ROW_GROUP_ROWS = 16_384
-# A bulk load lets the log grow to this, as a checkpoint compresses hot rows that it is about to move.
-LONG_LOG_BYTES = 128 << 20
 
 
 def open_database(path: str, *, read_only: bool) -> duckdb.DuckDBPyConnection:

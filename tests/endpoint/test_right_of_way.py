@@ -66,6 +66,6 @@ def test_a_checkpoint_waits_for_idle_readers_until_it_is_overdue(store, tmp_path
     assert is_checkpointed()
     readers.are_busy = True
     assert not is_checkpointed()
-    monkeypatch.setattr(right_of_way, "LONG_LOG_BYTES", 1)
+    monkeypatch.setattr(right_of_way, "_OVERDUE_BYTES", 1)
     assert is_checkpointed()
     assert len(readers.pauses) == 2

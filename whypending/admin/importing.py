@@ -15,7 +15,6 @@ from whypending.model.errors import InputError, StoreHeldError
 from whypending.model.records import EventRecord, Record
 from whypending.model.settings import Settings
 from whypending.sql.client import reader_on
-from whypending.sql.store.database import LONG_LOG_BYTES
 from whypending.writer import stores
 
 log = logging.getLogger(__name__)
@@ -91,7 +90,6 @@ def into_store(
         ) from None
     with analyzer:
         stored = unnamed.stored_nodes(reader_on(analyzer.connection))
-        analyzer.store.run(f"SET checkpoint_threshold = '{LONG_LOG_BYTES}B'")
         analyzer.load(first or prepared(analyzer.settings, stored), progress)
         if (unused := analyzer.rejected_records - tally.rejected) > 0:
             log.warning("%d records were read and could not be used; rejected_records says why.", unused)

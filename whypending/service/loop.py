@@ -139,9 +139,7 @@ class BatchLoop:
         taken = ((batch, self._feed.positions()) for batch in Batch.gathered(backlog()))
         for batch, positions in prefetched(taken):
             started = time.monotonic()
-            self._right_of_way.run(
-                partial(self._analyzer.store_batch, batch, positions.values()), in_bulk=True
-            )
+            self._right_of_way.run(partial(self._analyzer.store_batch, batch, positions.values()))
             self._positions, self.stats.last_turn = positions, time.monotonic()
             self.stats.count_batch(batch.size, self._newly_rejected(), time.monotonic() - started)
         self._catch_up(stop)
@@ -160,10 +158,10 @@ class BatchLoop:
             self.stats.last_turn = time.monotonic()
             if stop.is_set():
                 raise _StoppedError
-            self._right_of_way.checkpoint_if_due(in_bulk=True)
+            self._right_of_way.checkpoint_if_due()
 
         with suppress(_StoppedError):
-            self._right_of_way.run(lambda: self._analyzer.catch_up(between_steps), in_bulk=True)
+            self._right_of_way.run(lambda: self._analyzer.catch_up(between_steps))
             self._measure()
             self._answer_unfinished()
 

@@ -9,15 +9,15 @@ from typing import Protocol, TypeVar
 import duckdb
 
 from whypending.model.errors import StoreError
-from whypending.sql.store.database import LONG_LOG_BYTES
 from whypending.sql.store.writing import Store
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
-# Past this size, the log is checkpointed when no query runs. Past `LONG_LOG_BYTES`, queries are stopped.
+# Past the first size, the log is checkpointed when no query runs. Past the second, queries are stopped.
 _CHECKPOINT_BYTES = 16 << 20
+_OVERDUE_BYTES = 128 << 20
 _GRACE_SECONDS = 2.0
 
 
@@ -38,9 +38,9 @@ class RightOfWay:
         self._write_ahead_log = Path(f"{Path(db).resolve()}.wal")
         self._readers = readers
 
-    def run(self, work: Callable[[], T], *, in_bulk: bool = False) -> T:
+    def run(self, work: Callable[[], T]) -> T:
         """Do work that is harmless to repeat. If it fails, do it again with the readers paused."""
-        self.checkpoint_if_due(in_bulk=in_bulk)
+        self.checkpoint_if_due()
         try:
             return work()
         except (duckdb.Error, StoreError) as error:
@@ -51,9 +51,9 @@ class RightOfWay:
                 self._store.connection.rollback()
             return work()
 
-    def checkpoint_if_due(self, *, in_bulk: bool = False) -> None:
+    def checkpoint_if_due(self) -> None:
         """Call this between transactions."""
         size = self._write_ahead_log.stat().st_size if self._write_ahead_log.exists() else 0
-        if size > LONG_LOG_BYTES or (size > _CHECKPOINT_BYTES and not in_bulk and self._readers.is_idle()):
+        if size > _OVERDUE_BYTES or (size > _CHECKPOINT_BYTES and self._readers.is_idle()):
             with self._readers.paused(_GRACE_SECONDS):
                 self._store.checkpoint()

@@ -21,7 +21,7 @@ from whypending.model.records import Record
 # Memory follows this, and each batch has a fixed cost.
 FULL_RECORDS = 100_000
 # Of JSON. Long messages and listings make a batch full sooner.
-FULL_BYTES = 64 << 20
+FULL_BYTES = 72 << 20
 
 FACT_RECORDS: dict[str, type[model.Fact]] = {
     "event_facts": model.EventRecord,
