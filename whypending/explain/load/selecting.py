@@ -27,11 +27,13 @@ LEFT JOIN (
 ) u ON u.subject = f.subject AND u.last_seen_at = f.ended_at
 """
 _IN_INCIDENT = "f.subject IN (SELECT subject FROM work.grouped_failures WHERE incident_id = {0})"
-_NAMED = """({0} IN (f.name, f.workload)
-    OR f.subject IN (SELECT subject FROM work.pod_lives WHERE owner_name = {0}))"""
+# Choosing the subjects first spares DuckDB from reading every column of every finding.
+_NAMED = """f.subject IN (SELECT subject FROM work.findings WHERE name = {0} OR workload = {0}
+    UNION ALL SELECT subject FROM work.pod_lives WHERE owner_name = {0})"""
 # A pod that waits for a broken new node is not on it yet, and belongs to its story all the same.
-_ON_NODE = """(f.node = {0} OR f.scale_up_id IN (
-    SELECT scale_up_id FROM work.scale_ups WHERE list_contains(nodes, {0})))"""
+_ON_NODE = """f.subject IN (SELECT subject FROM work.findings WHERE node = {0}
+    UNION ALL SELECT subject FROM work.findings
+    SEMI JOIN (FROM work.scale_ups WHERE list_contains(nodes, {0})) USING (scale_up_id))"""
 _IN_NAMESPACE = """
 FROM (SELECT cluster, coalesce(namespace, $2::VARCHAR) AS namespace FROM work.pod_lives
       UNION ALL SELECT cluster, namespace FROM work.object_states)
