@@ -48,10 +48,6 @@ def by_cluster(moments: Mapping[str, datetime]) -> pl.Expr:
     return pl.col("cluster").replace_strict(dict(moments), default=None, return_dtype=TIME)
 
 
-def seconds_between(earlier: pl.Expr, later: pl.Expr) -> pl.Expr:
-    return (later - earlier).dt.total_microseconds() / 1e6
-
-
 def previous(column: str | pl.Expr, within: str | Sequence[str]) -> pl.Expr:
     """The row above's value, in a frame that is sorted by `within`. Far cheaper than a window."""
     return _neighbour(column, within, 1)
