@@ -72,7 +72,10 @@ class Pools:
         return bisect_right(self._changes, moment)
 
     def at(self, moment: datetime) -> dict[str, list[Template]]:
-        """By pool, its declaration, its latest node and its status, as far as each is on record."""
+        """By pool, its declaration, its latest node and its status, as far as each is on record.
+
+        They have no `valid_from` of their own, so that equal templates are tested once.
+        """
         found: defaultdict[str, list[Template]] = defaultdict(list)
         deleted = set()
         for key in self._in_order:

@@ -12,7 +12,6 @@ _PACKAGE = files("whypending.sql")
 INTERNAL_SCHEMAS = ("hot", "history", "work")
 # The first files of `views`: clusters, then incidents and findings.
 _VIEWS_FOR_FINDINGS = 2
-_HOT_TABLE = re.compile(r"^CREATE TABLE hot\.(\w+)", re.MULTILINE)
 
 
 def _scripts(folder: Traversable) -> list[str]:
@@ -70,14 +69,15 @@ def upgrade(connection: duckdb.DuckDBPyConnection, version: int) -> None:
 
 def install_for_findings(connection: duckdb.DuckDBPyConnection) -> None:
     """Only what one batch and `explain` need, which a fresh in-memory database gets three times sooner."""
-    tables = _new_tables()
-    views = (f"CREATE VIEW work.{table} AS FROM hot.{table};" for table in _HOT_TABLE.findall(tables))
-    scripts = [tables, *views, *_scripts(_PACKAGE / "views")[:_VIEWS_FOR_FINDINGS]]
-    connection.execute("\n".join(["BEGIN;", *scripts, "COMMIT"]))
+    connection.begin()
+    connection.execute(_new_tables())
+    views = (f"CREATE VIEW work.{table} AS FROM hot.{table};" for table in _twinned_tables(connection))
+    connection.execute("\n".join([*views, *_scripts(_PACKAGE / "views")[:_VIEWS_FOR_FINDINGS]]))
+    connection.commit()
 
 
 def _new_tables() -> str:
-    """The migrations give the same tables, and take ten times as long."""
+    """The migrations give the same tables, and take several times as long."""
     hot, work = ((_PACKAGE / "tables" / name).read_text(encoding="utf-8") for name in ("hot.sql", "work.sql"))
     return hot + re.sub(r"\bhot\b", "history", hot) + work
 

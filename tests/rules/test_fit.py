@@ -6,6 +6,7 @@ from tests.engine.timelines import minute
 from whypending.analytics.cluster.counts import NodeState
 from whypending.analytics.cluster.fit import NodeIndex, Shape, untolerated
 from whypending.analytics.cluster.pools import Pools, Template, fit_of
+from whypending.analytics.config import LONG_AGO
 
 ZONE, POOL = "topology.kubernetes.io/zone", "karpenter.sh/nodepool"
 GPU = {"gpus": 4, "gpu_resource": "nvidia.com/gpu"}
@@ -112,7 +113,8 @@ def test_a_pool_is_as_it_last_was_by_the_clusters_time():
             later,
         ]
     )
-    assert [list(pools.at(minute(at))) for at in (-9, 1, 20)] == [[], ["gpu"], []]
+    undated = PAST._replace(valid_from=LONG_AGO)
+    assert [pools.at(minute(at)) for at in (-9, 1, 20)] == [{}, {"gpu": [undated]}, {}]
     assert list(pools.at(minute(-1))) == [LISTED.pool]
     assert [[(each.source, each.taints) for each in pools.at(minute(at))["gpu"]] for at in (1, 10)] == [
         [("node", "")],

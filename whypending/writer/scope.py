@@ -15,7 +15,7 @@ from whypending.writer.observation import Touched
 
 # How many subjects in trouble are concluded at once. Memory follows this, however many wait at the same time.
 PART = 25_000
-# One that nothing held up has no evidence, and takes this share of the memory.
+# One that nothing held up has no evidence to hold, so it counts for less.
 _UNTROUBLED_SHARE = 0.25
 
 
