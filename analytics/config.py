@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 from typing import NamedTuple
 
 from whypending.model.catalogue import Catalogue
+from whypending.model.records import AUTOSCALER_STATUS
 from whypending.model.settings import Settings
 
 LONG_AGO = datetime(1900, 1, 1, tzinfo=UTC)
@@ -29,8 +30,12 @@ NEARBY = timedelta(minutes=10)
 PROMPT_LOOK = timedelta(minutes=10)
 # Event times are whole seconds, so a refusal can seem to come before its request.
 SKEW = timedelta(seconds=5)
+# cluster-autoscaler passes one event for each pod and reason in this long.
+EVENT_INTERVAL = timedelta(minutes=5)
 # One scale-up is announced once for each pod and twice more, all within this.
 ECHO = timedelta(minutes=2)
+# A conclusion may rest on a look at one of these kinds that found nothing.
+WITNESSES = ("Pod", "Node", "Event", AUTOSCALER_STATUS)
 SAMPLE_INTERVAL = timedelta(minutes=5)
 
 

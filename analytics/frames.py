@@ -9,7 +9,7 @@ import polars as pl
 
 from whypending.analytics.columns import TICK as TICK
 from whypending.analytics.columns import TIME as TIME
-from whypending.analytics.config import NEVER, AnalysisConfig
+from whypending.analytics.config import LATE_JOIN, NEVER, AnalysisConfig
 from whypending.model.times import FIRST_YEAR, LAST_YEAR
 
 PLAUSIBLE_MICROS = range(
@@ -169,6 +169,11 @@ def patience(config: AnalysisConfig, step: Literal["join", "ready", "gpu"]) -> p
     if set(own.values()) <= {usual}:
         return pl.lit(usual)
     return pl.col("cluster").replace_strict(own, default=usual, return_dtype=pl.Duration("us"))
+
+
+def horizon(config: AnalysisConfig) -> pl.Expr:
+    """The last moment at which a node or a report can still belong to a scale-up."""
+    return pl.col("triggered_at") + patience(config, "join") + LATE_JOIN
 
 
 def has_class(classes: str | pl.Expr, *wanted: str) -> pl.Expr:

@@ -54,6 +54,7 @@ TABLES = {
     "nodes": schemas.NODES,
     "node_states": schemas.NODE_STATES,
     "pool_templates": schemas.POOL_TEMPLATES,
+    "autoscaler_states": schemas.AUTOSCALER_STATES,
     "gpu_pods": Columns(
         "node gpu_resource selector affinity tolerations",
         times="queued_at bound_by ended_at",

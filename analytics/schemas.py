@@ -16,7 +16,7 @@ SUBJECTS = Columns("kind", times="first_at active_until gone_at", flags="trouble
 POD_LIVES = Columns(
     "namespace pod pod_uid labels owner_kind owner_name owner_uid workload_kind workload role scheduler "
     "priority_class image selector affinity tolerations gates volume_claims host_ports topology_rules "
-    "gpu_resource resources node",
+    "gpu_resource resources node provisioning_request pod_group resource_claims",
     times="first_at created_at queued_at scheduled_at bound_by started_at ready_at ended_at last_heard_at",
     flags="has_record watched prebound",
     counts="priority memory gpus gpu_slices",
@@ -51,7 +51,7 @@ NODE_STATES = Columns(
 )
 OBJECT_STATES = Columns(
     "kind namespace name uid labels owner_kind owner_name owner_uid conditions queue cluster_queue flavor "
-    "selector phase storage_class node provider_id instance_type taints details",
+    "selector phase storage_class node provider_id instance_type taints details capacity requirements",
     times="created_at valid_from valid_to",
     flags="suspended",
     counts="pods gpus desired ready",
@@ -79,15 +79,21 @@ GROUP_STATES = Columns(
     counts="target min_size max_size ready long_unregistered",
     extends=SUBJECT,
 )
-# What a new node of a pool would be like. `source` is `declaration`, `node`, or `status` for a group that
-# the autoscaler lists with no nodes. Null is unknown.
+# What a new node of a pool would be like, and whether one may be added. Null is unknown. The `source` is its
+# `declaration`, a `node`, the autoscaler's `status`, or a pod that was the `trigger` of a scale-up: that
+# shows some of the labels, `tolerations` that suffice, and the least that a node has.
+# `state` is open, at_maximum, backoff, not_ready or fixed. `size` counts the nodes that were asked for.
 POOL_TEMPLATES = Columns(
-    "pool source group_keys? labels? requirements? taints? resources?",
+    "pool source group_keys? labels? requirements? taints? resources? tolerations? autoscaler? node_group? "
+    "state? message? limits? usage?",
     times="valid_from valid_to?",
-    counts="memory? gpus?",
+    counts="memory? gpus? size? ready? min_size? max_size?",
     numbers="cpu?",
     extends=SUBJECT,
 )
+# Stretches in which cluster-autoscaler was `running`, `halted` or `stopped`. `heard_until` is the time of the
+# last status, and from `overdue_at` on the lack of a newer one means something.
+AUTOSCALER_STATES = Columns("state message", times="valid_from heard_until overdue_at", extends=SUBJECT)
 UNSEEN = Columns("kind namespace uid", times="last_seen_at missing_at", extends=SUBJECT)
 
 OBSERVATIONS = {
@@ -101,6 +107,7 @@ OBSERVATIONS = {
     "events": EVENTS,
     "group_states": GROUP_STATES,
     "pool_templates": POOL_TEMPLATES,
+    "autoscaler_states": AUTOSCALER_STATES,
     "unseen": UNSEEN,
 }
 
@@ -110,7 +117,7 @@ OBSERVATIONS = {
 EVIDENCE = Columns(
     "source failure_class classes? revises? rule? doubts? scale_up_id? node_group? node_pool? message",
     times="anchor_at at checked_at? delivered_at?",
-    flags="inferred due? confirmed? own_event? failed? under_way?",
+    flags="inferred due? confirmed? own_event? failed? under_way? has_fallback? is_outage?",
     counts="nodes_total?",
     extends=SUBJECT,
 )
@@ -175,7 +182,7 @@ SCALE_UPS = Columns(
     "cluster scale_up_id autoscaler node_group? claim? node_pool? zone? instance_type? placement? outcome "
     "failure_class rule error_code? message",
     times="triggered_at deadline_at ended_at first_report_at? last_report_at?",
-    flags="spot? inferred",
+    flags="spot? inferred has_fallback?",
     counts="requested_nodes? joined_nodes? ready_nodes?",
     lists="provider_ids node_uids? nodes?",
 )

@@ -3,7 +3,16 @@
 import textwrap
 from pathlib import Path
 
-from whypending.analytics.diagnose import blockers, findings, revisions, scale_ups, segments, verdicts
+from whypending.analytics.diagnose import (
+    blockers,
+    findings,
+    outlooks,
+    refusals,
+    revisions,
+    scale_ups,
+    segments,
+    verdicts,
+)
 
 PAGE = Path(__file__).resolve().parent.parent / "docs" / "diagnosis.md"
 
@@ -23,6 +32,18 @@ _SECTIONS = {
         "*usable* if the pod selects it, tolerates it, and finds its kind of GPU there. A cause that "
         "differs from the message, or has a doubt, is `inferred`.",
     ),
+    "What an autoscaler's refusal means": (
+        refusals,
+        "A refusal has a reason for each pool, and cluster-autoscaler does not say which is which. So it is "
+        "checked against the [pools](architecture.md#pools) of its moment. A pod is *meant* for a pool that "
+        "it fits, or that meets its selector while nothing on record keeps it off. First, the reason of a "
+        "skipped pool is dropped if the pod could not have used that pool.",
+    ),
+    "What an autoscaler's silence means": (
+        outlooks,
+        "These are asked of a pod that has had no event from an autoscaler, if some pool may take it. "
+        "Every answer is `inferred`.",
+    ),
     "How a scale-up ended": (
         scale_ups,
         "One that failed is `partial` if some of its nodes came, and one to which no rule applies is "
@@ -32,7 +53,9 @@ _SECTIONS = {
         blockers,
         "These are asked at each moment of the wait. A pod is tied to a scale-up by its own trigger "
         "(`observed`), or else (`inferred`) by the trigger of a pod with the same needs, by the node on "
-        "which it landed, or by naming or fitting the pool. Verdicts in the three minutes before its first "
+        "which it landed, or by fitting the pool. Where the fit is not known, the autoscaler's silence ties "
+        "it, if a trigger was not due: the pod came later, had a trigger in the last five minutes, or the "
+        "cloud refused at once. Verdicts in the three minutes before its first "
         "trigger belong to the scale-up. A scale-up stops explaining the wait at the first verdict after "
         "its nodes are usable, or two minutes after.",
     ),

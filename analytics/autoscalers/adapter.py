@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import NamedTuple
 
 import polars as pl
 
@@ -15,7 +17,8 @@ REQUESTS = Columns(
     # By the autoscaler's own account: it was given up, it succeeded, or its node missed a deadline.
     times="triggered_at withdrawn_at? succeeded_at? stalled_at?",
     # If it is not `announced`, only a later report implies it.
-    flags="announced tracks_machine? spot?",
+    # One that `is_queued` waits in the cloud's queue. One that `has_fallback` allows another capacity type.
+    flags="announced tracks_machine? spot? is_queued? has_fallback?",
     counts="requested_nodes",
 )
 # A failure that a pool's own state reports for as long as it lasts.
@@ -24,6 +27,34 @@ POOL_FAILURES = Columns(
 )
 # What a signal can say of a scale-up.
 SIGNAL_FIELDS = Columns("node_group? claim?", counts="size_from? size_to?")
+# A stretch in which it adds no node to any pool. One that is `due` begins unless more is heard by `since`.
+OUTAGES = Columns("cluster message doubts?", times="since until", flags="due?")
+# What a pool's machines count against its limits.
+POOL_USAGE = Columns("cluster pool capacity", times="since until")
+
+
+class Refused(NamedTuple):
+    """What a refusal says beyond its classes."""
+
+    # How many groups it counts: in all, as skipped for each state, and as too small for the pod.
+    groups: int = 0
+    in_backoff: int = 0
+    at_maximum: int = 0
+    too_small: int = 0
+    # A limit on the whole cluster, which hides the groups that it applies to.
+    has_cluster_limit: bool = False
+    # The pools that it names as at their limits, and as having no machine that is large enough.
+    limited_pools: frozenset[str] = frozenset()
+    small_pools: frozenset[str] = frozenset()
+
+
+class DeclaredPools(NamedTuple):
+    kind: str
+    # The label that holds the pool's name on its nodes.
+    label: str
+    # Over one version of the object: its state as `POOL_TEMPLATES` lists them, and what explains that.
+    state: pl.Expr
+    message: pl.Expr
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,11 +70,9 @@ class Autoscaler:
     # If a message can name several groups, the part for each. `fields` then reads that as `part`.
     parts: pl.Expr | None = None
 
-    # The kinds of object that it keeps, and the one of them that declares a pool.
+    # The kinds of object that it keeps.
     kinds: tuple[str, ...] = ()
-    pool_kind: str | None = None
-    # The label that holds the pool's name on its nodes.
-    pool_label: str | None = None
+    pools: DeclaredPools | None = None
     # The kinds whose failures are the pool's own faults, and end no scale-up.
     faulty_kinds: tuple[str, ...] = ()
 
@@ -55,6 +84,19 @@ class Autoscaler:
     pool_failures: Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame] = field(
         default=lambda failures, objects: POOL_FAILURES.empty()
     )
+
+    # None if the message is another autoscaler's.
+    read_refusal: Callable[[str], Refused | None] = field(default=lambda message: None)
+    outages: Callable[[Inputs], pl.DataFrame] = field(default=lambda inputs: OUTAGES.empty())
+    pool_usage: Callable[[Inputs], pl.DataFrame] = field(default=lambda inputs: POOL_USAGE.empty())
+    # It adds no node for a pod of a lower priority.
+    lowest_priority: int | None = None
+    # Set if it keeps no status, so that only a longer silence can show that it is not running.
+    answers_within: timedelta | None = None
+
+
+def pool_of_claim(claim: pl.Expr) -> pl.Expr:
+    return claim.str.replace(r"-[a-z0-9]{5}$", "")
 
 
 def target() -> pl.Expr:

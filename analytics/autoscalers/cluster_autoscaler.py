@@ -1,12 +1,16 @@
 """cluster-autoscaler, and GKE's fork of it. It grows groups, and says so only in events and its status."""
 
+import re
+from datetime import timedelta
+
 import polars as pl
 
-from whypending.analytics.autoscalers.adapter import REQUESTS, Autoscaler
+from whypending.analytics.autoscalers.adapter import OUTAGES, REQUESTS, Autoscaler, Refused
 from whypending.analytics.config import ECHO, LATE_JOIN, SKEW
 from whypending.analytics.facts import parse_time
-from whypending.analytics.frames import as_of, patience, previous
+from whypending.analytics.frames import TIME, as_of, following, or_never, patience, previous
 from whypending.analytics.inputs import Inputs
+from whypending.model.records import AUTOSCALER_STATUS, PROVISIONING_REQUEST
 
 _TRIGGER = r"(?i)triggered scale-up: \["
 _TRIGGERED_GROUP = r"\{(\S+) (\d+)->(\d+)"
@@ -18,6 +22,12 @@ _FAILED_GROUP = (
 _SUCCESS = r"^Scale-up of group (\S+), decided at (\S+), succeeded"
 _REQUESTED_POOL = r"^Scale-up: .* in node pool (\S+)"
 
+# The watch of the status trails that of the nodes by less than this.
+_LAG = timedelta(minutes=1)
+# An event is repeated every five minutes for as long as it holds.
+_EVENT_HOLDS = timedelta(minutes=6)
+_HALTED = "cluster-autoscaler has halted, as the cluster is unhealthy"
+
 _GROUP = ["cluster", "node_group"]
 _message, _role = pl.col("message"), pl.col("role")
 
@@ -26,8 +36,16 @@ def group_requests(inputs: Inputs, signals: pl.DataFrame, objects: pl.DataFrame)
     """Each increase of a group that was announced, and each that a hint or a failure implies."""
     join = patience(inputs.config, "join")
     requests = _announced(signals.filter(_role.is_in(["trigger", "request"])), join)
-    for role in ("hint", "failure"):
-        requests = REQUESTS.stack([requests, _implied(signals.filter(_role == role), requests, join)])
+    failures = signals.filter(_role == "failure")
+    hints = as_of(
+        signals.filter(_role == "hint"),
+        failures.select(*_GROUP, failed_at="at"),
+        by=_GROUP,
+        at="at",
+        on="failed_at",
+    )
+    for said in (hints, failures.with_columns(failed_at=pl.lit(None, TIME))):
+        requests = REQUESTS.stack([requests, _implied(said, requests, join)])
     return _with_successes(requests, signals.filter(_role == "success"), join)
 
 
@@ -41,11 +59,13 @@ def _announced(signals: pl.DataFrame, join: pl.Expr) -> pl.DataFrame:
             triggered_at=pl.col("at").min(),
             requested_nodes=(pl.col("size_to") - pl.col("size_from")).max(),
             node_pool=_message.str.extract(_REQUESTED_POOL).min(),
+            # Only GKE writes on the request itself. Upstream makes up pods, whose uids hold a slash.
+            is_queued=((pl.col("kind") == PROVISIONING_REQUEST) & ~pl.col("uid").str.contains("/")).any(),
         )
         .sort("requested_nodes", "node_pool", descending=True, nulls_last=True)
         .unique([*_GROUP, "triggered_at"], keep="first")
     )
-    kept = ("triggered_at", "requested_nodes", "node_pool")
+    kept = ("triggered_at", "requested_nodes", "node_pool", "is_queued")
     return REQUESTS.select(runs, *_GROUP, *kept, announced=pl.lit(True))
 
 
@@ -59,7 +79,9 @@ def _implied(signals: pl.DataFrame, requests: pl.DataFrame, join: pl.Expr) -> pl
     # A call that the cloud refuses fails at once, so it is never about a request of minutes ago.
     refused_call = _message.str.contains("(?i)scale-up failed for group")
     longest = pl.when(refused_call).then(ECHO).otherwise(join + LATE_JOIN)
-    orphans = found.filter((pl.col("at") - pl.col("triggered_at") > longest).fill_null(True))
+    # A retry within five minutes has the same words as the first try, so its events are dropped.
+    is_retry = pl.col("failed_at").is_between("triggered_at", pl.col("at") - SKEW).fill_null(False)
+    orphans = found.filter((pl.col("at") - pl.col("triggered_at") > longest).fill_null(True) | is_retry)
     timed_out = pl.col("failure_class").eq_missing("node_never_joined")
     return REQUESTS.select(
         orphans.sort(*_GROUP, "at", "message").filter(
@@ -88,6 +110,59 @@ def _with_successes(requests: pl.DataFrame, successes: pl.DataFrame, join: pl.Ex
         .agg(succeeded_at=pl.col("at").max())
     )
     return requests.update(ends, on=key)
+
+
+def _outages(inputs: Inputs) -> pl.DataFrame:
+    states = inputs["autoscaler_states"].sort("cluster", "valid_from", "heard_until", "state")
+    if states.is_empty():
+        said = inputs.signals("fault").filter(pl.col("reason") == "ClusterUnhealthy")
+        until = pl.col("at") + _EVENT_HOLDS
+        return OUTAGES.select(said, "cluster", since="at", until=until, message=pl.lit(_HALTED))
+    state = pl.col("state")
+    states = states.with_columns(
+        until=following("valid_from", "cluster"), last_chance=pl.col("overdue_at") - _LAG
+    )
+    declared = OUTAGES.select(
+        states.filter(state != "running"),
+        *("cluster", "until"),
+        since="valid_from",
+        message=pl.when(state == "stopped")
+        .then(pl.lit("cluster-autoscaler has stopped, and deleted its status"))
+        .otherwise(pl.concat_str(pl.lit(_HALTED), "message", separator=": ", ignore_nulls=True)),
+    )
+    gaps = states.filter(state == "running", pl.col("overdue_at") < or_never("until"))
+    # A gap in our own watch says nothing of the autoscaler.
+    is_witnessed = pl.col("looked_at") + _LAG < or_never("until")
+    is_ahead = pl.col("overdue_at") > inputs.of_cluster("nodes_seen_until")
+    silent = OUTAGES.select(
+        inputs.with_next_look(gaps, AUTOSCALER_STATUS, "last_chance").filter(is_witnessed | is_ahead),
+        *("cluster", "until"),
+        since="overdue_at",
+        due=pl.lit(True),
+        message="cluster-autoscaler has not written its status since "
+        + pl.col("heard_until").dt.strftime("%Y-%m-%d %H:%M:%S UTC"),
+        doubts=pl.lit("An autoscaler that runs and may not write its status would look the same."),
+    )
+    return OUTAGES.stack([declared, silent])
+
+
+def _read_refusal(message: str) -> Refused | None:
+    if "trigger scale-up" not in message:
+        return None
+    items = re.findall(r"(?::|,) (\d{1,9}) ([^,]*)", message)
+
+    def counts(words: str) -> list[int]:
+        return [int(count) for count, reason in items if re.search(words, reason)]
+
+    # One group can be short of several things, and is counted for each.
+    too_small = max(counts("^Insufficient"), default=0)
+    return Refused(
+        groups=sum(counts("^(?!Insufficient)")) + too_small,
+        in_backoff=sum(counts("in backoff|not ready for scale")),
+        at_maximum=sum(counts("max (node group size|limit) reached")),
+        too_small=too_small,
+        has_cluster_limit=bool(re.search("max cluster|max total nodes|exceeded quota", message)),
+    )
 
 
 def _number(text: pl.Expr) -> pl.Expr:
@@ -120,4 +195,8 @@ ADAPTER = Autoscaler(
     },
     owns=lambda objects: pl.col("node_group").is_not_null(),
     requests=group_requests,
+    read_refusal=_read_refusal,
+    outages=_outages,
+    # The default of `--expendable-pods-priority-cutoff`.
+    lowest_priority=-10,
 )

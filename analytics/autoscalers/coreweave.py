@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whypending.analytics.autoscalers.adapter import POOL_FAILURES, REQUESTS, Autoscaler
+from whypending.analytics.autoscalers.adapter import POOL_FAILURES, REQUESTS, Autoscaler, DeclaredPools
 from whypending.analytics.autoscalers.cluster_autoscaler import group_requests
 from whypending.analytics.inputs import Inputs
 from whypending.model.providers import COREWEAVE
@@ -36,8 +36,14 @@ ADAPTER = Autoscaler(
     role=pl.when(_is_pool & pl.col("reason").str.ends_with("/UnderTarget")).then(pl.lit("hint")),
     fields={"node_group": pl.when(_is_pool).then(pl.coalesce("uid", "name"))},
     kinds=(COREWEAVE_POOL,),
-    pool_kind=COREWEAVE_POOL,
-    pool_label=COREWEAVE.pool_labels[0],
+    pools=DeclaredPools(
+        COREWEAVE_POOL,
+        COREWEAVE.pool_labels[0],
+        state=pl.when(pl.col("desired") >= pl.col("max_nodes"))
+        .then(pl.lit("at_maximum"))
+        .otherwise(pl.lit("open")),
+        message=pl.lit(None, pl.String),
+    ),
     owns=lambda objects: pl.col("node_group").is_in(objects["uid"].implode()),
     requests=_requests,
     pool_failures=_pool_failures,

@@ -9,7 +9,8 @@ import polars as pl
 
 from whypending.analytics.cluster.counts import NodeCounter, NodeCounts
 from whypending.analytics.cluster.fit import Shape, union
-from whypending.analytics.cluster.pools import Pools, fit_of
+from whypending.analytics.cluster.pool_fit import Size, fit_of
+from whypending.analytics.cluster.pools import Pool, Pools
 from whypending.analytics.cluster.timeline import Replay, Timeline
 from whypending.analytics.columns import Columns
 
@@ -42,17 +43,24 @@ def _in_one_cluster(
     counter = NodeCounter(replay.index)
     for _, of_one_era in groupby(asked, lambda question: pools.era(question[0])):
         known: dict[Shape, NodeCounts] = {}
-        templates = None
         for moment, shape in of_one_era:
             if replay.advance(moment):
                 known = {}
             if shape not in known:
                 counts = counter.count(shape, replay.by_free)
                 if not counts.eligible:
-                    templates, present = templates or pools.at(moment), union(replay.by_free.values())
+                    present = union(replay.by_free.values())
                     empty = (
-                        own for pool, own in templates.items() if not counter.by_pool.get(pool, 0) & present
+                        fit_of(shape, Size(), pool)
+                        for name, pool in pools.at(moment).items()
+                        if not counter.by_pool.get(name, 0) & present and not _may_have_nodes(pool)
                     )
-                    counts = counts._replace(empty_pools=tuple(fit_of(shape, own) for own in empty))
+                    counts = counts._replace(empty_pools=tuple(empty))
                 known[shape] = counts
             yield known[shape]
+
+
+def _may_have_nodes(pool: Pool) -> bool:
+    """Nothing on a node need name its group, so only the autoscaler's status can show that one is empty."""
+    is_counted = any(each.source == "status" and each.ready for each in pool)
+    return is_counted or all(each.source == "trigger" for each in pool)

@@ -4,7 +4,10 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from whypending.analytics.cluster.fit import NodeIndex, NodeSet, Shape, union
-from whypending.analytics.cluster.pools import PoolFit
+from whypending.analytics.cluster.pool_fit import PoolFit
+from whypending.model.packed import Requirement
+
+_CONTROL_PLANE_ROLES = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 
 class NodeState(NamedTuple):
@@ -39,6 +42,8 @@ class NodeCounts(NamedTuple):
     free_gpus: int = 0
     # Those that the scheduler would count as short of GPUs.
     short: int = 0
+    # Cordoned nodes of the control plane, where the pod selects other nodes too. They are not eligible.
+    bystanders: int = 0
     # The pool of an eligible node that is broken.
     broken_pool: str | None = None
     # Looked at only if no node is eligible.
@@ -51,6 +56,8 @@ class NodeCounter:
     def __init__(self, index: NodeIndex[NodeState]) -> None:
         self._index = index
         self._health = index.grouped(lambda node: node.health)
+        roles = (index.meeting(Requirement(key, "Exists", ())) for key in _CONTROL_PLANE_ROLES)
+        self._closed_control_plane = union(roles) & self._health.get("unavailable", 0)
         self.by_pool = index.grouped(lambda node: node.node_pool)
 
     def count(self, shape: Shape, by_free: Mapping[int, NodeSet]) -> NodeCounts:
@@ -59,7 +66,8 @@ class NodeCounter:
         ok, starting, no_gpus, never_ready = (
             self._health.get(health, 0) for health in ("ok", "starting", "no_gpus", "never_ready")
         )
-        allowed = selected & tolerated
+        bystanders = selected & self._closed_control_plane if selected & ~self._closed_control_plane else 0
+        allowed = selected & tolerated & ~bystanders
         eligible = allowed & offering
         in_service = eligible & ok
         has_room = union(nodes for free, nodes in by_free.items() if free >= shape.gpus)
@@ -77,6 +85,7 @@ class NodeCounter:
             roomy=(in_service & has_room).bit_count(),
             free_gpus=sum(free * (nodes & in_service).bit_count() for free, nodes in by_free.items() if free),
             short=(allowed & ~(offering & has_room) & (ok | starting | no_gpus)).bit_count(),
+            bystanders=bystanders.bit_count(),
             broken_pool=self._first_pool(broken) if broken else None,
         )
 

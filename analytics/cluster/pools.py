@@ -1,30 +1,20 @@
-"""Pools over time, those at zero too, and whether a pod would fit a new node of one.
+"""Pools over time, those at zero too."""
 
-A fit is true, false, or None for unknown. Unknown blames nothing.
-"""
-
-import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
+from itertools import groupby
+from operator import attrgetter
 from typing import NamedTuple
 
-from whypending.analytics.cluster.fit import Shape, meets, untolerated
 from whypending.analytics.config import LONG_AGO
 from whypending.model import packed
-from whypending.model.packed import NODE_NAME, Requirement
-from whypending.model.providers import POOL_LABELS, ZONE_LABELS
 
-# A new node would not have the name of an old one.
-_OF_ONE_NODE = (NODE_NAME, "kubernetes.io/hostname")
-# Clouds, kubelets and GPU operators put these on a node without any pool declaring them.
-_ADDED_BY_OTHERS = re.compile(
-    r"([^/]*\.)?(kubernetes\.io|k8s\.io|k8s\.aws|karpenter\.sh|amazonaws\.com|azure\.com|google\.com|gke\.io"
-    r"|nvidia\.com|coreweave\.(com|cloud))/"
-)
-_SOURCES = ("declaration", "node", "status")
+# Of the pods that triggered one scale-up, this many different ones describe its pool.
+_TRIGGERS = 8
+_RANKS = {"declaration": 0, "node": 1, "trigger": 1, "status": 2}
 
 
 class Template(NamedTuple):
@@ -39,13 +29,20 @@ class Template(NamedTuple):
     requirements: str | None = None
     taints: str | None = None
     resources: str | None = None
+    cpu: float | None = None
+    memory: int | None = None
+    tolerations: str | None = None
+    autoscaler: str | None = None
+    state: str | None = None
+    message: str | None = None
+    limits: str | None = None
+    usage: str | None = None
+    ready: int | None = None
 
 
-class PoolFit(NamedTuple):
-    name: str
-    fits: bool | None
-    selected: bool | None
-    untolerated: tuple[str, ...] = ()
+# All that is on record of one pool: its declaration, its latest node and triggers with the newer first, and
+# the status of each of its groups. They have no `valid_from`, so that equal pools are tested once.
+Pool = tuple[Template, ...]
 
 
 class Pools:
@@ -53,97 +50,61 @@ class Pools:
 
     def __init__(self, templates: Iterable[Template]) -> None:
         """`templates` are in the order of `valid_from`."""
-        # By pool and source: what each template says, and from when.
-        self._contents: defaultdict[tuple[str, str], list[Template]] = defaultdict(list)
-        self._starts: defaultdict[tuple[str, str], list[datetime]] = defaultdict(list)
-        changes = set()
+        by_source: defaultdict[tuple[str, str], list[Template]] = defaultdict(list)
         for template in templates:
-            key, content = (template.pool, template.source), template._replace(valid_from=LONG_AGO)
-            # Each new node gives its pool a template, and most say what the last one said.
-            if self._contents[key][-1:] != [content]:
-                self._contents[key].append(content)
-                self._starts[key].append(template.valid_from)
-                changes |= {template.valid_from, template.valid_to or template.valid_from}
-        self._changes = sorted(changes)
-        self._in_order = sorted(self._contents, key=lambda key: (key[0], _SOURCES.index(key[1])))
+            by_source[template.pool, template.source].append(template)
+        # For each pool and source: from when each content holds, and that content.
+        self._versions = [_versions(own) for _, own in sorted(by_source.items())]
+        starts = (start for starts, _ in self._versions for start in starts)
+        ends = (content[0].valid_to for _, contents in self._versions for content in contents)
+        self._changes = sorted({*starts, *filter(None, ends)})
+        self._in_era = lru_cache(maxsize=4)(self._gathered)
 
     def era(self, moment: datetime) -> int:
         """The pools are the same at all moments of one era."""
         return bisect_right(self._changes, moment)
 
-    def at(self, moment: datetime) -> dict[str, list[Template]]:
-        """By pool, its declaration, its latest node and its status, as far as each is on record.
+    def at(self, moment: datetime) -> dict[str, Pool]:
+        return self._in_era(era) if (era := self.era(moment)) else {}
 
-        They have no `valid_from` of their own, so that equal templates are tested once.
-        """
-        found: defaultdict[str, list[Template]] = defaultdict(list)
-        deleted = set()
-        for key in self._in_order:
-            if begun := bisect_right(self._starts[key], moment):
-                latest = self._contents[key][begun - 1]
-                if latest.valid_to is None or moment < latest.valid_to:
-                    found[latest.pool].append(latest)
-                elif latest.source == "declaration":
-                    deleted.add(latest.pool)
+    def of_group(self, moment: datetime, key: str) -> Pool:
+        """By one of its `group_keys`. It is empty if nothing is on record."""
+        own = (pool for pool in self.at(moment).values() if any(key in _keys(each) for each in pool))
+        return next(own, ())
+
+    def _gathered(self, era: int) -> dict[str, Pool]:
+        moment, deleted = self._changes[era - 1], set()
+        current: list[tuple[datetime, Template]] = []
+        for starts, contents in self._versions:
+            if begun := bisect_right(starts, moment):
+                first = contents[begun - 1][0]
+                if first.valid_to is None or moment < first.valid_to:
+                    current += ((starts[begun - 1], each) for each in contents[begun - 1])
+                elif first.source == "declaration":
+                    deleted.add(first.pool)
+        current.sort(key=lambda each: (_RANKS[each[1].source], moment - each[0]))
         # The autoscaler has its own names for the pools that are known by their nodes or declarations.
-        known = [each for own in found.values() for each in own if each.source != "status"]
-        keys = {key for each in known for key in packed.items(each.group_keys)}
-        return {
-            pool: own
-            for pool, own in found.items()
-            if pool not in deleted and (own[0].source != "status" or own[0].group_keys not in keys)
-        }
+        named = [each for _, each in current if each.source in ("declaration", "node")]
+        names = {key: each.pool for each in reversed(named) for key in _keys(each)}
+        found: defaultdict[str, list[Template]] = defaultdict(list)
+        for _, each in current:
+            is_named = each.source in ("declaration", "node")
+            found[each.pool if is_named else names.get(each.group_keys or "", each.pool)].append(each)
+        return {name: tuple(found[name]) for name in sorted(found) if name not in deleted}
 
 
-def fit_of(shape: Shape, templates: Sequence[Template]) -> PoolFit:
-    """By the first template. Where that leaves it open, a node that the pool once had can show a fit."""
-    if (first := _tested(shape, templates[0])).fits is not None:
-        return first
-    return next((other for each in templates[1:] if (other := _tested(shape, each)).fits), first)
+def _keys(template: Template) -> list[str]:
+    return packed.items(template.group_keys)
 
 
-def is_group_of(group: str, pool: str) -> bool:
-    """Whether an autoscaler's name for a group is the pool's, or holds it as the clouds' names do."""
-    return group == pool or bool(re.search(rf"-{re.escape(pool)}-(?:[0-9a-f]{{8}}|NodeGroup)", group))
-
-
-@lru_cache(maxsize=16_384)
-def _tested(shape: Shape, template: Template) -> PoolFit:
-    terms = packed.affinity_terms(shape.affinity)
-    by_terms = [_all(_would_meet(demand, template) for demand in term) for term in terms if term]
-    by_affinity = True if not terms or True in by_terms else None if None in by_terms else False
-    by_selector = (_would_meet(demand, template) for demand in packed.selector_demands(shape.selector))
-    selected = _all([by_affinity, *by_selector])
-    taints = tuple(map(str, untolerated(template.taints, shape.tolerations)))
-    tolerated = None if template.taints is None else not taints
-    has_gpus: bool | None = True
-    if shape.gpu_resource:
-        offered = packed.pairs(template.resources).get(shape.gpu_resource, "0")
-        is_known = template.resources is not None and offered.isdecimal()
-        has_gpus = int(offered) >= max(shape.gpus, 1) if is_known else None
-    return PoolFit(template.pool, _all([selected, tolerated, has_gpus]), selected, taints)
-
-
-def _would_meet(demand: Requirement, template: Template) -> bool | None:
-    if demand.key in _OF_ONE_NODE:
-        return meets("", demand)
-    if template.labels is None:
-        # Only the pool's name is known, and with it the value of whichever label names a pool.
-        is_named = demand.key in POOL_LABELS and demand.operator == "In"
-        return any(is_group_of(template.pool, name) for name in demand.values) if is_named else None
-    value = packed.value_of(template.labels, demand.key)
-    if template.source == "node":
-        # Its other nodes may be in other zones.
-        return meets(value, demand) or (None if demand.key in ZONE_LABELS else False)
-    if value is not None or demand.key in POOL_LABELS:
-        return meets(value, demand)
-    allowed = [each for each in packed.requirements(None, template.requirements) if each.key == demand.key]
-    if choices := [value for each in allowed if each.operator == "In" for value in each.values]:
-        return any(all(meets(choice, each) for each in (demand, *allowed)) for choice in choices)
-    is_open = allowed or template.requirements is None or _ADDED_BY_OTHERS.match(demand.key)
-    return None if is_open else meets(None, demand)
-
-
-def _all(answers: Iterable[bool | None]) -> bool | None:
-    found = set(answers)
-    return False if False in found else None if None in found else True
+def _versions(templates: Iterable[Template]) -> tuple[list[datetime], list[Pool]]:
+    starts: list[datetime] = []
+    contents: list[Pool] = []
+    for start, at_once in groupby(templates, attrgetter("valid_from")):
+        distinct = tuple(dict.fromkeys(each._replace(valid_from=LONG_AGO) for each in at_once))
+        content = distinct[-_TRIGGERS if distinct[0].source == "trigger" else -1 :]
+        # Each new node gives its pool a template, and most say what the last one said.
+        if contents[-1:] != [content]:
+            starts.append(start)
+            contents.append(content)
+    return starts, contents

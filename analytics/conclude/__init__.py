@@ -16,7 +16,7 @@ from whypending.analytics.link import scale_ups
 
 def conclude(inputs: Inputs) -> Results:
     timeline, result = Timeline(inputs), Results()
-    followed = groups.ScaleUps(inputs, scale_ups.follow(inputs))
+    followed = groups.ScaleUps(inputs, scale_ups.follow(inputs, timeline))
     subjects.conclude_pods(inputs, timeline, followed, result)
     subjects.conclude_others(inputs, timeline, result)
     followed.conclude(result)

@@ -2,14 +2,25 @@
 
 import polars as pl
 
-from whypending.analytics import queues
 from whypending.analytics.cluster.timeline import Timeline
 from whypending.analytics.conclude import diagnosing, tables
 from whypending.analytics.conclude.groups import ScaleUps
 from whypending.analytics.conclude.results import Results
 from whypending.analytics.frames import about, differing, without
 from whypending.analytics.inputs import Inputs
-from whypending.analytics.link import identities, jobs, pods, provisioning, revisions, verdicts, waits
+from whypending.analytics.link import (
+    identities,
+    jobs,
+    outlooks,
+    pods,
+    provisioning,
+    provisioning_requests,
+    refusals,
+    revisions,
+    verdicts,
+    waits,
+)
+from whypending.analytics.link.options import Growth
 from whypending.analytics.schemas import CONCLUSIONS, EVIDENCE, POD_DESCRIPTIONS
 
 _DIAGNOSED = [table for table in CONCLUSIONS if table != "evidence"]
@@ -51,8 +62,7 @@ def conclude_others(inputs: Inputs, timeline: Timeline, results: Results) -> Non
         return
     admissions = jobs.queued(inputs, troubled)
     faults = inputs.of("faults", troubled)
-    # An admission check speaks through its job.
-    faults = faults.filter(~pl.col("kind").is_in(queues.check_kinds()))
+    faults = provisioning_requests.with_own_classes(jobs.without_checks(inputs, faults))
     queued = identities.of_jobs(inputs, admissions)
     latest = queued.sort("submitted_at", "created_at", "uid").unique("subject", keep="last")
     who = pl.concat([latest, identities.of_others(inputs, without(latest["subject"], faults))])
@@ -75,13 +85,27 @@ def conclude_others(inputs: Inputs, timeline: Timeline, results: Results) -> Non
 def _evidence_of_pods(
     inputs: Inputs, timeline: Timeline, scale_ups: ScaleUps, subjects: pl.Series
 ) -> pl.DataFrame:
-    said = EVIDENCE.stack(verdicts.evidence(inputs, subjects, timeline))
-    if scale_ups.near.is_empty() and inputs.signals("failure").is_empty():
-        return EVIDENCE.stack([said, revisions.of_pods(inputs)])
-    earlier = inputs["evidence"].filter(~inputs.in_window("anchor_at"))
-    recent = pl.concat([earlier, said]).filter(pl.col("source") == "verdict")
-    of_scale_ups = provisioning.evidence(inputs, scale_ups.near, recent, timeline)
-    return EVIDENCE.stack([said, *of_scale_ups, revisions.of_pods(inputs)])
+    said, growth = EVIDENCE.stack(verdicts.evidence(inputs, subjects, timeline)), Growth(inputs, timeline)
+    found = [said, revisions.of_pods(inputs), *refusals.evidence(inputs, subjects, growth)]
+    if inputs["first_verdicts"].height:
+        found += [
+            outlooks.evidence(inputs, _wanting(inputs, said), growth),
+            provisioning_requests.failures(inputs),
+        ]
+    if scale_ups.near.height or inputs.signals("failure").height:
+        earlier = inputs["evidence"].filter(~inputs.in_window("anchor_at"))
+        found += provisioning.evidence(
+            inputs, scale_ups.near, _wanting(inputs, pl.concat([earlier, said])), timeline
+        )
+    return EVIDENCE.stack(found)
+
+
+def _wanting(inputs: Inputs, evidence: pl.DataFrame) -> pl.DataFrame:
+    """The verdicts that a new node may help. Tainted nodes may be all that a cluster has so far."""
+    helped = inputs.catalogue.where(lambda traits: traits.new_node_helps or traits.is_early_filter)
+    return evidence.filter(
+        pl.col("source") == "verdict", pl.col("failure_class").is_in(helped), ~pl.col("due").fill_null(False)
+    )
 
 
 def _relinked(inputs: Inputs, subjects: pl.Series, linked: pl.DataFrame) -> pl.Series:

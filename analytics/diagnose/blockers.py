@@ -1,11 +1,12 @@
 """What holds a pod at each moment before it is placed: the furthest link of the chain that failed."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from whypending.analytics.config import BACKOFF, PLACEMENT
+from whypending.analytics.config import BACKOFF, NEVER, PLACEMENT
 from whypending.analytics.diagnose.evidence import Evidence
+from whypending.analytics.diagnose.outlooks import autoscaler_has_yet_to_act
 from whypending.analytics.diagnose.rules import Cause, Clock, Deadline, Rule, first_answer
 from whypending.model.catalogue import UNKNOWN, Catalogue
 
@@ -13,8 +14,19 @@ from whypending.model.catalogue import UNKNOWN, Catalogue
 _REACTION = timedelta(minutes=3)
 # A gang scheduler says "gang unschedulable" beside the real reason, and at most this long after it.
 _GANG_ECHO = timedelta(minutes=5)
-_ORDER = {"verdict": 0, "refusal": 1, "scale_up": 3}
-_AFTER_DELIVERY = 2
+# It can be told to leave new pods alone, though rarely for longer than this.
+_LONGEST_DELAY = timedelta(minutes=10)
+_ORDER = {"verdict": 0, "outlook": 1, "refusal": 2, "scale_up": 4}
+_AFTER_DELIVERY = 3
+_NO_GROUP = "no_matching_node_group"
+_NOT_YET = autoscaler_has_yet_to_act.__name__
+_UNANSWERED = "A pool could grow for the pod, and no word of the autoscaler on it is on record."
+_UNTESTED_LABELS = (
+    "The autoscaler tests taints first. If a tainted group has the labels that the pod selects, the cause is "
+    "a missing toleration."
+)
+_SKIPPED = "The autoscaler did not test the pod against that group, so it may not fit there either."
+_TOO_SMALL = "The autoscaler names no group. One that it refused for a taint or a label may be large enough."
 _UNTESTED_GROUP = (
     "The autoscaler did not test the pod against groups that are at their maximum or in backoff. If the pod "
     "is meant for one of those, that is the cause."
@@ -30,14 +42,27 @@ class Moment(NamedTuple):
     refusal: Evidence | None = None
     scale_up: Evidence | None = None
     verdict_at_trigger: Evidence | None = None
+    # The last failure in the group of the latest scale-up.
     last_failure: Evidence | None = None
+    # Only one that came after the latest refusal.
+    outlook: Evidence | None = None
+    # The autoscaler has not answered, and it is too late to expect that.
+    is_unanswered: bool = False
 
 
 def retry_of_a_failure(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """A scale-up is under way after one that failed. The earlier failure stays the cause until it works."""
+    """A scale-up is under way after one of the same group failed. That stays the cause until it works."""
     if now.last_failure and now.scale_up and now.scale_up.under_way and _is_awaited(now, catalogue):
         return now.last_failure.cause()
     return None
+
+
+def fallback_is_blocked(now: Moment, catalogue: Catalogue) -> Cause | None:
+    """One capacity type was out of stock, and the autoscaler is out and cannot try the other."""
+    failure, outlook = now.scale_up, now.outlook
+    if not (failure and outlook and failure.has_fallback and outlook.is_outage and not now.refusal):
+        return None
+    return outlook.cause() if failure.failure_class == "cloud_stockout" else None
 
 
 def scale_up_has_failed(now: Moment, catalogue: Catalogue) -> Cause | None:
@@ -48,11 +73,13 @@ def scale_up_has_failed(now: Moment, catalogue: Catalogue) -> Cause | None:
     if refusal is None or refusal.shows("scale_up_backoff"):
         return failure.cause()
     # A machine that was asked for counts towards the maximum, and a broken one does until it is deleted.
+    is_recent = refusal.at - failure.at <= BACKOFF
     fills_the_group = refusal.shows("autoscaler_max_size") and (
-        catalogue.traits(failure.failure_class).is_broken_machine or refusal.at - failure.at <= BACKOFF
+        is_recent or catalogue.traits(failure.failure_class).is_broken_machine
     )
     # Karpenter leaves out the machines that the cloud has just refused.
-    return failure.cause() if fills_the_group or refusal.failure_class == "no_matching_node_group" else None
+    is_left_out = refusal.shows(_NO_GROUP) and (is_recent or refusal.failure_class == _NO_GROUP)
+    return failure.cause() if fills_the_group or is_left_out else None
 
 
 def scale_up_is_under_way(now: Moment, catalogue: Catalogue) -> Cause | None:
@@ -61,13 +88,40 @@ def scale_up_is_under_way(now: Moment, catalogue: Catalogue) -> Cause | None:
 
 
 def more_nodes_would_not_help(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """A broken or starting node, an unbound volume or a confirmed taint outranks any refusal."""
+    """A broken or starting node or an unbound volume outranks whatever the autoscaler says."""
     verdict = now.verdict
-    if verdict is None:
+    return verdict.cause() if verdict and catalogue.traits(verdict.failure_class).outranks_refusal else None
+
+
+def pools_explain_the_refusal(now: Moment, catalogue: Catalogue) -> Cause | None:
+    """The autoscaler's refusal, as its pools explain it."""
+    return now.refusal.cause() if now.refusal and now.refusal.confirmed else None
+
+
+def autoscaler_has_not_answered(now: Moment, catalogue: Catalogue) -> Cause | None:
+    """A new node would help, and the autoscaler has said nothing: what that silence means. Its first answer
+    then explains the time in which it had yet to act.
+    """
+    verdict, outlook = now.verdict, now.outlook
+    if not (verdict and outlook) or now.refusal or (now.scale_up and not outlook.is_outage):
         return None
-    lacks_toleration = verdict.failure_class == "untolerated_taint" and verdict.confirmed
-    outranks = lacks_toleration or catalogue.traits(verdict.failure_class).outranks_refusal
-    return verdict.cause() if outranks else None
+    # Tainted nodes may be all that the cluster has so far.
+    is_taint = verdict.failure_class == "untolerated_taint"
+    if not (catalogue.traits(verdict.failure_class).new_node_helps or is_taint):
+        return None
+    is_idle = outlook.rule == _NOT_YET
+    if (is_idle and now.is_unanswered) or (is_taint and is_idle and not outlook.confirmed):
+        return verdict.cause(doubt=_UNANSWERED)
+    cause = outlook.cause()
+    return cause and cause._replace(message=cause.message or verdict.message)
+
+
+def toleration_is_missing(now: Moment, catalogue: Catalogue) -> Cause | None:
+    """The nodes confirm a taint, and that outranks a refusal which the pools do not explain."""
+    verdict = now.verdict
+    if not (verdict and verdict.failure_class == "untolerated_taint" and verdict.confirmed):
+        return None
+    return verdict.cause(doubt=_UNTESTED_GROUP if now.refusal and _skipped_for(now.refusal) else None)
 
 
 def own_group_was_skipped(now: Moment, catalogue: Catalogue) -> Cause | None:
@@ -79,13 +133,13 @@ def own_group_was_skipped(now: Moment, catalogue: Catalogue) -> Cause | None:
     tested = catalogue.traits(now.refusal.failure_class)
     is_about_others = tested.is_early_filter and _has_own_pool(now.verdict, catalogue)
     is_blamed = now.refusal.failure_class is None or tested.is_shortage or is_about_others
-    return now.refusal.cause(skipped) if is_blamed else None
+    return now.refusal.cause(skipped, _SKIPPED) if is_blamed else None
 
 
 def every_group_is_too_small(now: Moment, catalogue: Catalogue) -> Cause | None:
     """Even a new node would be short of what it requests: `no_matching_node_group`."""
     if now.refusal and catalogue.traits(now.refusal.failure_class).is_shortage:
-        return now.refusal.cause("no_matching_node_group")
+        return now.refusal.cause(_NO_GROUP, _TOO_SMALL)
     return None
 
 
@@ -99,11 +153,13 @@ def scheduler_got_further(now: Moment, catalogue: Catalogue) -> Cause | None:
 
 
 def autoscaler_refuses(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """Why no group would grow. A taint or a selector is in doubt if some group was not tested."""
-    if now.refusal is None:
+    """Why no group would grow. A taint or a selector is in doubt if some group was not tested for it."""
+    if (refusal := now.refusal) is None:
         return None
-    is_doubtful = catalogue.traits(now.refusal.failure_class).is_early_filter and _skipped_for(now.refusal)
-    return now.refusal.cause(doubt=_UNTESTED_GROUP if is_doubtful else None)
+    if catalogue.traits(refusal.failure_class).is_early_filter and _skipped_for(refusal):
+        return refusal.cause(doubt=_UNTESTED_GROUP)
+    hides_labels = refusal.failure_class == "node_affinity_mismatch" and refusal.shows("untolerated_taint")
+    return refusal.cause(doubt=_UNTESTED_LABELS if hides_labels else None)
 
 
 def scheduler_refuses(now: Moment, catalogue: Catalogue) -> Cause | None:
@@ -113,9 +169,13 @@ def scheduler_refuses(now: Moment, catalogue: Catalogue) -> Cause | None:
 
 RULES: tuple[Rule[Moment, Cause], ...] = (
     retry_of_a_failure,
+    fallback_is_blocked,
     scale_up_has_failed,
     scale_up_is_under_way,
     more_nodes_would_not_help,
+    pools_explain_the_refusal,
+    autoscaler_has_not_answered,
+    toleration_is_missing,
     own_group_was_skipped,
     every_group_is_too_small,
     scheduler_got_further,
@@ -129,10 +189,19 @@ def over_time(
 ) -> tuple[list[tuple[datetime, Cause]], list[Deadline]]:
     """The cause from each moment at which it may change, and when to look again."""
     steps, deadlines = _steps(evidence, waited_until, clock)
+    is_unanswered = False
+    if asked_at := next((at for at, each in steps if each and each.rule == _NOT_YET), None):
+        last_chance = Deadline(asked_at + _LONGEST_DELAY)
+        answered_at = next((at for at, each in steps if each and _is_an_answer(each)), None)
+        if answered_at is None and waited_until < NEVER:
+            # It was placed, or it went, before any autoscaler was needed.
+            steps = [(at, each) for at, each in steps if not (each and each.rule == _NOT_YET)]
+        is_unanswered = answered_at > last_chance.at if answered_at else clock.has_passed(last_chance)
+        deadlines += [last_chance] * (answered_at is None and waited_until == NEVER)
     causes: list[tuple[datetime, Cause]] = []
     # Until the autoscaler has spoken, a trigger may yet explain the latest verdicts.
     unanswered, first_trigger = 0, None
-    for now in _moments(steps):
+    for now in _moments(steps, is_unanswered):
         cause, rule = first_answer(RULES, now, catalogue)
         if cause is None:
             continue
@@ -145,7 +214,20 @@ def over_time(
                 if now.at - causes[place][0] > _REACTION:
                     break
                 causes[place] = (causes[place][0], cause)
-    return causes, deadlines
+    return _with_hindsight(causes), deadlines
+
+
+def _is_an_answer(evidence: Evidence) -> bool:
+    is_explained = evidence.source == "outlook" and evidence.failure_class and evidence.rule != _NOT_YET
+    return bool(is_explained) or evidence.source in ("refusal", "scale_up")
+
+
+def _with_hindsight(causes: list[tuple[datetime, Cause]]) -> list[tuple[datetime, Cause]]:
+    """The time in which the autoscaler had yet to act goes to the cause that followed."""
+    for place in reversed(range(len(causes) - 1)):
+        if causes[place][1].rule == _NOT_YET:
+            causes[place] = (causes[place][0], causes[place + 1][1])
+    return causes
 
 
 _Step = tuple[datetime, Evidence | None]
@@ -177,23 +259,33 @@ def _in_order(step: _Step) -> tuple[object, ...]:
     return at, _ORDER[each.source], not each.failed, names
 
 
-def _moments(steps: Iterable[_Step]) -> Iterator[Moment]:
-    verdict = refusal = scale_up = last_failure = None
+def _moments(steps: Sequence[_Step], is_unanswered: bool) -> Iterator[Moment]:
+    verdict = refusal = scale_up = outlook = None
     specific_at: datetime | None = None
     at_trigger: dict[str | None, Evidence | None] = {}
-    for at, each in steps:
+    failures: dict[str | None, Evidence] = {}
+    for place, (at, each) in enumerate(steps, 1):
         if each and each.source == "refusal":
-            refusal = each
+            refusal, outlook = each, None
+        elif each and each.source == "outlook":
+            outlook = each
         elif each and each.source == "scale_up":
             scale_up, refusal = each, None
             at_trigger.setdefault(each.scale_up_id, verdict)
-            last_failure = each if _is_failure(each) else last_failure
+            failures |= {each.node_group: each} if _is_failure(each) else {}
         elif each and each.failure_class != "gang_incomplete":
             verdict, specific_at = each, at
         elif each and (specific_at is None or at - specific_at > _GANG_ECHO):
             verdict = each
+        # A verdict and its outlook are one word.
+        if any(
+            later == at and other and other.source == "outlook" for later, other in steps[place : place + 1]
+        ):
+            continue
         earlier = at_trigger[scale_up.scale_up_id] if scale_up else None
-        yield Moment(at, verdict, refusal, scale_up, earlier, last_failure)
+        # A failure that names no group may be any group's.
+        failure = scale_up and failures.get(scale_up.node_group, failures.get(None))
+        yield Moment(at, verdict, refusal, scale_up, earlier, failure, outlook, is_unanswered)
 
 
 def _is_failure(scale_up: Evidence) -> bool:

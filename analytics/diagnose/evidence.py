@@ -13,9 +13,10 @@ class Evidence(NamedTuple):
     # verdict    a scheduler, or a queue, will not place it
     # refusal    an autoscaler will not add a node for it
     # scale_up   a scale-up that it waits for
+    # outlook    what an autoscaler's silence means
     # check      what an admission check says of a job that has its quota
     # revision   the true cause of its fault of the class `revises`
-    source: Literal["verdict", "refusal", "scale_up", "check", "revision"]
+    source: Literal["verdict", "refusal", "scale_up", "outlook", "check", "revision"]
     # Null for a refusal that tested no group against the pod.
     failure_class: str | None
     # Every class that the message shows, separated by commas.
@@ -26,8 +27,8 @@ class Evidence(NamedTuple):
     inferred: bool | None = False
     doubts: str | None = None
     message: str | None = None
-    # A verdict: when the nodes were looked at, whether they bear the class out, and how many it counted.
-    # A `due` one is a second look that counts only once the nodes have been seen until `at`.
+    # When the nodes were looked at, whether they or the pools bear the class out, and how many it counted.
+    # One that is `due` counts only once the nodes have been seen until `at`.
     checked_at: datetime | None = None
     confirmed: bool | None = False
     nodes_total: int | None = None
@@ -39,6 +40,10 @@ class Evidence(NamedTuple):
     scale_up_id: str | None = None
     node_group: str | None = None
     node_pool: str | None = None
+    # The autoscaler would now try another capacity type.
+    has_fallback: bool | None = False
+    # An outlook: the autoscaler is known to be out, beyond its silence about this pod.
+    is_outage: bool | None = False
 
     def shows(self, failure_class: str) -> bool:
         return failure_class in (self.classes or "").split(",")
@@ -51,7 +56,7 @@ class Evidence(NamedTuple):
             chosen,
             self.rule,
             bool(self.inferred or doubt or chosen != self.failure_class),
-            doubt or self.doubts,
+            "\n".join(filter(None, (self.doubts, doubt))) or None,
             None,
             self.message,
             self.checked_at,

@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from whypending.analytics.config import PROMPT_LOOK
+from whypending.analytics.config import NEVER, PROMPT_LOOK
 from whypending.analytics.diagnose.rules import Clock, Deadline, Rule, first_answer
 from whypending.model.catalogue import Catalogue
 
@@ -16,6 +16,9 @@ class ScaleUp(NamedTuple):
     # By when its nodes should have registered, and by when those that did should be usable.
     deadline_at: datetime
     last_chance_at: datetime
+    # How long it is followed. A pool that waits for capacity may have a later deadline.
+    horizon_at: datetime = NEVER
+    tracks_machine: bool | None = False
     requested_nodes: int | None = 1
     # The autoscaler said that it asked. Otherwise only a later report implies the request.
     announced: bool = True
@@ -64,7 +67,7 @@ def nodes_came(it: ScaleUp, catalogue: Catalogue) -> Outcome | None:
     by_account = it.succeeded_at is not None and it.joined_nodes == it.ready_nodes
     if it.ready_nodes < max(it.wanted, it.joined_nodes) and not by_account:
         return None
-    reported = it.succeeded_at if it.joined_nodes < it.wanted else None
+    reported = it.succeeded_at if it.tracks_machine or it.joined_nodes < it.wanted else None
     ended_at = max(filter(None, (it.usable_at, reported, it.triggered_at)))
     return Outcome("succeeded", ended_at, inferred=it.guessed)
 
@@ -96,7 +99,9 @@ def node_is_missing(it: ScaleUp, catalogue: Catalogue) -> Outcome | None:
 
 
 def nobody_saw_the_end(it: ScaleUp, catalogue: Catalogue) -> Outcome | None:
-    """It was withdrawn early, or its time has run out with no witness: `unknown`."""
+    """It was withdrawn early, its time has run out with no witness, or it has waited for capacity for 20
+    minutes longer than the join deadline: `unknown`.
+    """
     if _was_withdrawn_early(it):
         return Outcome("unknown", it.withdrawn_at, inferred=it.guessed)
     is_over = it.clock.has_passed(_out_of_time(it))
@@ -118,7 +123,8 @@ def decide(it: ScaleUp, catalogue: Catalogue) -> tuple[Outcome, str | None, list
     outcome, rule = first_answer(RULES, it, catalogue)
     if outcome and outcome.outcome == "succeeded":
         return outcome, rule, []
-    of_nodes = [Deadline(at, of_nodes=True) for at in (it.deadline_at, it.stuck_at) if at]
+    due_at = it.deadline_at if it.deadline_at <= it.horizon_at else None
+    of_nodes = [Deadline(at, of_nodes=True) for at in (due_at, it.stuck_at) if at]
     deadlines = [] if it.failed_at else [*of_nodes, _out_of_time(it)]
     return outcome or Outcome("in_progress", inferred=it.guessed), rule, deadlines
 
@@ -137,6 +143,8 @@ def _stuck_at(it: ScaleUp) -> datetime | None:
 def _is_witnessed(it: ScaleUp) -> bool:
     # Pods that were all placed needed no more nodes, or got one that is not on record.
     was_not_needed = not it.joined_nodes and it.all_placed_at and it.all_placed_at <= it.deadline_at
+    if it.deadline_at > it.horizon_at:
+        return False
     if not it.announced or it.in_doubt or was_not_needed or _was_withdrawn_early(it):
         return False
     # A late look proves something only if a pod was still waiting, and so would have kept the node.
@@ -153,7 +161,7 @@ def _was_withdrawn_early(it: ScaleUp) -> bool:
 
 
 def _last_chance(it: ScaleUp) -> datetime:
-    return it.last_chance_at if it.joined_nodes else it.deadline_at
+    return it.last_chance_at if it.joined_nodes else min(it.deadline_at, it.horizon_at)
 
 
 def _out_of_time(it: ScaleUp) -> Deadline:

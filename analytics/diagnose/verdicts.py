@@ -12,6 +12,10 @@ _GPUS_OR_TAINT = (
     "Nodes that have no GPUs are reported in the same words. If the GPU nodes are the tainted ones, "
     "the cause is a missing toleration: ask the platform team for their taints."
 )
+_UNTESTED_NODES = (
+    "A node that is out of service is not tested against the pod. If the pod could not use it, the cause is "
+    "one of the message's other reasons."
+)
 
 
 class Verdict(NamedTuple):
@@ -26,6 +30,7 @@ class Verdict(NamedTuple):
     gpus: int = 0
     wants_gpus: bool = False
     affinity_is_known: bool = True
+    tolerations_are_known: bool = True
     # Empty if the pod's spec is not on record, or the class is none that we can check.
     nodes: NodeCounts = NodeCounts()
 
@@ -44,7 +49,8 @@ def message_alone(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
     has_every_node = nodes.on_record > 0 and nodes.on_record * 10 >= verdict.nodes_total * 9
     # `kubectl describe` prints no affinity, so the scheduler may have ruled out more nodes than we can.
     has_hidden_affinity = not verdict.affinity_is_known and verdict.said_unselected > nodes.unselected
-    return None if has_every_node and not has_hidden_affinity else _as_said(verdict)
+    can_check = has_every_node and verdict.tolerations_are_known and not has_hidden_affinity
+    return None if can_check else _as_said(verdict)
 
 
 def node_is_starting(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
@@ -160,6 +166,12 @@ def read(verdict: Verdict, catalogue: Catalogue) -> tuple[Reading, str | None]:
 
 
 def _as_said(verdict: Verdict) -> Reading:
+    others = [name for name in verdict.classes if name != "node_unavailable"]
+    if verdict.said == "node_unavailable" and others:
+        nodes = verdict.nodes
+        if nodes.bystanders and not nodes.never_ready and nodes.eligible == nodes.ok:
+            return Reading(others[0], confirmed=False)
+        return Reading(verdict.said, confirmed=False, doubts=_UNTESTED_NODES)
     # A node with no GPUs at all is short of them too, so the tainted nodes may be the ones that matter.
     is_ambiguous = verdict.said == "insufficient_gpu" and "untolerated_taint" in verdict.classes
     return Reading(verdict.said, confirmed=False, doubts=_GPUS_OR_TAINT if is_ambiguous else None)

@@ -6,9 +6,9 @@ import polars as pl
 
 from whypending.analytics.columns import Columns
 from whypending.analytics.config import LATE_JOIN, SKEW
-from whypending.analytics.frames import TICK, as_of, between, or_never, previous
+from whypending.analytics.frames import TICK, as_of, between, horizon, or_never, previous
 from whypending.analytics.inputs import Inputs
-from whypending.analytics.link import strays
+from whypending.analytics.link import matching
 
 MACHINE = ["node_pool", "zone", "instance_type", "spot", "placement"]
 _MACHINES = Columns("node_pool zone instance_type placement", flags="spot", counts="request")
@@ -30,18 +30,14 @@ def find(inputs: Inputs, requests: pl.DataFrame, triggers: pl.DataFrame) -> tupl
     nodes = inputs["nodes"].with_row_index("life")
     if nodes.is_empty():
         return ARRIVALS.empty(), ARRIVALS.empty()["request"]
-    requests = _with_last_arrival(requests)
-    named = _by_name(requests, nodes)
-    others = nodes.filter(~pl.col("life").is_in(named["life"].implode()))
-    guessed, in_doubt = strays.match(inputs, requests, others, triggers)
-    # Requests that overlap in one group cannot be told apart, so each may count the same node.
-    # That errs towards success: a node is never called missing because another request took it.
+    requests = _with_last_arrival(inputs, requests)
+    claimed = _of_claims(requests, nodes)
+    others = nodes.filter(~pl.col("life").is_in(claimed["life"].implode()))
+    matched, in_doubt = matching.match(inputs, requests, others, triggers)
     own = (
-        pl.concat([named.with_columns(guessed=False), guessed.cast(named.schema).with_columns(guessed=True)])
-        .join(nodes, on="life")
-        .join(requests.select("request", "requested_nodes"), on="request")
+        pl.concat([claimed.with_columns(guessed=False).cast(matched.schema), matched], how="diagonal")
+        .join(nodes.cast({"life": pl.Int64}), on="life")
         .sort("request", "registered_at", "node_uid")
-        .filter(pl.int_range(pl.len()).over("request") < pl.col("requested_nodes").fill_null(pl.len()))
     )
     usable = (pl.col("usable_at") < or_never("stuck_at")).fill_null(False)
     stuck_at = pl.col("stuck_at").filter(~usable)
@@ -89,7 +85,7 @@ def _by_group(nodes: pl.DataFrame) -> pl.DataFrame:
     return nodes.with_columns(group_key=pl.col("group_keys").str.split(",")).explode("group_key")
 
 
-def _with_last_arrival(requests: pl.DataFrame) -> pl.DataFrame:
+def _with_last_arrival(inputs: Inputs, requests: pl.DataFrame) -> pl.DataFrame:
     """A node belongs to a request until that has been given up and made again."""
     given_up = pl.min_horizontal("failed_at", "timed_out_at", "deadline_at")
     found = as_of(
@@ -100,30 +96,26 @@ def _with_last_arrival(requests: pl.DataFrame) -> pl.DataFrame:
         on="retried_at",
         strategy="forward",
     )
-    last = (pl.col("deadline_at") + LATE_JOIN, "retried_at", pl.col("failed_at") + _AFTER_REFUSAL)
+    last = (horizon(inputs.config), "retried_at", pl.col("failed_at") + _AFTER_REFUSAL)
     return found.with_columns(
         first_arrival=pl.col("triggered_at") - SKEW, last_arrival=pl.min_horizontal(last)
     )
 
 
-def _by_name(requests: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
-    """Pairs of `request` and `life`: the machine that a claim names, and the nodes of a named group."""
-    is_claim = pl.col("claim").is_not_null()
-    claims, groups = requests.filter(is_claim), requests.filter(~is_claim)
-    first, last = pl.col("first_arrival"), pl.col("last_arrival")
+def _of_claims(requests: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
+    """Pairs of `request` and `life`: the machine that each claim names."""
+    claims, first, last = requests.drop_nulls("claim"), pl.col("first_arrival"), pl.col("last_arrival")
     pairs = [
         between(
-            asking.select("request", "cluster", key, first, last).drop_nulls(key),
-            offered.select("cluster", key, "life", "registered_at"),
+            claims.select("request", "cluster", key, first, last).drop_nulls(key),
+            nodes.select("cluster", key, "life", "registered_at", "node_uid"),
             by=["cluster", key],
             low=first,
             high=last,
             on="registered_at",
-        ).select("request", "life")
-        for asking, offered, key in (
-            (groups, _by_group(nodes), "group_key"),
-            (claims, nodes, "provider_id"),
-            (claims, nodes, "node"),
-        )
+        ).select("request", "life", "registered_at", "node_uid")
+        for key in ("provider_id", "node")
     ]
-    return pl.concat(pairs).unique()
+    return (
+        pl.concat(pairs).sort("registered_at", "node_uid").unique("request", keep="first")["request", "life"]
+    )

@@ -3,7 +3,7 @@
 import polars as pl
 
 from whypending.analytics import queues
-from whypending.analytics.frames import about
+from whypending.analytics.frames import about, without
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.schemas import EVIDENCE
 
@@ -16,6 +16,17 @@ def queued(inputs: Inputs, subjects: pl.Series) -> pl.DataFrame:
     labelled = admissions.filter(~pl.col("from_queue"), pl.col("queue").is_not_null())
     both = pl.concat([of_queues, labelled.join(of_queues, on=["cluster", "workload_uid"], how="anti")])
     return about(subjects, both)
+
+
+def without_checks(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
+    """An admission check speaks through its job, if that is on record."""
+    of_checks = faults.filter(pl.col("kind").is_in(queues.check_kinds()))
+    if of_checks.is_empty():
+        return faults
+    states = inputs.of("object_states", of_checks["subject"])
+    owners = inputs.of("first_states", states["owner_uid"]).filter(pl.col("kind").is_in(queues.kinds()))
+    owned = states.join(owners, left_on=["cluster", "owner_uid"], right_on=["cluster", "uid"], how="semi")
+    return without(owned["subject"], faults)
 
 
 def checks(inputs: Inputs, admissions: pl.DataFrame) -> pl.DataFrame:

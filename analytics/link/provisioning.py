@@ -6,7 +6,7 @@ from whypending.analytics import autoscalers
 from whypending.analytics.autoscalers.adapter import POOL_FAILURES
 from whypending.analytics.cluster.timeline import Timeline
 from whypending.analytics.config import BACKOFF, LATE_JOIN, SKEW
-from whypending.analytics.frames import as_of, between, or_never, patience
+from whypending.analytics.frames import as_of, between, horizon, or_never, patience
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.link.ties import tie
 from whypending.analytics.providers import requested_instance_type, wanted_pool
@@ -14,14 +14,14 @@ from whypending.analytics.schemas import EVIDENCE
 
 _SAID = ("subject", "cluster", "at", "message", "node_group")
 _OF_A_SCALE_UP = {"source": pl.lit("scale_up"), "anchor_at": pl.col("at")}
+_NO_EVENT = "No event ties the pod to this scale-up. It fits the pool, or is like a pod that triggered it."
+_UNREPORTED = "No autoscaler reported this failure. It follows from the Nodes and the deadline."
 
 
 def evidence(
-    inputs: Inputs, scale_ups: pl.DataFrame, verdicts: pl.DataFrame, timeline: Timeline
+    inputs: Inputs, scale_ups: pl.DataFrame, wanting: pl.DataFrame, timeline: Timeline
 ) -> list[pl.DataFrame]:
-    """`scale_ups` and `verdicts` include those of before the window."""
-    helped = inputs.catalogue.where(lambda traits: traits.new_node_helps)
-    wanting = verdicts.filter(pl.col("failure_class").is_in(helped), ~pl.col("due").fill_null(False))
+    """`wanting` holds the verdicts that a new node may help. Both include those of before the window."""
     ties = tie(inputs, scale_ups, wanting, timeline)
     return [*_of_ties(inputs, ties, scale_ups), _reported_on_pod(inputs, ties), _of_pools(inputs, wanting)]
 
@@ -51,15 +51,23 @@ def _of_ties(inputs: Inputs, ties: pl.DataFrame, scale_ups: pl.DataFrame) -> lis
         *(*kept, "at"),
         **common,
         failed=failed,
+        has_fallback=failed & pl.col("has_fallback"),
+        doubts=pl.when("guessed")
+        .then(pl.lit(_NO_EVENT))
+        .when(failed & pl.col("inferred"))
+        .then(pl.lit(_UNREPORTED)),
         delivered_at=pl.when((outcome == "succeeded") & ~landed).then(ended),
         failure_class=pl.when(failed).then("failure_class").otherwise(pl.lit("waiting_for_node")),
         inferred=pl.col("guessed") | (failed & pl.col("inferred")),
     )
+    is_slow = pl.col("deadline_at") > horizon(inputs.config)
     past_its_deadline = EVIDENCE.select(
-        rows.filter(outcome == "unknown", ended < pl.col("waited_until"), bound.is_null()),
+        rows.filter(outcome == "unknown", is_slow | ((ended < pl.col("waited_until")) & bound.is_null())),
         *kept,
         **common,
-        at=pl.max_horizontal("at", ended),
+        at=pl.max_horizontal("at", ended, pl.when(is_slow).then("deadline_at")),
+        due=is_slow,
+        doubts=pl.lit("Nothing on record shows how the scale-up ended."),
         failed=pl.lit(True),
         failure_class=pl.lit("unknown"),
         inferred=pl.lit(True),
@@ -110,4 +118,5 @@ def _of_pools(inputs: Inputs, wanting: pl.DataFrame) -> pl.DataFrame:
         **_OF_A_SCALE_UP,
         failed=pl.lit(True),
         inferred=pl.lit(True),
+        doubts=pl.lit(_NO_EVENT),
     )

@@ -8,7 +8,7 @@ from whypending.analytics import autoscalers
 from whypending.analytics.autoscalers.adapter import target
 from whypending.analytics.columns import Columns
 from whypending.analytics.config import ECHO, LATE_JOIN, SKEW
-from whypending.analytics.frames import as_of, between, patience
+from whypending.analytics.frames import as_of, between, horizon, patience
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.schemas import SIGNALS
 
@@ -59,7 +59,7 @@ def summarise(inputs: Inputs, requests: pl.DataFrame, signals: pl.DataFrame) -> 
     said = signals.with_columns(target=target(), latest=at + pl.when(timed_out).then(-SKEW).otherwise(SKEW))
     starts = requests.select("cluster", "target", "triggered_at", "request", "deadline_at")
     said = as_of(said, starts, by=["cluster", "target"], at="latest", on="triggered_at")
-    said = said.filter(at <= pl.col("deadline_at") + LATE_JOIN)
+    said = said.filter(at <= horizon(inputs.config))
     # The older status shows a backoff without its reason. Near the deadline, that reason is a timeout.
     follows_timeout = (at >= pl.col("deadline_at") - ECHO) | timed_out.any().over("request")
     said = said.with_columns(refused=refused & ~((cause == "scale_up_backoff") & follows_timeout))

@@ -1,18 +1,21 @@
 """Follows each request for nodes to its end."""
 
 import hashlib
+import re
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 import polars as pl
 
 from whypending.analytics import autoscalers
 from whypending.analytics.autoscalers.adapter import REQUESTS, target
+from whypending.analytics.cluster.timeline import Timeline
 from whypending.analytics.columns import Columns
-from whypending.analytics.config import BACKOFF, LATE_JOIN, PROMPT_LOOK
+from whypending.analytics.config import ECHO, LATE_JOIN
 from whypending.analytics.diagnose.scale_ups import Outcome, ScaleUp, decide
-from whypending.analytics.frames import as_of, or_never, patience
+from whypending.analytics.frames import as_of, horizon, or_never, patience, rows_by
 from whypending.analytics.inputs import Inputs, with_end_of_wait
-from whypending.analytics.link import arrivals, reports
+from whypending.analytics.link import arrivals, removals, reports
 from whypending.analytics.providers import (
     describe_groups,
     requested_instance_type,
@@ -20,6 +23,7 @@ from whypending.analytics.providers import (
     requests_spot,
 )
 from whypending.analytics.schemas import SCALE_UPS, WAKE_UPS
+from whypending.model.providers import QUEUED_WAIT, SLOW_POOLS
 
 _REQUESTS = Columns("autoscaler", extends=REQUESTS)
 _DECIDED = Columns("outcome failure_class rule", times="ended_at due_at nodes_due_at", flags="inferred")
@@ -32,7 +36,7 @@ class Followed(NamedTuple):
     wake_ups: pl.DataFrame
 
 
-def follow(inputs: Inputs) -> Followed:
+def follow(inputs: Inputs, timeline: Timeline) -> Followed:
     nothing = Followed(SCALE_UPS.empty(), WAKE_UPS.empty())
     if not any(window.is_shared for window in inputs.windows):
         return nothing
@@ -41,7 +45,7 @@ def follow(inputs: Inputs) -> Followed:
         return nothing
     signals = reports.with_groups_of_pods(inputs, signals.filter(inputs.of_cluster("is_shared")))
     requests = _requests(inputs, signals)
-    found, wake_ups = _followed(inputs, requests, signals) if requests.height else nothing
+    found, wake_ups = _followed(inputs, timeline, requests, signals) if requests.height else nothing
     return Followed(_with_unplaced_reports(inputs, found, signals), wake_ups)
 
 
@@ -57,17 +61,18 @@ def _requests(inputs: Inputs, signals: pl.DataFrame) -> pl.DataFrame:
     return _REQUESTS.stack(parts).unique(["cluster", "node_group", "claim", "triggered_at"], keep="first")
 
 
-def _followed(inputs: Inputs, requests: pl.DataFrame, signals: pl.DataFrame) -> Followed:
+def _followed(inputs: Inputs, timeline: Timeline, requests: pl.DataFrame, signals: pl.DataFrame) -> Followed:
     groups = describe_groups(requests.select(pl.col("node_group").unique()))
+    requests = requests.with_columns(request=pl.int_range(pl.len()), target=target())
+    requests = requests.join(groups, on="node_group", how="left", suffix="_in_name")
+    allowed = pl.max_horizontal(patience(inputs.config, "join"), _time_for_capacity(requests, timeline))
     requests = requests.with_columns(
-        request=pl.int_range(pl.len()),
-        target=target(),
-        deadline_at=pl.col("triggered_at") + patience(inputs.config, "join"),
-    ).join(groups, on="node_group", how="left", suffix="_in_name")
+        deadline_at=pl.col("triggered_at") + allowed, horizon_at=horizon(inputs.config)
+    )
     requests = requests.join(reports.summarise(inputs, requests, signals), on="request", how="left")
     triggers = as_of(
         inputs.signals("trigger").select("subject", "cluster", "at", "again_at", target=target()),
-        requests.select("cluster", "target", "triggered_at", "request"),
+        requests.select("cluster", "target", "triggered_at", "request", "deadline_at"),
         by=["cluster", "target"],
         at="at",
         on="triggered_at",
@@ -75,7 +80,7 @@ def _followed(inputs: Inputs, requests: pl.DataFrame, signals: pl.DataFrame) -> 
     arrived, in_doubt = arrivals.find(inputs, requests, triggers)
     of_pods = triggers.group_by("request").agg(
         pl.col("selector", "affinity").min(),
-        repeated=pl.col("again_at").is_not_null().any(),
+        repeated=(pl.col("again_at") >= pl.col("deadline_at")).any(),
         waited_until=pl.col("waited_until").filter("has_record").max(),
         all_placed_at=or_never("bound_by").max(),
     )
@@ -91,6 +96,22 @@ def _followed(inputs: Inputs, requests: pl.DataFrame, signals: pl.DataFrame) -> 
     return Followed(_described(rows), WAKE_UPS.pick(waking, subject="scale_up_id", shared=pl.lit(True)))
 
 
+def _time_for_capacity(requests: pl.DataFrame, timeline: Timeline) -> pl.Series:
+    """How long the cloud may rightly take for each, if its pool is of a sort that waits for capacity."""
+
+    def allowed(cluster: str, at: datetime, key: str | None, is_queued: bool | None) -> timedelta | None:
+        pool = timeline.pools(cluster).of_group(at + ECHO, key or "")
+        marks = ",".join(f"{each.labels},{each.requirements},{each.resources}" for each in pool)
+        return (
+            QUEUED_WAIT
+            if is_queued
+            else next((wait for mark, wait in SLOW_POOLS if re.search(mark, marks)), None)
+        )
+
+    asked = requests.select("cluster", "triggered_at", "group_key", "is_queued", "claim").iter_rows()
+    return pl.Series([None if claim else allowed(*row) for *row, claim in asked], dtype=pl.Duration("us"))
+
+
 def _by_its_own_account(inputs: Inputs, rows: pl.DataFrame, in_doubt: pl.Series) -> pl.DataFrame:
     # A claim knows what its node still lacks, even where the Node looks well or is not on record.
     stalled = pl.col("stalled_at") < or_never("stuck_at")
@@ -104,7 +125,7 @@ def _by_its_own_account(inputs: Inputs, rows: pl.DataFrame, in_doubt: pl.Series)
         succeeded_at=pl.when(is_believed).then("succeeded_at"),
         in_doubt=pl.col("request").is_in(in_doubt.implode()) | pl.col("node").is_not_null(),
         guessed=pl.col("guessed").fill_null(False),
-        last_chance_at=pl.col("deadline_at")
+        last_chance_at=pl.min_horizontal("deadline_at", "horizon_at")
         + patience(inputs.config, "ready")
         + patience(inputs.config, "gpu"),
         is_watched=inputs.of_cluster("pods_watched_since").is_not_null(),
@@ -148,23 +169,27 @@ def _with_unplaced_reports(inputs: Inputs, rows: pl.DataFrame, signals: pl.DataF
     if unplaced.is_empty():
         return rows
     earlier = inputs["scale_ups"].filter(~inputs.in_window("triggered_at"))
-    ends = (
-        pl.concat([rows, earlier])
-        .filter(pl.col("outcome") != "succeeded")
-        .select(
-            "cluster",
-            "node_group",
-            "triggered_at",
-            over_at=pl.min_horizontal("ended_at", "deadline_at") - PROMPT_LOOK / 2,
-        )
+    broken = inputs.catalogue.where(lambda traits: traits.is_broken_machine)
+    ends = describe_groups(pl.concat([rows, earlier]).filter(pl.col("outcome") != "succeeded")).with_columns(
+        over_at=pl.min_horizontal("ended_at", "deadline_at"),
+        group_key=pl.when("group_named").then("group_key"),
+        missing_nodes=(pl.col("requested_nodes") - pl.col("joined_nodes")).clip(lower_bound=0),
+        was_refused=(~pl.col("failure_class").is_in(broken)).fill_null(False),
     )
+    missed = rows_by(ends, "cluster", removals.Missed)
     machine = pl.col("message").str.extract(r"(\w+://\S+)")
     unplaced = unplaced.select("cluster", "at", "failure_class", "message", machine=machine)
-    placed = as_of(unplaced, ends, by="cluster", at="at", on="over_at", within=BACKOFF)
-    key = ["cluster", "node_group", "triggered_at"]
-    rows = rows.join(placed.group_by(key).agg("machine"), on=key, how="left")
+    placed = pl.concat(
+        own.with_columns(
+            scale_up_id=pl.Series(
+                removals.share_out(own["at", "machine"].iter_rows(), missed[cluster]), dtype=pl.String
+            )
+        )
+        for (cluster,), own in unplaced.sort("at", "message").group_by("cluster")
+    )
+    rows = rows.join(placed.group_by("scale_up_id").agg("machine"), on="scale_up_id", how="left")
     alone = (
-        placed.filter(pl.col("over_at").is_null())
+        placed.filter(pl.col("scale_up_id").is_null())
         .sort("cluster", "at", "message")
         .group_by("cluster", period=pl.col("at").dt.truncate(LATE_JOIN))
         .agg(pl.col("failure_class", "message").first(), "machine", ended_at=pl.col("at").min())

@@ -1,24 +1,19 @@
-"""Ties waiting pods to scale-ups: by a trigger, their own or a sibling's, by selector, or by node."""
+"""Ties waiting pods to scale-ups: by a trigger, their own or a sibling's, by their pool, or by node."""
 
-from datetime import datetime, timedelta
-from functools import cache
+from datetime import timedelta
 
 import polars as pl
 
 from whypending.analytics.autoscalers.adapter import target
-from whypending.analytics.cluster.fit import Shape
-from whypending.analytics.cluster.pools import fit_of, is_group_of
 from whypending.analytics.cluster.timeline import Timeline
 from whypending.analytics.columns import Columns
-from whypending.analytics.config import BACKOFF, ECHO, LATE_JOIN, PLACEMENT, SKEW
-from whypending.analytics.frames import about, as_of, between, has_class, or_never
+from whypending.analytics.config import BACKOFF, ECHO, EVENT_INTERVAL, PLACEMENT, SKEW
+from whypending.analytics.frames import about, as_of, between, horizon, or_never
 from whypending.analytics.inputs import Inputs
-from whypending.analytics.providers import wanted_pool
+from whypending.analytics.link import provisioning_requests, riders
 
 # A tie is `guessed` unless the pod's own event makes it.
 TIES = Columns("subject scale_up_id", times="at", flags="guessed")
-# cluster-autoscaler passes one event for each pod and reason in this long.
-_EVENT_INTERVAL = timedelta(minutes=5)
 _GUESSED = pl.lit(True)
 
 
@@ -27,35 +22,48 @@ def tie(inputs: Inputs, scale_ups: pl.DataFrame, wanting: pl.DataFrame, timeline
     if scale_ups.is_empty():
         return TIES.empty()
     own = _by_own_event(inputs, scale_ups)
-    others = TIES.stack([_by_sibling(inputs, scale_ups, own), _by_pool(inputs, scale_ups, wanting, timeline)])
-    until_failed = own.with_columns(deadline_at=pl.coalesce("failed_at", "deadline_at"))
+    until_due = own.with_columns(until="deadline_at")
+    until_over = own.with_columns(until=pl.coalesce(pl.col("ended_at") - SKEW, "deadline_at"))
+    until_failed = until_over.with_columns(
+        until=pl.when(pl.col("outcome") == "failed").then("until").otherwise("deadline_at")
+    )
+    siblings = _by_sibling(inputs, scale_ups, own)
+    held_back = TIES.pick(riders.behind_failures(inputs, scale_ups, wanting, timeline), guessed=_GUESSED)
+    riding = _beside(riders.on_their_way(inputs, scale_ups, wanting, timeline), until_over, ahead=ECHO)
+    # A pod that may fit anything rides on what it is known to fit, if there is such a scale-up.
+    likely = TIES.pick(riding.filter("is_likely"), guessed=_GUESSED)
+    until_theirs = TIES.stack([siblings, likely]).join(
+        scale_ups.select("scale_up_id", until=or_never("ended_at") - SKEW), on="scale_up_id"
+    )
     ties = [
         TIES.pick(own, guessed=~_GUESSED),
-        _without_own(_by_landing(inputs, scale_ups), until_failed),
-        _without_own(others, own),
+        _beside(_by_landing(inputs, scale_ups), until_failed, ahead=ECHO),
+        _beside(TIES.stack([siblings, held_back]), until_due, ahead=ECHO),
+        likely,
+        TIES.pick(_beside(riding.filter(~pl.col("is_likely")), until_theirs, ahead=SKEW), guessed=_GUESSED),
     ]
     return TIES.stack(ties).sort("guessed", "at").unique(["subject", "scale_up_id"], keep="first")
 
 
 def _by_own_event(inputs: Inputs, scale_ups: pl.DataFrame) -> pl.DataFrame:
     signals = inputs.signals("trigger", "failure").filter(pl.col("kind") == "Pod")
+    said = pl.concat(
+        [signals.with_columns(joined_at="at"), provisioning_requests.said_of_consumers(inputs, "request")]
+    ).select("subject", "cluster", "at", "joined_at", target=target())
     starts = scale_ups.select(
-        *("cluster", "triggered_at", "scale_up_id", "deadline_at"),
-        target=target(),
-        failed_at=pl.when(pl.col("outcome") == "failed").then("ended_at") - SKEW,
+        "cluster", "triggered_at", "scale_up_id", "deadline_at", "ended_at", "outcome", target=target()
     )
-    said = signals.select("subject", "cluster", "at", target=target())
     found = as_of(said, starts, by=["cluster", "target"], at="at", on="triggered_at")
-    return found.filter(pl.col("at") <= pl.col("deadline_at") + LATE_JOIN)
+    return found.filter(pl.col("joined_at") <= horizon(inputs.config)).with_columns(at="joined_at")
 
 
-def _without_own(ties: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
-    """A pod with a scale-up of its own under way follows that one."""
-    if ties.is_empty():
+def _beside(ties: pl.DataFrame, better: pl.DataFrame, *, ahead: timedelta) -> pl.DataFrame:
+    """A pod follows a better tie from just `ahead` of it, and `until` that is over."""
+    if ties.is_empty() or better.is_empty():
         return ties
-    marks = own.select("subject", "deadline_at", own_at=pl.col("at") - ECHO)
-    found = as_of(ties, marks, by="subject", at="at", on="own_at")
-    return TIES.pick(found.filter((pl.col("at") > pl.col("deadline_at")).fill_null(True)))
+    marks = better.select("subject", "until", better_at=pl.col("at") - ahead)
+    found = as_of(ties, marks, by="subject", at="at", on="better_at")
+    return found.filter((pl.col("at") > pl.col("until")).fill_null(True)).select(ties.columns)
 
 
 def _by_landing(inputs: Inputs, scale_ups: pl.DataFrame) -> pl.DataFrame:
@@ -114,65 +122,10 @@ def _by_sibling(inputs: Inputs, scale_ups: pl.DataFrame, own: pl.DataFrame) -> p
     # A pod that the autoscaler has just turned down is not among those that the new node is for.
     ties = as_of(
         ties.with_columns(at=pl.max_horizontal("triggered_at", low)),
-        inputs.signals("refusal").select("subject", turned_down_at=pl.col("at") - _EVENT_INTERVAL),
+        inputs.signals("refusal").select("subject", turned_down_at=pl.col("at") - EVENT_INTERVAL),
         by="subject",
         at="at",
         on="turned_down_at",
-        within=_EVENT_INTERVAL * 2,
+        within=EVENT_INTERVAL * 2,
     )
     return TIES.pick(ties.filter(pl.col("failed") | pl.col("turned_down_at").is_null()), guessed=_GUESSED)
-
-
-def _by_pool(
-    inputs: Inputs, scale_ups: pl.DataFrame, wanting: pl.DataFrame, timeline: Timeline
-) -> pl.DataFrame:
-    """A group in backoff was never tested against the pod, so the pod must name its pool or fit it."""
-    failed = scale_ups.filter(pl.col("failure_class").is_not_null())
-    if failed.is_empty():
-        return TIES.empty()
-    failed = (
-        failed.sort("triggered_at", "scale_up_id")
-        .group_by("cluster", "node_group", period=pl.col("triggered_at").dt.truncate(_EVENT_INTERVAL))
-        .agg(pl.col("scale_up_id", "node_pool", "triggered_at", "ended_at").first())
-    )
-    backoffs = inputs.signals("refusal").filter(has_class("classes", "scale_up_backoff"))
-    said = pl.concat(
-        [
-            backoffs.select(
-                "subject", "cluster", "at", backoff=True, alone=~pl.col("classes").str.contains(",")
-            ),
-            wanting.select("subject", "cluster", "at", backoff=False, alone=False),
-        ]
-    )
-    asked = (
-        said.join(inputs.troubled_pods.select("subject", *Shape._fields), on="subject")
-        .with_columns(pl.col("gpus").fill_null(0), wanted_pool=wanted_pool(pl.col("selector")))
-        .filter(pl.col("backoff") | pl.col("wanted_pool").is_not_null())
-    )
-    last = pl.col("at") + pl.when("backoff").then(SKEW).otherwise(_EVENT_INTERVAL)
-    pairs = between(asked, failed, by=["cluster"], low=pl.col("at") - BACKOFF, high=last, on="ended_at")
-    if pairs.is_empty():
-        return TIES.empty()
-    only_one = pl.col("alone") & (pl.col("node_group").n_unique().over("subject", "at") == 1)
-    tied = pairs.filter(pl.coalesce(_could_use(pairs, timeline), only_one))
-    latest = tied.sort("ended_at", "scale_up_id").group_by("subject", "at").last()
-    return TIES.pick(latest, at=pl.max_horizontal("at", "triggered_at"), guessed=_GUESSED)
-
-
-def _could_use(pairs: pl.DataFrame, timeline: Timeline) -> pl.Series:
-    """Whether each pod could use the pool of the scale-up beside it, or null if that is not known."""
-
-    @cache
-    def answer(
-        cluster: str, at: datetime, group: str | None, pool: str | None, wanted: str | None, shape: Shape
-    ) -> bool | None:
-        if wanted and (pool or group):
-            return wanted == pool if pool else is_group_of(group or "", wanted)
-        templates = timeline.pools(cluster).at(at).get(pool or "")
-        return fit_of(shape, templates).fits if templates and shape.tolerations is not None else None
-
-    asked = pairs.select("cluster", "ended_at", "node_group", "node_pool", "wanted_pool").iter_rows()
-    shapes = map(Shape._make, pairs.select(Shape._fields).iter_rows())
-    return pl.Series(
-        [answer(*row, shape) for row, shape in zip(asked, shapes, strict=True)], dtype=pl.Boolean
-    )

@@ -20,20 +20,17 @@ _READINGS = Columns("failure_class node_pool doubts rule", flags="confirmed")
 
 
 def evidence(inputs: Inputs, subjects: pl.Series, timeline: Timeline) -> list[pl.DataFrame]:
-    """These subjects' verdicts and refusals in the window, with second looks where a node was starting."""
-    refusals = EVIDENCE.select(
-        about(subjects, inputs.own_signals("refusal")),
-        *("subject", "cluster", "at", "failure_class", "classes", "inferred", "message"),
-        source=pl.lit("refusal"),
-        anchor_at="at",
-    )
+    """These subjects' verdicts in the window, with second looks where a node was starting."""
     if (said := about(subjects, inputs.signals("verdict"))).is_empty():
-        return [refusals]
+        return []
     pods = inputs.troubled_pods.filter("has_record", pl.col("owner_kind").ne_missing("DaemonSet")).select(
         "subject", "selector", "affinity", "gpus", "gpu_resource", "waited_until", latest="tolerations"
     )
     checkable = inputs.catalogue.where(lambda traits: traits.is_checkable)
     tolerations = pl.coalesce("tolerations", "latest")
+    # Whether the nodes that are out of service are the control plane's does not depend on tolerations.
+    is_about_cordons = (pl.col("failure_class") == "node_unavailable") & pl.col("waited_until").is_not_null()
+    can_be_checked = tolerations.is_not_null() | is_about_cordons
     said = (
         said.sort("subject", "at", "standing", "message")
         .with_columns(anchor_at="at", next_at=following("at", "subject"), due=False)
@@ -43,9 +40,7 @@ def evidence(inputs: Inputs, subjects: pl.Series, timeline: Timeline) -> list[pl
             pl.col("gpus").fill_null(0),
             said="failure_class",
             tolerations=tolerations,
-            checked_at=pl.when(pl.col("failure_class").is_in(checkable) & tolerations.is_not_null()).then(
-                "at"
-            ),
+            checked_at=pl.when(pl.col("failure_class").is_in(checkable) & can_be_checked).then("at"),
         )
         .drop("failure_class")
     )
@@ -57,7 +52,7 @@ def evidence(inputs: Inputs, subjects: pl.Series, timeline: Timeline) -> list[pl
         said = said.with_columns(checked_at=pl.when(pl.col("checked_at").is_not_null()).then(moment))
     first = _read(inputs, said, timeline)
     second = _read(inputs, _second_looks(inputs, first), timeline)
-    return [refusals, _as_evidence(first), _as_evidence(second)]
+    return [_as_evidence(first), _as_evidence(second)]
 
 
 def _second_looks(inputs: Inputs, first: pl.DataFrame) -> pl.DataFrame:
@@ -94,6 +89,7 @@ def _read(inputs: Inputs, said: pl.DataFrame, timeline: Timeline) -> pl.DataFram
         said_unselected=counted(r"node\(s\) didn't match (?:Pod's )?node"),
         said_short=counted(r"Insufficient \S+(?:gpu|tpu|neuron|gaudi)"),
         wants_gpus=pl.col("gpu_resource").is_not_null(),
+        tolerations_are_known=pl.col("tolerations").is_not_null(),
         affinity_is_known=pl.col("affinity").is_not_null(),
     ).select(Verdict._fields)
     distinct = verdicts.unique()

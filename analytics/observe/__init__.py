@@ -40,6 +40,7 @@ def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tabl
     if facts["event_facts"].height:
         event_versions = in_version_order("event_facts", facts["event_facts"])
         tables["events"] = events.latest(event_versions)
+        event_versions = events.with_true_kinds(event_versions)
         sightings += events.sightings(event_versions)
         recoveries.append(events.recoveries(event_versions))
 
@@ -67,13 +68,16 @@ def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tabl
 
     if facts["group_facts"].height:
         tables["group_states"] = groups.states(facts["group_facts"])
+        tables["autoscaler_states"] = groups.of_the_autoscaler(facts["group_facts"])
         sightings += groups.sightings(facts["group_facts"])
         templates.append(pools.of_status(tables["group_states"]))
 
     found = signals.interpret(sightings, recoveries, config)
     if "nodes" in tables:
         tables["nodes"], found = node_ends.explain(tables["nodes"], found, config.catalogue)
-    tables["signals"], tables["pool_templates"] = found, POOL_TEMPLATES.stack(templates)
-    tables["pod_lives"] = pods.lives(pod_versions, event_versions, found)
+    tables["signals"], tables["pod_lives"] = found, pods.lives(pod_versions, event_versions, found)
+    tables["pool_templates"] = POOL_TEMPLATES.stack(
+        [*templates, pools.of_triggers(tables["pod_lives"], found)]
+    )
     tables["subjects"] = subjects.summarise(tables)
     return tables

@@ -51,6 +51,8 @@ _COMPARED = {
     ),
     "node_states": _Compared("valid_from", ["valid_to"], []),
     "pool_templates": _Compared("valid_from", ["valid_to"], []),
+    # A status that only repeats the last affects the few pods that `writer/scope.py` looks for.
+    "autoscaler_states": _Compared("valid_from", [], ["heard_until", "overdue_at"]),
     "object_states": _Compared("valid_from", ["valid_to"], []),
     "admissions": _Compared(
         "submitted_at",
@@ -90,10 +92,10 @@ def find(before: Tables, after: Tables) -> dict[str, Change]:
 
 def _effects(table: str, tells_of_scaling: pl.Expr) -> dict[str, pl.Expr]:
     kind, shared, forced, gpus = pl.col("kind"), pl.lit(False), pl.lit(False), pl.lit(False)
-    if table in ("nodes", "node_states", "pool_templates"):
+    if table in ("nodes", "node_states", "pool_templates", "autoscaler_states"):
         shared = pl.lit(True)
     elif table == "signals":
-        shared = tells_of_scaling | kind.is_in(["Node", *queues.check_kinds()])
+        shared = tells_of_scaling | kind.is_in(["Node", "ConfigMap", *queues.check_kinds()])
     elif table == "object_states":
         forced = kind == "Namespace"
         shared = forced | kind.is_in([*autoscalers.kinds(), *queues.check_kinds()])

@@ -6,6 +6,7 @@ from whypending.analytics.facts import about_a_pod
 from whypending.analytics.frames import starts
 from whypending.analytics.observe.sightings import RECOVERIES, SIGHTINGS
 from whypending.analytics.schemas import EVENTS
+from whypending.model.records import PROVISIONING_REQUEST
 
 _RECOVERED = {
     "NodeReady": "all",
@@ -30,6 +31,20 @@ def latest(versions: pl.DataFrame) -> pl.DataFrame:
         pl.col("first_seen").min().over("life"),
     )
     return EVENTS.pick(counted.filter("is_last"), event_uid="uid", uid="object_uid")
+
+
+def with_true_kinds(versions: pl.DataFrame) -> pl.DataFrame:
+    """cluster-autoscaler makes up the pods `REQUEST-0-0` and so on for a ProvisioningRequest, and writes
+    their events. Their uid is their namespace and name.
+    """
+    is_made_up = versions["object_uid"] == versions["namespace"] + "/" + versions["name"]
+    if not is_made_up.any():
+        return versions
+    request = pl.when(is_made_up).then(pl.col("name").str.extract(r"^(.+)-\d+-\d+$"))
+    return versions.with_columns(
+        kind=pl.when(request.is_not_null()).then(pl.lit(PROVISIONING_REQUEST)).otherwise("kind"),
+        name=pl.coalesce(request, "name"),
+    )
 
 
 def sightings(versions: pl.DataFrame) -> list[pl.DataFrame]:

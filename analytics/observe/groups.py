@@ -1,10 +1,15 @@
-"""Node groups as cluster-autoscaler's status ConfigMap shows them."""
+"""cluster-autoscaler and its node groups, as its status ConfigMap shows them."""
+
+from datetime import timedelta
 
 import polars as pl
 
-from whypending.analytics.frames import starts
+from whypending.analytics.frames import previous, starts
 from whypending.analytics.observe.sightings import SIGHTINGS
-from whypending.analytics.schemas import GROUP_STATES
+from whypending.analytics.schemas import AUTOSCALER_STATES, GROUP_STATES
+
+# It writes its status every ten seconds, and on a large cluster a loop can take a minute.
+_LONGEST_LOOP = timedelta(minutes=2)
 
 _STATE = [
     name for name in GROUP_STATES.names if name not in ("subject", "cluster", "node_group", "observed_at")
@@ -17,6 +22,38 @@ def _in_order(facts: pl.DataFrame) -> pl.DataFrame:
 
 def states(facts: pl.DataFrame) -> pl.DataFrame:
     return GROUP_STATES.pick(_in_order(facts).filter(starts("subject", *_STATE)), node_group="name")
+
+
+def of_the_autoscaler(facts: pl.DataFrame) -> pl.DataFrame:
+    if (whole := facts.filter(pl.col("name").is_null())).is_empty():
+        return AUTOSCALER_STATES.empty()
+    heard_at, is_halted = pl.col("observed_at"), pl.col("health").eq_missing("Unhealthy")
+    # A file holds the status as it was. Release 1.0.0 sent it only when it changed.
+    repeat = pl.when(pl.col("seen_at").is_null()).then(0).otherwise("repeat_seconds")
+    statuses = whole.with_columns(
+        state=pl.when("deleted")
+        .then(pl.lit("stopped"))
+        .when(is_halted)
+        .then(pl.lit("halted"))
+        .otherwise(pl.lit("running")),
+        at=pl.when("deleted").then(pl.max_horizontal(heard_at, "seen_at")).otherwise(heard_at),
+        overdue_at=heard_at + pl.duration(seconds=repeat) + _LONGEST_LOOP,
+    ).sort("subject", "at", "state", "seen_at")
+    after_a_gap = (pl.col("at") > previous("overdue_at", "subject")).fill_null(False)
+    runs = statuses.group_by(
+        "subject", "cluster", "state", run=(starts("subject", "state") | after_a_gap).cum_sum()
+    )
+    return AUTOSCALER_STATES.pick(
+        runs.agg(
+            pl.col("unready", "registered").first(),
+            pl.col("overdue_at").last(),
+            valid_from=pl.col("at").min(),
+            heard_until=heard_at.max(),
+        ),
+        message=pl.when(pl.col("state") == "halted").then(
+            pl.format("{} of {} nodes are not ready", "unready", "registered")
+        ),
+    )
 
 
 def sightings(facts: pl.DataFrame) -> list[pl.DataFrame]:

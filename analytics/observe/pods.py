@@ -15,6 +15,16 @@ _FROM_FIRST_VERSION = [
     *("priority", "priority_class", "image", "gates", "volume_claims", "host_ports", "topology_rules"),
     *("cpu", "memory", "gpus", "gpu_slices", "gpu_resource", "resources", "created_at"),
 ]
+# A queue may add to these while the pod is gated, and anyone may add a toleration.
+_FROM_LAST_VERSION = [
+    "node",
+    "selector",
+    "affinity",
+    "tolerations",
+    "annotations",
+    "pod_group",
+    "resource_claims",
+]
 _KUBELET_REASONS = ["Pulling", "Pulled", "Created", "Started", "Killing", "SandboxChanged"]
 _PULL_TIME = r" in (?:([0-9]+)h)?(?:([0-9]+)m)?([0-9.]+)(ms|s)\b"
 _TOLD = Columns(
@@ -82,6 +92,7 @@ def _life() -> list[pl.Expr]:
         "bound_by": pl.when(bound_by < first_at).then(first_at).otherwise(bound_by),
         "started_at": pl.coalesce("started_at", pl.when(~has_record).then("started_at_told")),
         "last_heard_at": pl.max_horizontal("last_event", "last_signal"),
+        "provisioning_request": pl.col("annotations").str.extract("/consume-provisioning-request=([^,]+)"),
         **top_owner(),
     }
     return [made[name].alias(name) if name in made else pl.col(name) for name in POD_LIVES.names]
@@ -112,8 +123,7 @@ def _from_records(versions: pl.DataFrame) -> pl.LazyFrame:
         .agg(pl.col("watched", "prebound", "placed", "gated").any(), pl.selectors.datetime().min())
     )
     first = versions[[*_FROM_FIRST_VERSION, "name", "uid", "known_at"]].filter(versions["is_first"])
-    # A queue may add to these while the pod is gated, and anyone may add a toleration.
-    last = versions[["node", "selector", "affinity", "tolerations"]].filter(versions["is_last"])
+    last = versions[_FROM_LAST_VERSION].filter(versions["is_last"])
     both = first.hstack(last).hstack(moments).lazy()
     return both.rename({"name": "pod", "uid": "pod_uid", "known_at": "first_known"}).with_columns(
         has_record=True

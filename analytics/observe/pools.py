@@ -1,17 +1,18 @@
-"""What a pool's new nodes would be like: by its declaration, by a node as it joined, or by its name alone."""
+"""What a pool's new nodes would be like: by its declaration, a node, its status, or a trigger."""
 
 from datetime import timedelta
 
 import polars as pl
 
 from whypending.analytics import autoscalers
+from whypending.analytics.autoscalers.adapter import DeclaredPools, pool_of_claim
 from whypending.analytics.frames import starts
 from whypending.analytics.providers import describe_groups
 from whypending.analytics.schemas import POOL_TEMPLATES
-from whypending.model.providers import INSTANCE_TYPE_LABELS
+from whypending.model.providers import INSTANCE_TYPE_LABELS, ZONE_LABELS
 
 # A group that is deleted only drops out of the autoscaler's status, so its last mention cannot hold for ever.
-_STATUS_HOLDS = timedelta(days=7)
+_MENTION_HOLDS = timedelta(days=7)
 
 
 def of_nodes(lives: pl.DataFrame, states: pl.DataFrame) -> pl.DataFrame:
@@ -43,37 +44,102 @@ def of_nodes(lives: pl.DataFrame, states: pl.DataFrame) -> pl.DataFrame:
 
 
 def of_declarations(versions: pl.DataFrame) -> pl.DataFrame:
-    pool_labels = {it.pool_kind: it.pool_label for it in autoscalers.AUTOSCALERS if it.pool_kind}
-    if (pools := versions.filter(pl.col("kind").is_in(list(pool_labels)))).is_empty():
-        return POOL_TEMPLATES.empty()
+    parts = []
+    for adapter in autoscalers.AUTOSCALERS:
+        declared = adapter.pools
+        if declared and (pools := versions.filter(pl.col("kind") == declared.kind)).height:
+            parts.append(_declared(pools.drop_nulls("name"), adapter.name, declared))
+    return POOL_TEMPLATES.stack(parts)
+
+
+def _declared(pools: pl.DataFrame, autoscaler: str, declared: DeclaredPools) -> pl.DataFrame:
     labels = (
         pl.col("selector").replace("", None),
-        pl.format("{}={}", pl.col("kind").replace(pool_labels), "name"),
-        INSTANCE_TYPE_LABELS[0] + "=" + pl.col("instance_type"),
+        f"{declared.label}=" + pl.col("name"),
+        f"{INSTANCE_TYPE_LABELS[0]}=" + pl.col("instance_type"),
     )
+    made = {
+        "labels": pl.concat_str(labels, separator=",", ignore_nulls=True),
+        "state": pl.when(pl.col("autoscaling").eq_missing(False))
+        .then(pl.lit("fixed"))
+        .otherwise(declared.state),
+        "message": declared.message,
+        # A watcher sends no version for a change in usage alone.
+        "usage": pl.when(pl.col("seen_at").is_null()).then("usage"),
+        "size": pl.col("desired"),
+        "min_size": pl.col("min_nodes"),
+        "max_size": pl.col("max_nodes"),
+    }
+    content = (*made, "requirements", "taints", "limits", "ready")
     return POOL_TEMPLATES.select(
-        pools.filter(starts("life", "selector", "requirements", "taints", "instance_type")).drop_nulls(
-            "name"
-        ),
-        *("subject", "cluster", "requirements", "taints"),
+        pools.with_columns(**made).filter(starts("life", *content)),
+        *("subject", "cluster", *content),
         pool="name",
         source=pl.lit("declaration"),
+        autoscaler=pl.lit(autoscaler),
         valid_from=pl.when("is_first").then(pl.coalesce("created_at", "known_at")).otherwise("known_at"),
         valid_to="gone_at",
         group_keys=pl.concat_str("name", "uid", separator=",").str.to_lowercase(),
-        labels=pl.concat_str(labels, separator=",", ignore_nulls=True),
     )
 
 
 def of_status(group_states: pl.DataFrame) -> pl.DataFrame:
-    """The groups that have no node. A row for one that has some holds for no time, and ends the last."""
-    states = group_states.drop_nulls("node_group").with_columns(is_empty=pl.col("ready").eq_missing(0))
+    # In the order in which the autoscaler tests them.
+    is_held_back = (pl.col("health") == "Unhealthy") | (pl.col("scale_up_status") == "Backoff")
+    state = (
+        pl.when(is_held_back)
+        .then(pl.lit("backoff"))
+        .when(pl.col("target") >= pl.col("max_size"))
+        .then(pl.lit("at_maximum"))
+        .otherwise(pl.lit("open"))
+    )
+    zone = f"{ZONE_LABELS[0]}=" + pl.col("zone")
     return POOL_TEMPLATES.select(
-        describe_groups(states.filter(starts("subject", "is_empty"))),
-        *("subject", "cluster"),
-        pool=pl.coalesce("node_pool", "node_group"),
+        describe_groups(group_states.drop_nulls("node_group")),
+        *("subject", "cluster", "node_group", "ready", "min_size", "max_size"),
+        **_of_a_group("observed_at"),
         source=pl.lit("status"),
         valid_from="observed_at",
-        valid_to=pl.col("observed_at") + pl.when("is_empty").then(_STATUS_HOLDS).otherwise(timedelta(0)),
-        group_keys="group_key",
+        autoscaler=pl.lit(autoscalers.OF_GROUPS.name),
+        labels=zone,
+        state=state,
+        message="error_message",
+        size="target",
     )
+
+
+def of_triggers(lives: pl.DataFrame, signals: pl.DataFrame) -> pl.DataFrame:
+    """An autoscaler grows a pool only for a pod that fits its template."""
+    if (triggers := signals.filter(signals["role"] == "trigger")).is_empty():
+        return POOL_TEMPLATES.empty()
+    of_claim = pl.col("claim").is_not_null()
+    # The pods of one scale-up are told of it within moments, and together describe its pool.
+    triggers = triggers.select(
+        "subject",
+        node_group=pl.coalesce("node_group", pool_of_claim(pl.col("claim"))),
+        at=pl.col("at").dt.truncate("1m"),
+        autoscaler=pl.when(of_claim)
+        .then(pl.lit(autoscalers.OF_CLAIMS.name))
+        .otherwise(pl.lit(autoscalers.OF_GROUPS.name)),
+        max_size=pl.col("message").str.extract(r"\(max: (\d{1,9})\)").cast(pl.Int64),
+    )
+    pods = triggers.drop_nulls("node_group").unique().join(lives.filter("has_record"), on="subject")
+    return POOL_TEMPLATES.select(
+        describe_groups(pods),
+        *("subject", "cluster", "node_group", "autoscaler", "max_size", "tolerations", "resources"),
+        **_of_a_group("at"),
+        source=pl.lit("trigger"),
+        valid_from="at",
+        labels="selector",
+        requirements="affinity",
+        cpu=pl.col("cpu").fill_null(0),
+        memory=pl.col("memory").fill_null(0),
+    )
+
+
+def _of_a_group(mentioned_at: str) -> dict[str, pl.Expr]:
+    return {
+        "pool": pl.coalesce("node_pool", pl.col("node_group").str.replace(r"^https?://.*/", "")),
+        "group_keys": pl.col("group_key"),
+        "valid_to": pl.col(mentioned_at).dt.truncate("1d") + _MENTION_HOLDS,
+    }

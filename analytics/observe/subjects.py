@@ -133,6 +133,10 @@ def _groups(states: pl.DataFrame) -> pl.DataFrame:
     )
 
 
+def _autoscaler(states: pl.DataFrame) -> pl.DataFrame:
+    return _SPANS.select(states, "subject", "cluster", first_at="valid_from", active_until="heard_until")
+
+
 _BUILDERS = {
     "pod_lives": _pods,
     "signals": _signals,
@@ -142,4 +146,5 @@ _BUILDERS = {
     "admissions": _admissions,
     "events": _events,
     "group_states": _groups,
+    "autoscaler_states": _autoscaler,
 }

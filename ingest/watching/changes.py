@@ -82,7 +82,8 @@ class Changes:
             self._digests.clear()
         changed = []
         for group in groups:
-            period = None
+            # Each group is sent once a day, so that one which has gone can be told from a quiet one.
+            period: object = group.observed_at.date()
             if group.name is None:
                 group.repeat_seconds = _STATUS_REPEAT_SECONDS
                 period = group.observed_at.timestamp() // _STATUS_REPEAT_SECONDS

@@ -82,7 +82,8 @@ CREATE TABLE hot.pod_lives (
     cpu DOUBLE, memory BIGINT, gpus BIGINT, gpu_slices BIGINT, gpu_resource VARCHAR, resources VARCHAR,
     node VARCHAR, first_at TIMESTAMPTZ, created_at TIMESTAMPTZ, queued_at TIMESTAMPTZ,
     scheduled_at TIMESTAMPTZ, bound_by TIMESTAMPTZ, started_at TIMESTAMPTZ, ready_at TIMESTAMPTZ,
-    ended_at TIMESTAMPTZ, last_heard_at TIMESTAMPTZ, image_pull_seconds DOUBLE
+    ended_at TIMESTAMPTZ, last_heard_at TIMESTAMPTZ, image_pull_seconds DOUBLE, provisioning_request VARCHAR,
+    pod_group VARCHAR, resource_claims VARCHAR
 );
 
 -- One sighting of something wrong, or of an autoscaler at work. `standing` ones come from an
@@ -118,7 +119,7 @@ CREATE TABLE hot.object_states (
     owner_name VARCHAR, owner_uid VARCHAR, conditions VARCHAR, suspended BOOLEAN, pods BIGINT, gpus BIGINT,
     queue VARCHAR, cluster_queue VARCHAR, flavor VARCHAR, selector VARCHAR, desired BIGINT, ready BIGINT,
     phase VARCHAR, storage_class VARCHAR, node VARCHAR, provider_id VARCHAR, instance_type VARCHAR,
-    taints VARCHAR, details VARCHAR
+    taints VARCHAR, details VARCHAR, capacity VARCHAR, requirements VARCHAR
 );
 
 -- `from_queue` rows come from a queue's own objects, and the others from the job itself.
@@ -146,7 +147,15 @@ CREATE TABLE hot.group_states (
 CREATE TABLE hot.pool_templates (
     subject VARCHAR, cluster VARCHAR, pool VARCHAR, source VARCHAR, valid_from TIMESTAMPTZ,
     valid_to TIMESTAMPTZ, group_keys VARCHAR, labels VARCHAR, requirements VARCHAR, taints VARCHAR,
-    cpu DOUBLE, memory BIGINT, gpus BIGINT, resources VARCHAR
+    cpu DOUBLE, memory BIGINT, gpus BIGINT, resources VARCHAR, tolerations VARCHAR, autoscaler VARCHAR,
+    node_group VARCHAR, state VARCHAR, message VARCHAR, limits VARCHAR, usage VARCHAR, size BIGINT,
+    ready BIGINT, min_size BIGINT, max_size BIGINT
+);
+
+-- Whether cluster-autoscaler is at work. A cluster's latest row is never archived.
+CREATE TABLE hot.autoscaler_states (
+    subject VARCHAR, cluster VARCHAR, state VARCHAR, message VARCHAR, valid_from TIMESTAMPTZ,
+    heard_until TIMESTAMPTZ, overdue_at TIMESTAMPTZ
 );
 
 -- Objects that dropped out of sight with no record of their deletion. `missing_at` is the first
@@ -164,7 +173,7 @@ CREATE TABLE hot.evidence (
     failure_class VARCHAR, classes VARCHAR, revises VARCHAR, rule VARCHAR, inferred BOOLEAN, doubts VARCHAR,
     message VARCHAR, checked_at TIMESTAMPTZ, confirmed BOOLEAN, nodes_total BIGINT, due BOOLEAN,
     own_event BOOLEAN, failed BOOLEAN, under_way BOOLEAN, delivered_at TIMESTAMPTZ, scale_up_id VARCHAR,
-    node_group VARCHAR, node_pool VARCHAR
+    node_group VARCHAR, node_pool VARCHAR, has_fallback BOOLEAN, is_outage BOOLEAN
 );
 
 CREATE TABLE hot.pod_waits (
@@ -225,7 +234,7 @@ CREATE TABLE hot.scale_ups (
     triggered_at TIMESTAMPTZ, deadline_at TIMESTAMPTZ, ended_at TIMESTAMPTZ, requested_nodes BIGINT,
     joined_nodes BIGINT, ready_nodes BIGINT, outcome VARCHAR, failure_class VARCHAR, inferred BOOLEAN,
     error_code VARCHAR, message VARCHAR, provider_ids VARCHAR[], node_uids VARCHAR[], nodes VARCHAR[],
-    first_report_at TIMESTAMPTZ, last_report_at TIMESTAMPTZ, rule VARCHAR
+    first_report_at TIMESTAMPTZ, last_report_at TIMESTAMPTZ, rule VARCHAR, has_fallback BOOLEAN
 );
 
 CREATE TABLE hot.gpu_capacity (

@@ -65,3 +65,63 @@ FROM work.group_states JOIN clusters USING (cluster)
 QUALIFY (health, scale_up_status, target, min_size, max_size, ready, long_unregistered, error_code)
     IS DISTINCT FROM lag((health, scale_up_status, target, min_size, max_size, ready, long_unregistered, error_code))
     OVER (PARTITION BY cluster, node_group ORDER BY observed_at);
+
+-- One row for each stretch in which a pool stayed the same. An autoscaler's groups each count as a pool here.
+CREATE OR REPLACE VIEW node_pools AS
+WITH managed AS (
+    SELECT *, split_part(group_keys, ',', 1) AS key FROM work.pool_templates WHERE source <> 'node'
+), aliases AS (
+    -- cluster-autoscaler knows CoreWeave's pools by their uids.
+    SELECT cluster, alias, arg_min(key, (source, key)) AS key
+    FROM (SELECT cluster, source, key, unnest(string_split(group_keys, ',')) AS alias FROM managed) GROUP BY ALL
+), members AS (
+    SELECT cluster, subject, node_uid, node_pool, instance_type, gpu_model, gpus, registered_at, removed_at,
+           coalesce(arg_min(key, place), lower(node_pool)) AS key
+    FROM (SELECT *, unnest(string_split(group_keys, ',')) AS alias,
+                 generate_subscripts(string_split(group_keys, ','), 1) AS place FROM work.nodes)
+    LEFT JOIN aliases USING (cluster, alias)
+    GROUP BY cluster, subject, node_uid, node_pool, instance_type, gpu_model, gpus, registered_at, removed_at
+), news AS (
+    SELECT cluster, a.key, valid_from AS "at", min_size, max_size, size, ready, limits, state, labels, taints,
+           CASE WHEN autoscaler <> 'karpenter' THEN node_group END AS node_group,
+           CASE WHEN source = 'declaration' OR pool <> regexp_extract(node_group, '[^/]*$') THEN pool END AS node_pool,
+           CASE WHEN source = 'declaration' THEN autoscaler END AS declared_by, autoscaler,
+           nullif(regexp_extract(labels, 'node\.kubernetes\.io/instance-type=([^,]+)', 1), '') AS instance_type
+    FROM (SELECT * REPLACE (CASE WHEN source = 'declaration' THEN labels END AS labels) FROM managed) m
+    JOIN aliases a USING (cluster) WHERE alias = m.key
+    UNION ALL BY NAME
+    SELECT DISTINCT cluster, key, valid_to AS "at", 'deleted' AS state FROM managed
+    WHERE source = 'declaration' AND valid_to IS NOT NULL
+    UNION ALL BY NAME
+    SELECT cluster, key, registered_at AS "at", 1 AS change, node_pool, instance_type, gpu_model, gpus FROM members
+    UNION ALL BY NAME
+    SELECT cluster, key, removed_at AS "at", -1 AS change FROM members WHERE removed_at IS NOT NULL
+    UNION ALL BY NAME
+    SELECT t.cluster, coalesce(key, lower(pool)) AS key, valid_from AS "at", pool AS node_pool,
+           labels AS node_labels, taints AS node_taints
+    FROM work.pool_templates t LEFT JOIN members m
+      ON m.subject = t.subject AND valid_from >= registered_at AND valid_from < coalesce(removed_at, 'infinity')
+    WHERE source = 'node'
+), moments AS (
+    SELECT cluster, key, "at", sum(change) AS change, max(COLUMNS(* EXCLUDE (cluster, key, "at", change)))
+    FROM news WHERE key IS NOT NULL GROUP BY cluster, key, "at"
+), states AS (
+    SELECT cluster, key, "at", coalesce(sum(change) OVER so_far, 0)::BIGINT AS nodes,
+           last_value(COLUMNS(* EXCLUDE (cluster, key, "at", change)) IGNORE NULLS) OVER so_far,
+           arg_max(node_pool, "at") OVER (PARTITION BY cluster, key) AS last_name
+    FROM moments WINDOW so_far AS (PARTITION BY cluster, key ORDER BY "at")
+), changes AS (
+    SELECT cluster, key, "at", last_name, size, min_size, max_size, limits, state, node_group, instance_type,
+           gpu_model, gpus, coalesce(declared_by, autoscaler) AS autoscaler,
+           CASE WHEN last_name IS NULL THEN greatest(nodes, ready) ELSE nodes END AS nodes,
+           coalesce(labels, node_labels) AS labels, coalesce(taints, node_taints) AS taints
+    FROM states
+), stretches AS (
+    SELECT *, (nodes, size, min_size, max_size, limits, state, autoscaler, instance_type, labels, taints) AS content
+    FROM changes QUALIFY content IS DISTINCT FROM lag(content) OVER (PARTITION BY cluster, key ORDER BY "at")
+)
+SELECT cluster, provider, coalesce(last_name, regexp_extract(node_group, '[^/]*$')) AS node_pool, node_group,
+       "at" AS valid_from, lead("at") OVER (PARTITION BY cluster, key ORDER BY "at") AS valid_to,
+       autoscaler, state, nodes, size AS target, min_size, max_size, nullif(limits, '') AS limits,
+       instance_type, gpu_model, gpus AS gpus_per_node, labels, taints
+FROM stretches JOIN clusters USING (cluster);

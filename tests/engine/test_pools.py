@@ -64,7 +64,7 @@ def test_a_declaration_holds_until_it_is_deleted(deleted, expected):
     pool = timeline.object(KARPENTER_POOL, "gpu", -DAY, selector="tier=gpu", taints="", requirements="")
     timeline.change(pool, -60, deleted=deleted)
     timeline.pod(gpus=0)
-    with loaded(timeline.until(5).records) as analyzer:
+    with loaded(timeline.until(15).records) as analyzer:
         assert rows(analyzer, FINDING) == [expected]
 
 
@@ -74,14 +74,14 @@ def test_a_declaration_holds_until_it_is_deleted(deleted, expected):
         (POOL, 0, ("no_nodes", "inferred", "selected_pool_is_at_zero")),
         (f"{POOL}s", 0, MISMATCH),
         ("tier=gpu", 0, ("node_affinity_mismatch", "inferred", "nothing_is_selected")),
-        ("tier=gpu", 2, MISMATCH),
+        ("tier=gpu", 2, ("node_affinity_mismatch", "inferred", "nothing_is_selected")),
     ],
 )
 def test_a_group_that_only_the_status_names_blames_nothing(selector, ready, expected):
     timeline = cluster()
     timeline.pod(selector=selector)
     status = GroupRecord(cluster="test", uid="~group", name=AKS_GROUP, observed_at=minute(-30), ready=ready)
-    with loaded([*timeline.until(5).records, status]) as analyzer:
+    with loaded([*timeline.until(15).records, status]) as analyzer:
         assert rows(analyzer, FINDING) == [expected]
 
 

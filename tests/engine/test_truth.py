@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from tests.engine.stores import fleet_of, loaded, rows, simulated
+from tests.recorded.truths import CAUSES
 from whypending.model.catalogue import load_catalogue
 from whypending.simulate import STORIES, story_fleet
 
@@ -67,8 +68,8 @@ def test_nodes_and_other_objects_have_their_true_failures(fleet):
     assert [job.story for job in truth.jobs if job.root_cause and job.root_cause not in got[job.uid]] == []
 
 
-def test_every_class_is_produced(fleet):
+def test_every_class_is_produced_here_or_by_a_recording(fleet):
     produced = "SELECT root_cause FROM findings UNION SELECT failure_class FROM failures"
     with loaded(simulated(story_fleet("empty_cluster"))[0]) as empty:
         found = {name for analyzer in (fleet[0], empty) for (name,) in rows(analyzer, produced)}
-    assert set(load_catalogue().classes) - found == set()
+    assert set(load_catalogue().classes) - found - CAUSES == set()

@@ -2,16 +2,21 @@
 
 from collections import Counter
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
+from tests.recorded.truths import path_of
 from tests.replay import inputs
 from tests.replay.batches import LONGEST_BEAT_SECONDS, each_second, side_by_side
 from tests.replay.comparing import differences, replay
 from whypending.model.records import Heartbeat
 
-RECORDINGS = sorted((Path(__file__).parent.parent / "recorded").glob("*.jsonl.gz"))
+NAMES = """
+    ca-autoscaler-dead ca-fallback ca-never-ready ca-scale-up-delay ca-silent-riders karpenter-cloud-quota-4m
+    karpenter-never-registers-3m karpenter-not-running karpenter-stockout-then-fallback kueue-admission-check
+    kueue-plain-pods-gated kueue-preemption-evicted kueue-quota-wait
+"""
+RECORDINGS = [path_of(name) for name in NAMES.split()]
 SEEDS = range(4)
 CLUSTERS = [path.name.removesuffix(".jsonl.gz") for path in RECORDINGS] + [f"seed-{seed}" for seed in SEEDS]
 # What the recorded cluster-autoscaler was given as `max-node-provision-time`.

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.engine.timelines import minute
-from tests.rules.support import CATALOGUE, clock, names, refusal, scale_up, verdict
+from tests.rules.support import CATALOGUE, clock, names, outlook, refusal, scale_up, verdict
 from whypending.analytics.config import NEVER
 from whypending.analytics.diagnose import blockers
 from whypending.analytics.diagnose.rules import Deadline
@@ -12,11 +12,16 @@ GPU, TAINT, SELECTOR = "insufficient_gpu", "untolerated_taint", "node_affinity_m
 BACKOFF, MAXIMUM, NO_GROUP = "scale_up_backoff", "autoscaler_max_size", "no_matching_node_group"
 STOCKOUT, MISSING, WAITING = "cloud_stockout", "node_never_joined", "waiting_for_node"
 DELIVERED = scale_up(1, under_way=False, delivered_at=minute(5))
+UNAVAILABLE, NOT_YET = "autoscaler_unavailable", "autoscaler_has_yet_to_act"
+OUTAGE = outlook(2, UNAVAILABLE, is_outage=True)
 
 # By rule: the evidence, and the class that it ends in. A question mark says that this is inferred.
 CASES = {
     "retry_of_a_failure": [([scale_up(1, STOCKOUT), scale_up(9)], STOCKOUT)],
+    "fallback_is_blocked": [([scale_up(1, STOCKOUT, has_fallback=True), OUTAGE], f"{UNAVAILABLE}?")],
     "scale_up_has_failed": [
+        ([scale_up(1, STOCKOUT), OUTAGE], STOCKOUT),
+        ([scale_up(1, STOCKOUT, has_fallback=True), OUTAGE, outlook(7, None)], STOCKOUT),
         ([verdict(0, GPU), scale_up(1, STOCKOUT), verdict(5, SELECTOR)], STOCKOUT),
         ([scale_up(1, STOCKOUT), refusal(90, TAINT, BACKOFF)], STOCKOUT),
         ([scale_up(1, STOCKOUT), refusal(9, NO_GROUP)], STOCKOUT),
@@ -25,6 +30,7 @@ CASES = {
     ],
     "scale_up_is_under_way": [
         ([refusal(0, TAINT), scale_up(1)], WAITING),
+        ([scale_up(1, STOCKOUT, node_group="spot"), scale_up(2, node_group="on-demand")], WAITING),
         ([scale_up(1, STOCKOUT), scale_up(9, under_way=False)], WAITING),
         ([scale_up(1), scale_up(16, "unknown", under_way=True, inferred=True)], "unknown?"),
         # A node that is starting is refused for its taints.
@@ -36,7 +42,18 @@ CASES = {
     ],
     "more_nodes_would_not_help": [
         ([verdict(0, "pvc_unbound"), refusal(1, None, MAXIMUM)], "pvc_unbound"),
-        ([verdict(0, TAINT, confirmed=True), refusal(1, None, MAXIMUM)], TAINT),
+    ],
+    "pools_explain_the_refusal": [
+        ([verdict(0, TAINT, confirmed=True), refusal(1, MAXIMUM)._replace(confirmed=True)], MAXIMUM)
+    ],
+    "autoscaler_has_not_answered": [
+        ([verdict(0, GPU), OUTAGE], f"{UNAVAILABLE}?"),
+        ([verdict(0, GPU), DELIVERED, OUTAGE], f"{UNAVAILABLE}?"),
+        ([verdict(0, GPU), outlook(0, WAITING, NOT_YET)], f"{GPU}?"),
+    ],
+    "toleration_is_missing": [
+        ([verdict(0, TAINT, confirmed=True), refusal(1, SELECTOR)], TAINT),
+        ([verdict(0, TAINT, confirmed=True), refusal(1, None, MAXIMUM)], f"{TAINT}?"),
     ],
     "own_group_was_skipped": [
         ([verdict(0, TAINT), refusal(1, None, MAXIMUM, BACKOFF)], f"{BACKOFF}?"),
@@ -49,6 +66,7 @@ CASES = {
     "scheduler_got_further": [([verdict(0, "topology_spread"), refusal(1, TAINT)], "topology_spread")],
     "autoscaler_refuses": [
         ([verdict(0, SELECTOR), refusal(1, TAINT)], TAINT),
+        ([verdict(0, SELECTOR), refusal(1, SELECTOR, TAINT)], f"{SELECTOR}?"),
         ([verdict(0, "no_nodes"), refusal(1, TAINT, BACKOFF)], f"{TAINT}?"),
         ([verdict(0, "unknown"), refusal(1, TAINT)], TAINT),
         ([verdict(0, GPU), refusal(1, NO_GROUP, MAXIMUM)], NO_GROUP),
@@ -59,6 +77,7 @@ CASES = {
         ([verdict(0, GPU), verdict(5, "gang_incomplete")], GPU),
         ([verdict(0, GPU), verdict(6, "gang_incomplete")], "gang_incomplete"),
         ([verdict(0, GPU), DELIVERED], GPU),
+        ([verdict(0, "topology_spread"), OUTAGE], "topology_spread"),
         (
             [verdict(0, GPU, nodes_total=3), scale_up(1), verdict(4, "topology_spread", nodes_total=4)],
             "topology_spread",
@@ -95,6 +114,27 @@ def test_the_verdicts_of_the_last_three_minutes_belong_to_the_scale_up():
         [verdict(0, TAINT), verdict(2, GPU), scale_up(4, STOCKOUT), scale_up(4, scale_up_id="b")]
     )
     assert [cause.failure_class for _, cause in found] == [TAINT, STOCKOUT, STOCKOUT, STOCKOUT]
+
+
+@pytest.mark.parametrize(
+    ("answer", "expected"),
+    [
+        (scale_up(8), [WAITING] * 2),
+        (refusal(8, None, MAXIMUM), [MAXIMUM] * 2),
+        (scale_up(12), [GPU, WAITING]),
+    ],
+)
+def test_an_answer_within_ten_minutes_explains_the_time_before_it(answer, expected):
+    found, _ = causes([verdict(0, GPU), outlook(0, WAITING, NOT_YET), answer])
+    assert [cause.failure_class for _, cause in found] == expected
+
+
+def test_a_pod_that_is_placed_before_any_answer_waited_for_room():
+    evidence = [verdict(0, GPU), outlook(0, WAITING, NOT_YET)]
+    [(_, meanwhile)], look_again = causes(evidence, now=1)
+    [(_, afterwards)], _ = blockers.over_time(evidence, minute(2), clock(3), CATALOGUE)
+    assert (meanwhile.failure_class, look_again) == (WAITING, [Deadline(minute(10))])
+    assert (afterwards.failure_class, afterwards.inferred) == (GPU, False)
 
 
 def test_a_node_that_came_and_went_to_others_stops_explaining_the_wait():

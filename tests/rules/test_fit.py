@@ -5,7 +5,8 @@ import pytest
 from tests.engine.timelines import minute
 from whypending.analytics.cluster.counts import NodeState
 from whypending.analytics.cluster.fit import NodeIndex, Shape, untolerated
-from whypending.analytics.cluster.pools import Pools, Template, fit_of
+from whypending.analytics.cluster.pool_fit import Size, fit_of
+from whypending.analytics.cluster.pools import Pools, Template
 from whypending.analytics.config import LONG_AGO
 
 ZONE, POOL = "topology.kubernetes.io/zone", "karpenter.sh/nodepool"
@@ -75,6 +76,12 @@ PAST = template(
 )
 DECLARED = template("declaration", labels=f"{POOL}=gpu,tier=gpu", taints="", requirements=f"{ZONE} In a|b")
 LISTED = template("status", pool="gke-prod-gpu-0a1b2c3d-grp")
+CUT = template("status", pool="gke-research-cluster-a100-reserved-la-0a1b2c3d-grp")
+TRIGGERED = template("trigger", labels="tier=gpu", tolerations="sku:", resources="nvidia.com/gpu=4")
+
+
+def of_machines(requirement):
+    return DECLARED._replace(requirements=f"karpenter.k8s.aws/{requirement}")
 
 
 @pytest.mark.parametrize(
@@ -96,11 +103,38 @@ LISTED = template("status", pool="gke-prod-gpu-0a1b2c3d-grp")
         ([LISTED], Shape("cloud.google.com/gke-nodepool=gpu"), True, None),
         ([LISTED], Shape("cloud.google.com/gke-nodepool=gpus"), False, False),
         ([LISTED], Shape("tier=gpu"), None, None),
+        ([CUT], Shape("cloud.google.com/gke-nodepool=a100-reserved-large"), None, None),
+        ([CUT], Shape("cloud.google.com/gke-nodepool=h100"), False, False),
+        ([TRIGGERED, LISTED], Shape("tier=gpu", tolerations="sku:,spot:", **GPU), True, True),
+        ([TRIGGERED], Shape("tier=gpu", **GPU), True, None),
+        ([TRIGGERED], Shape(tolerations="sku:", gpus=8, gpu_resource="nvidia.com/gpu"), True, None),
+        ([TRIGGERED], Shape("tier=cpu"), False, False),
+        ([of_machines("instance-type In g5.2xlarge|g5.12xlarge")], Shape(**GPU), True, True),
+        ([of_machines("instance-type In g5.2xlarge|m5.large")], Shape(**GPU), True, False),
+        ([of_machines("instance-type In g5.2xlarge|z9.huge")], Shape(**GPU), True, None),
+        ([of_machines("instance-family In p5")], Shape(**GPU), True, True),
+        ([of_machines("instance-category In c|m|r")], Shape(**GPU), True, False),
     ],
 )
 def test_a_fit_is_yes_no_or_unknown(templates, shape, selected, fits):
-    found = fit_of(shape, templates)
+    found = fit_of(shape, Size(), tuple(templates))
     assert (found.selected, found.fits) == (selected, fits)
+
+
+@pytest.mark.parametrize(
+    ("pool", "cpu", "has_room"),
+    [
+        (PAST._replace(cpu=8, memory=2**30), 8, True),
+        (PAST._replace(cpu=8, memory=2**30), 9, False),
+        (TRIGGERED._replace(cpu=8, memory=2**30), 9, None),
+        (of_machines("instance-type In m5.xlarge|m5.4xlarge"), 17, False),
+        (of_machines("instance-type In m5.xlarge|m5.4xlarge"), 15, None),
+        (of_machines("instance-type In n2-highmem-32|Standard_D8s_v5"), 33, False),
+    ],
+)
+def test_a_pod_that_is_larger_than_the_machines_does_not_fit(pool, cpu, has_room):
+    found = fit_of(Shape(), Size(cpu, 2**20), (pool,))
+    assert (found.has_room, found.fits is False) == (has_room, has_room is False)
 
 
 def test_a_pool_is_as_it_last_was_by_the_clusters_time():
@@ -113,10 +147,10 @@ def test_a_pool_is_as_it_last_was_by_the_clusters_time():
             later,
         ]
     )
-    undated = PAST._replace(valid_from=LONG_AGO)
-    assert [pools.at(minute(at)) for at in (-9, 1, 20)] == [{}, {"gpu": [undated]}, {}]
+    undated, listed = (each._replace(valid_from=LONG_AGO) for each in (PAST, its_group))
+    assert [pools.at(minute(at)) for at in (-9, 1, 20)] == [{}, {"gpu": (undated, listed)}, {}]
     assert list(pools.at(minute(-1))) == [LISTED.pool]
     assert [[(each.source, each.taints) for each in pools.at(minute(at))["gpu"]] for at in (1, 10)] == [
-        [("node", "")],
-        [("declaration", ""), ("node", "new")],
+        [("node", ""), ("status", None)],
+        [("declaration", ""), ("node", "new"), ("status", None)],
     ]

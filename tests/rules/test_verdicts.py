@@ -4,7 +4,7 @@ import pytest
 
 from tests.rules.support import CATALOGUE, names
 from whypending.analytics.cluster.counts import NodeCounts
-from whypending.analytics.cluster.pools import PoolFit
+from whypending.analytics.cluster.pool_fit import PoolFit
 from whypending.analytics.diagnose import verdicts
 from whypending.analytics.diagnose.verdicts import Verdict
 
@@ -22,11 +22,17 @@ FULL = {"selected": 2, "eligible": 2, "ok": 2, "short": 2}
 
 def said(*classes, gpus=4, known=True, total=10, said_unselected=0, said_short=0, **nodes):
     counts = NodeCounts(**{"on_record": 10} | nodes)
-    return Verdict(classes[0], classes, total, said_unselected, said_short, gpus, bool(gpus), known, counts)
+    return Verdict(
+        classes[0], classes, total, said_unselected, said_short, gpus, bool(gpus), known, nodes=counts
+    )
 
 
 # Each has its class, whether that is confirmed, and its rule.
 CASES = {
+    "a cordoned control plane": (
+        said("node_unavailable", SELECTOR, known=False, said_unselected=2, bystanders=1, eligible=2, ok=2),
+        *(SELECTOR, False, "message_alone"),
+    ),
     "no node": (said(TAINT, on_record=0, total=0, starting=1), TAINT, False, "message_alone"),
     "too few nodes": (said(TAINT, on_record=8, starting=1), TAINT, False, "message_alone"),
     "hidden affinity": (said(GPU, known=False, said_unselected=1, tainted=1), GPU, False, "message_alone"),
@@ -79,6 +85,8 @@ def test_every_rule_has_a_case():
         (said(GPU, TAINT, on_record=0), "missing toleration"),
         (said(GPU, TAINT, **FULL), None),
         (said(GPU, on_record=0), None),
+        (said("node_unavailable", SELECTOR, on_record=0), "not tested against the pod"),
+        (said("node_unavailable", on_record=0), None),
         (said(SELECTOR, empty_pools=(OTHER, UNKNOWN)), "on record: new."),
         (said(SELECTOR, empty_pools=(OTHER,)), None),
         (said(SELECTOR, empty_pools=(TAINTED,)), "spot=true:NoSchedule"),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.recorded.truths import CAUSES
 from whypending.model.catalogue import load_catalogue
 from whypending.model.records import Rejected
 from whypending.simulate import STORIES, Simulation, story_fleet
@@ -24,9 +25,9 @@ def test_story_decodes_on_each_of_its_providers(story):
         assert bool(faults) == (STORIES[story].sort in ("fault", "scripted"))
 
 
-def test_every_class_has_a_story():
+def test_every_class_has_a_story_or_a_recording():
     shown = set().union(*(play(story).truth.classes() for story in STORIES))
-    assert shown == set(load_catalogue().classes)
+    assert shown | CAUSES == set(load_catalogue().classes)
 
 
 def test_silent_failure_to_join_shows_only_repeated_triggers():

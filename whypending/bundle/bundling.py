@@ -45,7 +45,7 @@ FROM work.event_facts e WHERE EXISTS (
 """
 _GROUP_STATUS = """
 FROM work.group_facts f
-WHERE cluster = $2 AND observed_at <= $4::TIMESTAMPTZ AND list_contains($1::VARCHAR[], name)
+WHERE cluster = $2 AND observed_at <= $4::TIMESTAMPTZ AND {named}
 QUALIFY coalesce(lead(observed_at) OVER (PARTITION BY name ORDER BY observed_at) > $3::TIMESTAMPTZ, true)
 """
 _COVERAGE = """
@@ -76,7 +76,9 @@ def bundle(reader: Reader, query: Query, mask_names: bool = False, catalogue: Ca
     began = min([now, *moments, *(each.triggered_at for each in scale_ups)])
     ended = max(row.ended_at or now for row in rows)
     search = relevance.Search(reader, first.cluster, began, ended)
-    told, present, groups = relevance.find(search, catalogue or load_catalogue(), rows, scale_ups)
+    told, present, groups, has_own_status = relevance.find(
+        search, catalogue or load_catalogue(), rows, scale_ups
+    )
     around = search._replace(began=began - _BEFORE, ended=ended + _AFTER)
 
     facts: list[Fact] = []
@@ -86,7 +88,13 @@ def bundle(reader: Reader, query: Query, mask_names: bool = False, catalogue: Ca
     if not facts and not groups:
         raise WhypendingError("The records behind this finding have been pruned. Bundle a more recent one.")
     facts += _facts(around, sorts.EventRecord, _GROUP_EVENTS, groups)
-    facts += _facts(around, sorts.GroupRecord, _GROUP_STATUS, groups)
+    facts += _facts(
+        around, sorts.GroupRecord, _GROUP_STATUS.format(named="list_contains($1::VARCHAR[], name)"), groups
+    )
+    if has_own_status:
+        facts += _facts(
+            around, sorts.GroupRecord, _GROUP_STATUS.format(named="name IS NULL"), [first.cluster]
+        )
     witnesses: list[Record] = [*_listings(around, told | present, facts), *_heartbeats(around, first, now)]
     # An earlier version, which knew fewer forms of credential, may have stored these.
     records = redact_records([*facts, *witnesses])

@@ -25,7 +25,7 @@ _SOURCES: dict[Basis, str] = {
     # A pool at zero is known by its declaration or its latest node.
     "nodes": f"""FROM work.nodes WHERE {_SCOPE.format("registered_at", "removed_at")}
         UNION SELECT subject FROM work.pool_templates
-        WHERE {_SCOPE.format("valid_from", "valid_to")} AND source <> 'status'
+        WHERE {_SCOPE.format("valid_from", "valid_to")} AND source IN ('declaration', 'node')
         QUALIFY row_number() OVER (PARTITION BY pool, source ORDER BY valid_from DESC, subject) = 1""",
     "gpu_holders": f"{_PODS} AND node IS NOT NULL AND gpus > 0",
     "port_holders": f"{_PODS} AND node IS NOT NULL AND host_ports <> ''",
@@ -38,7 +38,12 @@ _SOURCES: dict[Basis, str] = {
     "pools": f"{_NEAR} AND kind IN ('{KARPENTER_POOL}', '{COREWEAVE_POOL}')",
     "device_plugins": f"{_OBJECTS} AND kind = 'DaemonSet' AND regexp_matches(name, '{PLUGIN_OR_DRIVER}')",
 }
-_STOPPED = "FROM work.group_states WHERE cluster = $2 AND (scale_up_status = 'Backoff' OR target >= max_size)"
+_GROUPS = "FROM work.group_states WHERE cluster = $2"
+# Claims count against their pool's limits, and one with no machine blocks every pool.
+_CLAIMS = f"""{_OBJECTS} AND kind = 'NodeClaim' AND (
+    {_LISTED.format("regexp_replace(name, '-[a-z0-9]{5}$', '')")}
+    OR provider_id IS NULL AND valid_to IS NULL
+)"""
 
 
 class Relevant(NamedTuple):
@@ -46,6 +51,8 @@ class Relevant(NamedTuple):
     told: set[str]
     present: set[str]
     groups: set[str]
+    # The autoscaler's word on itself, which it repeats every minute.
+    has_own_status: bool
 
 
 class Search(NamedTuple):
@@ -78,14 +85,17 @@ def find(
         bases.discard("nodes")  # Only a pod is tested against every node.
     if "pools" in bases:
         groups |= {row.node_pool for row in rows}
-    if "autoscaler_status" in bases:
-        groups |= search.subjects(_STOPPED, column="node_group")
-    present: set[str] = set()
+    # A pod that was never placed is judged against every pool.
+    if "autoscaler_status" in bases or any(
+        row.kind == "Pod" and row.inferred and not row.node for row in rows
+    ):
+        groups |= search.subjects(_GROUPS, column="node_group")
+    present = search.subjects(_CLAIMS, {row.node_pool for row in rows}) if "node_claims" in bases else set()
     for basis in bases & _SOURCES.keys():
         present |= search.subjects(_SOURCES[basis], {row.namespace for row in rows})
     if preemptors := {row.preempted_by for row in rows if row.preempted_by}:
         present |= search.subjects(f"FROM work.pod_lives WHERE {_LISTED.format('pod_uid')}", preemptors)
-    return Relevant(told, present - told, set(filter(None, groups)))
+    return Relevant(told, present - told, set(filter(None, groups)), "autoscaler_health" in bases)
 
 
 def _pods_of_jobs(search: Search, rows: Sequence[Conclusion]) -> set[str]:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,6 +201,17 @@ GPU_MACHINE_FORMS = (
     r"^standard_n[cdv][0-9a-z]+_(?P<model>t4|[abhl][0-9]+|gb[0-9]+)_",
 )
 
+# How long GKE's autoscaler gives a pool that waits for capacity, by the first mark that the pool has.
+QUEUED_WAIT = timedelta(days=365)
+SLOW_POOLS = (
+    (r"cloud\.google\.com/gke-queued(=| In )true", QUEUED_WAIT),
+    (
+        r"cloud\.google\.com/gke-(flex-start(=| In )true|provisioning(=| In )flex-start)",
+        timedelta(minutes=30),
+    ),
+    (r"cloud\.google\.com/gke-tpu-accelerator(=| In )|google\.com/tpu=[1-9]", timedelta(hours=10)),
+)
+
 SPOT_INTERRUPTION_TAINTS = ("aws-node-termination-handler/spot-itn",)
 DRAIN_TAINTS = (
     "ToBeDeletedByClusterAutoscaler",
@@ -225,6 +237,11 @@ LIFECYCLE_TAINTS = (
     "DeletionCandidateOfClusterAutoscaler",
     "NodeWithImpairedVolumes",
     "node.gke.io/balloon-pod-resize",
+    "autoscaling.gke.io/defrag-candidate",
+    "buffer.gke.io/standby-capacity-node-buffer",
+    "buffer.gke.io/standby-capacity-node-outdated",
+    "buffer.gke.io/standby-capacity-node-suspended",
+    "cloud.google.com/gke-quick-remove",
     "node.alpha.kubernetes.io/notReady",
     "node.alpha.kubernetes.io/unreachable",
     "karpenter.sh/unregistered",

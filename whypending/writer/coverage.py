@@ -10,7 +10,7 @@ from typing import NamedTuple
 import polars as pl
 
 from whypending.analytics.columns import Columns
-from whypending.analytics.config import LONG_AGO
+from whypending.analytics.config import LONG_AGO, WITNESSES
 from whypending.analytics.frames import as_of, previous, run
 from whypending.model.records import ANY_KIND
 from whypending.sql.store.writing import Store
@@ -53,7 +53,7 @@ def extend(store: Store, heartbeats: pl.DataFrame) -> tuple[pl.DataFrame, dict[s
     replaced, united = [], []
     for watch, stretches in new.items():
         cluster, kind, *_ = watch
-        for stretch in stretches if kind in ("Pod", "Node") else ():
+        for stretch in stretches if kind in WITNESSES else ():
             if since := _changes_from(stretch, stored[watch]):
                 changes[cluster] = min(since, changes.get(cluster, since))
         for touching in _touching([*stored[watch], *stretches]):
@@ -73,7 +73,7 @@ def _recent(stretches: pl.DataFrame, since: int) -> pl.DataFrame:
 
 
 def _changes_from(new: _Stretch, stored: Sequence[_Stretch]) -> datetime | None:
-    """Conclusions depend on when pods and nodes were next looked at, so a gap's start counts as changed."""
+    """Conclusions depend on when these kinds were next looked at, so a gap's start counts as changed."""
     begun = bisect_right(stored, new.started_at, key=lambda each: each.started_at)
     reached = stored[begun - 1].ended_at if begun else LONG_AGO
     is_routine = begun == len(stored) and new.started_at <= reached and new.ended_at <= reached + _ROUTINE

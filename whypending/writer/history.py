@@ -10,7 +10,7 @@ from whypending.analytics.config import LONG_AGO, AnalysisConfig
 from whypending.analytics.facts import FACT_TABLES
 from whypending.sql.store.writing import Store
 from whypending.writer.clusters import Cluster, Clusters
-from whypending.writer.tables import BY_SUBJECT, BY_TIME
+from whypending.writer.tables import BY_SUBJECT, BY_TIME, KEPT_LATEST
 
 # How many queued subjects one sweep takes.
 SWEEP = 50_000
@@ -20,15 +20,13 @@ _LATENESS = timedelta(hours=1)
 _ARCHIVE_STEP = timedelta(minutes=30)
 
 _LIMITS = Columns("cluster", times="before")
-# A pool's latest template stays where live batches look, however long ago its node went.
-_SUPERSEDED_TEMPLATES = """
+_SUPERSEDED = """
     CREATE OR REPLACE TEMP TABLE superseded AS
-    SELECT t.rowid AS row FROM hot.pool_templates t JOIN limits USING (cluster)
-    WINDOW pool AS (PARTITION BY cluster, pool, source)
+    SELECT t.rowid AS row FROM hot.{table} t JOIN limits USING (cluster)
     QUALIFY subject NOT IN (SELECT subject FROM hot.subjects)
-        AND valid_from < max(valid_from) FILTER (valid_from < before) OVER pool;
-    INSERT INTO history.pool_templates FROM hot.pool_templates WHERE rowid IN (FROM superseded);
-    DELETE FROM hot.pool_templates WHERE rowid IN (FROM superseded)
+        AND valid_from < max(valid_from) FILTER (valid_from < before) OVER (PARTITION BY {key});
+    INSERT INTO history.{table} FROM hot.{table} WHERE rowid IN (FROM superseded);
+    DELETE FROM hot.{table} WHERE rowid IN (FROM superseded)
 """
 
 
@@ -115,9 +113,10 @@ def archive(store: Store, clusters: Clusters, limits: dict[str, datetime]) -> No
             clusters[name].archived_before = before
     if not moved:
         return
-    by_subject = (table for table in BY_SUBJECT if table != "pool_templates")
+    by_subject = (table for table in BY_SUBJECT if table not in KEPT_LATEST)
     store.move(by_subject, "archiving", source="hot", target="history")
-    store.run(_SUPERSEDED_TEMPLATES)
+    for table, key in KEPT_LATEST.items():
+        store.run(_SUPERSEDED.format(table=table, key=key))
     for table, time in BY_TIME.items():
         is_old = f"t.cluster = l.cluster AND t.{time} < l.before"
         store.run(

@@ -5,6 +5,7 @@ from functools import cache
 import polars as pl
 
 from whypending.analytics import autoscalers, queues
+from whypending.analytics.config import WITNESSES
 from whypending.analytics.frames import about
 from whypending.analytics.inputs import TABLES
 from whypending.writer.scope import Scope
@@ -33,7 +34,8 @@ _QUERIES = {
         """FROM {schema}.signals g JOIN {busy} USING (cluster)
         WHERE (greatest("at", g.until) >= context_from OR (standing AND g.until IS NULL AND kind <> 'Pod'))
           AND (subject IN $keys OR "at" < context_until AND (
-               role NOT IN ('verdict', 'refusal', 'fault') OR kind IN ('Node', {check_kinds})))""",
+               role NOT IN ('verdict', 'refusal', 'fault')
+               OR kind IN ('Node', 'ConfigMap', {check_kinds})))""",
     ),
     "scaling_pods": ("pod_lives", "FROM {schema}.pod_lives SEMI JOIN {scaling} USING (subject)"),
     "first_verdicts": (
@@ -48,7 +50,7 @@ _QUERIES = {
     ),
     "coverage": (
         "coverage",
-        "FROM work.coverage SEMI JOIN bounds USING (cluster) WHERE kind IN ('Pod', 'Node')",
+        f"FROM work.coverage SEMI JOIN bounds USING (cluster) WHERE kind IN {WITNESSES}",
     ),
     "nodes": ("nodes", "FROM {schema}.nodes SEMI JOIN {near} USING (subject)"),
     "node_states": (
@@ -62,6 +64,12 @@ _QUERIES = {
         QUALIFY valid_from >= coalesce(
             max(valid_from) FILTER (valid_from <= context_from) OVER (PARTITION BY cluster, pool, source),
             valid_from)""",
+    ),
+    "autoscaler_states": (
+        "autoscaler_states",
+        """FROM {schema}.autoscaler_states JOIN {busy} USING (cluster)
+        QUALIFY valid_from >= coalesce(
+            max(valid_from) FILTER (valid_from <= context_from) OVER (PARTITION BY cluster), valid_from)""",
     ),
     "gpu_pods": (
         "pod_lives",

@@ -19,6 +19,7 @@ from whypending.analytics.schemas import CONCLUSIONS, OBSERVATIONS, SUBJECT
 from whypending.sql.store.writing import Store
 from whypending.writer import isolation, rejections, unseen
 from whypending.writer.clusters import Clusters
+from whypending.writer.tables import KEPT_LATEST
 
 TOUCHED = Columns(times="active_at", extends=SCOPE)
 # A pool or a queue gathers facts for as long as it lives.
@@ -127,8 +128,9 @@ def _as_stored(facts: Tables, stored: Tables) -> Tables:
 
 def _write(store: Store, facts: Tables, observed: Tables, archived: pl.DataFrame | None = None) -> None:
     checked = {table: OBSERVATIONS[table].check(rows) for table, rows in observed.items() if rows.height}
-    # Templates are archived only once a later one has taken their place.
-    store.append("hot.pool_templates", checked.pop("pool_templates", pl.DataFrame()))
+    # These are archived only once a later row has taken their place.
+    for table in KEPT_LATEST:
+        store.append(f"hot.{table}", checked.pop(table, pl.DataFrame()))
     store.add_rows(facts | checked, archived)
 
 

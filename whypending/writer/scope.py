@@ -48,7 +48,7 @@ _TO_THE_NEXT_LOOK = """
         context_until)
 """
 
-# Each of these four gives subjects, and whether they must be diagnosed whatever their links say.
+# Each of these gives subjects, and whether they must be diagnosed whatever their links say.
 # A pod that nothing held up depends on nothing later than itself, so it needs no margin.
 _ACTIVE = """
     SELECT subject, is_forced FROM {schema}.subjects JOIN bounds USING (cluster)
@@ -62,6 +62,10 @@ _JUDGED_BY_FREE_GPUS = """
 _JOBS_THAT_FAILED = """
     SELECT subject, false FROM {schema}.signals JOIN bounds USING (cluster)
     WHERE "at" >= since AND kind <> 'Pod' AND failure_class IN ({deferring})
+"""
+_AWAITING_THE_STATUS = """
+    SELECT subject, false FROM {schema}.evidence JOIN bounds USING (cluster)
+    WHERE is_outage AND anchor_at >= since
 """
 _OWNED = """(
     WITH owners AS (
@@ -144,6 +148,7 @@ class Scope:
             _ACTIVE: any(each.is_shared for each in self.bounds),
             _JUDGED_BY_FREE_GPUS: other_gpus,
             _JOBS_THAT_FAILED: other_gpus or touched["troubled"].any(),
+            _AWAITING_THE_STATUS: "NodeGroup" in touched["kind"],
             _OWNED: len(objects),
         }
         if self.store.is_new or not any(reasons.values()):

@@ -59,7 +59,7 @@ CREATE TABLE hot.evidence (
     failure_class VARCHAR, classes VARCHAR, revises VARCHAR, rule VARCHAR, inferred BOOLEAN, doubts VARCHAR,
     message VARCHAR, checked_at TIMESTAMPTZ, confirmed BOOLEAN, nodes_total BIGINT, due BOOLEAN,
     own_event BOOLEAN, failed BOOLEAN, under_way BOOLEAN, delivered_at TIMESTAMPTZ, scale_up_id VARCHAR,
-    node_group VARCHAR, node_pool VARCHAR
+    node_group VARCHAR, node_pool VARCHAR, has_fallback BOOLEAN, is_outage BOOLEAN
 );
 CREATE TABLE history.evidence AS FROM hot.evidence;
 CREATE TEMP MACRO as_evidence(claims, signals) AS TABLE
@@ -95,11 +95,18 @@ UNION ALL
 SELECT cluster, cluster, due_at, NULL, true FROM work.clusters WHERE due_at IS NOT NULL;
 ALTER TABLE work.clusters ADD COLUMN next_sample_at TIMESTAMPTZ;
 
+CREATE TABLE hot.autoscaler_states (
+    subject VARCHAR, cluster VARCHAR, state VARCHAR, message VARCHAR, valid_from TIMESTAMPTZ,
+    heard_until TIMESTAMPTZ, overdue_at TIMESTAMPTZ
+);
+
 -- What a new node of a pool would be like. A pool's latest row from each source is never archived.
 CREATE TABLE hot.pool_templates (
     subject VARCHAR, cluster VARCHAR, pool VARCHAR, source VARCHAR, valid_from TIMESTAMPTZ,
     valid_to TIMESTAMPTZ, group_keys VARCHAR, labels VARCHAR, requirements VARCHAR, taints VARCHAR,
-    cpu DOUBLE, memory BIGINT, gpus BIGINT, resources VARCHAR
+    cpu DOUBLE, memory BIGINT, gpus BIGINT, resources VARCHAR, tolerations VARCHAR, autoscaler VARCHAR,
+    node_group VARCHAR, state VARCHAR, message VARCHAR, limits VARCHAR, usage VARCHAR, size BIGINT,
+    ready BIGINT, min_size BIGINT, max_size BIGINT
 );
 -- Of a node whose states were pruned, only its pool's name is left.
 INSERT INTO hot.pool_templates BY NAME
@@ -113,6 +120,7 @@ WHERE node_pool IS NOT NULL AND usable_at IS NOT NULL;
 INSERT INTO hot.pool_templates BY NAME
 SELECT subject, cluster, name AS pool, 'declaration' AS source, valid_from, valid_to, taints,
        lower(name || ',' || uid) AS group_keys,
+       CASE kind WHEN 'NodePool.karpenter.sh' THEN 'karpenter' ELSE 'coreweave' END AS autoscaler,
        concat_ws(',', nullif(selector, ''),
                  CASE kind WHEN 'NodePool.karpenter.sh' THEN 'karpenter.sh/nodepool='
                            ELSE 'compute.coreweave.com/node-pool=' END || name,

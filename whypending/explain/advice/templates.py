@@ -14,7 +14,7 @@ Values = Mapping[str, str | None]
 
 EC2_INSTANCE = r"\b(i-[0-9a-f]{8,17})\b"
 # The words that stand for a cloud's own names in the catalogue's commands.
-_CLOUD_WORD = re.compile(r"(?<= )(ZONE|REGION|VM|INSTANCE_ID|NODE_RESOURCE_GROUP|VNET_ID)(?= |$)")
+_CLOUD_WORD = re.compile(r"(?<= )(ZONE|REGION|VM|INSTANCE_ID|NODE_RESOURCE_GROUP)(?= |$)")
 _NODE_LABEL = "\"$(kubectl get nodes -o 'jsonpath={{.items[0].metadata.labels.%s}}')\""
 # Where a name is not on record, the command looks it up itself.
 _LOOK_UPS = {
@@ -27,7 +27,7 @@ _LOOK_UPS = {
 }
 _ABOUT_A_POD = ("kubectl get pod -n {namespace} {name}", "kubectl logs -n {namespace} {name}")
 _KARPENTER = re.compile(
-    r"(?i)nodeclaim|to schedule pod,|(incompatible with|limits for) (nodepool|provisioner)"
+    r"(?i)nodeclaim|to schedule pod,|karpenter is|(incompatible with|limits for) (nodepool|provisioner)"
 )
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*"|(?P<open>['"])""")
 _UNNAMED = {"namespace": "its namespace", "node": "the node", "group": "the node group"}

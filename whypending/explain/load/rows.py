@@ -60,6 +60,7 @@ class Problem(Row, frozen=True):
     workload: str | None
     cause: str
     contributing: tuple[str, ...]
+    rule: str | None
     message: str
     node_group: str | None
     node_pool: str | None
@@ -76,7 +77,6 @@ class Conclusion(Problem, frozen=True):
     clock: datetime | None
     team: str | None
     gpus_asked: int | None
-    rule: str | None
     doubts: str | None
     named_owner: str | None
     inferred: bool | None

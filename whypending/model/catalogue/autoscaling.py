@@ -46,7 +46,9 @@ CLASSES = (
         id="autoscaler_max_size",
         category="autoscaling",
         owner="platform",
-        traits=replace(USUAL, fails_scale_up=False, rests_on=("nodes", "autoscaler_status", "pools")),
+        traits=replace(
+            USUAL, fails_scale_up=False, rests_on=("nodes", "autoscaler_status", "pools", "node_claims")
+        ),
         description="Node group maximum, cluster-wide limit or NodePool limit reached",
         summary="The autoscaler may add no more nodes for {name}: a configured maximum is reached.",
         checks=(commands.EVENTS, commands.AUTOSCALER_STATUS),
@@ -62,6 +64,7 @@ CLASSES = (
                 "exceeds cluster node count limit",
                 'exceeded quota: "',
                 "size increase too large",
+                "max nodepool size reached",
                 r"no\.scale\.up\.nap\.(pod.zonal.resources.exceeded|node.groups.limit|pod.[gt]pu.no.limit)",
                 stage=Stage.UNTESTED,
             ),
@@ -73,6 +76,43 @@ CLASSES = (
             ),
             *reasons("maxnodestotalreached"),
         ),
+    ),
+    FailureClass(
+        id="autoscaler_unavailable",
+        category="autoscaling",
+        owner="platform",
+        traits=replace(
+            USUAL,
+            fails_scale_up=False,
+            incident_subject="cluster",
+            rests_on=("nodes", "autoscaler_status", "autoscaler_health", "pools", "node_claims"),
+        ),
+        description="The autoscaler would have acted, and is dead, halted by an unhealthy cluster, or "
+        "blocked by a NodeClaim that cannot launch",
+        summary="No node is being added for {name}, as the autoscaler is not at work.",
+        checks=(commands.AUTOSCALER_STATUS, commands.AUTOSCALER_PODS, "kubectl get nodes"),
+        fix="Ask the platform team to bring the autoscaler back to work. Nothing in {name} needs to change.",
+        advice="Restart the autoscaler, or repair the nodes or the NodeClaim that halt it.",
+        patterns=reasons("clusterunhealthy", strength=Strength.GENERIC),
+    ),
+    FailureClass(
+        id="expendable_priority",
+        category="autoscaling",
+        owner="workload",
+        traits=replace(
+            USUAL,
+            is_provisioning=False,
+            fails_scale_up=False,
+            incident="never",
+            incident_subject="workload",
+            rests_on=("nodes", "autoscaler_status"),
+        ),
+        description="The pod's priority is below the autoscaler's cutoff, so no node will be added for it",
+        summary="No node will be added for {name}, as its priority is below the autoscaler's cutoff.",
+        checks=(commands.pod_field(".spec.priority"), "kubectl get priorityclasses"),
+        fix="Give {name} a priority class of -10 or more if nodes should be added for it. Otherwise it "
+        "runs when other work leaves room.",
+        advice="Raise the pod's priority to -10 or more, or let it wait for spare room.",
     ),
     FailureClass(
         id="scale_up_backoff",
@@ -106,7 +146,13 @@ CLASSES = (
         summary="The cloud refused new machines for {name}, as the account's quota is used up.",
         checks=(commands.EVENTS,),
         provider_checks={
-            "gke": ("gcloud compute regions describe REGION --format='yaml(quotas)'", commands.GKE_ERRORS),
+            "gke": (
+                # The quota for H100s and later is by GPU family, and is missing from the region's own table.
+                "gcloud beta quotas info describe GPUS-PER-GPU-FAMILY-per-project-region "
+                '--service compute.googleapis.com --project "$(gcloud config get-value project)"',
+                "gcloud compute regions describe REGION --format='yaml(quotas)'",
+                commands.GKE_ERRORS,
+            ),
             "aks": ("az vm list-usage --location REGION -o table",),
             "eks": ("aws service-quotas list-service-quotas --service-code ec2", commands.AWS_ACTIVITIES),
             "coreweave": (commands.COREWEAVE_POOLS,),
@@ -185,6 +231,10 @@ CLASSES = (
                 r"no\.scale\.up\.nap\.capacity\.constraints",
                 "lower than the minimum required spot request fulfillment price",
                 "error during placement",
+                # GKE found no capacity in the time that a queued request allowed.
+                "waittimeexceeded",
+                "acceptedrequesttimedout",
+                "queuinginfeasiblenocapacity",
                 unless=r"volume\.[a-z]+ failed",
             ),
             *says(
@@ -208,13 +258,16 @@ CLASSES = (
         checks=(commands.EVENTS,),
         provider_checks={
             "gke": ("gcloud container subnets list-usable",),
-            "aks": ("az network vnet list-usage --ids VNET_ID -o table",),
+            "aks": (
+                "az network vnet list -o table --query '[].subnets[]."
+                "{{subnet: name, range: addressPrefix, used: length(ipConfigurations || `[]`)}}'",
+            ),
             "eks": ("aws ec2 describe-subnets --query 'Subnets[].[SubnetId,AvailableIpAddressCount]'",),
         },
         fix="Ask the network's owner to add a subnet or pod range, or to release unused addresses.",
         advice="Add a subnet or pod range, or release unused addresses.",
         patterns=says(
-            "ip[ ._]space[ ._]exhausted",
+            "ip[ ._]?space[ ._]?exhausted",
             "ip space of .* is exhausted",
             "insufficientfreeaddresses",
             "insufficientcidrblocks",
@@ -285,6 +338,7 @@ CLASSES = (
                 "placeholder-cannot-be-fulfilled",
                 "unregistered nodes? .*i-placeholder-",
                 "attempt to create node group failed",
+                "consuming provisioningrequest [^ ]+ that (does not exist|is in [a-z]+ state)",
                 "not authorized to perform: (autoscaling:|ec2:(runinstances|createfleet|createlaunch))",
                 strength=Strength.FALLBACK,
             ),
@@ -302,6 +356,7 @@ CLASSES = (
                 "noderegistrationhealthy=false/.+",
                 "asyncprovisioningerror",
                 "failed=true/provisioningfailed",
+                "(failed|missing)provisioningrequest",
                 "validated=[a-z]*/invalid",
                 "cw(nodedeliverfail|nodepooldisabled|invalidinstancetype|instancetypenotinzone)",
                 strength=Strength.FALLBACK,

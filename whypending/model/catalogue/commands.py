@@ -13,6 +13,7 @@ PODS_ON_NODE = "kubectl get pods -A -o wide --field-selector spec.nodeName={node
 LAST_LOG = "kubectl logs -n {namespace} {name} --all-containers --previous --tail=50"
 LOG = "kubectl logs -n {namespace} {name} --all-containers --tail=50"
 AUTOSCALER_STATUS = "kubectl get configmap cluster-autoscaler-status -n kube-system -o yaml"
+AUTOSCALER_PODS = "kubectl get pods -A -o wide | grep -E 'NAME|cluster-autoscaler|karpenter'"
 AUTOSCALER_EVENTS = "kubectl get events -A --field-selector source=cluster-autoscaler"
 WORKLOADS = "kubectl get workloads.kueue.x-k8s.io -n {namespace} -o wide"
 CLAIMS = "kubectl get pvc -n {namespace}"

@@ -10,6 +10,11 @@ DOUBTS = {
         "Karpenter also says this for some minutes after the cloud has refused such machines, and then "
         "waiting does help. Look for an InsufficientCapacityError event."
     ),
+    "no instance type has enough resources": (
+        "Karpenter also says this while the cloud is out of the machines that fit, and when they would pass "
+        "a pool's limits."
+    ),
+    "capacity is not found": "The autoscaler also says this when the groups that fit are full or in backoff.",
     "instance types were unavailable during launch": (
         "Karpenter says this after any recent refusal, one for quota too. The first failure's error tells."
     ),

@@ -165,6 +165,7 @@ CLASSES = (
                 "no instance types? (found|were|are|match)",
                 "requirements filtered out all",
                 "minvalues requirement is not met",
+                "provisioningrequestnotschedulableinnodepool",
                 r"no\.scale\.up\.nap\.(pod|ccc|npc)\.[a-z.]*(not.supported|failing|illegal|invalid|unknown|incompatible|not.found)",
                 stage=Stage.INSTANCE_TYPE,
             ),

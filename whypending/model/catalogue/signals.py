@@ -10,7 +10,8 @@ ROUTINE_REASONS = frozenset({
     "DNSConfigForming", "FailedToUpdateEndpoint", "FailedToUpdateEndpointSlices", "InvalidDiskCapacity",
     "LeaderElection", "NodeAllocatableEnforced", "NodeHasNoDiskPressure", "NodeHasSufficientMemory",
     "NodeHasSufficientPID", "NodeReady", "NodeSchedulable", "PodBindSuccessful", "Provisioning",
-    "ProvisioningSucceeded", "Pulled", "Pulling", "QuotaReserved", "RegisteredNode", "SawCompletedJob",
+    "ProvisioningSucceeded", "Pulled", "Pulling", "QuotaReserved", "RegisteredNode", "ResizeDeferred",
+    "ResizeInfeasible", "SawCompletedJob",
     "ScaleDownEmpty", "ScalingReplicaSet", "Scheduled", "Started", "Starting", "SuccessfulAttachVolume",
     "SuccessfulCreate", "SuccessfulCreatePod", "SuccessfulDelete", "SuccessfulMountVolume",
     "SuccessfulRescale", "Unconsolidatable", "WaitForFirstConsumer",
@@ -25,7 +26,7 @@ ROUTINE_TEXT = "|".join((
     r"\tnode condition [a-z]+ is now: false",
     # Load balancers quote the same quota and capacity errors as machines.
     "^(sync|update|creating|delete)loadbalancerfailed\t",
-    "it's consuming provisioningrequest",
+    "it's consuming provisioningrequest [^ ]+($| that is in (uninitialized|pending|accepted) state)",
     # Steps that take a while on every healthy node; only a deadline makes them failures.
     "^(initialized=|registered=[a-z]*/(nodenotfound|registrationhookpending))",
     "^[a-z]+=[a-z]*/awaitingreconciliation",

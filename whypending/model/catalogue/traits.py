@@ -10,7 +10,8 @@ Incident = Literal["never", "if_long", "if_open_or_long", "at_once"]
 Shared = Literal["workload", "namespace", "image", "queue", "node", "pool", "group", "gpu", "cluster"]
 # What a conclusion can rest on, beyond its subject's own record, owners and scale-ups.
 Basis = Literal[
-    "nodes", "own_node", "affinity", "autoscaler_status", "pools", "device_plugins",
+    "nodes", "own_node", "affinity", "autoscaler_status", "autoscaler_health", "pools", "node_claims",
+    "device_plugins",
     "gpu_holders", "port_holders", "peers", "namespace_pods",
     "volume_claims", "storage_classes", "resource_quotas", "queues", "services",
 ]  # fmt: skip

@@ -19,6 +19,7 @@ from whypending.model.providers import PLACEMENT_LABELS, POOL_LABELS
 from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL
 
 _CLAIM = "kubectl describe nodeclaim {claim}"
+_REQUESTS = "kubectl describe provisioningrequests -n {namespace}"
 _POOLS = {
     "karpenter": "kubectl describe nodepools.karpenter.sh {pool}",
     "coreweave": "kubectl describe nodepools.compute.coreweave.com {pool}",
@@ -29,6 +30,13 @@ _PREAMBLE = re.compile(
 _COMPACT = r"(?i)\b(compact placement|placement (?:policy|group)|ProximityPlacementGroup)"
 _UNSEEN_GROUP = (
     "No node of this group was on record, so whether it is spot or uses compact placement is not known."
+)
+_NOT_BEGUN = {
+    "autoscaler_has_yet_to_act": "{name} needs a new node, and the autoscaler has yet to answer.",
+    "request_is_pending": "{name} waits for the nodes of its ProvisioningRequest.",
+}
+_CLUSTER_LIMIT = (
+    r"max cluster (.+?) limit reached|max (total nodes) in cluster|cluster-wide\", resources: ([\w./-]+)"
 )
 _QUOTA = (
     r"Quota '([\w-]+)' exceeded|exceeding (?:approved|quota limits of) (\w[\w ]*?)(?: Cores)?(?: quota|\.)"
@@ -118,6 +126,14 @@ def under_way(case: Case, around: Surroundings) -> Detail:
         lead = "{name} waited for a new node" + ("." if failed else ", and no failure is on record.")
         fix = "If such waits are too long, ask the platform team to keep a spare node warm."
         return _detail(case, _asked(case), failed, lead=lead, fix=fix)
+    if case.rule in _NOT_BEGUN:
+        pool = f"It can use {group_of(case)}, which may grow." if case.node_pool else None
+        return Detail(
+            lead=_NOT_BEGUN[case.rule],
+            facts=[pool, verdicts.scheduler_says(case)],
+            checks=[_REQUESTS if case.rule == "request_is_pending" else commands.AUTOSCALER_STATUS],
+            fix="Wait for the autoscaler. If it stays silent, ask the platform team whether it is at work.",
+        )
     if scale_up is None:
         nodes = around.nodes(case)
         starting = list(nodes.names(nodes.having("health", "starting")))
@@ -161,6 +177,7 @@ def at_zero(case: Case, around: Surroundings) -> Detail:
 
 def at_maximum(case: Case, around: Surroundings) -> Detail:
     wanted = next((pool for key in POOL_LABELS if (pool := packed.pairs(case.needs.selector).get(key))), None)
+    of_cluster = ["".join(names) for names in re.findall(_CLUSTER_LIMIT, case.message)]
     short = wording.listed(re.findall(r"Insufficient ([\w./-]*\w)", case.latest("verdict")))
     full = [
         f"{wording.group_name(group.node_group)} ({group.target} of {group.max_size})"
@@ -172,18 +189,63 @@ def at_maximum(case: Case, around: Surroundings) -> Detail:
         f"{pool.name} ({wording.listed(f'{key}={value}' for key, value in bounds.items())})"
         for kind in (KARPENTER_POOL, COREWEAVE_POOL)
         for pool in around.objects(case, kind)
-        if pool.name and (pool.name == wanted or pool.name in case.message)
+        if pool.name
+        and (pool.name in (wanted, case.node_pool) or (not case.node_pool and pool.name in case.message))
         if (
             bounds := {k: v for k, v in packed.pairs(pool.details).items() if k.startswith(("limit.", "max"))}
         )
     ]
     return _detail(
         case,
-        f"It selects pool {wanted}." if wanted else None,
+        f"It selects pool {wanted}." if wanted else case.node_pool and f"It needs pool {case.node_pool}.",
+        f"The whole cluster is at its limit for {wording.listed(of_cluster)}." if of_cluster else None,
         f"The nodes that exist are short of {short}." if short else None,
         f"At the maximum: {wording.listed(full, 4)}." if full else None,
         f"Limits: {wording.listed(limits)}." if limits else None,
         verdicts.nodes_and_groups(case) or verdicts.autoscaler_says(case),
+    )
+
+
+def unavailable(case: Case, around: Surroundings) -> Detail:
+    pool = f"It can use {group_of(case)}, which has room to grow." if case.node_pool else None
+    if claim := wording.search(r"blocked by NodeClaim (\S+),", [case.message]):
+        return Detail(
+            facts=[wording.says("What stops it", case.message), pool],
+            checks=[_CLAIM],
+            values=[("claim", claim)],
+            fix=f"Ask the platform team to correct what keeps NodeClaim {claim} from launching, or to stop "
+            "its pool from making more such claims. Until then every pool waits.",
+        )
+    if case.rule == "autoscaler_is_silent":
+        said = "Karpenter has given no event for the pod, and made no NodeClaim for it."
+        return Detail(facts=[said, pool], checks=[commands.AUTOSCALER_PODS, commands.KARPENTER_POOLS])
+    repair = (
+        "Ask the platform team to repair or remove the nodes that are not ready. It then goes on by itself."
+    )
+    return Detail(
+        lead=None if case.kind == "Pod" else "The autoscaler has stopped adding nodes.",
+        facts=[wording.says("What stops it", case.message), pool],
+        fix=repair if "unhealthy" in case.message else None,
+    )
+
+
+def expendable(case: Case, around: Surroundings) -> Detail:
+    named = f", from PriorityClass {case.needs.priority_class}" if case.needs.priority_class else ""
+    return Detail(facts=[f"Its priority is {case.needs.priority}{named}.", verdicts.scheduler_says(case)])
+
+
+def failed(case: Case, around: Surroundings) -> Detail:
+    if case.rule not in ("its_pool_cannot_grow", "no_pool_can_grow"):
+        return refused(case, around)
+    return Detail(
+        lead="The pool that {name} needs is not Ready, so Karpenter leaves it out.",
+        facts=[
+            case.node_pool and f"That is pool {case.node_pool}.",
+            wording.says("It reports", case.message),
+        ],
+        checks=[_POOLS["karpenter"], commands.KARPENTER_POOLS],
+        values=[("pool", case.node_pool)],
+        fix="Ask the platform team to create or repair the pool's node class. The pod needs no change.",
     )
 
 

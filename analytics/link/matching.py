@@ -1,10 +1,10 @@
-"""Where neither a group's name nor a claim says which nodes are a request's own, its pods have to."""
+"""Gives each new node to one request: by its group's name, or else by the pods that triggered it."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 import polars as pl
@@ -14,12 +14,10 @@ from whypending.analytics.columns import Columns
 from whypending.analytics.inputs import Inputs
 from whypending.model import packed
 
-_PAIRS = Columns(counts="request life")
+_PAIRS = Columns(counts="request life", flags="guessed")
 
 
-class _Stray(NamedTuple):
-    """A node that no request names."""
-
+class _Node(NamedTuple):
     life: int
     registered_at: datetime
     node: str | None
@@ -41,6 +39,7 @@ class _Request(NamedTuple):
     group_named: bool | None
     requested_nodes: int | None
     first_arrival: datetime
+    given_up: datetime
     last_arrival: datetime
 
 
@@ -65,24 +64,26 @@ def match(
         labels = states.group_by("cluster", "node_uid").agg(pl.col("labels").last())
         nodes = nodes.join(labels, on=["cluster", "node_uid"], how="left").sort("registered_at", "node_uid")
         by_cluster, pods = defaultdict(list), defaultdict(set)
-        for cluster, *fields in nodes.select("cluster", *_Stray._fields[:7]).iter_rows():
-            by_cluster[cluster].append(_Stray(*fields))
+        for cluster, *fields in nodes.select("cluster", *_Node._fields[:7]).iter_rows():
+            by_cluster[cluster].append(_Node(*fields))
         for request, *fields in triggers.select("request", *_Pod._fields).unique().iter_rows():
             pods[request].add(_Pod(*fields))
-        strays = {cluster: _Strays(own) for cluster, own in by_cluster.items()}
-        for cluster, *fields in requests.select("cluster", *_Request._fields).iter_rows():
-            if cluster in strays:
-                request = _Request(*fields)
-                lives, is_doubtful = strays[cluster].of(request, pods[request.request])
-                pairs += [(request.request, life) for life in lives]
-                in_doubt += [request.request] * is_doubtful
-    return _PAIRS.of_rows(pairs, _PAIRS.names), pl.Series(in_doubt, dtype=pl.Int64)
+        # A request that is only implied may be another's echo, and one of no known size takes what is left.
+        in_turn = requests.sort(
+            ~pl.col("announced"), pl.col("requested_nodes").is_null(), "triggered_at", "target"
+        )
+        for (cluster,), own in in_turn.group_by("cluster"):
+            asked = [_Request(*fields) for fields in own.select(_Request._fields).iter_rows()]
+            found, doubtful = _NewNodes(by_cluster[cluster]).share_out(asked, pods)
+            pairs += found
+            in_doubt += doubtful
+    return _PAIRS.of_rows(pairs, ("request", "life", "guessed")), pl.Series(in_doubt, dtype=pl.Int64)
 
 
-class _Strays:
+class _NewNodes:
     """One cluster's, in the order in which they registered."""
 
-    def __init__(self, nodes: Sequence[_Stray]) -> None:
+    def __init__(self, nodes: Sequence[_Node]) -> None:
         self._index = index = NodeIndex(nodes)
         self._times = [node.registered_at for node in nodes]
         self._with_gpus = index.where(lambda node: node.expects_gpus)
@@ -92,23 +93,56 @@ class _Strays:
             for key in packed.items(keys) or (None,):
                 self._by_key[key] |= members
 
-    def of(self, request: _Request, pods: Collection[_Pod]) -> tuple[list[int], bool]:
-        first = bisect_left(self._times, request.first_arrival)
-        candidates = (1 << max(bisect_right(self._times, request.last_arrival), first)) - (1 << first)
+    def share_out(
+        self, requests: Sequence[_Request], pods: Mapping[int, Collection[_Pod]]
+    ) -> tuple[list[tuple[int, int, bool]], list[int]]:
+        """Requests that are still open come first, oldest first. One that was given up gets what is left."""
+        named = union(map(self._named, requests))
+        doubtful = set()
+
+        def guessed(request: _Request) -> NodeSet:
+            nodes, is_doubtful = self._guessed(request, pods[request.request], ~named)
+            doubtful.update([request.request] * is_doubtful)
+            return nodes
+
+        pairs, taken = [], 0
+        lacking = {each.request: each.requested_nodes for each in requests}
+        for find in (self._named, guessed):
+            in_time = ((each, each.given_up) for each in requests)
+            for request, until in chain(in_time, ((each, each.last_arrival) for each in reversed(requests))):
+                if (count := lacking[request.request]) is not None and count <= 0:
+                    continue
+                free = find(request) & self._registered(request.first_arrival, until) & ~taken
+                own = list(islice(places(free), count))
+                taken |= union(1 << place for place in own)
+                lacking[request.request] = count and count - len(own)
+                pairs += [(request.request, self._index.nodes[place].life, find is guessed) for place in own]
+        return pairs, list(doubtful)
+
+    def _registered(self, since: datetime, until: datetime) -> NodeSet:
+        first = bisect_left(self._times, since)
+        return (1 << max(bisect_right(self._times, until), first)) - (1 << first)
+
+    def _named(self, request: _Request) -> NodeSet:
+        if request.claim or request.group_key is None:
+            return 0
+        return self._by_key[request.group_key] & self._registered(request.first_arrival, request.last_arrival)
+
+    def _guessed(self, request: _Request, pods: Collection[_Pod], among: NodeSet) -> tuple[NodeSet, bool]:
+        """The nodes that its pods landed on or could use, and whether any may be its own."""
+        candidates = among & self._registered(request.first_arrival, request.last_arrival)
         if request.claim:
             candidates &= self._by_key[request.group_key]
         elif request.group_named:
             candidates &= self._by_key[None]
         if not candidates:
-            return [], False
+            return 0, False
         names = tuple(pod.node for pod in pods if pod.node)
         landed = self._index.meeting(packed.Requirement(packed.NODE_NAME, "In", names))
         shapes = {pod._replace(node=None) for pod in pods if pod.has_record}
         suitable = candidates & union(map(self._suiting, shapes))
         own = candidates & landed | (suitable if request.claim or not request.group_named else 0)
-        first_ones = islice(places(own), request.requested_nodes and max(request.requested_nodes, 0))
-        lives = [self._index.nodes[place].life for place in first_ones]
-        return lives, bool(suitable) or not shapes
+        return own, bool(suitable) or not shapes
 
     def _suiting(self, pod: _Pod) -> NodeSet:
         selected = self._index.selected(pod.selector, pod.affinity)

@@ -1,0 +1,173 @@
+"""Whether a pod would fit a new node of a pool: true, false, or None for unknown. Unknown blames nothing."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache, partial
+from typing import NamedTuple
+
+from whypending.analytics.cluster import machines
+from whypending.analytics.cluster.fit import Shape, meets, untolerated
+from whypending.analytics.cluster.pools import Pool, Template
+from whypending.model import packed
+from whypending.model.packed import NODE_NAME, Requirement
+from whypending.model.providers import POOL_LABELS, ZONE_LABELS
+
+# A new node would not have the name of an old one.
+_OF_ONE_NODE = (NODE_NAME, "kubernetes.io/hostname")
+# Clouds, kubelets and GPU operators put these on a node without any pool declaring them.
+_ADDED_BY_OTHERS = re.compile(
+    r"([^/]*\.)?(kubernetes\.io|k8s\.io|k8s\.aws|karpenter\.sh|amazonaws\.com|azure\.com|google\.com|gke\.io"
+    r"|nvidia\.com|coreweave\.(com|cloud))/"
+)
+_MACHINE_KEYS = ("/instance-type", "/instance-family", "/instance-category")
+_WHOLE_GPU = "nvidia.com/gpu"
+# GKE cuts the names of the cluster and the pool to 32 characters between them. EKS once used no name.
+_CUT_NAME = re.compile(r"gk[e3]-(.{33,})-[0-9a-f]{8}-grp")
+_NAMELESS = re.compile(r"eks-[0-9a-f-]{36}")
+
+
+class Size(NamedTuple):
+    cpu: float | None = None
+    memory: int | None = None
+
+
+class PoolFit(NamedTuple):
+    name: str
+    fits: bool | None
+    selected: bool | None
+    untolerated: tuple[str, ...] = ()
+    tolerated: bool | None = None
+    # A node would have as many GPUs as the pod requests, and its CPU and memory.
+    has_gpus: bool | None = None
+    has_room: bool | None = None
+    # The pool meets a demand of the pod's selector or affinity, and is not known to fail one.
+    is_chosen: bool = False
+    is_gpu_pool: bool | None = None
+
+    @property
+    def is_likely(self) -> bool:
+        """The pod fits, or is meant for this pool and nothing on record keeps it off."""
+        return bool(self.fits) or (self.fits is None and self.is_chosen)
+
+
+@lru_cache(maxsize=16_384)
+def fit_of(shape: Shape, size: Size, pool: Pool) -> PoolFit:
+    def meets_all(demands: Iterable[Requirement]) -> list[bool | None]:
+        return [_answer(pool, partial(_would_meet, demand)) for demand in demands]
+
+    by_selector = meets_all(packed.selector_demands(shape.selector))
+    by_terms = [_all(meets_all(term)) for term in packed.affinity_terms(shape.affinity) if term]
+    by_terms += [True for each in pool if by_terms and each.requirements == shape.affinity]
+    by_affinity = [True if True in by_terms else None if None in by_terms else False] if by_terms else []
+    selected = _all([*by_selector, *by_affinity])
+    tolerated = _answer(pool, partial(_would_tolerate, shape))
+    taints = next((each.taints for each in pool if each.taints is not None), None)
+    has_gpus = _answer(pool, partial(_has_gpus, shape)) if shape.gpu_resource else True
+    has_room = _answer(pool, partial(_has_room, size))
+    return PoolFit(
+        pool[0].pool,
+        # Few pods are too large for their pool, so an unknown size leaves a fit standing.
+        _all([selected, tolerated, has_gpus, has_room is not False]),
+        selected,
+        () if tolerated else tuple(map(str, untolerated(taints, shape.tolerations))),
+        tolerated,
+        has_gpus,
+        has_room,
+        selected is not False and True in (*by_selector, *by_affinity),
+        _WHOLE_GPU in (taints or "") or _answer(pool, _has_any_gpu),
+    )
+
+
+def is_group_of(group: str, pool: str) -> bool | None:
+    """Whether an autoscaler's name for a group is the pool's, or holds it as the clouds' names do."""
+    if group == pool or re.search(rf"-{re.escape(pool)}-(?:[0-9a-f]{{8}}|NodeGroup)", group):
+        return True
+    cut = _CUT_NAME.fullmatch(group)
+    may_be = cut and any(cut[1].endswith(f"-{pool[:length]}") for length in range(1, len(pool)))
+    return None if may_be or _NAMELESS.fullmatch(group) else False
+
+
+def _answer(pool: Pool, ask: Callable[[Template], bool | None]) -> bool | None:
+    """The first template that knows decides. A declared pool may have machines unlike any that it had."""
+    is_declared = pool[0].source == "declaration"
+    answers = ((ask(each), is_declared and each is not pool[0]) for each in pool)
+    return next((said for said, is_sample in answers if said or (said is False and not is_sample)), None)
+
+
+def _would_meet(demand: Requirement, template: Template) -> bool | None:
+    if demand.key in _OF_ONE_NODE:
+        return meets("", demand)
+    value = packed.value_of(template.labels, demand.key)
+    if template.labels is None or template.source in ("status", "trigger"):
+        return _by_name(demand, template.pool) if value is None else meets(value, demand)
+    if template.source == "node":
+        # Its other nodes may be in other zones.
+        return meets(value, demand) or (None if demand.key in ZONE_LABELS else False)
+    if value is not None or demand.key in POOL_LABELS:
+        return meets(value, demand)
+    allowed = [each for each in packed.requirements(None, template.requirements) if each.key == demand.key]
+    if choices := [value for each in allowed if each.operator == "In" for value in each.values]:
+        return any(all(meets(choice, each) for each in (demand, *allowed)) for choice in choices)
+    is_open = allowed or template.requirements is None or _ADDED_BY_OTHERS.match(demand.key)
+    return None if is_open else meets(None, demand)
+
+
+def _by_name(demand: Requirement, group: str) -> bool | None:
+    """A group's name gives the value of whichever label names a pool."""
+    if demand.key not in POOL_LABELS or demand.operator != "In":
+        return None
+    answers = {is_group_of(group, name) for name in demand.values}
+    return True if True in answers else None if None in answers else False
+
+
+def _would_tolerate(shape: Shape, template: Template) -> bool | None:
+    if template.taints is not None:
+        return not untolerated(template.taints, shape.tolerations)
+    suffice = template.tolerations
+    return (suffice is not None and {*packed.items(suffice)} <= {*packed.items(shape.tolerations)}) or None
+
+
+def _has_gpus(shape: Shape, template: Template) -> bool | None:
+    wanted = max(shape.gpus, 1)
+    if template.source == "declaration":
+        most = _largest(machines.most_gpus, template)
+        return None if most is None or (most and shape.gpu_resource != _WHOLE_GPU) else most >= wanted
+    offered = packed.pairs(template.resources).get(shape.gpu_resource or "", "0")
+    if template.resources is None or not offered.isdecimal():
+        return None
+    return int(offered) >= wanted or _falls_short(template)
+
+
+def _has_any_gpu(template: Template) -> bool | None:
+    return _has_gpus(Shape(gpu_resource=_WHOLE_GPU), template)
+
+
+def _has_room(size: Size, template: Template) -> bool | None:
+    if template.source == "declaration":
+        cores = _largest(machines.most_cores, template)
+        return False if cores and (size.cpu or 0) > cores else None
+    if template.cpu is None or template.memory is None:
+        return None
+    is_enough = (size.cpu or 0) <= template.cpu and (size.memory or 0) <= template.memory
+    return is_enough or _falls_short(template)
+
+
+def _falls_short(template: Template) -> bool | None:
+    """A pod that triggered a node shows only the least that it has."""
+    return None if template.source == "trigger" else False
+
+
+def _largest(most: Callable[[Iterable[str]], int | None], template: Template) -> int | None:
+    return min((size for names in _machines(template) if (size := most(names)) is not None), default=None)
+
+
+def _machines(template: Template) -> Iterator[tuple[str, ...]]:
+    """Each list of types, families or categories to which a declaration keeps its nodes."""
+    for demand in packed.requirements(template.labels, template.requirements):
+        if demand.operator == "In" and demand.key.endswith(_MACHINE_KEYS):
+            yield demand.values
+
+
+def _all(answers: Iterable[bool | None]) -> bool | None:
+    found = set(answers)
+    return False if False in found else None if None in found else True
