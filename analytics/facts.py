@@ -14,7 +14,9 @@ FACT_TABLES = ("event_facts", "pod_facts", "node_facts", "object_facts", "group_
 
 JOB_KINDS = [kind.name for kind in KINDS if kind.is_job]
 WAITING_KINDS = [kind.name for kind in KINDS if kind.can_wait]
-_FOLLOWED = [kind.name for kind in KINDS if kind.followed]
+# An event does not say whose PodGroup it is about, so all are kept under the one name.
+POD_GROUP = "PodGroup"
+_FOLLOWED = [POD_GROUP, *(kind.name for kind in KINDS if kind.followed)]
 # An event about one of these may name a namespace, and must still meet its object.
 _WITHOUT_NAMESPACE = [kind.name for kind in KINDS if kind.followed and not kind.namespaced]
 
@@ -22,6 +24,7 @@ _VERSION = pl.col("resource_version").cast(pl.Int64, strict=False)
 _HAS_NAMESAKE = pl.struct("uid", _VERSION).hash().is_duplicated().alias("has_namesake")
 _NO_MARKS = pl.DataFrame(schema={"is_new": pl.Boolean, "has_namesake": pl.Boolean})
 _REQUIRED_TIMES = {"event_facts": ["first_seen", "last_seen"], "group_facts": ["observed_at"]}
+_CONDITIONS = {"node_facts": ["conditions"], "object_facts": ["conditions", "group_conditions"]}
 _CLOCK_SKEW = timedelta(minutes=5)
 _CONDITION_TIME = r"\t(2[01][0-9]{2}-[0-9]{2}-[0-9]{2}T[^\t\n]+)"
 
@@ -57,6 +60,8 @@ def _subject_key(table: str) -> pl.Expr:
         return (
             pl.when(kind == "EndpointSlice")
             .then(_named(pl.lit("Service"), service))
+            .when(kind.str.starts_with(f"{POD_GROUP}."))
+            .then(_named(pl.lit(POD_GROUP), name))
             .otherwise(_named(kind, name))
         )
     # What never ends is kept a day at a time, so that no subject grows without limit.
@@ -88,8 +93,8 @@ def own_time(table: str) -> pl.Expr:
     return pl.max_horizontal(if_plausible(pl.col(name)) for name in columns)
 
 
-def last_condition_change() -> pl.Expr:
-    times = pl.col("conditions").str.extract_all(_CONDITION_TIME)
+def _last_condition_change(*columns: str) -> pl.Expr:
+    times = pl.coalesce(columns).str.extract_all(_CONDITION_TIME)
     return if_plausible(parse_time(times.list.max().str.strip_chars_start("\t")))
 
 
@@ -97,8 +102,8 @@ def last_condition_change() -> pl.Expr:
 def known_time(table: str) -> pl.Expr:
     """When a version is known to have held: as a watcher saw it, or else by its own times."""
     own = own_time(table)
-    if table in ("node_facts", "object_facts"):
-        own = pl.max_horizontal(own, last_condition_change())
+    if table in _CONDITIONS:
+        own = pl.max_horizontal(own, _last_condition_change(*_CONDITIONS[table]))
     return pl.coalesce(if_plausible(pl.col("seen_at")), own)
 
 

@@ -56,13 +56,14 @@ TABLES = {
     "pool_templates": schemas.POOL_TEMPLATES,
     "autoscaler_states": schemas.AUTOSCALER_STATES,
     "gpu_pods": Columns(
-        "node gpu_resource selector affinity tolerations",
+        "node gpu_resource selector affinity tolerations namespace workload_kind workload pod_group",
         times="queued_at bound_by ended_at",
         counts="gpus",
         extends=schemas.SUBJECT,
     ),
     # The objects that the adapters of autoscalers and queues read.
     "adapter_objects": schemas.OBJECT_STATES,
+    "queue_objects": schemas.OBJECT_STATES,
     "scale_ups": schemas.SCALE_UPS,
     "scale_up_pods": schemas.SCALE_UP_PODS,
     "pod_failures": schemas.FAILURES,
@@ -78,9 +79,12 @@ TABLES = {
     ),
     "object_states": schemas.OBJECT_STATES,
     "faults": schemas.SIGNALS,
+    "verdicts": schemas.SIGNALS,
     "admissions": schemas.ADMISSIONS,
+    "first_members": Columns("subject", times="first_at"),
     "earlier_evidence": schemas.EVIDENCE,
     # By uid, and by name.
+    "admissions_of_pods": schemas.ADMISSIONS,
     "first_states": schemas.OBJECT_STATES,
     "namespaces": Columns("cluster name labels", times="valid_from"),
 }

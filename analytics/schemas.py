@@ -51,7 +51,8 @@ NODE_STATES = Columns(
 )
 OBJECT_STATES = Columns(
     "kind namespace name uid labels owner_kind owner_name owner_uid conditions queue cluster_queue flavor "
-    "selector phase storage_class node provider_id instance_type taints details capacity requirements",
+    "selector phase storage_class node provider_id instance_type taints details capacity requirements "
+    "queueing_strategy",
     times="created_at valid_from valid_to",
     flags="suspended",
     counts="pods gpus desired ready",
@@ -60,7 +61,7 @@ OBJECT_STATES = Columns(
 # `from_queue` rows come from a queue's own object, and the others from the job itself.
 ADMISSIONS = Columns(
     "namespace uid workload_kind workload workload_uid gang queue cluster_queue flavor requested_gpu_model "
-    "eviction_reason end_reason",
+    "eviction_reason end_reason queued_by",
     times="submitted_at quota_reserved_at admitted_at evicted_at ended_at",
     flags="from_queue",
     counts="attempt pods gpus",

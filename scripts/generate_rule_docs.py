@@ -4,6 +4,7 @@ import textwrap
 from pathlib import Path
 
 from whypending.analytics.diagnose import (
+    admissions,
     blockers,
     findings,
     outlooks,
@@ -58,6 +59,12 @@ _SECTIONS = {
         "cloud refused at once. Verdicts in the three minutes before its first "
         "trigger belong to the scale-up. A scale-up stops explaining the wait at the first verdict after "
         "its nodes are usable, or two minutes after.",
+    ),
+    "What holds a job in its queue": (
+        admissions,
+        "A queue's own verdict stands, unless it only calls the queue inactive. These are asked of such a "
+        "verdict, and of a job that has none within ten seconds. A pod behind Kueue's gate, or in a gang, "
+        "has the verdicts of its Workload or PodGroup. A back-off has the cause of the eviction before it.",
     ),
     "A wait of which nothing is said": (segments, None),
     "What is behind a fault": (revisions, "A revised fault is `inferred`."),

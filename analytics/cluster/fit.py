@@ -136,6 +136,9 @@ class NodeIndex(Generic[N]):
         found = self.set_of(place for value in differing for place in by_value.get(value, ()))
         return self.all ^ found if unlabelled_meets else found
 
+    def with_names(self, names: Iterable[str]) -> NodeSet:
+        return self.meeting(Requirement(NODE_NAME, "In", tuple(names)))
+
     def tolerated(self, tolerations: str | None) -> NodeSet:
         return union(
             nodes for taints, nodes in self._by_taints.items() if not untolerated(taints, tolerations)

@@ -13,7 +13,9 @@ from whypending.analytics.frames import about, rows_by
 from whypending.analytics.inputs import Inputs
 
 _SUBJECTS = Columns(
-    "subject cluster gates?", flags="is_pod has_record has_age? is_unstarted? fell_silent? gated_by_queue?"
+    "subject cluster gates?",
+    flags="is_pod has_record has_age? is_unstarted? fell_silent? gated_by_queue? "
+    "gates_pass? is_in_native_gang?",
 )
 _OF_A_SUBJECT = Subject._fields[1:-3]
 
@@ -45,14 +47,16 @@ class Diagnoses(NamedTuple):
 def pod_subjects(inputs: Inputs, described: pl.DataFrame) -> pl.DataFrame:
     scope = inputs["scope"]
     unstarted = scope.filter(scope["active_until"].is_null())["subject"].implode()
-    queue_gates = [queue.gate for queue in queues.QUEUES if queue.gate]
+    passing = [gate for queue in queues.QUEUES for gate in queue.passing_gates]
     return _SUBJECTS.pick(
         described,
         is_pod=pl.lit(True),
         has_age=pl.col("created_at").is_not_null(),
         is_unstarted=pl.col("subject").is_in(unstarted),
         fell_silent=~pl.col("has_record") & (pl.col("outcome") == "abandoned"),
-        gated_by_queue=pl.col("gates").str.contains_any(queue_gates),
+        gated_by_queue=pl.col("gates").str.contains_any(queues.gates()),
+        is_in_native_gang=pl.col("has_native_group"),
+        gates_pass=pl.col("gates").is_in(passing),
     )
 
 
@@ -90,7 +94,7 @@ class _Rows:
     def add(self, subject: Subject, found: Diagnosis) -> None:
         number, looks = len(self.answers), subject.clock.next_looks(found.look_again)
         self.answers.append((number, found.schedule_cause, found.wait_cause, *looks))
-        for phase, started_at, ended_at, cause, _ in found.segments:
+        for phase, started_at, ended_at, cause, *_ in found.segments:
             self._segments.append((number, phase, started_at, ended_at, cause and cause.failure_class))
         for it in found.failures:
             cost = (it.last_seen, it.waited, it.wait_seconds, it.waiting_since)

@@ -9,6 +9,7 @@ from whypending.analytics.conclude.tables import cause_subject
 from whypending.analytics.frames import differing, without
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.link.identities import IDENTITIES
+from whypending.analytics.link.provisioning import UNREPORTED
 from whypending.analytics.link.scale_ups import Followed
 from whypending.analytics.schemas import FAILURES, FINDINGS
 
@@ -78,6 +79,7 @@ def _as_problems(inputs: Inputs, failed: pl.DataFrame) -> pl.DataFrame:
         wait_seconds=0.0,
         waited=False,
         contributing=pl.lit(""),
+        doubts=pl.when("inferred").then(pl.lit(UNREPORTED)),
     )
     # A group has no namespace, team or node.
     blanks = (pl.lit(None, kind).alias(name) for name, kind in unknown.items() if name not in problems)

@@ -9,8 +9,10 @@ from whypending.analytics.conclude.results import Results
 from whypending.analytics.frames import about, differing, without
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.link import (
+    deadlocks,
     identities,
     jobs,
+    members,
     outlooks,
     pods,
     provisioning,
@@ -62,12 +64,12 @@ def conclude_others(inputs: Inputs, timeline: Timeline, results: Results) -> Non
         return
     admissions = jobs.queued(inputs, troubled)
     faults = inputs.of("faults", troubled)
-    faults = provisioning_requests.with_own_classes(jobs.without_checks(inputs, faults))
+    faults = provisioning_requests.with_own_classes(jobs.own_faults(inputs, faults))
     queued = identities.of_jobs(inputs, admissions)
     latest = queued.sort("submitted_at", "created_at", "uid").unique("subject", keep="last")
     who = pl.concat([latest, identities.of_others(inputs, without(latest["subject"], faults))])
 
-    found = [*verdicts.evidence(inputs, troubled, timeline), jobs.checks(inputs, admissions)]
+    found = jobs.evidence(inputs, admissions, EVIDENCE.stack(verdicts.evidence(inputs, troubled, timeline)))
     if (deferring := revisions.deferring(inputs)).height:
         stored = without(results.subjects("failures"), inputs["pod_failures"])
         found.append(revisions.of_jobs(inputs, deferring, who, pl.concat([stored, results.rows("failures")])))
@@ -87,10 +89,12 @@ def _evidence_of_pods(
 ) -> pl.DataFrame:
     said, growth = EVIDENCE.stack(verdicts.evidence(inputs, subjects, timeline)), Growth(inputs, timeline)
     found = [said, revisions.of_pods(inputs), *refusals.evidence(inputs, subjects, growth)]
+    found += members.evidence(inputs)
     if inputs["first_verdicts"].height:
         found += [
             outlooks.evidence(inputs, _wanting(inputs, said), growth),
             provisioning_requests.failures(inputs),
+            deadlocks.evidence(inputs, said, timeline),
         ]
     if scale_ups.near.height or inputs.signals("failure").height:
         earlier = inputs["evidence"].filter(~inputs.in_window("anchor_at"))

@@ -8,6 +8,7 @@ from whypending.analytics.config import BACKOFF, NEVER, PLACEMENT
 from whypending.analytics.diagnose.evidence import Evidence
 from whypending.analytics.diagnose.outlooks import autoscaler_has_yet_to_act
 from whypending.analytics.diagnose.rules import Cause, Clock, Deadline, Rule, first_answer
+from whypending.analytics.diagnose.verdicts import selected_nodes_lack_the_gpus
 from whypending.model.catalogue import UNKNOWN, Catalogue
 
 # An autoscaler answers within this, so the verdicts just before a trigger are part of its scale-up.
@@ -16,8 +17,8 @@ _REACTION = timedelta(minutes=3)
 _GANG_ECHO = timedelta(minutes=5)
 # It can be told to leave new pods alone, though rarely for longer than this.
 _LONGEST_DELAY = timedelta(minutes=10)
-_ORDER = {"verdict": 0, "outlook": 1, "refusal": 2, "scale_up": 4}
-_AFTER_DELIVERY = 3
+_ORDER = {"verdict": 0, "outlook": 1, "deadlock": 2, "refusal": 3, "scale_up": 5}
+_AFTER_DELIVERY = 4
 _NO_GROUP = "no_matching_node_group"
 _NOT_YET = autoscaler_has_yet_to_act.__name__
 _UNANSWERED = "A pool could grow for the pod, and no word of the autoscaler on it is on record."
@@ -25,6 +26,7 @@ _UNTESTED_LABELS = (
     "The autoscaler tests taints first. If a tainted group has the labels that the pod selects, the cause is "
     "a missing toleration."
 )
+_NO_MACHINE = "The autoscaler finds no machine for it, which may be for a stockout or a limit."
 _SKIPPED = "The autoscaler did not test the pod against that group, so it may not fit there either."
 _TOO_SMALL = "The autoscaler names no group. One that it refused for a taint or a label may be large enough."
 _UNTESTED_GROUP = (
@@ -48,6 +50,8 @@ class Moment(NamedTuple):
     outlook: Evidence | None = None
     # The autoscaler has not answered, and it is too late to expect that.
     is_unanswered: bool = False
+    # Only one that the latest verdict bears out.
+    deadlock: Evidence | None = None
 
 
 def retry_of_a_failure(now: Moment, catalogue: Catalogue) -> Cause | None:
@@ -91,6 +95,28 @@ def more_nodes_would_not_help(now: Moment, catalogue: Catalogue) -> Cause | None
     """A broken or starting node or an unbound volume outranks whatever the autoscaler says."""
     verdict = now.verdict
     return verdict.cause() if verdict and catalogue.traits(verdict.failure_class).outranks_refusal else None
+
+
+def gangs_are_deadlocked(now: Moment, catalogue: Catalogue) -> Cause | None:
+    """All the GPUs that it could use are held by its own gang and others that wait too, and no node is
+    about to come: `gang_incomplete`.
+    """
+    may_grow = now.outlook and now.outlook.rule == _NOT_YET and not (now.is_unanswered or now.scale_up)
+    return now.deadlock.cause() if now.deadlock and not may_grow else None
+
+
+def nodes_of_no_autoscaler_are_full(now: Moment, catalogue: Catalogue) -> Cause | None:
+    """No pool would grow for it, and nodes that exist could take it once they have room: the verdict."""
+    verdict, refusal = now.verdict, now.refusal
+    if not (verdict and refusal and verdict.confirmed) or _skipped_for(refusal):
+        return None
+    traits, why_not = catalogue.traits(verdict.failure_class), refusal.failure_class
+    # Only for GPUs is a node's whole size tested, so only there is it known to be large enough.
+    has_gpu_nodes = traits.lacks_room and verdict.rule != selected_nodes_lack_the_gpus.__name__
+    is_unfit = why_not == _NO_GROUP or catalogue.traits(why_not).is_early_filter
+    if (has_gpu_nodes and is_unfit) or (traits.shows_own_pool and why_not == "node_affinity_mismatch"):
+        return verdict.cause(doubt=None if refusal.confirmed or why_not != _NO_GROUP else _NO_MACHINE)
+    return None
 
 
 def pools_explain_the_refusal(now: Moment, catalogue: Catalogue) -> Cause | None:
@@ -173,6 +199,8 @@ RULES: tuple[Rule[Moment, Cause], ...] = (
     scale_up_has_failed,
     scale_up_is_under_way,
     more_nodes_would_not_help,
+    gangs_are_deadlocked,
+    nodes_of_no_autoscaler_are_full,
     pools_explain_the_refusal,
     autoscaler_has_not_answered,
     toleration_is_missing,
@@ -260,11 +288,13 @@ def _in_order(step: _Step) -> tuple[object, ...]:
 
 
 def _moments(steps: Sequence[_Step], is_unanswered: bool) -> Iterator[Moment]:
-    verdict = refusal = scale_up = outlook = None
+    verdict = refusal = scale_up = outlook = deadlock = None
     specific_at: datetime | None = None
     at_trigger: dict[str | None, Evidence | None] = {}
     failures: dict[str | None, Evidence] = {}
     for place, (at, each) in enumerate(steps, 1):
+        if each and each.source in ("verdict", "deadlock"):
+            deadlock = each if each.source == "deadlock" else None
         if each and each.source == "refusal":
             refusal, outlook = each, None
         elif each and each.source == "outlook":
@@ -273,19 +303,22 @@ def _moments(steps: Sequence[_Step], is_unanswered: bool) -> Iterator[Moment]:
             scale_up, refusal = each, None
             at_trigger.setdefault(each.scale_up_id, verdict)
             failures |= {each.node_group: each} if _is_failure(each) else {}
-        elif each and each.failure_class != "gang_incomplete":
-            verdict, specific_at = each, at
-        elif each and (specific_at is None or at - specific_at > _GANG_ECHO):
-            verdict = each
-        # A verdict and its outlook are one word.
+        elif each and each.source == "verdict":
+            specific_at = specific_at if each.failure_class == "gang_incomplete" else at
+            is_echo = (
+                each.failure_class == "gang_incomplete" and specific_at and at - specific_at <= _GANG_ECHO
+            )
+            verdict = verdict if is_echo else each
+        # A verdict and what is linked to it are one word.
         if any(
-            later == at and other and other.source == "outlook" for later, other in steps[place : place + 1]
+            later == at and other and other.source in ("outlook", "deadlock")
+            for later, other in steps[place : place + 1]
         ):
             continue
         earlier = at_trigger[scale_up.scale_up_id] if scale_up else None
         # A failure that names no group may be any group's.
         failure = scale_up and failures.get(scale_up.node_group, failures.get(None))
-        yield Moment(at, verdict, refusal, scale_up, earlier, failure, outlook, is_unanswered)
+        yield Moment(at, verdict, refusal, scale_up, earlier, failure, outlook, is_unanswered, deadlock)
 
 
 def _is_failure(scale_up: Evidence) -> bool:

@@ -40,11 +40,12 @@ def diagnose(subject: Subject, catalogue: Catalogue) -> Diagnosis:
         # A job that passed a stage within the second did not wait there.
         cut += (each for each in pieces if subject.is_pod or each.started_at < (each.ended_at or NEVER))
         deadlines += more
-    waits, episodes = problems.of_waits(cut), problems.with_startup_cost(episodes, cut)
+    waits, episodes = problems.of_waits(cut), problems.with_their_cost(episodes, cut)
     main_wait = findings.main_wait(subject, waits)
     rivals = findings.Rivals(
         None if main_wait and findings.is_no_wait(main_wait, subject) else main_wait,
-        findings.gravest_fault(episodes, catalogue),
+        fault := findings.gravest_fault(episodes, catalogue),
+        fault and findings.just_before(fault, [*waits, *episodes], catalogue),
     )
     root, _ = first_answer(findings.RULES, rivals, catalogue)
     lasting = [each for each in cut if each.started_at < (each.ended_at or NEVER)]

@@ -14,9 +14,11 @@ class Evidence(NamedTuple):
     # refusal    an autoscaler will not add a node for it
     # scale_up   a scale-up that it waits for
     # outlook    what an autoscaler's silence means
+    # deadlock   its gang and others each hold part of what they need
+    # standing   what a queue's silence means
     # check      what an admission check says of a job that has its quota
     # revision   the true cause of its fault of the class `revises`
-    source: Literal["verdict", "refusal", "scale_up", "outlook", "check", "revision"]
+    source: Literal["verdict", "refusal", "scale_up", "outlook", "deadlock", "standing", "check", "revision"]
     # Null for a refusal that tested no group against the pod.
     failure_class: str | None
     # Every class that the message shows, separated by commas.
@@ -92,6 +94,8 @@ class Wait(NamedTuple):
     stage: Literal["gates", "placement", "startup", "queue", "checks"]
     started_at: datetime
     ended_at: datetime | None = None
+    # It follows an eviction, after which the queue holds a job back.
+    is_back_off: bool | None = False
 
 
 class Subject(NamedTuple):
@@ -108,6 +112,10 @@ class Subject(NamedTuple):
     gates: str | None = None
     # One of the gates is a queue's.
     gated_by_queue: bool = False
+    # Its only gate is one that a queue lifts at once.
+    gates_pass: bool | None = False
+    # It names a PodGroup of Kubernetes' own, whose scheduler says nothing until the group has all its pods.
+    is_in_native_gang: bool | None = False
     waits: tuple[Wait, ...] = ()
     evidence: tuple[Evidence, ...] = ()
     faults: tuple[Fault, ...] = ()

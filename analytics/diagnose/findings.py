@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from datetime import timedelta
 from typing import NamedTuple
 
 from whypending.analytics.config import NEARBY
@@ -10,17 +11,32 @@ from whypending.analytics.diagnose.problems import Problem
 from whypending.analytics.diagnose.rules import Rule
 from whypending.model.catalogue import UNKNOWN, Catalogue
 
+_AT_ONCE = timedelta(minutes=1)
+
 
 class Rivals(NamedTuple):
     """The main cause of the subject's waiting, and its gravest fault."""
 
     wait: Problem | None
     fault: Problem | None
+    # What else had gone wrong just as that fault began.
+    trigger: Problem | None = None
 
 
 def still_waiting(rivals: Rivals, catalogue: Catalogue) -> Problem | None:
     """While a subject waits, its cause is what blocks it now."""
     return rivals.wait if rivals.wait and rivals.wait.ended_at is None else None
+
+
+def led_to_deactivation(rivals: Rivals, catalogue: Catalogue) -> Problem | None:
+    """A job that its queue has given up on, for a reason, has the fault that it had just then."""
+    _, fault, trigger = rivals
+    if not (
+        fault and trigger and fault.ended_at is None and catalogue.traits(fault.cause.failure_class).gives_up
+    ):
+        return None
+    is_by_hand = "due to" not in (fault.cause.message or "")
+    return None if is_by_hand else trigger._replace(cause=trigger.cause._replace(rule="led_to_deactivation"))
 
 
 def fault_outranks_ended_wait(rivals: Rivals, catalogue: Catalogue) -> Problem | None:
@@ -31,13 +47,18 @@ def fault_outranks_ended_wait(rivals: Rivals, catalogue: Catalogue) -> Problem |
 
 def cost_most_time(rivals: Rivals, catalogue: Catalogue) -> Problem | None:
     """Once all is over, it is what cost the most time."""
-    wait, fault = rivals
+    wait, fault, _ = rivals
     if wait and fault and fault.ended_at:
         return fault if (fault.ended_at - fault.first_seen).total_seconds() > wait.wait_seconds else wait
     return wait or fault
 
 
-RULES: tuple[Rule[Rivals, Problem], ...] = (still_waiting, fault_outranks_ended_wait, cost_most_time)
+RULES: tuple[Rule[Rivals, Problem], ...] = (
+    still_waiting,
+    led_to_deactivation,
+    fault_outranks_ended_wait,
+    cost_most_time,
+)
 
 
 def main_wait(subject: Subject, waits: Sequence[Problem]) -> Problem | None:
@@ -66,6 +87,14 @@ def gravest_fault(episodes: Sequence[Problem], catalogue: Catalogue) -> Problem 
 
     latest_first = sorted(episodes, key=lambda each: each.last_seen, reverse=True)
     return min(latest_first, key=lambda p: (not is_current(p), p.gravity(catalogue), p.cause.failure_class))
+
+
+def just_before(fault: Problem, problems: Sequence[Problem], catalogue: Catalogue) -> Problem | None:
+    near = (
+        each for each in problems if each is not fault and abs(each.last_seen - fault.first_seen) <= _AT_ONCE
+    )
+    faulty = (each for each in near if catalogue.traits(each.cause.failure_class).is_fault)
+    return min(faulty, key=lambda each: (each.gravity(catalogue), each.cause.failure_class), default=None)
 
 
 def failures(subject: Subject, problems: Sequence[Problem], catalogue: Catalogue) -> list[Problem]:

@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from whypending.analytics.config import NEARBY, NEVER, SILENCE
@@ -11,6 +11,12 @@ from whypending.analytics.diagnose.evidence import Fault, Subject
 from whypending.analytics.diagnose.rules import Cause, Deadline
 from whypending.model.catalogue import Catalogue
 
+_SETTLING = timedelta(minutes=1)
+_DOUBTS = {
+    "deadline_passed": "Nothing reported a failure. A deadline has passed, and it may only be slow.",
+    "message_alone": None,
+}
+_REVISED = "Its own record names only the symptom. The cause is what happened around it at the same time."
 _PREEMPTOR = re.compile(r"Preempted by (?:pod )?(\S*[-/]\S+) on node")
 _PREEMPTING_WORKLOAD = re.compile(r"accommodate a workload \(UID: ([\w-]+)")
 
@@ -24,6 +30,8 @@ class Segment(NamedTuple):
     cause: Cause | None = None
     # Nothing was said of the subject in all that time.
     silent: bool = False
+    # Its cause is an episode of a fault: one that holds up a start, or that got a job evicted.
+    is_of_a_fault: bool = False
 
 
 class Problem(NamedTuple):
@@ -72,7 +80,7 @@ def of_waits(segments: Iterable[Segment]) -> list[Problem]:
     """In the order in which each cause last held the subject."""
     found: dict[tuple[str, str | None], Problem] = {}
     for segment in sorted(segments, key=lambda each: (each.started_at, each.ended_at or NEVER)):
-        if segment.cause and segment.phase != "startup":
+        if segment.cause and not segment.is_of_a_fault:
             key = (segment.cause.failure_class, segment.cause.node_group)
             earlier = found.pop(key, None) or Problem(segment.cause, segment.started_at, NEVER, None, True)
             found[key] = _charged(earlier, segment)._replace(
@@ -84,14 +92,23 @@ def of_waits(segments: Iterable[Segment]) -> list[Problem]:
     return list(found.values())
 
 
-def with_startup_cost(episodes: Sequence[Problem], segments: Iterable[Segment]) -> list[Problem]:
-    """A slow start is charged to the first episode of its cause."""
+def with_their_cost(episodes: Sequence[Problem], segments: Iterable[Segment]) -> list[Problem]:
+    """A slow start or a back-off is charged to the episode that caused it. A back-off keeps that open."""
     charged = list(episodes)
-    classes = [episode.cause.failure_class for episode in episodes]
     for segment in segments:
-        if segment.cause and segment.phase == "startup":
-            place = classes.index(segment.cause.failure_class)
-            charged[place] = _charged(charged[place], segment)
+        if segment.cause and segment.is_of_a_fault:
+            own = [
+                n
+                for n, each in enumerate(episodes)
+                if each.cause.failure_class == segment.cause.failure_class
+            ]
+            if segment.phase == "startup":
+                charged[own[0]] = _charged(charged[own[0]], segment)
+                continue
+            place = max((n for n in own if episodes[n].first_seen <= segment.started_at), default=own[0])
+            ends = (charged[place].ended_at, segment.ended_at)
+            ended_at = None if None in ends else max(filter(None, ends))
+            charged[place] = _charged(charged[place], segment)._replace(ended_at=ended_at)
     return charged
 
 
@@ -116,7 +133,19 @@ def _worth_telling(subject: Subject, catalogue: Catalogue) -> list[Fault]:
         for fault in faults
     ):
         return []
-    return [f for f in faults if subject.is_pod or not catalogue.traits(f.failure_class).is_routine_on_nodes]
+    return [f for f in faults if subject.is_pod or not _is_routine(f, catalogue)]
+
+
+def _is_routine(fault: Fault, catalogue: Catalogue) -> bool:
+    traits = catalogue.traits(fault.failure_class)
+    # A new queue is inactive until its controller has looked at it.
+    is_brief = fault.standing and fault.until is not None and fault.until - fault.at < _SETTLING
+    # The object's own state says whether it is still given up on.
+    return (
+        traits.is_routine_on_nodes
+        or (traits.is_verdict and is_brief)
+        or (traits.gives_up and not fault.standing)
+    )
 
 
 def _runs(sightings: list[tuple[Fault, str]], subject: Subject) -> list[list[tuple[Fault, str]]]:
@@ -144,7 +173,13 @@ def _episode(run: Sequence[tuple[Fault, str]], subject: Subject) -> Problem:
     telling, rule = max(reversed(run), key=lambda each: (not each[0].vague, bool(each[0].message)))
     inferred = all(fault.inferred for fault in faults)
     return Problem(
-        Cause(telling.failure_class, rule, inferred, message=telling.message or telling.reason),
+        Cause(
+            telling.failure_class,
+            rule,
+            inferred,
+            _DOUBTS.get(rule, _REVISED) if inferred else None,
+            message=telling.message or telling.reason,
+        ),
         first_seen=faults[0].at,
         last_seen=faults[-1].at,
         ended_at=None if ended_at == NEVER else ended_at,

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 from whypending.analytics.config import NEVER, SCHEDULER_PATIENCE
@@ -23,6 +24,8 @@ PHASES = {
 _SLACK = timedelta(seconds=1)
 # Admission that took no longer than this was not a wait for quota.
 _PROMPT = timedelta(seconds=10)
+# An evicted job is back in its queue once its pods have gone.
+_EVICTING = timedelta(minutes=5)
 
 _Timeline = list[tuple[datetime, Cause]]
 
@@ -35,31 +38,51 @@ class Silence(NamedTuple):
 
 
 def behind_a_gate(silence: Silence, catalogue: Catalogue) -> Cause | None:
-    """A pod has a scheduling gate: `queue_quota_wait` if that is a queue's, and else `scheduling_gated`."""
+    """A pod has a scheduling gate that is no queue's, or has Kueue's topology gate for over a minute:
+    `scheduling_gated`.
+    """
     subject, wait = silence
-    if wait.stage != "gates":
+    if wait.stage != "gates" or subject.gated_by_queue or (subject.gates_pass and not _is_overdue(*silence)):
         return None
-    failure_class = "queue_quota_wait" if subject.gated_by_queue else "scheduling_gated"
-    return Cause(failure_class, message=f"Held by the scheduling gates {subject.gates}")
+    return Cause("scheduling_gated", message=f"Held by the scheduling gates {subject.gates}")
 
 
 def no_word_from_the_queue(silence: Silence, catalogue: Catalogue) -> Cause | None:
-    """A job is not admitted within ten seconds: `queue_quota_wait`."""
-    stage, started_at, ended_at = silence.wait
-    is_long = stage in ("queue", "checks") and (ended_at or NEVER) - started_at > _PROMPT
-    return Cause("queue_quota_wait", inferred=True) if is_long else None
+    """A job, or a pod behind a queue's gate, is not admitted within ten seconds: `queue_quota_wait`."""
+    subject, wait = silence
+    is_gated = wait.stage == "gates" and subject.gated_by_queue
+    if not (is_gated or wait.stage in ("queue", "checks")) or _is_prompt(wait.started_at, wait.ended_at):
+        return None
+    message = f"Held by the scheduling gates {subject.gates}" if is_gated else None
+    doubt = "The queue's own reason is not on record. It is on the job's Workload or PodGroup."
+    return Cause("queue_quota_wait", inferred=True, doubts=doubt, message=message)
+
+
+def held_with_its_gang(silence: Silence, catalogue: Catalogue) -> Cause | None:
+    """A pod of one of Kubernetes' own gangs has no verdict within a minute, as when that lacks pods:
+    `gang_incomplete`.
+    """
+    subject, wait = silence
+    if not (wait.stage == "placement" and subject.is_in_native_gang and _is_overdue(subject, wait)):
+        return None
+    doubt = "No scheduler has spoken of the pod, which is also how it looks if its scheduler is not running."
+    return Cause("gang_incomplete", inferred=True, doubts=doubt)
 
 
 def no_word_from_a_scheduler(silence: Silence, catalogue: Catalogue) -> Cause | None:
     """A pod is not placed within a minute: `unknown`."""
     subject, wait = silence
-    patience = _patience(subject, wait)
-    is_overdue = wait.ended_at > patience.at if wait.ended_at else subject.clock.has_passed(patience)
-    applies = wait.stage == "placement" and subject.has_record and is_overdue
-    return Cause(UNKNOWN, inferred=True) if applies else None
+    if not (wait.stage == "placement" and subject.has_record and _is_overdue(subject, wait)):
+        return None
+    return Cause(UNKNOWN, inferred=True, doubts="No scheduler's verdict on the pod is on record.")
 
 
-RULES: tuple[Rule[Silence, Cause], ...] = (behind_a_gate, no_word_from_the_queue, no_word_from_a_scheduler)
+RULES: tuple[Rule[Silence, Cause], ...] = (
+    behind_a_gate,
+    no_word_from_the_queue,
+    held_with_its_gang,
+    no_word_from_a_scheduler,
+)
 
 
 def of_wait(
@@ -72,14 +95,16 @@ def of_wait(
     runs = [list(run) for _, run in groupby(inside, lambda each: (each[1].failure_class, each[1].node_group))]
     if not runs:
         cause, rule = first_answer(RULES, Silence(subject, wait), catalogue)
-        if wait.stage == "placement" and wait.ended_at is None:
+        if wait.ended_at is None and (wait.stage == "placement" or subject.gates_pass):
             deadlines.append(_patience(subject, wait))
         silent = Segment(PHASES[wait.stage], start, wait.ended_at, cause and cause._replace(rule=rule), True)
         return [silent], deadlines
     starts = [start, *(min(max(run[0][0], start), end) for run in runs[1:])]
     spans = zip(starts, [*starts[1:], wait.ended_at], (run[-1][1] for run in runs), strict=True)
+    of_faults = {each.cause for each in episodes}
     return [
-        Segment(_phase(wait, cause, catalogue), since, until, cause) for since, until, cause in spans
+        Segment(_phase(wait, cause, catalogue), since, until, cause, is_of_a_fault=cause in of_faults)
+        for since, until, cause in spans
     ], deadlines
 
 
@@ -94,11 +119,52 @@ def _causes(
         in_time = (each for each in episodes if each.first_seen < end)
         gravest = sorted(in_time, key=lambda each: (each.gravity(catalogue), each.first_seen))[:1]
         return [(each.first_seen, each.cause) for each in gravest], []
-    source = {"queue": "verdict", "checks": "check"}.get(wait.stage)
+    if wait.stage == "checks":
+        return _said(subject, "check"), []
+    if wait.stage == "gates" and not subject.gated_by_queue:
+        return [], []
+    return _in_the_queue(subject, wait, episodes), []
+
+
+def _in_the_queue(subject: Subject, wait: Wait, episodes: Sequence[Problem]) -> _Timeline:
+    start, end = wait.started_at, wait.ended_at or NEVER
+    # A pod's verdicts after its gates are a scheduler's.
+    said = [
+        (at, cause)
+        for at, cause in _said(subject, "verdict")
+        if start - _SLACK <= at and (at < end or not subject.is_pod)
+        # A gang is short of pods for a moment, and a pod that a queue holds has a gate as a matter of course.
+        if not (cause.failure_class == "gang_incomplete" and _is_prompt(start, wait.ended_at))
+        if not (
+            subject.is_pod and cause.failure_class == "scheduling_gated" and cause.rule != "behind_a_gate"
+        )
+    ]
+    if wait.is_back_off:
+        failed = [(each.last_seen, each.cause) for each in episodes if each.first_seen <= start + _SLACK]
+        failed += [each for each in _said(subject, "check") if each[0] <= start + _SLACK]
+        if recent := [each for each in failed if each[0] >= start - _EVICTING]:
+            return [
+                (start, max(recent, key=itemgetter(0))[1]),
+                *(each for each in said if each[0] > start + _SLACK),
+            ]
+    is_silent = not _is_prompt(start, said[0][0] if said else wait.ended_at)
+    return [each for each in _said(subject, "standing") if is_silent and each[0] == start] + said
+
+
+def _said(subject: Subject, source: str) -> _Timeline:
     said = [
         (each.at, cause) for each in subject.evidence if each.source == source and (cause := each.cause())
     ]
-    return sorted(said, key=lambda each: (each[0], each[1].failure_class, each[1].message or "")), []
+    return sorted(said, key=lambda each: (each[0], each[1].failure_class, each[1].message or ""))
+
+
+def _is_prompt(started_at: datetime, ended_at: datetime | None) -> bool:
+    return (ended_at or NEVER) - started_at <= _PROMPT
+
+
+def _is_overdue(subject: Subject, wait: Wait) -> bool:
+    patience = _patience(subject, wait)
+    return wait.ended_at > patience.at if wait.ended_at else subject.clock.has_passed(patience)
 
 
 def _phase(wait: Wait, cause: Cause, catalogue: Catalogue) -> str:

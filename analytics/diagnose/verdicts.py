@@ -12,6 +12,7 @@ _GPUS_OR_TAINT = (
     "Nodes that have no GPUs are reported in the same words. If the GPU nodes are the tainted ones, "
     "the cause is a missing toleration: ask the platform team for their taints."
 )
+_NOT_SAID = "The scheduler does not say this. It follows from the nodes and pods that are on record."
 _UNTESTED_NODES = (
     "A node that is out of service is not tested against the pod. If the pod could not use it, the cause is "
     "one of the message's other reasons."
@@ -162,7 +163,9 @@ RULES: tuple[Rule[Verdict, Reading], ...] = (
 
 def read(verdict: Verdict, catalogue: Catalogue) -> tuple[Reading, str | None]:
     reading, rule = first_answer(RULES, verdict, catalogue)
-    return reading or _as_said(verdict), rule
+    reading = reading or _as_said(verdict)
+    is_ours = reading.failure_class != verdict.said and reading.doubts is None
+    return reading._replace(doubts=_NOT_SAID) if is_ours else reading, rule
 
 
 def _as_said(verdict: Verdict) -> Reading:

@@ -5,6 +5,7 @@ import polars as pl
 from whypending.analytics import queues
 from whypending.analytics.frames import about, without
 from whypending.analytics.inputs import Inputs
+from whypending.analytics.link import queue_states
 from whypending.analytics.schemas import EVIDENCE
 
 
@@ -15,11 +16,44 @@ def queued(inputs: Inputs, subjects: pl.Series) -> pl.DataFrame:
     # A suspended job with a queue's label stands in for a queue's object that is not on record.
     labelled = admissions.filter(~pl.col("from_queue"), pl.col("queue").is_not_null())
     both = pl.concat([of_queues, labelled.join(of_queues, on=["cluster", "workload_uid"], how="anti")])
-    return about(subjects, both)
+    found = about(subjects, both)
+    # Once a gang has pods, its wait is theirs.
+    members = inputs.of(
+        "first_members", found.filter(pl.col("queued_by").is_in(queues.gang_schedulers()))["subject"]
+    )
+    return found.join(members.rename({"first_at": "first_pod_at"}), on="subject", how="left")
 
 
-def without_checks(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
-    """An admission check speaks through its job, if that is on record."""
+def evidence(inputs: Inputs, admissions: pl.DataFrame, verdicts: pl.DataFrame) -> list[pl.DataFrame]:
+    """What the queues and their checks say of these jobs, and what the queues' silence means."""
+    if admissions.is_empty():
+        return [verdicts]
+    labels = inputs.of("first_states", admissions.filter(~pl.col("from_queue"))["uid"])
+    entries = queue_states.ENTRIES.select(
+        admissions.filter(~pl.col("queued_by").is_in(queues.gang_schedulers()).fill_null(False)).join(
+            labels.select("cluster", "uid", "labels"), on=["cluster", "uid"], how="left"
+        ),
+        *("subject", "cluster", "namespace", "queue", "labels"),
+        at="submitted_at",
+        has_object="from_queue",
+    )
+    return [*queue_states.evidence(inputs, entries, verdicts), _checks(inputs, admissions)]
+
+
+def own_faults(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
+    """Without what a queue's object tells of better, if that is on record."""
+    return _without_checks(inputs, _without_echoes(inputs, faults))
+
+
+def _without_echoes(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
+    is_echo = pl.col("reason").is_in([reason for it in queues.QUEUES for reason in it.echoes])
+    if (echoes := faults.filter(is_echo)).is_empty():
+        return faults
+    queued_jobs = inputs.of("admissions", echoes["subject"]).filter("from_queue")["workload_uid"].implode()
+    return faults.filter(~(is_echo & pl.col("uid").is_in(queued_jobs)).fill_null(False))
+
+
+def _without_checks(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
     of_checks = faults.filter(pl.col("kind").is_in(queues.check_kinds()))
     if of_checks.is_empty():
         return faults
@@ -29,10 +63,8 @@ def without_checks(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
     return without(owned["subject"], faults)
 
 
-def checks(inputs: Inputs, admissions: pl.DataFrame) -> pl.DataFrame:
+def _checks(inputs: Inputs, admissions: pl.DataFrame) -> pl.DataFrame:
     """What the admission checks of each job say, on their own objects or on the queue's."""
-    if admissions.is_empty():
-        return EVIDENCE.empty()
     said = [inputs.own_signals("failure").filter(pl.col("kind").is_in(queues.kinds()))]
     of_checks = inputs.signals("failure", "fault").filter(pl.col("kind").is_in(queues.check_kinds()))
     if of_checks.height:

@@ -137,8 +137,7 @@ class _NewNodes:
             candidates &= self._by_key[None]
         if not candidates:
             return 0, False
-        names = tuple(pod.node for pod in pods if pod.node)
-        landed = self._index.meeting(packed.Requirement(packed.NODE_NAME, "In", names))
+        landed = self._index.with_names(pod.node for pod in pods if pod.node)
         shapes = {pod._replace(node=None) for pod in pods if pod.has_record}
         suitable = candidates & union(map(self._suiting, shapes))
         own = candidates & landed | (suitable if request.claim or not request.group_named else 0)

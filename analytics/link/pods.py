@@ -5,7 +5,7 @@ import polars as pl
 from whypending.analytics import queues
 from whypending.analytics.columns import Columns
 from whypending.analytics.config import SILENCE
-from whypending.analytics.facts import JOB_KINDS
+from whypending.analytics.facts import JOB_KINDS, POD_GROUP
 from whypending.analytics.frames import as_of, run
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.link.replacements import with_chains
@@ -17,7 +17,7 @@ from whypending.analytics.schemas import POD_DESCRIPTIONS
 DESCRIBED = Columns(
     "gates",
     times="first_at bound_by started_at silent_at",
-    flags="has_record prebound troubled forced",
+    flags="has_record prebound troubled forced has_native_group",
     extends=POD_DESCRIPTIONS,
 )
 _OF_OWNERS = ["workload_kind", "workload", "workload_uid", "gang", "queue", "team"]
@@ -57,6 +57,9 @@ def describe(inputs: Inputs) -> pl.DataFrame:
                 for name, own in of_its_start.items()
             },
             is_old=is_old,
+            has_native_group=pl.col("pod_group").is_not_null()
+            & (pl.col("scheduler") == "default-scheduler")
+            & ~pl.col("labels").str.contains_any([it.group_key for it in queues.QUEUES if it.group_key]),
             replaced=pl.when(pl.col("ended_at") < since).then("stored_replaced"),
             silent_at=pl.when(~fell_silent).then(silent_at),
             wait_ended_at=ended,
@@ -120,7 +123,10 @@ def _with_owners(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
                 pl.when(pl.col("top_kind") == kind).then("top_uid"),
                 label(pl.when(kind == "JobSet").then(labels), "jobset.sigs.k8s.io/jobset-uid"),
             ),
-            gang=pl.when(kind == "CronJob").then(_LAST_JOB).otherwise(gang(kind, "workload")),
+            gang=pl.coalesce(
+                pl.when(kind == "CronJob").then(_LAST_JOB).otherwise(gang(kind, "workload")),
+                gang(pl.lit(POD_GROUP), "pod_group"),
+            ),
             queue=pl.coalesce(
                 "queue", *(label(labels, key) for it in queues.QUEUES for key in it.queue_labels)
             ),

@@ -15,7 +15,7 @@ from whypending.analytics.schemas import EVIDENCE
 _SAID = ("subject", "cluster", "at", "message", "node_group")
 _OF_A_SCALE_UP = {"source": pl.lit("scale_up"), "anchor_at": pl.col("at")}
 _NO_EVENT = "No event ties the pod to this scale-up. It fits the pool, or is like a pod that triggered it."
-_UNREPORTED = "No autoscaler reported this failure. It follows from the Nodes and the deadline."
+UNREPORTED = "No autoscaler reported this failure. It follows from the Nodes and the deadline."
 
 
 def evidence(
@@ -55,7 +55,7 @@ def _of_ties(inputs: Inputs, ties: pl.DataFrame, scale_ups: pl.DataFrame) -> lis
         doubts=pl.when("guessed")
         .then(pl.lit(_NO_EVENT))
         .when(failed & pl.col("inferred"))
-        .then(pl.lit(_UNREPORTED)),
+        .then(pl.lit(UNREPORTED)),
         delivered_at=pl.when((outcome == "succeeded") & ~landed).then(ended),
         failure_class=pl.when(failed).then("failure_class").otherwise(pl.lit("waiting_for_node")),
         inferred=pl.col("guessed") | (failed & pl.col("inferred")),

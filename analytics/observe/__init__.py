@@ -12,6 +12,7 @@ from whypending.analytics.observe import (
     node_ends,
     nodes,
     objects,
+    pauses,
     pod_status,
     pods,
     pools,
@@ -40,7 +41,7 @@ def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tabl
     if facts["event_facts"].height:
         event_versions = in_version_order("event_facts", facts["event_facts"])
         tables["events"] = events.latest(event_versions)
-        event_versions = events.with_true_kinds(event_versions)
+        event_versions = events.with_true_kinds(event_versions, facts["object_facts"])
         sightings += events.sightings(event_versions)
         recoveries.append(events.recoveries(event_versions))
 
@@ -58,11 +59,13 @@ def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tabl
         templates.append(pools.of_nodes(tables["nodes"], tables["node_states"]))
 
     if facts["object_facts"].height:
-        object_versions = versions_of("object_facts")
+        object_versions = admissions.with_conditions(versions_of("object_facts"))
+        paused = pauses.find(object_versions)
         conditions = spans.runs(spans.conditions(object_versions, pl.col("kind")))
         tables["object_states"] = objects.states(object_versions)
-        tables["admissions"] = admissions.of_jobs(object_versions, conditions)
+        tables["admissions"] = admissions.of_jobs(object_versions, conditions, paused)
         sightings += [spans.sightings(conditions), objects.empty_services(tables["object_states"])]
+        sightings.append(pauses.sightings(paused))
         recoveries.append(objects.recoveries(object_versions))
         templates.append(pools.of_declarations(object_versions))
 

@@ -1,13 +1,14 @@
 """Each admission of a job: by its queue where that keeps an object for it, else by being resumed.
 
-The steps are `waiting`, `reserved` (it has its quota), `admitted`, `evicted`, `succeeded` and `failed`.
+The steps are `waiting`, `reserved` (it has its quota), `admitted`, `evicted`, `paused`, `succeeded` and
+`failed`.
 """
 
 import polars as pl
 
 from whypending.analytics import queues
 from whypending.analytics.facts import JOB_KINDS
-from whypending.analytics.frames import TIME, as_of, following, previous
+from whypending.analytics.frames import TIME, as_of, following, or_never, previous
 from whypending.analytics.observe.owners import gang
 from whypending.analytics.providers import requested_gpu_model
 from whypending.analytics.schemas import ADMISSIONS
@@ -23,10 +24,27 @@ _STEP_OF_A_JOB = (
 )
 
 
-def of_jobs(versions: pl.DataFrame, conditions: pl.DataFrame) -> pl.DataFrame:
+# Gang schedulers make a group for every pod or replica set. One of these with no minimum is no job.
+_NO_JOBS = ["Pod", "ReplicaSet", "Deployment", "StatefulSet", "DaemonSet"]
+
+
+def with_conditions(versions: pl.DataFrame) -> pl.DataFrame:
+    """With what stands for the conditions of objects that keep their state otherwise."""
+    for queue in queues.QUEUES:
+        if queue.conditions is not None and (is_own := versions["kind"] == queue.kind).any():
+            versions = versions.with_columns(
+                conditions=pl.when(is_own).then(queue.conditions).otherwise("conditions")
+            )
+    return versions
+
+
+def of_jobs(versions: pl.DataFrame, conditions: pl.DataFrame, pauses: pl.DataFrame) -> pl.DataFrame:
     from_queue = pl.col("kind").is_in(queues.kinds())
     is_child = pl.col("owner_kind").is_in(JOB_KINDS).fill_null(False)
-    versions = versions.filter(from_queue | (pl.col("kind").is_in(JOB_KINDS) & ~is_child))
+    queued_by = pl.col("kind").replace_strict({it.kind: it.name for it in queues.QUEUES}, default=None)
+    is_single = (pl.col("min_pods").fill_null(1) <= 1) & pl.col("owner_kind").is_in(_NO_JOBS)
+    is_no_job = (queued_by.is_in(queues.gang_schedulers()) & is_single).fill_null(False)
+    versions = versions.filter((from_queue & ~is_no_job) | (pl.col("kind").is_in(JOB_KINDS) & ~is_child))
     if versions.is_empty():
         return ADMISSIONS.empty()
     versions = versions.cast({"life": conditions["life"].dtype})
@@ -50,14 +68,17 @@ def of_jobs(versions: pl.DataFrame, conditions: pl.DataFrame) -> pl.DataFrame:
             "gone_at",
             "began_suspended",
             from_queue=from_queue,
+            queued_by=queued_by,
             created_at=pl.coalesce("created_at", "known_at"),
-            workload_kind=pl.when(owned).then("owner_kind").otherwise("kind"),
+            workload_kind=pl.when(owned)
+            .then("owner_kind")
+            .otherwise(pl.col("kind").str.replace(r"\..*", "")),
             workload=pl.when(owned).then("owner_name").otherwise("name"),
             workload_uid=pl.when(owned).then("owner_uid").otherwise("uid"),
             requested_gpu_model=requested_gpu_model(pl.col("selector"), pl.lit(None, pl.String)),
         )
     )
-    steps = _steps(conditions, jobs)
+    steps = _steps(conditions, jobs, pauses.cast({"life": jobs["life"].dtype}))
 
     def first(step: str, column: str = "at") -> pl.Expr:
         return pl.col(column).filter(pl.col("step") == step).first()
@@ -71,11 +92,14 @@ def of_jobs(versions: pl.DataFrame, conditions: pl.DataFrame) -> pl.DataFrame:
             admitted_at=first("admitted"),
             evicted_at=first("evicted"),
             eviction_reason=first("evicted", "why"),
+            paused_at=first("paused"),
             finished_at=pl.col("at").filter(ended).first(),
             end_reason=pl.col("step").filter(ended).first(),
         )
         .join(jobs, on="life", maintain_order="left")
-        .with_columns(ended_at=pl.coalesce(following("submitted_at", "life"), "finished_at", "gone_at"))
+        .with_columns(
+            ended_at=pl.coalesce("paused_at", following("submitted_at", "life"), "finished_at", "gone_at")
+        )
     )
     return ADMISSIONS.pick(_as_granted(rows, versions), gang=gang("workload_kind", "workload"))
 
@@ -90,7 +114,7 @@ def _as_granted(rows: pl.DataFrame, versions: pl.DataFrame) -> pl.DataFrame:
     ).with_columns(pods=pl.coalesce("granted_pods", "pods"), gpus=pl.coalesce("granted_gpus", "gpus"))
 
 
-def _steps(conditions: pl.DataFrame, jobs: pl.DataFrame) -> pl.DataFrame:
+def _steps(conditions: pl.DataFrame, jobs: pl.DataFrame, pauses: pl.DataFrame) -> pl.DataFrame:
     """What happened to each job, in order, numbered by admission."""
     step: pl.Expr = _STEP_OF_A_JOB
     for queue in queues.QUEUES:
@@ -101,10 +125,12 @@ def _steps(conditions: pl.DataFrame, jobs: pl.DataFrame) -> pl.DataFrame:
         .unique(["life", "at", "step"], keep="first")
         .join(jobs, on="life", how="semi")
     )
+    if pauses.height:
+        told = _with_pauses(told, pauses.join(jobs.select("life", "gone_at"), on="life"))
     resumed = told.filter(pl.col("step") == "admitted")
-    never_held = jobs.filter(~pl.col("from_queue"), ~pl.col("began_suspended").fill_null(False)).join(
-        resumed, on="life", how="anti"
-    )
+    at_once = pl.col("queued_by").is_in([it.name for it in queues.QUEUES if it.step is None])
+    was_free = ~pl.col("from_queue") & ~pl.col("began_suspended").fill_null(False)
+    never_held = jobs.filter(was_free | at_once).join(resumed, on="life", how="anti")
     implied = [
         rows.select(
             "life", why=pl.lit(None, pl.String), at=pl.col("created_at").cast(TIME), step=pl.lit(name)
@@ -112,7 +138,10 @@ def _steps(conditions: pl.DataFrame, jobs: pl.DataFrame) -> pl.DataFrame:
         for rows, name in ((jobs, "submitted"), (never_held, "admitted"))
     ]
     # Times are whole seconds. Within one, an eviction comes before the requeue that it causes.
-    order = {name: n for n, name in enumerate(("submitted", "evicted", "waiting", "reserved", "admitted"))}
+    order = {
+        name: n
+        for n, name in enumerate(("submitted", "evicted", "paused", "waiting", "reserved", "admitted"))
+    }
     ordered = pl.concat([told, *implied]).sort(
         "life",
         pl.col("step") != "submitted",
@@ -121,6 +150,20 @@ def _steps(conditions: pl.DataFrame, jobs: pl.DataFrame) -> pl.DataFrame:
         "step",
     )
     before = previous("step", "life")
-    was_let_in = before.is_in(["reserved", "admitted", "evicted"])
+    was_let_in = before.is_in(["reserved", "admitted", "evicted", "paused"])
     requeued = was_let_in & pl.col("step").is_in(["waiting", "reserved"])
     return ordered.with_columns(attempt=requeued.fill_null(False).cum_sum().over("life").cast(pl.Int64) + 1)
+
+
+def _with_pauses(steps: pl.DataFrame, pauses: pl.DataFrame) -> pl.DataFrame:
+    """A paused job looks as if it waited for quota. It does so again only once the pause is over."""
+    found = as_of(steps, pauses.select("life", "until", since="at"), by="life", at="at", on="since")
+    is_paused = pl.col("since").is_not_null() & (pl.col("at") < or_never("until"))
+    marks = (
+        rows.select("life", why=pl.lit(None, pl.String), at=at, step=pl.lit(step))
+        for rows, at, step in (
+            (pauses, "at", "paused"),
+            (pauses.filter(pl.col("until") < or_never("gone_at")), "until", "waiting"),
+        )
+    )
+    return pl.concat([found.filter(~is_paused | (pl.col("step") != "waiting")).select(steps.columns), *marks])

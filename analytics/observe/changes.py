@@ -98,7 +98,7 @@ def _effects(table: str, tells_of_scaling: pl.Expr) -> dict[str, pl.Expr]:
         shared = tells_of_scaling | kind.is_in(["Node", "ConfigMap", *queues.check_kinds()])
     elif table == "object_states":
         forced = kind == "Namespace"
-        shared = forced | kind.is_in([*autoscalers.kinds(), *queues.check_kinds()])
+        shared = forced | kind.is_in([*autoscalers.kinds(), *queues.check_kinds(), *queues.context_kinds()])
     elif table == "pod_lives":
         shared, gpus = tells_of_scaling, pl.col("gpus") > 0
     return {"_shared": shared, "_forced": forced, "_gpus": gpus}

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from whypending.analytics.facts import about_a_pod
+from whypending.analytics.facts import POD_GROUP, about_a_pod
 from whypending.analytics.frames import starts
 from whypending.analytics.observe.sightings import RECOVERIES, SIGHTINGS
 from whypending.analytics.schemas import EVENTS
@@ -33,10 +33,13 @@ def latest(versions: pl.DataFrame) -> pl.DataFrame:
     return EVENTS.pick(counted.filter("is_last"), event_uid="uid", uid="object_uid")
 
 
-def with_true_kinds(versions: pl.DataFrame) -> pl.DataFrame:
-    """cluster-autoscaler makes up the pods `REQUEST-0-0` and so on for a ProvisioningRequest, and writes
-    their events. Their uid is their namespace and name.
-    """
+def with_true_kinds(versions: pl.DataFrame, objects: pl.DataFrame) -> pl.DataFrame:
+    if objects.height and (is_group := versions["kind"] == POD_GROUP).any():
+        kinds = dict(objects.group_by("subject").agg(pl.col("kind").min()).iter_rows())
+        own_kind = pl.col("subject").replace_strict(kinds, default=POD_GROUP)
+        versions = versions.with_columns(kind=pl.when(is_group).then(own_kind).otherwise("kind"))
+    # cluster-autoscaler makes up the pods `REQUEST-0-0` and so on for a ProvisioningRequest, and writes
+    # their events. Their uid is their namespace and name.
     is_made_up = versions["object_uid"] == versions["namespace"] + "/" + versions["name"]
     if not is_made_up.any():
         return versions

@@ -1,9 +1,11 @@
 """One row for each pod's life."""
 
+import re
 from functools import cache
 
 import polars as pl
 
+from whypending.analytics import queues
 from whypending.analytics.columns import Columns
 from whypending.analytics.facts import about_a_pod
 from whypending.analytics.frames import run
@@ -93,9 +95,17 @@ def _life() -> list[pl.Expr]:
         "started_at": pl.coalesce("started_at", pl.when(~has_record).then("started_at_told")),
         "last_heard_at": pl.max_horizontal("last_event", "last_signal"),
         "provisioning_request": pl.col("annotations").str.extract("/consume-provisioning-request=([^,]+)"),
+        "pod_group": pl.coalesce("pod_group", _named_group()),
         **top_owner(),
     }
     return [made[name].alias(name) if name in made else pl.col(name) for name in POD_LIVES.names]
+
+
+def _named_group() -> pl.Expr:
+    keys = "|".join(re.escape(queue.group_key) for queue in queues.QUEUES if queue.group_key)
+    return pl.coalesce(
+        pl.col(field).str.extract(f"(?:^|,)(?:{keys})=([^,]+)") for field in ("labels", "annotations")
+    )
 
 
 def _from_signals(signals: pl.DataFrame) -> pl.DataFrame:

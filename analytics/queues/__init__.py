@@ -1,8 +1,8 @@
-"""One adapter for each queue. Nothing outside this folder knows one from another."""
+"""One adapter for each queue or gang scheduler. Nothing outside this folder knows one from another."""
 
-from whypending.analytics.queues import kueue
+from whypending.analytics.queues import gangs, kueue
 
-QUEUES = [kueue.ADAPTER]
+QUEUES = [kueue.ADAPTER, gangs.VOLCANO, gangs.KAI, gangs.COSCHEDULING, gangs.KUBERNETES]
 
 
 def kinds() -> list[str]:
@@ -11,3 +11,15 @@ def kinds() -> list[str]:
 
 def check_kinds() -> list[str]:
     return [kind for queue in QUEUES for kind in queue.check_kinds]
+
+
+def context_kinds() -> list[str]:
+    return [kind for queue in QUEUES for kind in queue.context_kinds]
+
+
+def gates() -> list[str]:
+    return [queue.gate for queue in QUEUES if queue.gate]
+
+
+def gang_schedulers() -> list[str]:
+    return [queue.name for queue in QUEUES if queue.is_gang_scheduler]

@@ -4,7 +4,7 @@ from msgspec import Raw, field
 
 from whypending.ingest.decoding.objects import Object, Status
 from whypending.ingest.decoding.packing import pack_conditions
-from whypending.ingest.decoding.resources import packed_amounts_of
+from whypending.ingest.decoding.resources import amounts_of, packed_amounts_of
 from whypending.ingest.decoding.shapes import ABSENT, Condition, Int32, Shape
 from whypending.model.records import ObjectRecord
 
@@ -54,6 +54,7 @@ class PodGroup(Object):
         spec, status = self.spec, self.status or _Status()
         gang = spec.scheduling_policy.gang if spec.scheduling_policy else None
         record.min_pods = gang.min_count if gang else spec.min_member
+        record.pods, record.gpus = record.min_pods, amounts_of(bytes(spec.min_resources)).gpus
         record.requests = packed_amounts_of(bytes(spec.min_resources))
         record.queue = spec.queue or None
         record.priority, record.priority_class = spec.priority, spec.priority_class_name or None

@@ -119,7 +119,7 @@ CREATE TABLE hot.object_states (
     owner_name VARCHAR, owner_uid VARCHAR, conditions VARCHAR, suspended BOOLEAN, pods BIGINT, gpus BIGINT,
     queue VARCHAR, cluster_queue VARCHAR, flavor VARCHAR, selector VARCHAR, desired BIGINT, ready BIGINT,
     phase VARCHAR, storage_class VARCHAR, node VARCHAR, provider_id VARCHAR, instance_type VARCHAR,
-    taints VARCHAR, details VARCHAR, capacity VARCHAR, requirements VARCHAR
+    taints VARCHAR, details VARCHAR, capacity VARCHAR, requirements VARCHAR, queueing_strategy VARCHAR
 );
 
 -- `from_queue` rows come from a queue's own objects, and the others from the job itself.
@@ -128,7 +128,7 @@ CREATE TABLE hot.admissions (
     workload_kind VARCHAR, workload VARCHAR, workload_uid VARCHAR, attempt BIGINT, queue VARCHAR,
     cluster_queue VARCHAR, flavor VARCHAR, pods BIGINT, gpus BIGINT, requested_gpu_model VARCHAR,
     submitted_at TIMESTAMPTZ, quota_reserved_at TIMESTAMPTZ, admitted_at TIMESTAMPTZ, evicted_at TIMESTAMPTZ,
-    eviction_reason VARCHAR, ended_at TIMESTAMPTZ, end_reason VARCHAR, gang VARCHAR
+    eviction_reason VARCHAR, ended_at TIMESTAMPTZ, end_reason VARCHAR, gang VARCHAR, queued_by VARCHAR
 );
 
 CREATE TABLE hot.events (

@@ -4,14 +4,17 @@ CREATE OR REPLACE VIEW workload_waits AS
 WITH attempts AS MATERIALIZED (
     SELECT *, coalesce(ended_at, 'infinity') AS until, concat_ws('/', subject, uid, attempt) AS id
     FROM work.admissions LEFT JOIN (
-        SELECT DISTINCT cluster, workload, workload_uid, true AS has_queue FROM work.admissions WHERE from_queue
+        SELECT cluster, workload, workload_uid, arg_min(queued_by, queued_by <> 'kueue') AS first_queue
+        FROM work.admissions WHERE from_queue GROUP BY ALL
     ) USING (cluster, workload, workload_uid)
-    WHERE from_queue OR has_queue IS NULL
+    -- A job may pass through Kueue and then a gang scheduler. The first to hold it speaks for it.
+    WHERE queued_by IS NOT DISTINCT FROM first_queue
 ), members AS (
     -- The gang is placed when as many pods are as it needs at once; later pods are replacements.
     SELECT id, a.workload, submitted_at, min(team) AS team, bool_or(outcome <> 'scheduled') AS unplaced,
            list_sort(list(scheduled_at) FILTER (scheduled_at IS NOT NULL))[coalesce(min(pods), count(*))]
                AS scheduled_at,
+           list_sum(list(p.gpus ORDER BY p.created_at, p.gpus)[:coalesce(min(pods), count(*))])::BIGINT AS own_gpus,
            list_sort(list(ready_at) FILTER (ready_at IS NOT NULL))[coalesce(min(pods), count(*))] AS ready_at
     FROM attempts a JOIN work.pod_waits p
       ON p.cluster = a.cluster AND p.gang = a.gang AND p.created_at >= submitted_at AND p.created_at < until
@@ -58,14 +61,17 @@ SELECT cluster, provider, namespace, coalesce(members.team, causes.team, namespa
             THEN work.seconds_between(coalesce(quota_reserved_at, admitted_at),
                                       coalesce(scheduled_at, ended_at, clock)) END AS provisioning_seconds,
        CASE WHEN ready_at IS NOT NULL THEN work.seconds_between(scheduled_at, ready_at) END AS startup_seconds,
-       pods, gpus, requested_gpu_model,
+       -- A PodGroup need not say what its pods ask for, and a job's template does not show its claims' GPUs.
+       pods, CASE WHEN gpus > 0 THEN gpus ELSE coalesce(own_gpus, gpus) END AS gpus, requested_gpu_model,
        coalesce(CASE WHEN scheduled_at IS NULL THEN refusals.root_cause END, causes.root_cause, refusals.root_cause,
                 CASE WHEN eviction_reason = 'PodsReadyTimeout' THEN 'pods_ready_timeout' END) AS root_cause,
-       CASE WHEN from_queue THEN uid END AS kueue_workload_uid
+       CASE WHEN queued_by = 'kueue' THEN uid END AS kueue_workload_uid, queued_by
 FROM attempts JOIN clusters USING (cluster)
 LEFT JOIN members USING (id, workload, submitted_at) LEFT JOIN causes USING (id, workload, submitted_at)
 LEFT JOIN refusals USING (id, workload, submitted_at)
-LEFT JOIN local_queues USING (cluster, namespace, queue);
+LEFT JOIN local_queues USING (cluster, namespace, queue)
+-- The pods of a PodGroup that has no owner may belong to a job, which then has the row.
+WHERE workload_kind <> 'PodGroup' OR members.id IS NOT NULL OR admitted_at IS DISTINCT FROM submitted_at;
 
 -- Job, CronJob, MPIJob, RayJob, PyTorchJob and every other kind that ends so, and JobSet.
 CREATE OR REPLACE MACRO work.is_batch(kind) AS suffix(kind, 'Job') OR kind = 'JobSet';

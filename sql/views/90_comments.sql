@@ -92,7 +92,7 @@ COMMENT ON VIEW wait_segments IS 'One row per stretch of a wait with one phase a
     COMMENT ON COLUMN wait_segments.gpu_hours IS '`gpus` times the length in hours.';
     COMMENT ON COLUMN wait_segments.failure_class IS 'The cause; null if nothing was wrong.';
     COMMENT ON COLUMN wait_segments.owner IS 'Who can fix it: `workload`, `platform`, `provider` or `none`.';
-COMMENT ON VIEW workload_waits IS 'One row per admission attempt of a Job, JobSet or MPIJob, or of anything else that Kueue queues.';
+COMMENT ON VIEW workload_waits IS 'One row per admission attempt of a Job, JobSet or MPIJob, or of anything else that Kueue queues or a gang scheduler places.';
     COMMENT ON COLUMN workload_waits.cluster IS 'The cluster''s name.'; COMMENT ON COLUMN workload_waits.provider IS '`gke`, `aks`, `eks`, `coreweave` or `other`.';
     COMMENT ON COLUMN workload_waits.namespace IS 'The namespace.';
     COMMENT ON COLUMN workload_waits.team IS 'The configured label of the pod, else of its namespace, else the namespace''s name.';
@@ -101,7 +101,7 @@ COMMENT ON VIEW workload_waits IS 'One row per admission attempt of a Job, JobSe
     COMMENT ON COLUMN workload_waits.workload_uid IS 'The job''s uid.';
     COMMENT ON COLUMN workload_waits.attempt IS 'Counts from 1; each requeue starts another.';
     COMMENT ON COLUMN workload_waits.outcome IS '`queued`, `admitted`, `scheduled`, `ready`, `succeeded`, `failed`, `evicted` or `abandoned`.';
-    COMMENT ON COLUMN workload_waits.queue IS 'The Kueue LocalQueue.';
+    COMMENT ON COLUMN workload_waits.queue IS 'The Kueue LocalQueue, or the queue of Volcano or KAI.';
     COMMENT ON COLUMN workload_waits.cluster_queue IS 'The ClusterQueue that admitted it, else the one that its LocalQueue feeds.';
     COMMENT ON COLUMN workload_waits.flavor IS 'The ResourceFlavor assigned.';
     COMMENT ON COLUMN workload_waits.submitted_at IS 'The job''s creation, or its requeue.';
@@ -111,7 +111,7 @@ COMMENT ON VIEW workload_waits IS 'One row per admission attempt of a Job, JobSe
     COMMENT ON COLUMN workload_waits.ready_at IS 'When the last pod of the gang turned Ready.';
     COMMENT ON COLUMN workload_waits.evicted_at IS 'When Kueue evicted it.';
     COMMENT ON COLUMN workload_waits.eviction_reason IS 'Kueue''s reason, such as `Preempted` or `PodsReadyTimeout`.';
-    COMMENT ON COLUMN workload_waits.ended_at IS 'When it was requeued, finished or was deleted.';
+    COMMENT ON COLUMN workload_waits.ended_at IS 'When it was requeued, deactivated or deleted, or finished.';
     COMMENT ON COLUMN workload_waits.queue_seconds IS 'From submission until quota was reserved, or so far.';
     COMMENT ON COLUMN workload_waits.provisioning_seconds IS 'From then until the last pod was bound, or so far; null if that was not seen.';
     COMMENT ON COLUMN workload_waits.startup_seconds IS 'From `scheduled_at` to `ready_at`.';
@@ -120,6 +120,7 @@ COMMENT ON VIEW workload_waits IS 'One row per admission attempt of a Job, JobSe
     COMMENT ON COLUMN workload_waits.requested_gpu_model IS 'The GPU model that the selector or affinity names.';
     COMMENT ON COLUMN workload_waits.root_cause IS 'What blocks it now, or else what cost its pods the most time; null if nothing held it up.';
     COMMENT ON COLUMN workload_waits.kueue_workload_uid IS 'The uid of its Kueue Workload, which `failures.preempted_by` can name.';
+    COMMENT ON COLUMN workload_waits.queued_by IS '`kueue`, `volcano`, `kai`, `coscheduling` or `kubernetes`; null if only the job itself is on record.';
 COMMENT ON VIEW scale_ups IS 'One row per attempt to add nodes: an increase of a node group, or a Karpenter claim.';
     COMMENT ON COLUMN scale_ups.cluster IS 'The cluster''s name.'; COMMENT ON COLUMN scale_ups.provider IS '`gke`, `aks`, `eks`, `coreweave` or `other`.';
     COMMENT ON COLUMN scale_ups.scale_up_id IS 'A hash of cluster, group or claim, and trigger time.';

@@ -54,7 +54,12 @@ def test_an_autoscaler(monkeypatch):
 
 def test_a_queue(monkeypatch):
     granted = (pl.col("type") == "Granted") & (pl.col("status") == "True")
-    adapter = Queue(kind="Ticket", step=pl.when(granted).then(pl.lit("admitted")), gate="example.com/ticket")
+    adapter = Queue(
+        name="tickets",
+        kind="Ticket",
+        step=pl.when(granted).then(pl.lit("admitted")),
+        gate="example.com/ticket",
+    )
     monkeypatch.setattr(queues, "QUEUES", [*queues.QUEUES, adapter])
     timeline = Timeline(watched=True)
     job = {"owner_kind": "Job", "owner_name": "train", "owner_uid": "uid-train"}

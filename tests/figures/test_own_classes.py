@@ -86,6 +86,7 @@ def test_a_pruned_store_of_release_1_gets_traits_and_stored_incidents(tmp_path):
                 WHERE failure_class = 'no_licence' OR NOT is_fault ORDER BY 1"""
     wanted = [
         ("no_licence", True, "own_failure"),
+        ("queue_blocked", False, None),
         ("queue_quota_wait", False, None),
         ("waiting_for_node", False, None),
     ]

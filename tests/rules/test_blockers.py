@@ -14,6 +14,7 @@ STOCKOUT, MISSING, WAITING = "cloud_stockout", "node_never_joined", "waiting_for
 DELIVERED = scale_up(1, under_way=False, delivered_at=minute(5))
 UNAVAILABLE, NOT_YET = "autoscaler_unavailable", "autoscaler_has_yet_to_act"
 OUTAGE = outlook(2, UNAVAILABLE, is_outage=True)
+DEADLOCK = verdict(0, "gang_incomplete", inferred=True)._replace(source="deadlock")
 
 # By rule: the evidence, and the class that it ends in. A question mark says that this is inferred.
 CASES = {
@@ -42,6 +43,14 @@ CASES = {
     ],
     "more_nodes_would_not_help": [
         ([verdict(0, "pvc_unbound"), refusal(1, None, MAXIMUM)], "pvc_unbound"),
+    ],
+    "gangs_are_deadlocked": [
+        ([verdict(0, GPU), DEADLOCK, refusal(1, None, MAXIMUM)], "gang_incomplete?"),
+        ([verdict(0, GPU), outlook(0, WAITING, NOT_YET), DEADLOCK], "gang_incomplete?"),
+    ],
+    "nodes_of_no_autoscaler_are_full": [
+        ([verdict(0, GPU, confirmed=True), refusal(1, SELECTOR)._replace(confirmed=True)], GPU),
+        ([verdict(0, GPU, confirmed=True), refusal(1, NO_GROUP)], f"{GPU}?"),
     ],
     "pools_explain_the_refusal": [
         ([verdict(0, TAINT, confirmed=True), refusal(1, MAXIMUM)._replace(confirmed=True)], MAXIMUM)
@@ -77,6 +86,7 @@ CASES = {
         ([verdict(0, GPU), verdict(5, "gang_incomplete")], GPU),
         ([verdict(0, GPU), verdict(6, "gang_incomplete")], "gang_incomplete"),
         ([verdict(0, GPU), DELIVERED], GPU),
+        ([verdict(0, GPU), DEADLOCK, verdict(5, GPU)], GPU),
         ([verdict(0, "topology_spread"), OUTAGE], "topology_spread"),
         (
             [verdict(0, GPU, nodes_total=3), scale_up(1), verdict(4, "topology_spread", nodes_total=4)],

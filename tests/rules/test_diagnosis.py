@@ -32,7 +32,9 @@ def root(*known, **fields):
 
 SILENCES = [
     (wait("gates", 0), {"gates": "x"}, "scheduling_gated", "behind_a_gate"),
-    (wait("gates", 0), {"gates": "x", "gated_by_queue": True}, "queue_quota_wait", "behind_a_gate"),
+    (wait("gates", 0), {"gates": "x", "gated_by_queue": True}, "queue_quota_wait", "no_word_from_the_queue"),
+    (wait("gates", 29), {"gates": "x", "gates_pass": True}, "scheduling_gated", "behind_a_gate"),
+    (wait("placement", 29), {"is_in_native_gang": True}, "gang_incomplete", "held_with_its_gang"),
     (wait("queue", 0, 1), {"is_pod": False}, "queue_quota_wait", "no_word_from_the_queue"),
     (wait("placement", 29), {}, "unknown", "no_word_from_a_scheduler"),
     (wait("placement", 30), {"has_age": False}, "unknown", "no_word_from_a_scheduler"),
@@ -50,6 +52,8 @@ def test_every_rule_for_silence_has_a_case():
 
 def test_a_short_or_ended_silence_is_no_finding():
     assert root(wait("checks", 0, 0.1), is_pod=False) is None
+    assert root(wait("gates", 0, 0.1), gates="x", gated_by_queue=True) is None
+    assert root(wait("gates", 29.5), gates="x", gates_pass=True) is None
     assert root(wait("placement", 0, 5), wait("startup", 5)) is None
     assert root(wait("placement", 0), has_record=False) is None
     young = diagnosed(wait("placement", 29.5))
@@ -84,6 +88,45 @@ def test_a_fault_outranks_an_ended_wait_unless_it_only_delayed_the_start():
     assert root(*waited, fault(26, "oom_killed", until=27)) == "oom_killed"
     assert root(*waited, fault(11, PULL, until=13)) == GPU
     assert root(*waited, fault(11, PULL, until=25)) == PULL
+
+
+def test_a_back_off_has_the_cause_of_its_eviction_until_the_queue_gives_another():
+    evicted, backing_off = (
+        fault(10, "pods_ready_timeout", until=10),
+        wait("queue", 10)._replace(is_back_off=True),
+    )
+    found = diagnosed(evicted, backing_off, is_pod=False)
+    assert (found.finding.root.cause.failure_class, found.finding.ended_at) == ("pods_ready_timeout", None)
+    assert [(each.cause.failure_class, each.waiting_since) for each in found.failures] == [
+        ("pods_ready_timeout", minute(10))
+    ]
+    assert root(evicted, backing_off, verdict(12, "queue_quota_wait"), is_pod=False) == "queue_quota_wait"
+    assert root(evicted, wait("queue", 10), is_pod=False) == "queue_quota_wait"
+
+
+def test_a_back_off_after_a_failed_check_has_the_checks_cause():
+    check = Evidence(minute(9.9), "check", "cloud_stockout")
+    waits = (wait("checks", 0, 10), wait("queue", 10)._replace(is_back_off=True))
+    assert root(*waits, check, verdict(10, "queue_quota_wait"), is_pod=False) == "cloud_stockout"
+
+
+@pytest.mark.parametrize(
+    ("failed_at", "message", "expected"),
+    [
+        (10, "deactivated due to retries", PULL),
+        (5, "deactivated due to retries", "workload_deactivated"),
+        (10, "deactivated", "workload_deactivated"),
+    ],
+)
+def test_what_led_to_a_deactivation_is_the_root_cause(failed_at, message, expected):
+    deactivated = fault(10, "workload_deactivated", standing=True, message=message)
+    finding = diagnosed(fault(failed_at, PULL, until=failed_at), deactivated, is_pod=False).finding
+    assert (finding.root.cause.failure_class, finding.ended_at) == (expected, None)
+
+
+def test_a_queue_that_is_inactive_for_a_moment_has_no_finding():
+    inactive = (fault(1, "queue_misconfigured", until=until, standing=True) for until in (1.1, 3))
+    assert [root(each, is_pod=False) for each in inactive] == [None, "queue_misconfigured"]
 
 
 def test_a_start_that_is_still_held_up_is_the_cause_of_the_wait():

@@ -17,24 +17,26 @@ _LISTED = "list_contains($1::VARCHAR[], {})"
 _SCOPE = "cluster = $2 AND coalesce({0} <= $4::TIMESTAMPTZ, true) AND coalesce({1} >= $3::TIMESTAMPTZ, true)"
 _PODS = f"FROM work.pod_lives WHERE {_SCOPE.format('first_at', 'ended_at')}"
 _OBJECTS = f"FROM work.object_states WHERE {_SCOPE.format('valid_from', 'valid_to')}"
+_ALIVE = _SCOPE.format("registered_at", "removed_at")
 _HERE = _LISTED.format("namespace")
 _NEAR = f"{_OBJECTS} AND (namespace IS NULL OR {_HERE})"
 _OWNER_DEPTH = 3
 # What is not listed here comes with every subject.
 _SOURCES: dict[Basis, str] = {
     # A pool at zero is known by its declaration or its latest node.
-    "nodes": f"""FROM work.nodes WHERE {_SCOPE.format("registered_at", "removed_at")}
+    "nodes": f"""FROM work.nodes WHERE {_ALIVE}
         UNION SELECT subject FROM work.pool_templates
         WHERE {_SCOPE.format("valid_from", "valid_to")} AND source IN ('declaration', 'node')
         QUALIFY row_number() OVER (PARTITION BY pool, source ORDER BY valid_from DESC, subject) = 1""",
     "gpu_holders": f"{_PODS} AND node IS NOT NULL AND gpus > 0",
+    "gangs": f"{_PODS} AND gpus > 0 UNION SELECT subject FROM work.nodes WHERE {_ALIVE}",
     "port_holders": f"{_PODS} AND node IS NOT NULL AND host_ports <> ''",
     "peers": f"{_PODS} AND node IS NOT NULL AND topology_rules <> '' AND {_HERE}",
     "namespace_pods": f"{_PODS} AND {_HERE} "
     "QUALIFY row_number() OVER (PARTITION BY coalesce(workload, pod) ORDER BY pod) = 1",
     "storage_classes": f"{_NEAR} AND kind = 'StorageClass'",
     "resource_quotas": f"{_NEAR} AND kind = 'ResourceQuota'",
-    "queues": f"{_NEAR} AND kind IN ('LocalQueue', 'ClusterQueue')",
+    "queues": f"{_NEAR} AND kind IN ('LocalQueue', 'ClusterQueue', 'WorkloadPriorityClass')",
     "pools": f"{_NEAR} AND kind IN ('{KARPENTER_POOL}', '{COREWEAVE_POOL}')",
     "device_plugins": f"{_OBJECTS} AND kind = 'DaemonSet' AND regexp_matches(name, '{PLUGIN_OR_DRIVER}')",
 }
@@ -110,14 +112,19 @@ def _pods_of_jobs(search: Search, rows: Sequence[Conclusion]) -> set[str]:
 
 
 def _owners(search: Search, subjects: Collection[str]) -> set[str]:
-    """Owners all the way up, and the Workloads and ProvisioningRequests that hang from them."""
+    """Owners all the way up, and the Workloads, PodGroups and ProvisioningRequests that go with them."""
     found = set(subjects)
     source = f"""FROM work.object_states o WHERE cluster = $2 AND EXISTS (
         FROM (SELECT subject, uid, owner_uid FROM work.object_states
               UNION ALL SELECT subject, pod_uid, owner_uid FROM work.pod_lives) AS known
         WHERE {_LISTED.format("known.subject")} AND o.uid = known.owner_uid)
     UNION SELECT subject FROM work.object_states WHERE kind IN ('Workload', 'ProvisioningRequest')
-        AND owner_uid IN (SELECT uid FROM work.object_states WHERE {_LISTED.format("subject")})"""
+        AND owner_uid IN (SELECT uid FROM work.object_states WHERE {_LISTED.format("subject")}
+                          UNION SELECT pod_uid FROM work.pod_lives WHERE {_LISTED.format("subject")})
+    UNION SELECT unnest([
+        cluster || '/' || kind || '/' || namespace || '/' || pod_group FOR kind IN ['Workload', 'PodGroup']
+    ] || [cluster || '/ProvisioningRequest/' || namespace || '/' || provisioning_request])
+    FROM work.pod_lives WHERE {_LISTED.format("subject")}"""
     for _ in range(_OWNER_DEPTH):
         if not (more := search.subjects(source, found) - found):
             break

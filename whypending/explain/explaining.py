@@ -117,7 +117,9 @@ class _Advice:
 
     def checks(self, values: templates.Values) -> list[str]:
         case = self.case
-        found = templates.checks([*self.detail.checks, *self.entry.checks_for(case.provider)], case, values)
+        unwanted = self.detail.without_checks
+        usual = (each for each in self.entry.checks_for(case.provider) if not (unwanted and unwanted in each))
+        found = templates.checks([*self.detail.checks, *usual], case, values)
         if self.settle:
             found.insert(len(found) if values["name"] else 0, self.settle)
         return found or templates.checks([commands.EVENTS], case, values) or ["kubectl get events -A"]
@@ -126,6 +128,7 @@ class _Advice:
         case, entry, detail = self.case, self.entry, self.detail
         ours = detail.fix or (escalation(case, values["name"]) if entry.id == UNKNOWN else None)
         text = ours if ours and self._is_ours("fix") else templates.prose(entry.fix, values)
+        text = " ".join(filter(None, (text, detail.afterwards)))
         # Silence, or a failed attempt's end, does not show that the cause has gone.
         was_a_wait = (case.needs.has_record or row.placed_at) and entry.category in _WAITS
         is_over = not case.is_open and (row.missing_at or not row.last_seen_at) and entry.owner != "none"

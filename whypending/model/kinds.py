@@ -34,7 +34,7 @@ class Kind(NamedTuple):
     is_job: bool = False
     # Watched only if the settings ask for it.
     opt_in: bool = False
-    # Recorded, but no finding rests on it. A watcher that may not read it logs no warning.
+    # Findings are only narrower without it, so a watcher that may not read it logs no warning.
     optional: bool = False
     # Set where only the ConfigMap of this name is wanted.
     object_name: str | None = None
@@ -59,10 +59,10 @@ KINDS: tuple[Kind, ...] = (
     Kind("ClusterQueue", _KUEUE, "clusterqueues", namespaced=False),
     Kind("ResourceFlavor", _KUEUE, "resourceflavors", namespaced=False, optional=True),
     Kind("WorkloadPriorityClass", _KUEUE, "workloadpriorityclasses", namespaced=False, optional=True),
-    Kind(VOLCANO_GROUP, "scheduling.volcano.sh", "podgroups", optional=True),
-    Kind(KAI_GROUP, "scheduling.run.ai", "podgroups", optional=True),
-    Kind(COSCHEDULING_GROUP, "scheduling.x-k8s.io", "podgroups", optional=True),
-    Kind(KUBERNETES_GROUP, "scheduling.k8s.io", "podgroups", optional=True),
+    Kind(VOLCANO_GROUP, "scheduling.volcano.sh", "podgroups", followed=True, can_wait=True, optional=True),
+    Kind(KAI_GROUP, "scheduling.run.ai", "podgroups", followed=True, can_wait=True, optional=True),
+    Kind(COSCHEDULING_GROUP, "scheduling.x-k8s.io", "podgroups", followed=True, can_wait=True, optional=True),
+    Kind(KUBERNETES_GROUP, "scheduling.k8s.io", "podgroups", followed=True, can_wait=True, optional=True),
     Kind("ProvisioningRequest", "autoscaling.x-k8s.io", "provisioningrequests", followed=True),
     Kind("NodeClaim", "karpenter.sh", "nodeclaims", namespaced=False, followed=True),
     Kind(KARPENTER_POOL, "karpenter.sh", "nodepools", namespaced=False, followed=True),

@@ -8,7 +8,7 @@ from whypending.analytics import autoscalers, queues
 from whypending.analytics.config import WITNESSES
 from whypending.analytics.frames import about
 from whypending.analytics.inputs import TABLES
-from whypending.writer.scope import Scope
+from whypending.writer.scope import GROUP_OF_A_POD, Scope
 
 # `$keys` stands for the keys that are asked for, or else for the subjects in scope.
 _RELATIONS = {
@@ -81,6 +81,10 @@ _QUERIES = {
         """FROM {schema}.object_states SEMI JOIN {near} USING (subject)
         WHERE kind IN ({autoscaler_kinds}, {check_kinds})""",
     ),
+    "queue_objects": (
+        "object_states",
+        "FROM {schema}.object_states SEMI JOIN {near} USING (subject) WHERE kind IN ({context_kinds})",
+    ),
     "scale_ups": ("scale_ups", "FROM {scale_ups}"),
     "scale_up_pods": (
         "scale_up_pods",
@@ -98,6 +102,16 @@ _QUERIES = {
     "node_places": ("nodes", "FROM {schema}.nodes WHERE subject IN $keys"),
     "object_states": ("object_states", "FROM {schema}.object_states WHERE subject IN $keys"),
     "faults": ("signals", "FROM {schema}.signals WHERE role = 'fault' AND subject IN $keys"),
+    "verdicts": ("signals", "FROM {schema}.signals WHERE role = 'verdict' AND subject IN $keys"),
+    "first_members": (
+        "pod_lives",
+        f"""SELECT {GROUP_OF_A_POD} AS subject, min(first_at) AS first_at FROM {{schema}}.pod_lives
+        WHERE {GROUP_OF_A_POD} IN $keys GROUP BY 1""",
+    ),
+    "admissions_of_pods": (
+        "admissions",
+        "FROM {schema}.admissions WHERE from_queue AND workload_uid IN $keys",
+    ),
     "admissions": (
         "admissions",
         """FROM {schema}.admissions WHERE subject IN $keys OR from_queue AND (cluster, workload_uid) IN (
@@ -141,7 +155,7 @@ class Loader:
             or (keys is not None and keys.is_empty())
         ):
             return TABLES[name].empty()
-        sql = _sql(name, tuple(autoscalers.kinds()), tuple(queues.check_kinds()))
+        sql = _sql(name, *map(tuple, (autoscalers.kinds(), queues.check_kinds(), queues.context_kinds())))
         return self._scope.query(sql, self._part["subject"] if keys is None else keys)
 
     def every_subject(self) -> pl.DataFrame:
@@ -150,12 +164,9 @@ class Loader:
 
 
 @cache
-def _sql(name: str, autoscaler_kinds: tuple[str, ...], check_kinds: tuple[str, ...]) -> str:
-    words = {
-        "schema": "{schema}",
-        "autoscaler_kinds": ", ".join(map(repr, autoscaler_kinds)),
-        "check_kinds": ", ".join(map(repr, check_kinds)),
-    }
+def _sql(name: str, *kinds: tuple[str, ...]) -> str:
+    lists = zip(("autoscaler_kinds", "check_kinds", "context_kinds"), kinds, strict=True)
+    words = {"schema": "{schema}", **{word: ", ".join(map(repr, own)) for word, own in lists}}
     for relation, sql in _RELATIONS.items():
         words[relation] = sql.format_map(words)
     columns = ", ".join(f'"{column}"' for column in TABLES[name].names)

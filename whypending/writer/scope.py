@@ -48,6 +48,9 @@ _TO_THE_NEXT_LOOK = """
         context_until)
 """
 
+# The subject of the PodGroup that a pod names.
+GROUP_OF_A_POD = "cluster || '/PodGroup/' || namespace || '/' || pod_group"
+
 # Each of these gives subjects, and whether they must be diagnosed whatever their links say.
 # A pod that nothing held up depends on nothing later than itself, so it needs no margin.
 _ACTIVE = """
@@ -79,7 +82,13 @@ _OWNED = """(
     WHERE first_at >= since AND (cluster, owner_uid) IN (FROM with_children)
     UNION ALL
     SELECT subject, true FROM {schema}.admissions WHERE (cluster, workload_uid) IN (FROM owners)
+    UNION ALL
+    SELECT subject, false FROM {schema}.pod_lives JOIN bounds USING (cluster)
+    WHERE (gates <> '' OR pod_group IS NOT NULL) AND coalesce(bound_by, ended_at, 'infinity') >= since
+      AND ((cluster, pod_uid) IN (FROM owners) OR (cluster, namespace, pod_group) IN (
+          SELECT cluster, namespace, name FROM {schema}.object_states WHERE subject IN $keys))
 )"""
+_GANGS_OF_PODS = f"SELECT {GROUP_OF_A_POD}, true FROM {{schema}}.pod_lives WHERE subject IN $keys"
 _AFFECTED = """
     SELECT subject, cluster, kind, active_until, troubled, forced
     FROM {schema}.subjects JOIN ({reasons}) AS reasons (subject, forced) USING (subject)
@@ -143,20 +152,21 @@ class Scope:
 
     def _affected(self, touched: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
         other_gpus = any(each.gpus_at for each in self.bounds)
-        objects = touched["subject"].filter(touched["kind"].ne_missing("Pod"))
+        has_objects, has_trouble = touched["kind"].ne_missing("Pod").any(), touched["troubled"].any()
         reasons = {
             _ACTIVE: any(each.is_shared for each in self.bounds),
             _JUDGED_BY_FREE_GPUS: other_gpus,
-            _JOBS_THAT_FAILED: other_gpus or touched["troubled"].any(),
+            _JOBS_THAT_FAILED: other_gpus or has_trouble,
+            _GANGS_OF_PODS: has_trouble,
             _AWAITING_THE_STATUS: "NodeGroup" in touched["kind"],
-            _OWNED: len(objects),
+            _OWNED: has_objects,
         }
         if self.store.is_new or not any(reasons.values()):
             return SCOPE.empty()
         deferring = ", ".join(map(repr, catalogue.where(lambda traits: traits.defers_to_pods)))
         union = " UNION ALL ".join(sql for sql, applies in reasons.items() if applies)
         sql = _AFFECTED.replace("{reasons}", union.replace("{deferring}", deferring))
-        return SCOPE.pick(self.query(sql, objects if len(objects) else None))
+        return SCOPE.pick(self.query(sql, touched["subject"] if has_objects or has_trouble else None))
 
     def _in_scope_relatives(self, subjects: pl.Series) -> pl.DataFrame:
         earliest = int(min(each.context_from for each in self.bounds).timestamp() * 1e6)

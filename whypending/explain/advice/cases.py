@@ -58,10 +58,14 @@ class Detail:
     facts: Sequence[str | None] = ()
     # These come before the class's own, and hold no text from a cluster either.
     checks: Sequence[str] = ()
+    # The class's own checks are left out if they hold this text.
+    without_checks: str | None = None
     # Further placeholders for the checks. A check with one that is null is left out.
     values: Sequence[tuple[str, str | None]] = ()
     # Replaces the class's fix.
     fix: str | None = None
+    # Follows the fix, whoever's that is.
+    afterwards: str | None = None
     yaml: str | None = None
     # It happened once and ended the pod, although its class is usually a wait.
     is_final: bool = False

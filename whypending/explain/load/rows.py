@@ -44,6 +44,7 @@ class Needs(Row, frozen=True):
     gpus: int | None
     gpu_resource: str | None
     resources: str | None
+    pod_group: str | None
 
 
 class Problem(Row, frozen=True):
@@ -208,6 +209,7 @@ class ObjectState(Row, frozen=True):
     namespace: str | None
     name: str | None
     uid: str
+    owner_name: str | None
     owner_uid: str | None
     conditions: str | None
     pods: int | None
@@ -233,6 +235,14 @@ class GroupState(Row, frozen=True):
 class Pool(Row, frozen=True):
     pool: str
     taints: str
+
+
+class Head(Row, frozen=True):
+    """A job that its queue has tried and not admitted."""
+
+    cluster_queue: str
+    name: str
+    message: str
 
 
 class Release(Row, frozen=True):

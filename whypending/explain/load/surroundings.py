@@ -63,6 +63,16 @@ _STATEMENTS: dict[type[rows.Row], str] = {
         SELECT key, pool, taints FROM m JOIN {{0}}.pool_templates s USING (cluster)
         WHERE {_HOLDS} AND taints IS NOT NULL
         QUALIFY row_number() OVER (PARTITION BY key, pool ORDER BY source, valid_from DESC, subject) = 1""",
+    rows.Head: f"""
+        SELECT key, q.cluster_queue,
+               concat(s.owner_kind || ' ', s.namespace || '/', coalesce(s.owner_name, s.name)) AS name,
+               regexp_extract(s.conditions, '(?m)^QuotaReserved\tFalse\t.*\t(.*)$', 1) AS message
+        FROM m JOIN {{0}}.object_states s USING (cluster) JOIN {{0}}.object_states q
+          ON (q.cluster, q.kind, q.namespace, q.name) = (s.cluster, 'LocalQueue', s.namespace, s.queue)
+        WHERE {_HOLDS} AND {_HOLDS.replace("s.", "q.")} AND s.kind = 'Workload' AND NOT s.suspended
+          AND message <> '' AND NOT regexp_matches(s.conditions, 'PendingEvaluation|(?m)^Requeued\tFalse')
+        QUALIFY row_number() OVER (PARTITION BY key, q.cluster_queue ORDER BY s.valid_from DESC, s.uid) = 1
+    """,
     rows.GroupState: f"""
         SELECT key, {columns(rows.GroupState, "g")} FROM m JOIN work.group_states g USING (cluster)
         WHERE node_group IS NOT NULL AND observed_at <= moment + INTERVAL 1 MINUTE

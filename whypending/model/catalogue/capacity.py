@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from whypending.model.catalogue import commands
-from whypending.model.catalogue.entries import FailureClass, Stage, Strength, reasons, refuses, says
+from whypending.model.catalogue.entries import FailureClass, Stage, Strength, excluded, reasons, refuses, says
 from whypending.model.catalogue.traits import Traits
 from whypending.model.providers import LIFECYCLE_TAINT
 
@@ -39,6 +39,7 @@ CLASSES = (
             USUAL,
             is_shortage=True,
             is_checkable=True,
+            lacks_room=True,
             incident_subject="gpu",
             rests_on=("nodes", "gpu_holders"),
         ),
@@ -63,6 +64,7 @@ CLASSES = (
                 *_pool_lacks("gpu"),
                 unless=_NETWORK,
             ),
+            *says(excluded(f'resource "{_ACCELERATOR}'), stage=Stage.GPU),
             *says(*_kubelet_lacks(_ACCELERATOR), unless=_NETWORK, stage=Stage.GPU),
             *reasons(f"outof{_ACCELERATOR}.*", unless=f"capacity: 0|{_NETWORK}"),
         ),
@@ -71,7 +73,7 @@ CLASSES = (
         id="gpu_fragmented",
         category="capacity",
         owner="platform",
-        traits=replace(USUAL, incident_subject="gpu", rests_on=("nodes", "gpu_holders")),
+        traits=replace(USUAL, lacks_room=True, incident_subject="gpu", rests_on=("nodes", "gpu_holders")),
         description="The nodes that the pod could use have enough free GPUs between them, but no single "
         "one has",
         summary="Enough GPUs are free for {name}, but no single node has them all.",
@@ -99,7 +101,7 @@ CLASSES = (
                 "enough resources?: cpu",
                 *_pool_lacks("cpu"),
             ),
-            *says(*_kubelet_lacks("cpu"), stage=Stage.CPU_OR_MEMORY),
+            *says(*_kubelet_lacks("cpu"), excluded('resource "cpu"'), stage=Stage.CPU_OR_MEMORY),
             *reasons("outofcpu", "insufficientfreecpu"),
         ),
     ),
@@ -123,7 +125,7 @@ CLASSES = (
                 *_pool_lacks("memory"),
                 unless="cardinsufficient",
             ),
-            *says(*_kubelet_lacks("memory"), stage=Stage.CPU_OR_MEMORY),
+            *says(*_kubelet_lacks("memory"), excluded('resource "memory"'), stage=Stage.CPU_OR_MEMORY),
             *reasons("outofmemory", "insufficientfreememory"),
         ),
     ),
@@ -165,7 +167,7 @@ CLASSES = (
         id="device_claim_unallocatable",
         category="capacity",
         owner="platform",
-        traits=replace(USUAL, shows_own_pool=False, new_node_helps=False, rests_on=()),
+        traits=replace(USUAL, shows_own_pool=False, new_node_helps=False, lacks_room=True, rests_on=()),
         description="A DRA resource claim cannot be allocated",
         summary="A resource claim of {name} cannot be allocated on any node.",
         checks=("kubectl get resourceclaims -n {namespace}", "kubectl get deviceclasses,resourceslices"),

@@ -14,6 +14,7 @@ DOUBTS = {
         "Karpenter also says this while the cloud is out of the machines that fit, and when they would pass "
         "a pool's limits."
     ),
+    r"queue \S+ is inactive$": "Kueue says this of a stopped queue as well as of a broken one.",
     "capacity is not found": "The autoscaler also says this when the groups that fit are full or in backoff.",
     "instance types were unavailable during launch": (
         "Karpenter says this after any recent refusal, one for quota too. The first failure's error tells."

@@ -136,6 +136,11 @@ def word(expression: str) -> str:
     return f"(^|[^a-z0-9/=_-]){expression}($|[^a-z0-9_-])"
 
 
+def excluded(reason: str) -> str:
+    """Kueue's topology-aware scheduling finds no node for a single pod, and counts the reasons."""
+    return rf"fit any of [0-9]+ pod\(s\)[^;]*; excluded: [^;]*{reason}"
+
+
 def reasons(
     *names: str, strength: Strength = Strength.SPECIFIC, unless: str | None = None, vague: bool = False
 ) -> tuple[Pattern, ...]:

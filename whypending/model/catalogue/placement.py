@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from whypending.model.catalogue import commands
-from whypending.model.catalogue.entries import FailureClass, Stage, Strength, reasons, refuses, says
+from whypending.model.catalogue.entries import FailureClass, Stage, Strength, excluded, reasons, refuses, says
 from whypending.model.catalogue.traits import Traits
 
 USUAL = Traits(is_verdict=True, rests_on=("nodes",))
@@ -35,7 +35,11 @@ CLASSES = (
                 unless=r"taint \{",
                 vague=True,
             ),
-            *says("predicate (tainttoleration|podtoleratesnodetaints) failed", stage=Stage.TAINT),
+            *says(
+                "predicate (tainttoleration|podtoleratesnodetaints) failed",
+                excluded('taint "'),
+                stage=Stage.TAINT,
+            ),
         ),
     ),
     FailureClass(
@@ -75,7 +79,11 @@ CLASSES = (
                 r"hostname \(\d+\)",
                 "pod affinity terms conflict",
             ),
-            *says("predicate (nodeaffinity|matchnodeselector) failed", stage=Stage.SELECTOR),
+            *says(
+                "predicate (nodeaffinity|matchnodeselector) failed",
+                excluded("(nodeselector|affinity): "),
+                stage=Stage.SELECTOR,
+            ),
             *reasons("nodeaffinity", "matchnodeselector", "nodeselectormismatching"),
         ),
     ),

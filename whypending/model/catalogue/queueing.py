@@ -33,7 +33,6 @@ CLASSES = (
                 "pending the preemption of",
                 "queue [^ ]+ (capability|quota|resource) (is )?(exceeded|insufficient)",
                 "quota.* reached the allowable limit",
-                "waiting for all admitted workloads",
                 "workload no longer fits after processing",
                 "workload has overlapping preemption targets",
                 "insufficient quotas[^,]*, quotaname",
@@ -41,7 +40,6 @@ CLASSES = (
                 "not enough (queue|user) quota",
                 "non-?preemptible ?(workload is )?over ?quota",
                 "elasticquota [^ ]+ is more than (max|min)",
-                "workload has failed admission checks",
             ),
             # Volcano goes on to list what the queue, not any node, is short of.
             *says(
@@ -53,17 +51,59 @@ CLASSES = (
                 "couldn't assign flavors",
                 "capacityisnotfound",
                 "not admitted by cluster ?queue",
+                "workload has failed admission checks",
                 strength=Strength.FALLBACK,
             ),
             *reasons(
-                "quotareserved=false/(pending|waiting.*|pendingevaluation|admissiongated|onhold)",
+                "quotareserved=false/(pending|waiting.*)",
                 "waitingfor(quota|preemptedworkloads)",
                 "admissioncheck=(pending|retry)/.*",
                 "admitted=false/unsatisfied.*",
                 "evicted(=true/|dueto)admissioncheck",
+                # After any eviction, the reason is `Pending` and the message the eviction's.
+                unless="workload is deactivated|reset to pending after eviction",
                 strength=Strength.FALLBACK,
                 vague=True,
             ),
+        ),
+    ),
+    FailureClass(
+        id="queue_blocked",
+        category="queueing",
+        owner="platform",
+        traits=replace(
+            USUAL, is_fault=False, outranks_refusal=True, incident="never", incident_subject="queue"
+        ),
+        description="The queue is stopped, or strict ordering holds the job behind one that cannot start",
+        summary="The queue of {kind} {name} is not trying it, whatever quota is free.",
+        checks=(commands.WORKLOADS, "kubectl get clusterqueues.kueue.x-k8s.io -o wide"),
+        fix="Ask the queue's owner to resume the queue, or to clear the job that holds it up. More quota for "
+        "{name} will not help.",
+        advice="Resume the queue, or clear the job at its head.",
+        patterns=(
+            *says(
+                "queue ([^ ]+ )?is stopped",
+                "admit new workloads: is stopped",
+                "waiting for all admitted workloads",
+            ),
+            *reasons("evicted(=true/|dueto)(cluster|local)queuestopped", "quotareserved=false/suspended"),
+        ),
+    ),
+    FailureClass(
+        id="workload_deactivated",
+        category="queueing",
+        owner="workload",
+        traits=replace(USUAL, is_verdict=False, gives_up=True, precedence=100, incident="never"),
+        description="The queue will not try the job again",
+        summary="{kind} {name} is deactivated, so its queue will not try it again.",
+        checks=(commands.WORKLOADS,),
+        fix="Mend what led to this. Then set spec.active to true on the Workload of {name}, or submit it "
+        "again.",
+        advice="Mend what led to it, then reactivate the Workload or submit the job again.",
+        patterns=(
+            # A condition goes on saying this after a reactivation.
+            *says("workload is deactivated", unless="^[a-z]+=|requeuinglimitexceeded"),
+            *reasons("admissioncheck(rejected|=rejected/.*)", strength=Strength.FALLBACK),
         ),
     ),
     FailureClass(
@@ -80,8 +120,8 @@ CLASSES = (
         advice="Submit to an active queue that can hold the job, or have this one repaired or enlarged.",
         patterns=(
             *says(
-                "queue [^ ]+ (doesn't exist|does not exist|not found|is (inactive|stopped|terminating))",
-                "(local|cluster)queue is (stopped|inactive)",
+                "queue [^ ]+ (doesn't exist|does not exist|not found|is (inactive|terminating))",
+                "(local|cluster)queue is inactive",
                 "match clusterqueue selector",
                 "insufficient quota for [^,;]* flavor",
                 "> maximum capacity",
@@ -89,6 +129,7 @@ CLASSES = (
                 "flavor [^ ]+ (not found|doesn't match node affinity|supports only)",
                 "flavor [^ ]+ does not (support|contain|provide)",
                 "no requested topology level",
+                "no topology domains at level",
                 "podset slice topology [^ ]+ is above",
                 "resources validation failed",
                 "workloadpriorityclass [^ ]+ not found",
@@ -106,7 +147,6 @@ CLASSES = (
                 f"{_CONDITION}misconfigured",
                 f"{_CONDITION}exceedsmaxquota",
                 f"{_CONDITION}nomatchingflavor",
-                "evicted(=true/|dueto)(cluster|local)queuestopped",
                 "queuedoesnotexist",
                 strength=Strength.GENERIC,
             ),
@@ -116,10 +156,10 @@ CLASSES = (
         id="gang_incomplete",
         category="queueing",
         owner="platform",
-        traits=replace(USUAL, rests_on=()),
+        traits=replace(USUAL, lacks_room=True, rests_on=("gangs",)),
         description="An all-or-nothing group cannot be placed whole",
         summary="{name} belongs to a group that starts all at once, and not every member can be placed.",
-        checks=("kubectl get podgroups -n {namespace}", commands.EVENTS),
+        checks=(commands.EVENTS,),
         fix="Check that the group of {name} has as many pods as its minimum. If it has, make the job "
         "smaller or ask the platform team for room for all of it.",
         advice="Make room for the whole group, or make the job smaller.",
@@ -139,6 +179,10 @@ CLASSES = (
                 "for gang scheduling",
                 "waiting for gang quorum",
                 "waiting for mincount pods",
+                r"(mincount|minimum threshold) \([0-9]+\) (cannot be|is not yet) satisfied",
+                "pod group ancestors has not been created",
+                "to meet its quorum",
+                "at least one ready child group",
                 "waiting for pods's pod group",
                 "no feasible placements found",
                 "[0-9] placements are available",
@@ -156,7 +200,6 @@ CLASSES = (
                 "topology [^ ]+ doesn't allow to fit",
                 "allow to fit any of",
                 "allows to fit only",
-                "no topology domains at level",
                 "group has fewer runnable pods than expected",
                 "due to gated pods in the same podgroup",
                 stage=Stage.GANG,
@@ -196,7 +239,9 @@ CLASSES = (
         checks=(commands.pod_field(".spec.schedulingGates"),),
         fix="Check the controller that set the gate on {name}; it lifts the gate when its condition is met.",
         advice="Check the controller that owns the gate.",
-        patterns=says("schedulinggated", "non-empty scheduling gates", "waiting for scheduling gates"),
+        patterns=says(
+            "schedulinggated", "non-empty scheduling gates", "waiting for scheduling gates", "admissiongated"
+        ),
     ),
     FailureClass(
         id="namespace_quota_exceeded",

@@ -32,6 +32,8 @@ ROUTINE_TEXT = "|".join((
     "^[a-z]+=[a-z]*/awaitingreconciliation",
     "^(memory|disk|pid)pressure=",
     "^admissioncheck=ready/",
+    # Kueue has not tried the job yet, or its owner has no more use for it.
+    "^([a-z]+=false/)?(pendingevaluation\t(workload is pending evaluation|$)|onhold\t)",
 ))  # fmt: skip
 
 # A condition arrives with the reason `<type>=<status>/<reason>`. Most types report trouble when true.

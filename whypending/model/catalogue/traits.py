@@ -13,7 +13,7 @@ Basis = Literal[
     "nodes", "own_node", "affinity", "autoscaler_status", "autoscaler_health", "pools", "node_claims",
     "device_plugins",
     "gpu_holders", "port_holders", "peers", "namespace_pods",
-    "volume_claims", "storage_classes", "resource_quotas", "queues", "services",
+    "volume_claims", "storage_classes", "resource_quotas", "queues", "gangs", "services",
 ]  # fmt: skip
 
 
@@ -30,6 +30,8 @@ class Traits:
     is_early_filter: bool = False
     # The pod requests more of a resource than a node has free.
     is_shortage: bool = False
+    # It may end when other pods give back their GPUs.
+    lacks_room: bool = False
     # Some node passed the pod's selector and tolerations, so the pod has a pool of its own.
     shows_own_pool: bool = False
     # Our own test of the pod against the nodes can confirm or correct it.
@@ -55,6 +57,8 @@ class Traits:
     explains: tuple[str, ...] = ()
     # A job that has it takes the cause that its pods had.
     defers_to_pods: bool = False
+    # The queue will not try the job again.
+    gives_up: bool = False
     # It is over as soon as it has happened.
     is_momentary: bool = False
     # It comes back in rounds, so a quiet spell does not show that it is over.

@@ -7,6 +7,7 @@ from whypending.explain.advice.details import (
     capacity,
     containers,
     disruption,
+    gangs,
     network,
     nodes,
     placement,
@@ -46,7 +47,9 @@ BY_CLASS: dict[str, Wording] = {
     "queue_quota_wait": queueing.queued,
     "queue_misconfigured": queueing.misconfigured,
     "pods_ready_timeout": queueing.queued,
-    "gang_incomplete": queueing.gang,
+    "queue_blocked": queueing.blocked,
+    "workload_deactivated": queueing.deactivated,
+    "gang_incomplete": gangs.incomplete,
     "scheduling_gated": queueing.gated,
     "namespace_quota_exceeded": queueing.namespace_quota,
     "webhook_unavailable": queueing.webhook,
@@ -78,4 +81,5 @@ def describe(case: Case, around: Surroundings) -> Detail:
     if containers.was_refused(case, around):
         return containers.refusal(case)
     usual = _BY_CATEGORY.get(around.entry.category, unexplained.quoted)
-    return BY_CLASS.get(case.cause, usual)(case, around)
+    detail = BY_CLASS.get(case.cause, usual)(case, around)
+    return queueing.given_up(case, around, detail) if case.rule == "led_to_deactivation" else detail

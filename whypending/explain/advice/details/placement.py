@@ -31,12 +31,27 @@ def unmatched_labels(case: Case, around: Surroundings) -> Detail:
         if not unmet and len(wanted) > 1:
             facts = [f"{asks}, and no node that it may use has them together."]
         facts += [_existing(key, nodes) for key in dict.fromkeys(each.key for each in shown[:3])]
+    fix = _label_fix(case, unmet[0], nodes) if unmet else None
+    if unmet and (flavor := _flavor_that_added(unmet[0], case, around)):
+        facts.append(f"Kueue adds {unmet[0]} to the pods that it admits to ResourceFlavor {flavor}.")
+        fix = f"Ask the queue's owner to correct the nodeLabels of {flavor}, or to add such nodes."
     return Detail(
         facts=[*facts, verdicts.nodes_and_groups(case)],
         checks=[_BY_LABEL],
         values=[("labels", ",".join(dict.fromkeys(e.key for e in shown if e.key != packed.NODE_NAME)))],
-        fix=_label_fix(case, unmet[0], nodes) if unmet else None,
+        fix=fix,
     )
+
+
+def _flavor_that_added(demand: Requirement, case: Case, around: Surroundings) -> str | None:
+    """The job's own selector lacks the demand, and the flavor that it was admitted to has it."""
+    for workload in around.objects(case, "Workload") if case.workload else ():
+        if workload.owner_name == case.workload and demand not in packed.selector_demands(workload.selector):
+            flavors = (around.named(case, "ResourceFlavor", name) for name in packed.items(workload.flavor))
+            return next(
+                (f.name for f in flavors if f and demand in packed.selector_demands(f.selector)), None
+            )
+    return None
 
 
 def _existing(key: str, nodes: Nodes) -> str:

@@ -5,11 +5,14 @@ from dataclasses import replace
 
 from whypending.explain import wording
 from whypending.explain.advice.cases import Case, Detail
-from whypending.explain.advice.details import capacity, verdicts
-from whypending.explain.load.rows import ObjectState
+from whypending.explain.advice.details import gangs
+from whypending.explain.load.rows import Head, ObjectState
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed
+from whypending.model.catalogue import commands
 
+# Each flavor that was tried has its own reason, and only a lack of unused quota is mended by more.
+_FLAVOR = r"unused quota (?:in cohort )?for \S+ in flavor ([\w.-]*\w)"
 _QUEUE_CHECKS = [
     "kubectl describe workloads.kueue.x-k8s.io -n {namespace} {queued}",
     "kubectl describe clusterqueues.kueue.x-k8s.io {cluster_queue}",
@@ -17,9 +20,10 @@ _QUEUE_CHECKS = [
 
 
 def _workload(case: Case, around: Surroundings) -> ObjectState | None:
-    """Kueue's Workload for the job, or else the job itself."""
+    """Kueue's Workload for the job or the pod's group, or else the job itself."""
     owned = (w for w in around.objects(case, "Workload") if case.uid and case.uid in (w.owner_uid, w.uid))
-    return next(owned, None) or around.named(case, case.workload_kind or "", case.workload)
+    of_group = around.named(case, "Workload", case.needs.pod_group)
+    return next(owned, None) or of_group or around.named(case, case.workload_kind or "", case.workload)
 
 
 def _queues(case: Case, around: Surroundings) -> tuple[ObjectState | None, str | None, str | None]:
@@ -33,13 +37,15 @@ def _queues(case: Case, around: Surroundings) -> tuple[ObjectState | None, str |
 
 def queued(case: Case, around: Surroundings) -> Detail:
     workload, local, shared = _queues(case, around)
+    if not (workload and workload.kind == "Workload") and (of_gang := gangs.queued(case, around)):
+        return of_gang
     size = []
     if workload:
         size = [wording.count(n, noun) for n, noun in ((workload.pods, "pod"), (workload.gpus, "GPU")) if n]
     place = [f"LocalQueue {local}" if local else None, f"ClusterQueue {shared}" if shared else None]
     asks = f"It asks for {wording.listed(size)}" if size else "It is"
     through = f" in {', which feeds '.join(filter(None, place))}" if any(place) else ""
-    flavor = (workload and workload.flavor) or wording.search(r"in flavor ([\w.-]*\w)", case.messages)
+    flavor = (workload and workload.flavor) or wording.search(_FLAVOR, case.messages)
     conditions = packed.conditions(workload.conditions if workload else None)
     awaited = [each.reason for each in conditions if each.type == "AdmissionCheck" and each.status != "Ready"]
     reserved = None
@@ -81,7 +87,22 @@ def _quota(queue: ObjectState | None) -> str | None:
 
 
 def misconfigured(case: Case, around: Surroundings) -> Detail:
-    detail, (_, local, _) = queued(case, around), _queues(case, around)
+    detail, (_, local, shared) = queued(case, around), _queues(case, around)
+    if name := wording.search(r"WorkloadPriorityClass \"?([\w.-]*\w)\"? not found", [case.message]):
+        known = wording.listed(each.name or "" for each in around.objects(case, "WorkloadPriorityClass"))
+        return Detail(
+            lead="{kind} {name} names a priority class that does not exist, so Kueue does not queue it.",
+            facts=[f"That is WorkloadPriorityClass {name}.", f"These exist: {known}." if known else None],
+            checks=["kubectl get workloadpriorityclasses.kueue.x-k8s.io"],
+            fix="Correct the job's label kueue.x-k8s.io/priority-class, or ask the platform team to create "
+            f"WorkloadPriorityClass {name}. Waiting will not help.",
+        )
+    if case.rule == "queue_is_inactive":
+        fix = f"Ask the owner of ClusterQueue {shared} to repair what it names. The job needs no change."
+        return replace(detail, lead="The queue of {kind} {name} is inactive, and admits nothing.", fix=fix)
+    if "untolerated taint" in case.message:
+        fix = "Add a toleration for the flavor's taint to the job's pod template, or submit to another queue."
+        return replace(detail, fix=fix)
     existing = [queue.name for queue in around.objects(case, "LocalQueue") if queue.name]
     if not existing or local is None or local in existing:
         return detail
@@ -93,21 +114,43 @@ def misconfigured(case: Case, around: Surroundings) -> Detail:
     )
 
 
-def gang(case: Case, around: Surroundings) -> Detail:
-    asks = capacity.requests(case.needs)
-    return Detail(
-        facts=[
-            f"It is placed by {case.needs.scheduler}." if case.needs.scheduler else None,
-            f"This member asks for {asks}." if asks else None,
-            verdicts.scheduler_says(case),
-        ]
+def blocked(case: Case, around: Surroundings) -> Detail:
+    detail, (_, _, shared) = queued(case, around), _queues(case, around)
+    if "is stopped" in case.message:
+        fix = "Ask the queue's owner to set its stopPolicy to None, or submit to another queue."
+        return replace(detail, lead="The queue of {kind} {name} is stopped.", fix=fix)
+    if case.rule != "behind_the_head":
+        return detail
+    head = next((each for each in around.at(case, Head) if each.cluster_queue == shared), None)
+    return replace(
+        detail,
+        lead="{kind} {name} stands behind another job, and its queue tries only the first.",
+        facts=[*detail.facts, wording.says(f"The first is {head.name}", head.message) if head else None],
+        fix=f"Wait for {head.name if head else 'the first job'} to start. If it never can, have it removed. "
+        "The queue's owner can let smaller jobs pass with queueingStrategy: BestEffortFIFO.",
+    )
+
+
+def deactivated(case: Case, around: Surroundings) -> Detail:
+    detail = queued(case, around)
+    return replace(detail, facts=[detail.facts[0], detail.facts[-1]])
+
+
+def given_up(case: Case, around: Surroundings, detail: Detail) -> Detail:
+    """Adds to the story of any fault that it got the job deactivated."""
+    return replace(
+        detail,
+        facts=[*detail.facts, "Kueue has deactivated the job for this, and will not try it again."],
+        checks=[*detail.checks, commands.WORKLOADS],
+        afterwards="Then set spec.active to true on its Workload, or submit it again.",
     )
 
 
 def gated(case: Case, around: Surroundings) -> Detail:
     gates = [gate for gate in packed.items(case.needs.gates) if not gate.startswith("(")]
     if not gates:
-        return Detail(facts=["The input does not name the gate."])
+        said = wording.says("The queue says", case.message) if case.kind != "Pod" else None
+        return Detail(facts=[said or "The input does not name the gate."])
     return Detail(
         facts=[f"It has {wording.named('gate', gates)}."],
         fix=f"Find what the controller that owns {wording.listed(gates)} is waiting for.",
