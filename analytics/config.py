@@ -35,7 +35,7 @@ EVENT_INTERVAL = timedelta(minutes=5)
 # One scale-up is announced once for each pod and twice more, all within this.
 ECHO = timedelta(minutes=2)
 # A conclusion may rest on a look at one of these kinds that found nothing.
-WITNESSES = ("Pod", "Node", "Event", "Workload", AUTOSCALER_STATUS)
+WITNESSES = ("Pod", "Node", "Event", "Workload", "ResourceSlice", AUTOSCALER_STATUS)
 SAMPLE_INTERVAL = timedelta(minutes=5)
 
 

@@ -60,6 +60,8 @@ def _subject_key(table: str) -> pl.Expr:
         return (
             pl.when(kind == "EndpointSlice")
             .then(_named(pl.lit("Service"), service))
+            .when((kind == "ResourceSlice") & pl.col("node").is_not_null())
+            .then(_named(pl.lit("Node"), pl.col("node")))
             .when(kind.str.starts_with(f"{POD_GROUP}."))
             .then(_named(pl.lit(POD_GROUP), name))
             .otherwise(_named(kind, name))

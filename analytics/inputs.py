@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from whypending.analytics import schemas
+from whypending.analytics import claims, schemas
 from whypending.analytics.columns import Columns
 from whypending.analytics.config import AnalysisConfig
 from whypending.analytics.diagnose.rules import Clock
@@ -56,8 +56,9 @@ TABLES = {
     "pool_templates": schemas.POOL_TEMPLATES,
     "autoscaler_states": schemas.AUTOSCALER_STATES,
     "gpu_pods": Columns(
-        "node gpu_resource selector affinity tolerations namespace workload_kind workload pod_group",
-        times="queued_at bound_by ended_at",
+        "node gpu_resource selector affinity tolerations namespace workload_kind workload pod_group "
+        "resource_claims claim_templates",
+        times="first_at queued_at bound_by ended_at",
         counts="gpus",
         extends=schemas.SUBJECT,
     ),
@@ -81,6 +82,7 @@ TABLES = {
     "faults": schemas.SIGNALS,
     "verdicts": schemas.SIGNALS,
     "admissions": schemas.ADMISSIONS,
+    "nodes_of_unseen_slices": Columns("subject"),
     "first_members": Columns("subject", times="first_at"),
     "earlier_evidence": schemas.EVIDENCE,
     # By uid, and by name.
@@ -101,11 +103,14 @@ class Inputs:
 
     def __getitem__(self, table: str) -> pl.DataFrame:
         if table not in self._loaded:
-            self._loaded[table] = TABLES[table].check(self._load(table, None))
+            self._loaded[table] = self._checked(table, None)
         return self._loaded[table]
 
     def of(self, table: str, keys: pl.Series) -> pl.DataFrame:
-        return TABLES[table].check(self._load(table, keys.drop_nulls().unique()))
+        return self._checked(table, keys.drop_nulls().unique())
+
+    def _checked(self, table: str, keys: pl.Series | None) -> pl.DataFrame:
+        return claims.completed(table, TABLES[table].check(self._load(table, keys)), self.of)
 
     def nodes_of(self, pods: pl.DataFrame, table: str = "node_lives") -> pl.DataFrame:
         """Every life of the nodes that have these pods' nodes' names."""

@@ -16,7 +16,7 @@ SUBJECTS = Columns("kind", times="first_at active_until gone_at", flags="trouble
 POD_LIVES = Columns(
     "namespace pod pod_uid labels owner_kind owner_name owner_uid workload_kind workload role scheduler "
     "priority_class image selector affinity tolerations gates volume_claims host_ports topology_rules "
-    "gpu_resource resources node provisioning_request pod_group resource_claims",
+    "gpu_resource resources node provisioning_request pod_group resource_claims claim_templates",
     times="first_at created_at queued_at scheduled_at bound_by started_at ready_at ended_at last_heard_at",
     flags="has_record watched prebound",
     counts="priority memory gpus gpu_slices",
@@ -61,7 +61,7 @@ OBJECT_STATES = Columns(
 # `from_queue` rows come from a queue's own object, and the others from the job itself.
 ADMISSIONS = Columns(
     "namespace uid workload_kind workload workload_uid gang queue cluster_queue flavor requested_gpu_model "
-    "eviction_reason end_reason queued_by",
+    "eviction_reason end_reason queued_by claim_templates",
     times="submitted_at quota_reserved_at admitted_at evicted_at ended_at",
     flags="from_queue",
     counts="attempt pods gpus",

@@ -4,6 +4,7 @@ The engine and `explain` both ask here. A set of nodes is an integer with one bi
 tested against thousands of nodes at once, and no pod is ever paired with each node.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache, reduce
@@ -12,6 +13,8 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 
 from whypending.model import packed
 from whypending.model.packed import NODE_NAME, Requirement, Taint
+
+_BOUND = re.compile(r"(?:^|,)([^,=:<>]+)([<>])([^,:]*):(\w*)")
 
 NodeSet = int
 K = TypeVar("K", bound=Hashable)
@@ -62,7 +65,13 @@ def untolerated(taints: str | None, tolerations: str | None) -> list[Taint]:
             for what in (f"{taint.key}={taint.value}", taint.key, "")
             for when in (taint.effect, "")
         )
+        and not any(_is_within(taint, *bound) for bound in _BOUND.findall(tolerations or ""))
     ]
+
+
+def _is_within(taint: Taint, key: str, sign: str, bound: str, effect: str) -> bool:
+    demand = Requirement(key, "Gt" if sign == ">" else "Lt", (bound,))
+    return key == taint.key and effect in (taint.effect, "") and meets(taint.value, demand)
 
 
 def meets(value: str | None, demand: Requirement) -> bool:

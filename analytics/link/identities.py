@@ -6,6 +6,7 @@ from whypending.analytics.columns import Columns
 from whypending.analytics.facts import JOB_KINDS
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.link.pods import with_team
+from whypending.analytics.observe.objects import PARTS
 from whypending.analytics.observe.owners import gang
 from whypending.analytics.schemas import SUBJECT
 
@@ -87,7 +88,7 @@ def of_others(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
     )
     objects = inputs.of("object_states", named["subject"])
     nodes = inputs.of("node_lives", named["subject"])
-    states = objects.filter(pl.col("kind") != "EndpointSlice").sort("valid_from", "uid").group_by("subject")
+    states = objects.filter(~pl.col("kind").is_in(PARTS)).sort("valid_from", "uid").group_by("subject")
     rows = named.join(
         states.agg(pl.col("labels", "owner_kind", "owner_name", "gpus").last()), on="subject", how="left"
     ).join(

@@ -46,12 +46,10 @@ def evidence(inputs: Inputs, subjects: pl.Series, timeline: Timeline) -> list[pl
     )
     if said["checked_at"].null_count() < said.height:
         # A file's nodes are those of the moment when it was taken, and so is its last verdict.
+        # A paste may describe every node and list no pods.
+        said = inputs.with_next_look(said, "Node", "at").rename({"looked_at": "nodes_looked_at"})
         said = inputs.with_next_look(said, "Pod", "at")
-        # A paste lists no kind whole, and all of it is of one moment.
-        is_pasted = ~pl.col("cluster").is_in(inputs["coverage"]["cluster"].implode())
-        said = said.with_columns(
-            looked_at=pl.when(is_pasted).then(inputs.of_cluster("clock")).otherwise("looked_at")
-        )
+        said = said.with_columns(looked_at=pl.coalesce("looked_at", "nodes_looked_at"))
         still_stands = pl.col("next_at").is_null() & (pl.col("looked_at") < pl.col("waited_until"))
         moment = pl.when(still_stands).then("looked_at").otherwise("at") + _SLACK
         said = said.with_columns(checked_at=pl.when(pl.col("checked_at").is_not_null()).then(moment))

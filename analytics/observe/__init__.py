@@ -7,6 +7,7 @@ from whypending.analytics.facts import in_version_order, with_spans, without_imp
 from whypending.analytics.frames import Tables
 from whypending.analytics.observe import (
     admissions,
+    devices,
     events,
     groups,
     node_ends,
@@ -51,15 +52,17 @@ def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tabl
         if any(map(len, sightings)):
             recoveries.append(pod_status.recoveries(pod_versions))
 
+    object_versions = versions_of("object_facts") if facts["object_facts"].height else facts["object_facts"]
     if facts["node_facts"].height:
-        node_versions = versions_of("node_facts")
-        tables["nodes"], tables["node_states"] = nodes.lives_and_states(node_versions, config)
+        node_versions = devices.with_slices(versions_of("node_facts"), object_versions)
+        lives, tables["node_states"] = nodes.lives_and_states(node_versions, config)
+        tables["nodes"] = devices.with_models(lives, object_versions)
         sightings += nodes.sightings(node_versions, tables["node_states"])
         recoveries.append(nodes.recoveries(node_versions))
         templates.append(pools.of_nodes(tables["nodes"], tables["node_states"]))
 
-    if facts["object_facts"].height:
-        object_versions = admissions.with_conditions(versions_of("object_facts"))
+    if object_versions.height:
+        object_versions = admissions.with_conditions(object_versions)
         paused = pauses.find(object_versions)
         conditions = spans.runs(spans.conditions(object_versions, pl.col("kind")))
         tables["object_states"] = objects.states(object_versions)

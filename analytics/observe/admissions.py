@@ -65,6 +65,7 @@ def of_jobs(versions: pl.DataFrame, conditions: pl.DataFrame, pauses: pl.DataFra
             "cluster_queue",
             "pods",
             "gpus",
+            "claim_templates",
             "gone_at",
             "began_suspended",
             from_queue=from_queue,

@@ -8,6 +8,7 @@ import polars as pl
 from whypending.analytics import autoscalers, queues
 from whypending.analytics.frames import Tables, run
 from whypending.analytics.observe import scaling
+from whypending.model.providers import DRA_DAEMONSET
 
 
 class Change(NamedTuple):
@@ -16,7 +17,7 @@ class Change(NamedTuple):
     at: datetime
     # It can affect subjects that have no tie to what changed: nodes, pools, scale-ups or coverage did.
     is_shared: bool = False
-    # A Namespace changed, and with it perhaps the team of everything in it.
+    # Something changed that no link shows: a Namespace and with it teams, or what DRA gives pods and nodes.
     is_forced: bool = False
     # From when on other GPUs are held or wanted.
     gpus_at: datetime | None = None
@@ -97,10 +98,16 @@ def _effects(table: str, tells_of_scaling: pl.Expr) -> dict[str, pl.Expr]:
     elif table == "signals":
         shared = tells_of_scaling | kind.is_in(["Node", "ConfigMap", *queues.check_kinds()])
     elif table == "object_states":
-        forced = kind == "Namespace"
+        has_gpus = (pl.col("gpus") > 0).fill_null(False)
+        gpus = has_gpus & (kind == "ResourceClaim")
+        is_driver = (kind == "DaemonSet") & pl.col("name").str.contains(DRA_DAEMONSET).fill_null(False)
+        forced = (kind == "Namespace") | (has_gpus & (kind == "ResourceClaimTemplate")) | is_driver
         shared = forced | kind.is_in([*autoscalers.kinds(), *queues.check_kinds(), *queues.context_kinds()])
     elif table == "pod_lives":
-        shared, gpus = tells_of_scaling, pl.col("gpus") > 0
+        shared, gpus = (
+            tells_of_scaling,
+            (pl.col("gpus") > 0) | (pl.col("resource_claims") != "") | (pl.col("claim_templates") != ""),
+        )
     return {"_shared": shared, "_forced": forced, "_gpus": gpus}
 
 

@@ -58,7 +58,8 @@ def _with_milestones(versions: pl.DataFrame, config: AnalysisConfig) -> pl.DataF
         .cum_max()
         .over("life"),
     )
-    changed, late = pl.col("ready_changed_at"), pl.col("ready_changed_at") - pl.col("registered_at")
+    changed = pl.coalesce("ready_changed_at", "valid_from")
+    late = changed - pl.col("registered_at")
     was_lost = pl.col("is_first") & ~pl.col("ready") & (late > _FIRST_REPORT)
     # First seen long after it last turned Ready: when it first did is not on record.
     flapped = pl.col("is_first") & pl.col("ready") & (late > patience(config, "ready") * 4)

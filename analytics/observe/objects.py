@@ -10,6 +10,8 @@ from whypending.analytics.schemas import OBJECT_STATES
 
 _IDENTITY = ("subject", "cluster", "kind", "namespace", "name", "uid", "created_at", "valid_from", "valid_to")
 _STATE = [name for name in OBJECT_STATES.names if name not in _IDENTITY]
+# These are kept with their Service or their Node, and may go while that stays.
+PARTS = ["EndpointSlice", "ResourceSlice"]
 # Every new Service is empty until its pods have started.
 _SERVICE_PATIENCE = timedelta(minutes=2)
 
@@ -66,6 +68,6 @@ def empty_services(states: pl.DataFrame) -> pl.DataFrame:
 
 
 def recoveries(versions: pl.DataFrame) -> pl.DataFrame:
-    lasting, life = versions.filter(pl.col("kind") != "EndpointSlice"), pl.lit("life")
+    lasting, life = versions.filter(~pl.col("kind").is_in(PARTS)), pl.lit("life")
     bound = RECOVERIES.pick(lasting.filter(pl.col("phase") == "Bound"), at="known_at", ends=life)
     return pl.concat([bound, RECOVERIES.pick(lasting.filter("is_last"), at="gone_at", ends=life)])

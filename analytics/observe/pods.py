@@ -15,7 +15,7 @@ from whypending.analytics.schemas import POD_LIVES
 _FROM_FIRST_VERSION = [
     *("subject", "cluster", "namespace", "labels", "owner_kind", "owner_name", "owner_uid", "scheduler"),
     *("priority", "priority_class", "image", "gates", "volume_claims", "host_ports", "topology_rules"),
-    *("cpu", "memory", "gpus", "gpu_slices", "gpu_resource", "resources", "created_at"),
+    *("cpu", "memory", "gpus", "gpu_slices", "gpu_resource", "resources", "claim_templates", "created_at"),
 ]
 # A queue may add to these while the pod is gated, and anyone may add a toleration.
 _FROM_LAST_VERSION = [

@@ -1,5 +1,6 @@
 """Dynamic resource allocation: claims on devices, and the slices in which drivers publish them."""
 
+import re
 from collections import Counter
 
 from msgspec import Raw, field
@@ -7,8 +8,10 @@ from msgspec import Raw, field
 from whypending.ingest.decoding.objects import Object, Status
 from whypending.ingest.decoding.packing import as_text, pack_pairs, taints_of
 from whypending.ingest.decoding.placement import pinned_node
+from whypending.ingest.decoding.resources import MOST_DEVICES
 from whypending.ingest.decoding.shapes import ABSENT, Int32, Scalar, Shape
 from whypending.ingest.redaction import redact_message
+from whypending.model.providers import DRA_NOT_WHOLE, DRA_RESOURCES
 from whypending.model.records import Bytes, ObjectRecord
 
 
@@ -54,6 +57,11 @@ class _ClaimSpec(Shape):
             return
         requests = list(filter(None, (request.alternatives() for request in self.devices.requests or ())))
         record.device_requests = ",".join(sorted("|".join(map(_Demand.packed, each)) for each in requests))
+        wanted: Counter[str | None] = Counter()
+        for first, *_ in requests:
+            # `All` takes at least one, and only the allocation shows how many.
+            wanted[_resource(first.device_class_name)] += first.count or 1
+        _set_accelerators(record, wanted)
         selectors = (selector for each in requests for demand in each for selector in demand.selectors or ())
         expressions = {
             " ".join(redact_message(each.cel.expression).split()) for each in selectors if each.cel
@@ -94,7 +102,12 @@ class ResourceClaim(Object):
         self.spec.fill(record)
         status = self.status or _ClaimStatus()
         allocation = status.allocation or _Allocation()
-        held = (each for each in allocation.devices.results or () if not each.admin_access)
+        held = [each for each in allocation.devices.results or () if not each.admin_access]
+        if held:
+            whole = {
+                (it.driver, it.pool, it.device) for it in held if not re.search(DRA_NOT_WHOLE, it.device)
+            }
+            _set_accelerators(record, Counter(_resource(driver) for driver, *_ in whole))
         record.devices = ",".join(sorted({f"{each.driver}/{each.pool}/{each.device}" for each in held}))
         record.node = pinned_node(bytes(allocation.node_selector))
         record.reserved_for = ",".join(sorted(each.uid for each in status.reserved_for or ()))
@@ -158,8 +171,22 @@ class ResourceSlice(Object):
         attributes = [each.attributes or _Attributes() for each in traits]
         record.device_types = _counted([each.type for each in attributes])
         record.device_models = _counted([each.product_name for each in attributes])
+        whole = sum(not re.search(DRA_NOT_WHOLE, as_text(each.type.string)) for each in attributes)
+        if resource := _resource(spec.driver or ""):
+            # A driver that offers only shares of its GPUs is at work all the same.
+            _set_accelerators(record, Counter({resource: whole} if devices else {}))
         taints = {taint for each in traits for taint in taints_of(bytes(each.taints)).split(",")}
         record.taints = ",".join(sorted(taints - {""}))
+
+
+def _resource(driver_or_class: str) -> str | None:
+    names = (name for mark, name in DRA_RESOURCES.items() if re.search(mark, driver_or_class))
+    return None if re.search(DRA_NOT_WHOLE, driver_or_class) else next(names, None)
+
+
+def _set_accelerators(record: ObjectRecord, counts: Counter[str | None]) -> None:
+    known = {name: min(max(count, 0), MOST_DEVICES) for name, count in counts.items() if name}
+    record.gpus, record.capacity = min(sum(known.values()), MOST_DEVICES), pack_pairs(known)
 
 
 def _counted(attributes: list[_Attribute]) -> str:

@@ -76,7 +76,8 @@ def tolerations_of(raw: bytes) -> str:
 
 
 def _taint(taint: Taint, with_value: bool) -> str:
-    value = f"={redact(as_text(taint.value))}" if with_value else ""
+    sign = {"Gt": ">", "Lt": "<"}.get(taint.operator or "", "=")
+    value = f"{sign}{redact(as_text(taint.value))}" if with_value else ""
     return f"{taint.key or ''}{value}:{taint.effect or ''}"
 
 

@@ -83,7 +83,7 @@ CREATE TABLE hot.pod_lives (
     node VARCHAR, first_at TIMESTAMPTZ, created_at TIMESTAMPTZ, queued_at TIMESTAMPTZ,
     scheduled_at TIMESTAMPTZ, bound_by TIMESTAMPTZ, started_at TIMESTAMPTZ, ready_at TIMESTAMPTZ,
     ended_at TIMESTAMPTZ, last_heard_at TIMESTAMPTZ, image_pull_seconds DOUBLE, provisioning_request VARCHAR,
-    pod_group VARCHAR, resource_claims VARCHAR
+    pod_group VARCHAR, resource_claims VARCHAR, claim_templates VARCHAR
 );
 
 -- One sighting of something wrong, or of an autoscaler at work. `standing` ones come from an
@@ -128,7 +128,8 @@ CREATE TABLE hot.admissions (
     workload_kind VARCHAR, workload VARCHAR, workload_uid VARCHAR, attempt BIGINT, queue VARCHAR,
     cluster_queue VARCHAR, flavor VARCHAR, pods BIGINT, gpus BIGINT, requested_gpu_model VARCHAR,
     submitted_at TIMESTAMPTZ, quota_reserved_at TIMESTAMPTZ, admitted_at TIMESTAMPTZ, evicted_at TIMESTAMPTZ,
-    eviction_reason VARCHAR, ended_at TIMESTAMPTZ, end_reason VARCHAR, gang VARCHAR, queued_by VARCHAR
+    eviction_reason VARCHAR, ended_at TIMESTAMPTZ, end_reason VARCHAR, gang VARCHAR, queued_by VARCHAR,
+    claim_templates VARCHAR
 );
 
 CREATE TABLE hot.events (

@@ -21,13 +21,14 @@ WITH attempts AS MATERIALIZED (
     GROUP BY ALL
 ), costs AS (
     SELECT id, a.workload, submitted_at, failure_class, min(team) AS team, bool_or(s.ended_at IS NULL) AS open,
+           max(s.gpus) FILTER (pod_uid IS NULL) AS queued_gpus,
            sum(work.seconds_between(s.started_at, coalesce(s.ended_at, clock))
                * CASE WHEN pod_uid IS NULL THEN coalesce(pods, 1) ELSE 1 END) AS pod_seconds
     FROM attempts a JOIN clusters USING (cluster) JOIN work.wait_segments s
       ON s.cluster = a.cluster AND s.gang = a.gang AND s.started_at >= submitted_at AND s.started_at < until
     GROUP BY ALL
 ), causes AS (
-    SELECT id, workload, submitted_at, min(team) AS team,
+    SELECT id, workload, submitted_at, min(team) AS team, nullif(max(queued_gpus), 0) AS queued_gpus,
            work.main_cause(CASE WHEN open THEN failure_class END, failure_class, pod_seconds) AS root_cause
     FROM costs GROUP BY id, workload, submitted_at
 ), refusals AS (
@@ -62,7 +63,8 @@ SELECT cluster, provider, namespace, coalesce(members.team, causes.team, namespa
                                       coalesce(scheduled_at, ended_at, clock)) END AS provisioning_seconds,
        CASE WHEN ready_at IS NOT NULL THEN work.seconds_between(scheduled_at, ready_at) END AS startup_seconds,
        -- A PodGroup need not say what its pods ask for, and a job's template does not show its claims' GPUs.
-       pods, CASE WHEN gpus > 0 THEN gpus ELSE coalesce(own_gpus, gpus) END AS gpus, requested_gpu_model,
+       pods, CASE WHEN gpus > 0 THEN gpus ELSE coalesce(queued_gpus, own_gpus, gpus) END AS gpus,
+       requested_gpu_model,
        coalesce(CASE WHEN scheduled_at IS NULL THEN refusals.root_cause END, causes.root_cause, refusals.root_cause,
                 CASE WHEN eviction_reason = 'PodsReadyTimeout' THEN 'pods_ready_timeout' END) AS root_cause,
        CASE WHEN queued_by = 'kueue' THEN uid END AS kueue_workload_uid, queued_by

@@ -28,7 +28,7 @@ _SOURCES: dict[Basis, str] = {
         UNION SELECT subject FROM work.pool_templates
         WHERE {_SCOPE.format("valid_from", "valid_to")} AND source IN ('declaration', 'node')
         QUALIFY row_number() OVER (PARTITION BY pool, source ORDER BY valid_from DESC, subject) = 1""",
-    "gpu_holders": f"{_PODS} AND node IS NOT NULL AND gpus > 0",
+    "gpu_holders": f"{_PODS} AND node IS NOT NULL AND (gpus > 0 OR resource_claims <> '')",
     "gangs": f"{_PODS} AND gpus > 0 UNION SELECT subject FROM work.nodes WHERE {_ALIVE}",
     "port_holders": f"{_PODS} AND node IS NOT NULL AND host_ports <> ''",
     "peers": f"{_PODS} AND node IS NOT NULL AND topology_rules <> '' AND {_HERE}",
@@ -46,6 +46,10 @@ _CLAIMS = f"""{_OBJECTS} AND kind = 'NodeClaim' AND (
     {_LISTED.format("regexp_replace(name, '-[a-z0-9]{5}$', '')")}
     OR provider_id IS NULL AND valid_to IS NULL
 )"""
+_DEVICE_CLAIMS = f"""FROM (
+    SELECT cluster || '/ResourceClaim/' || namespace || '/'
+           || unnest(string_split(resource_claims, ',')) AS claim
+    FROM work.pod_lives WHERE resource_claims <> '' AND {_LISTED.format("subject")})"""
 
 
 class Relevant(NamedTuple):
@@ -95,6 +99,7 @@ def find(
     present = search.subjects(_CLAIMS, {row.node_pool for row in rows}) if "node_claims" in bases else set()
     for basis in bases & _SOURCES.keys():
         present |= search.subjects(_SOURCES[basis], {row.namespace for row in rows})
+    present |= search.subjects(_DEVICE_CLAIMS, own | present, "claim")
     if preemptors := {row.preempted_by for row in rows if row.preempted_by}:
         present |= search.subjects(f"FROM work.pod_lives WHERE {_LISTED.format('pod_uid')}", preemptors)
     return Relevant(told, present - told, set(filter(None, groups)), "autoscaler_health" in bases)

@@ -6,7 +6,8 @@ from datetime import datetime
 from itertools import islice
 
 _ASIDES = re.compile(
-    r"(?<=\.) (?:no new claims to deallocate,|preemption: (?:0/|not eligible)|not found$).*"
+    r"(?<=\.) (?:no new claims to deallocate,|still not schedulable,|preemption: (?:0/|not eligible)).*"
+    r"|(?<=\.) not found$"
     r"|https://\S{1,200}/instanceGroups/"
     r"|https://aka\.ms/\S{40,}"
 )

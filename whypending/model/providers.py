@@ -195,6 +195,18 @@ NO_DEVICE_PLUGIN_MARKS = (
     r"nvidia\.com/gpu\.deploy\.(device-plugin|operands)=false",
     r"nvidia\.com/gpu\.workload\.config=vm-[a-z]+",
 )
+# By an expression for the name of a DRA driver or device class, the resource that its devices count as.
+DRA_RESOURCES = {
+    r"\btpu": "google.com/tpu",
+    r"neuron": "aws.amazon.com/neuron",
+    r"gaudi": "habana.ai/gaudi",
+    r"gpu\.amd\.com": "amd.com/gpu",
+    r"gpu\.intel\.com": "intel.com/gpu",
+    r"gpu|^(nvidia-)?([abhl]\d{1,3}s?|g[bh]\d{3}|t4|v100)\b": "nvidia.com/gpu",
+}
+# Shares of a GPU, and GPUs that are passed through to virtual machines.
+DRA_NOT_WHOLE = r"\b(mig|vfio)\b"
+DRA_DAEMONSET = r"(gpu|nvidia).*dra-driver|dra-driver.*gpu"
 # Instance types that are missing from the tables and still say what they hold.
 GPU_MACHINE_FORMS = (
     r"^gd-(?P<count>[0-9]+)x(?P<model>[a-z]+[0-9]+s?)",

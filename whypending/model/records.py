@@ -8,7 +8,8 @@ Collections are packed as text, sorted, so that equal content compares equal:
 
     pairs        `app=web,tier=gpu`
     taints       `nvidia.com/gpu=present:NoSchedule,dedicated=:NoExecute`
-    tolerations  `sku=gpu:NoSchedule` is Equal, `sku:NoSchedule` is Exists; key and effect may be empty
+    tolerations  `sku=gpu:NoSchedule` is Equal, `sku:NoSchedule` is Exists, and `sla>9:` and `sla<9:` are
+                 Gt and Lt; key and effect may be empty
     affinity     `zone In a|b,gpu Exists;pool In x`: terms by `;` (any), expressions by `,` (all);
                  a field expression has the key `metadata.name`
     conditions   one a line: type, status, reason, RFC 3339 time and message, separated by tabs
@@ -233,7 +234,8 @@ class ObjectRecord(_Fact, kw_only=True, tag="object.v1"):
     limits: str | None = None
     usage: str | None = None
     borrowing_limits: str | None = None
-    # Amounts: what a NodeClaim or a PodGroup needs at least, and what a NodeClaim's machine has.
+    # Amounts: what a NodeClaim or a PodGroup needs at least, and what a NodeClaim's machine has. The
+    # `capacity` of a ResourceClaim, its template or a ResourceSlice is its whole accelerators.
     requests: str | None = None
     capacity: str | None = None
     allocatable: str | None = None

@@ -8,6 +8,7 @@ from whypending.analytics import autoscalers, queues
 from whypending.analytics.config import WITNESSES
 from whypending.analytics.frames import about
 from whypending.analytics.inputs import TABLES
+from whypending.model.providers import DRA_DAEMONSET
 from whypending.writer.scope import GROUP_OF_A_POD, Scope
 
 # `$keys` stands for the keys that are asked for, or else for the subjects in scope.
@@ -74,7 +75,8 @@ _QUERIES = {
     "gpu_pods": (
         "pod_lives",
         """FROM {schema}.pod_lives JOIN {busy} USING (cluster)
-        WHERE gpus > 0 AND coalesce(ended_at, 'infinity') >= context_from AND first_at < context_until""",
+        WHERE (gpus > 0 OR resource_claims <> '' OR claim_templates <> '')
+          AND coalesce(ended_at, 'infinity') >= context_from AND first_at < context_until""",
     ),
     "adapter_objects": (
         "object_states",
@@ -103,6 +105,21 @@ _QUERIES = {
     "object_states": ("object_states", "FROM {schema}.object_states WHERE subject IN $keys"),
     "faults": ("signals", "FROM {schema}.signals WHERE role = 'fault' AND subject IN $keys"),
     "verdicts": ("signals", "FROM {schema}.signals WHERE role = 'verdict' AND subject IN $keys"),
+    # They may offer their GPUs through DRA, and nothing has looked at their cluster's slices.
+    "nodes_of_unseen_slices": (
+        "nodes",
+        f"""FROM {{schema}}.nodes WHERE subject IN $keys AND cluster NOT IN (
+            SELECT cluster FROM work.coverage WHERE kind = 'ResourceSlice'
+            UNION SELECT cluster FROM {{schema}}.object_states WHERE kind = 'ResourceSlice'
+        ) AND (cluster IN (
+            SELECT cluster FROM {{schema}}.object_states
+            WHERE kind = 'DaemonSet' AND regexp_matches(name, '{DRA_DAEMONSET}')
+        ) OR (cluster, node) IN (
+            SELECT cluster, node FROM {{schema}}.pod_lives
+            WHERE resource_claims <> '' OR claim_templates <> ''
+               OR regexp_matches(owner_name, '{DRA_DAEMONSET}')
+        ))""",
+    ),
     "first_members": (
         "pod_lives",
         f"""SELECT {GROUP_OF_A_POD} AS subject, min(first_at) AS first_at FROM {{schema}}.pod_lives

@@ -87,7 +87,17 @@ _OWNED = """(
     WHERE (gates <> '' OR pod_group IS NOT NULL) AND coalesce(bound_by, ended_at, 'infinity') >= since
       AND ((cluster, pod_uid) IN (FROM owners) OR (cluster, namespace, pod_group) IN (
           SELECT cluster, namespace, name FROM {schema}.object_states WHERE subject IN $keys))
+    UNION ALL
+    SELECT subject, true FROM (
+        SELECT subject, cluster || '/ResourceClaim/' || namespace || '/' AS place,
+               unnest(string_split(resource_claims, ',')) AS claim
+        FROM {schema}.pod_lives WHERE resource_claims <> ''
+    ) WHERE place || claim IN $keys
 )"""
+_NODES_OF_CLAIMS = """
+    SELECT cluster || '/Node//' || node, true FROM {schema}.pod_lives
+    WHERE subject IN $keys AND (resource_claims <> '' OR claim_templates <> '')
+"""
 _GANGS_OF_PODS = f"SELECT {GROUP_OF_A_POD}, true FROM {{schema}}.pod_lives WHERE subject IN $keys"
 _AFFECTED = """
     SELECT subject, cluster, kind, active_until, troubled, forced
@@ -159,6 +169,7 @@ class Scope:
             _JOBS_THAT_FAILED: other_gpus or has_trouble,
             _GANGS_OF_PODS: has_trouble,
             _AWAITING_THE_STATUS: "NodeGroup" in touched["kind"],
+            _NODES_OF_CLAIMS: other_gpus,
             _OWNED: has_objects,
         }
         if self.store.is_new or not any(reasons.values()):
@@ -166,7 +177,9 @@ class Scope:
         deferring = ", ".join(map(repr, catalogue.where(lambda traits: traits.defers_to_pods)))
         union = " UNION ALL ".join(sql for sql, applies in reasons.items() if applies)
         sql = _AFFECTED.replace("{reasons}", union.replace("{deferring}", deferring))
-        return SCOPE.pick(self.query(sql, touched["subject"] if has_objects or has_trouble else None))
+        return SCOPE.pick(
+            self.query(sql, touched["subject"] if has_objects or has_trouble or other_gpus else None)
+        )
 
     def _in_scope_relatives(self, subjects: pl.Series) -> pl.DataFrame:
         earliest = int(min(each.context_from for each in self.bounds).timestamp() * 1e6)

@@ -17,3 +17,7 @@ ALTER TABLE history.object_states ADD COLUMN queueing_strategy VARCHAR;
 ALTER TABLE history.admissions ADD COLUMN queued_by VARCHAR;
 UPDATE hot.admissions SET queued_by = 'kueue' WHERE from_queue;
 UPDATE history.admissions SET queued_by = 'kueue' WHERE from_queue;
+ALTER TABLE hot.pod_lives ADD COLUMN claim_templates VARCHAR;
+ALTER TABLE hot.admissions ADD COLUMN claim_templates VARCHAR;
+ALTER TABLE history.pod_lives ADD COLUMN claim_templates VARCHAR;
+ALTER TABLE history.admissions ADD COLUMN claim_templates VARCHAR;

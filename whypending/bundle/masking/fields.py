@@ -110,6 +110,12 @@ def _details(packed: str, names: NameMask) -> str:
     return ",".join(_detail(pair, names) for pair in packed.split(","))
 
 
+def _tolerations(packed: str, names: NameMask) -> str:
+    """The bound of a Gt or an Lt is a number, which is compared and so must stay."""
+    parts = re.split(r"([<>]-?[0-9]{1,19}(?=:))", packed)
+    return "".join(part if place % 2 else names.mask(part) for place, part in enumerate(parts))
+
+
 def _host_ports(packed: str, names: NameMask) -> str:
     return ",".join(
         port if re.fullmatch(r"[0-9]{1,5}/(?:TCP|UDP|SCTP)", port) else names.mask(port)
@@ -137,6 +143,7 @@ _PACKED_OR_UPSTREAM: Mapping[str, Callable[[str, NameMask], str]] = {
     "kind": _kind,
     "details": _details,
     "host_ports": _host_ports,
+    "tolerations": _tolerations,
     **dict.fromkeys(("owner_kind", "phase", "health", "scale_up_status", "provider"), _upstream),
     **dict.fromkeys(("instance_type", "node_image", "kubelet_version"), _upstream),
     **dict.fromkeys(("queueing_strategy", "stop_policy"), _upstream),

@@ -20,7 +20,13 @@ SELECT f.* EXCLUDE (gpus, root_cause, contributing, message), f.gpus AS gpus_ask
        coalesce(f.message, '') AS message, c.provider, c.clock, p.bound_by, p.ready_at,
        p.ended_at AS gone_at, u.last_seen_at, u.missing_at, {columns(Needs, "p")}
 FROM f JOIN main.clusters c USING (cluster)
-LEFT JOIN {rows_of("pod_lives", "SELECT subject FROM f")} p ON p.subject = f.subject
+LEFT JOIN (
+    -- Only the wait counts the GPUs of the pod's claims.
+    SELECT l.* REPLACE (coalesce(w.gpus, l.gpus) AS gpus,
+                        coalesce(w.gpu_resource, l.gpu_resource) AS gpu_resource)
+    FROM {rows_of("pod_lives", "SELECT subject FROM f")} l
+    LEFT JOIN {rows_of("pod_waits", "SELECT subject FROM f")} w USING (subject)
+) p ON p.subject = f.subject
 LEFT JOIN (
     SELECT subject, max(last_seen_at) AS last_seen_at, arg_max_null(missing_at, last_seen_at) AS missing_at
     FROM work.unseen WHERE kind <> 'Node' GROUP BY ALL

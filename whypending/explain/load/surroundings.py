@@ -42,9 +42,10 @@ _STATEMENTS: dict[type[rows.Row], str] = {
     # As in the engine, a pod holds its share of a node from `bound_by` until `ended_at`.
     rows.Tenant: """
         SELECT key, node, namespace, coalesce(workload, pod) AS workload,
-               coalesce(sum(gpus), 0)::BIGINT AS gpus, coalesce(sum(cpu), 0) AS cpu,
+               coalesce(sum(coalesce(claimed, gpus)), 0)::BIGINT AS gpus, coalesce(sum(cpu), 0) AS cpu,
                coalesce(sum(memory), 0) AS memory, max(host_ports) AS host_ports
         FROM m JOIN {0}.pod_lives USING (cluster)
+        LEFT JOIN (SELECT subject, gpus AS claimed FROM {0}.pod_waits WHERE gpus > 0) USING (subject)
         WHERE has_record AND node IS NOT NULL AND bound_by <= moment AND coalesce(moment < ended_at, true)
         GROUP BY ALL""",
     rows.Release: """

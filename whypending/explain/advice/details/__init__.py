@@ -42,6 +42,7 @@ BY_CLASS: dict[str, Wording] = {
     "insufficient_cpu": capacity.cpu_or_memory,
     "insufficient_memory": capacity.cpu_or_memory,
     "insufficient_other": capacity.other_resource,
+    "device_claim_unallocatable": capacity.claim_unmet,
     "node_unavailable": nodes.unavailable,
     "no_nodes": scaling.at_zero,
     "queue_quota_wait": queueing.queued,

@@ -131,6 +131,29 @@ def _nowhere(case: Case, nodes: Nodes, asks: str) -> Detail:
     )
 
 
+def claim_unmet(case: Case, around: Surroundings) -> Detail:
+    needs, nodes = case.needs, around.nodes(case)
+    healthy = nodes.usable(needs, "ok") if needs.gpus else 0
+    if not healthy:
+        return _detail(case, verdicts.scheduler_says(case))
+    sizes, free = nodes.amounts("gpus"), nodes.amounts("gpus", free=True)
+    room = (
+        f"It claims {wording.count(needs.gpus or 0, 'GPU')}, and {total(free, healthy):.0f} of "
+        f"{total(sizes, healthy):.0f} are free on {nodes.named(healthy)}{_models(nodes, healthy)}."
+    )
+    # With room, or with no node that is large enough, the claim itself is at fault.
+    are_held = (
+        next(nodes.ranked(free, healthy))[1] < (needs.gpus or 0) <= next(nodes.ranked(sizes, healthy))[1]
+    )
+    return _detail(
+        case,
+        room,
+        _holders(nodes, healthy),
+        None if are_held else verdicts.scheduler_says(case),
+        fix=_freeing(case, nodes, healthy) if are_held else None,
+    )
+
+
 def gpus_scattered(case: Case, around: Surroundings) -> Detail:
     needs, nodes = case.needs, around.nodes(case)
     if not (healthy := nodes.usable(needs, "ok")):
