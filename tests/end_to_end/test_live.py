@@ -9,6 +9,7 @@ import pytest
 
 from tests.cli.support import NEVER_JOINED, NOW, call, get, metric, service
 from tests.servers.control_plane import ControlPlane
+from tests.servers.devices import claim_template, offered
 from tests.servers.processes import free_port, wait_until
 from whypending import api
 
@@ -134,6 +135,35 @@ def test_a_scale_up_fails_if_no_node_joins_and_succeeds_if_one_does(control_plan
             ("stranded", stranded, "failed", "node_never_joined", 0, "pending"),
         ]
         assert rows("SELECT root_cause FROM pod_waits WHERE pod = 'stranded'") == [("node_never_joined",)]
+
+
+def test_gpus_that_the_scheduler_allocates_through_dra_count_like_any_other(
+    control_plane, start, rows, tmp_path
+):
+    namespace, port = control_plane.create_namespace(), free_port()
+    cluster = ("--kubeconfig", control_plane.kubeconfig, "--cluster", "prod")
+    control_plane.create_node("dra-1", labels={"node.kubernetes.io/instance-type": "p5.48xlarge"})
+    waits = "SELECT pod, gpus, outcome, root_cause FROM pod_waits ORDER BY 1"
+    with (
+        offered(control_plane, "dra-1", gpus=8),
+        claim_template(control_plane, namespace, gpus=6) as six,
+        claim_template(control_plane, namespace, gpus=4) as four,
+        start("run", *cluster, "--metrics-listen", port) as running,
+    ):
+        await_ready(running, port)
+        control_plane.create_pod(namespace, "holder", resourceClaims=six)
+        running.wait_for(
+            lambda: [row[:3] for row in rows(waits)] == [("holder", 6, "scheduled")], "the holder"
+        )
+        control_plane.create_pod(namespace, "waiter", resourceClaims=four)
+        refused = ("waiter", 4, "pending", "device_claim_unallocatable")
+        running.wait_for(lambda: refused in rows(waits), "the cause")
+        for source in ((), cluster):
+            [finding] = json.loads(call("explain", "--json", *source, cwd=tmp_path).stdout)
+            assert finding["name"] == "waiter"
+            assert "claims 4 GPUs, and 2 of 8 are free" in finding["summary"]
+            assert f"held by {namespace}/holder (6)" in finding["summary"]
+    assert rows("SELECT gpus, gpus_ready_at IS NOT NULL FROM nodes") == [(8, True)]
 
 
 def test_a_watcher_that_may_read_nothing_ends_run_and_doctor_says_why(control_plane, tmp_path):

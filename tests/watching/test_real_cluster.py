@@ -8,6 +8,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from tests.servers.devices import DRA_DRIVER, claim_template, offered
 from tests.watching.harness import Watching, settings_for
 from whypending.ingest.sink import QueueSink
 from whypending.ingest.watching import check_cluster, snapshot_cluster, watch_clusters
@@ -203,21 +204,11 @@ assert not {{"polars", "duckdb", "kafka"}} & sys.modules.keys()
 
 
 def test_devices_that_the_real_scheduler_allocates_are_recorded(control_plane, namespace):
-    api, driver = "/apis/resource.k8s.io/v1", "gpu.example.com"
-    devices = [{"name": f"gpu-{n}", "attributes": {"type": {"string": "gpu"}}} for n in range(3)]
-    pool = {"name": "dra-1", "generation": 1, "resourceSliceCount": 1}
-    requests = [{"name": "gpus", "exactly": {"deviceClassName": driver, "count": 2}}]
-    specs = {
-        "deviceclasses": {},
-        "resourceslices": {"driver": driver, "nodeName": "dra-1", "pool": pool, "devices": devices},
-        f"namespaces/{namespace}/resourceclaimtemplates": {"spec": {"devices": {"requests": requests}}},
-    }
-    claims = [{"name": "gpus", "resourceClaimTemplateName": driver}]
+    driver = DRA_DRIVER
     with Watching(control_plane.kubeconfig) as watching, ExitStack() as stack:
         control_plane.create_node("dra-1")
-        for plural, spec in specs.items():
-            control_plane.request("POST", f"{api}/{plural}", {"metadata": {"name": driver}, "spec": spec})
-            stack.callback(control_plane.delete, f"{api}/{plural}/{driver}")
+        stack.enter_context(offered(control_plane, "dra-1", gpus=3))
+        claims = stack.enter_context(claim_template(control_plane, namespace, gpus=2))
         control_plane.create_pod(namespace, "holder", resourceClaims=claims)
         holder = watching.first(PodRecord, name="holder", node="dra-1")
         held = watching.first(ObjectRecord, kind="ResourceClaim", reserved_for=holder.uid)
@@ -228,7 +219,7 @@ def test_devices_that_the_real_scheduler_allocates_are_recorded(control_plane, n
         watching.await_coverage("ResourceClaim", "ResourceClaimTemplate", "ResourceSlice")
     offer = watching.first(ObjectRecord, kind="ResourceSlice")
     assert (offer.node, offer.driver, offer.device_types) == ("dra-1", driver, "gpu=3")
-    assert (holder.resource_claims, holder.claim_templates) == (held.name, f"{driver}=1")
+    assert (holder.resource_claims, holder.claim_templates) == (held.name, "gpus-2=1")
     assert (held.node, len(held.devices.split(","))) == ("dra-1", 2)
     assert set(held.devices.split(",")) < set(offer.devices.split(","))
     assert (wanted.device_requests, wanted.devices, wanted.reserved_for) == (f"{driver}=2", "", "")
