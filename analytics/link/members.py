@@ -24,9 +24,11 @@ def evidence(inputs: Inputs) -> list[pl.DataFrame]:
     pods = pods.with_columns(is_gated=is_gated).filter(is_gated | pl.col("pod_group").is_not_null())
     links = _with_objects(inputs, pods)
     said = inputs.of("verdicts", links["holder"]).rename({"subject": "holder"})
-    heard = links.join(said.drop("cluster"), on="holder").filter(
-        # A gang scheduler tells each pod itself that the gang does not fit.
-        pl.col("is_gated") | (pl.col("failure_class") != "gang_incomplete"),
+    told = links.join(inputs["first_verdicts"], on="subject", how="left")
+    is_news = pl.max_horizontal("at", "first_at") < or_never("refused_at")
+    heard = told.join(said.drop("cluster"), on="holder").filter(
+        # A gang scheduler mostly tells each pod itself that the gang does not fit, and says more there.
+        pl.col("is_gated") | (pl.col("failure_class") != "gang_incomplete") | is_news,
         (pl.col("at") >= pl.col("first_at"))
         | (pl.col("standing") & (or_never("until") > pl.col("first_at"))),
     )

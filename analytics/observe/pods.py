@@ -95,7 +95,7 @@ def _life() -> list[pl.Expr]:
         "started_at": pl.coalesce("started_at", pl.when(~has_record).then("started_at_told")),
         "last_heard_at": pl.max_horizontal("last_event", "last_signal"),
         "provisioning_request": pl.col("annotations").str.extract("/consume-provisioning-request=([^,]+)"),
-        "pod_group": pl.coalesce("pod_group", _named_group()),
+        "pod_group": pl.coalesce(pl.col("pod_group").replace("", None), _named_group()),
         **top_owner(),
     }
     return [made[name].alias(name) if name in made else pl.col(name) for name in POD_LIVES.names]

@@ -75,7 +75,11 @@ def test_constraints_are_packed_in_a_fixed_order():
     record = decode(
         pod(
             meta={"labels": {"b": "x,y=z", "a": ""}},
-            tolerations=[{"key": "sku", "value": "gpu", "effect": "NoSchedule"}, {"operator": "Exists"}],
+            tolerations=[
+                {"key": "sku", "value": "gpu", "effect": "NoSchedule"},
+                {"operator": "Exists"},
+                {"key": "sla", "operator": "Gt", "value": "900"},
+            ],
             affinity={
                 "nodeAffinity": {REQUIRED: {"nodeSelectorTerms": terms}},
                 "podAntiAffinity": {REQUIRED: [rule]},
@@ -88,7 +92,7 @@ def test_constraints_are_packed_in_a_fixed_order():
         )
     )
     assert record.labels == "a=,b=x%2Cy%3Dz"
-    assert record.tolerations == ":,sku=gpu:NoSchedule"
+    assert record.tolerations == ":,sku=gpu:NoSchedule,sla>900:"
     assert record.affinity == "gpu Exists,zone In a|b;metadata.name In n"
     assert record.topology_rules == "anti-affinity\tzone\tapp=web"
     assert record.volume_claims == "data,x-tmp"

@@ -32,6 +32,13 @@ SCHEDULERS = {
     ),
     "kubernetes": (KUBERNETES_GROUP, "minCount (2) cannot be satisfied", "podgroups.scheduling.k8s.io"),
 }
+# How a pod names its group.
+MEMBERSHIP = {
+    VOLCANO_GROUP: {"annotations": "scheduling.k8s.io/group-name=group"},
+    KAI_GROUP: {"annotations": "pod-group-name=group"},
+    COSCHEDULING_GROUP: {"labels": "scheduling.x-k8s.io/pod-group=group"},
+    KUBERNETES_GROUP: {"pod_group": "group"},
+}
 
 
 @pytest.fixture(scope="module")
@@ -49,7 +56,7 @@ def half_fits(timeline, scheduler):
     timeline.gpu_node(gpus=8)
     group(timeline, kind, phase="Inqueue" if kind == VOLCANO_GROUP else None)
     for number in range(2):
-        timeline.pod(f"train-{number}", verdict=verdict, gpus=8, pod_group="group", **JOB)
+        timeline.pod(f"train-{number}", verdict=verdict, gpus=8, **JOB, **MEMBERSHIP[kind])
 
 
 @pytest.mark.parametrize("scheduler", SCHEDULERS)
@@ -87,6 +94,19 @@ def test_a_group_in_volcanos_queue_waits_before_it_has_pods(store):
 def test_its_wait_ends_when_it_is_let_in_though_its_condition_stays(store):
     assert store.rows(over_quota["let in"], "queue_seconds", "workload_waits") == [(240,)]
     assert store.finding(over_quota["let in"], "train").state == "ended"
+
+
+@CLUSTERS.add
+def only_the_group_is_told(timeline):
+    why = condition("Unschedulable", "True", "NotEnoughResources", 1, "2/2 tasks in gang unschedulable")
+    group(timeline, VOLCANO_GROUP, phase="Pending", group_conditions=why)
+    timeline.pod("member", verdict=None, scheduler="volcano", **JOB, **MEMBERSHIP[VOLCANO_GROUP])
+    timeline.pod("alone", verdict=None, scheduler="default-scheduler")
+
+
+def test_a_pod_that_was_told_nothing_has_its_groups_verdict_if_it_has_a_group(store):
+    causes = store.rows(only_the_group_is_told, "pod, root_cause", "pod_waits")
+    assert causes == [("alone", "unknown"), ("member", "gang_incomplete")]
 
 
 @CLUSTERS.add

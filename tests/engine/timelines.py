@@ -43,6 +43,7 @@ class Timeline:
             "selector": "tier=gpu",
             "affinity": "",
             "tolerations": "",
+            "pod_group": "",
             "phase": "Pending",
             "gpu_resource": "nvidia.com/gpu" if gpus else None,
             "resources": f"nvidia.com/gpu={gpus}" if gpus else "",

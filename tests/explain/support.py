@@ -8,6 +8,7 @@ from pathlib import Path
 import yaml
 from msgspec.structs import replace
 
+from whypending.bundle.bundling import bundle
 from whypending.explain import Query, explain
 from whypending.ingest.readers import UNNAMED_CLUSTER, read_text
 from whypending.model.catalogue import load_catalogue
@@ -83,6 +84,17 @@ def stories_reader():
 @cache
 def story_findings():
     return findings_in(stories_reader())
+
+
+def bundled(reader, finding, cluster, mask_names):
+    target = "/".join(filter(None, (finding.namespace, finding.name)))
+    return bundle(reader, Query(target=target, cluster=cluster, include_ended=True), mask_names)
+
+
+def read_back(texts):
+    """The findings of each bundle."""
+    found = findings_in(analyse(renamed(read_text(text), str(n)) for n, text in enumerate(texts)))
+    return [[finding for finding in found if finding.cluster == str(n)] for n in range(len(texts))]
 
 
 def tolerations_in(finding):

@@ -15,9 +15,11 @@ from tests.classification.helpers import classify_all
 from tests.explain.support import (
     TRUTHS,
     analyse,
+    bundled,
     case_finding,
     cases_reader,
     findings_in,
+    read_back,
     read_case,
     renamed,
     stories_reader,
@@ -65,19 +67,8 @@ JOINED = [
 ]
 
 
-def bundled(reader, finding, cluster, mask_names):
-    target = "/".join(filter(None, (finding.namespace, finding.name)))
-    return bundle(reader, Query(target=target, cluster=cluster, include_ended=True), mask_names)
-
-
 def of_case(name):
     return bundled(cases_reader(), case_finding(name), name, mask_names=False)
-
-
-def read_back(texts):
-    """The findings of each bundle."""
-    found = findings_in(analyse(renamed(read_text(text), str(n)) for n, text in enumerate(texts)))
-    return [[finding for finding in found if finding.cluster == str(n)] for n in range(len(texts))]
 
 
 def outcome(finding):

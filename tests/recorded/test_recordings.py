@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from tests.explain.support import bundled, read_back
 from tests.recorded.truths import TRUTHS, path_of
 from tests.replay import inputs
 from tests.replay.batches import side_by_side
@@ -98,6 +99,32 @@ def test_an_inferred_cause_names_its_doubt_and_a_check(store):
     inferred = [each for own in store[1].values() for each in own if each.confidence == "inferred"]
     assert len(inferred) > 40
     assert [(each.cluster, each.name) for each in inferred if not (each.limits and each.checks)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "subject", "values"),
+    [
+        ("ca-max-nodes-total", "ml/typo", "(a10g or highmem)"),
+        ("karpenter-incompatible", "incompatible/wrong-pool", "(general or gpu)"),
+    ],
+)
+def test_a_mistyped_selector_is_offered_the_pools_at_zero(store, name, subject, values):
+    (finding,) = about(subject, store[1][name])
+    assert values in finding.fix
+
+
+def test_a_masked_bundle_reads_back_to_its_cause(store):
+    subjects = {
+        "ca-max-nodes-total": "ml/typo",
+        "ca-autoscaler-dead": "ml/infer",
+        "kueue-pods-ready-backoff": "pods-ready/no-room",
+        "kueue-strict-fifo": "strict-fifo/small",
+        "kueue-plain-pods-gated": "plain-pods/waits",
+    }
+    originals = [about(subject, store[1][name])[0] for name, subject in subjects.items()]
+    texts = [bundled(reader_on(store[0].connection), it, it.cluster, mask_names=True) for it in originals]
+    for original, found in zip(originals, read_back(texts), strict=True):
+        assert (original.kind, original.root_cause) in [(it.kind, it.root_cause) for it in found]
 
 
 def test_a_pool_is_known_before_it_has_a_node(store):

@@ -559,6 +559,7 @@ kueue-plain-pods-gated:
       state: open
       also_right: [queue_misconfigured]
       because: Only 2 of the 3 pods of its pod group were created, so Kueue makes no Workload.
+    plain-pods/member-1: {cause: gang_incomplete, state: open, because: 'The same, with no event of its own.'}
 kueue-pods-ready-backoff:
   now: '2026-12-29T04:26:53Z'
   subjects:

@@ -67,6 +67,14 @@ def test_tolerations(tolerations, kept_off):
     )
 
 
+@pytest.mark.parametrize(
+    ("toleration", "is_tolerated"),
+    [("sla>900:", True), ("sla>950:", False), ("sla<990:NoSchedule", True), ("sla<990:NoExecute", False)],
+)
+def test_a_toleration_may_bound_a_taints_number(toleration, is_tolerated):
+    assert (untolerated("sla=950:NoSchedule", toleration) == []) == is_tolerated
+
+
 def template(source, at=0, **fields):
     return Template(fields.pop("pool", "gpu"), source, minute(at), **fields)
 

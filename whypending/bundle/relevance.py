@@ -80,21 +80,20 @@ class Search(NamedTuple):
 def find(
     search: Search, catalogue: Catalogue, rows: Sequence[Conclusion], scale_ups: Collection[ScaleUp]
 ) -> Relevant:
-    own = {row.subject for row in rows} | _pods_of_jobs(search, rows)
+    of_jobs = _pods_of_jobs(search, rows)
+    own = {row.subject for row in rows} | of_jobs
     told = own | {node_subject(search.cluster, row.node) for row in rows if row.node}
     told |= _owners(search, own) | _of_scale_ups(search, rows, scale_ups)
     claims = (f"{r.namespace or ''}/{name}" for r in rows for name in packed.items(r.needs.volume_claims))
     told |= {f"{search.cluster}/PersistentVolumeClaim/{claim}" for claim in claims}
     groups = {each.node_group for each in scale_ups} | {row.node_group for row in rows}
     bases = {basis for row in rows for basis in catalogue.traits(row.cause).rests_on}
-    if all(row.kind != "Pod" for row in rows):
+    if not of_jobs and all(row.kind != "Pod" for row in rows):
         bases.discard("nodes")  # Only a pod is tested against every node.
     if "pools" in bases:
         groups |= {row.node_pool for row in rows}
     # A pod that was never placed is judged against every pool.
-    if "autoscaler_status" in bases or any(
-        row.kind == "Pod" and row.inferred and not row.node for row in rows
-    ):
+    if "autoscaler_status" in bases or any(row.kind == "Pod" and not row.node for row in rows):
         groups |= search.subjects(_GROUPS, column="node_group")
     present = search.subjects(_CLAIMS, {row.node_pool for row in rows}) if "node_claims" in bases else set()
     for basis in bases & _SOURCES.keys():

@@ -1,5 +1,6 @@
 """Says what an answer had to do without, and which command would supply it."""
 
+from whypending.analytics import queues
 from whypending.explain.advice.cases import Case
 from whypending.explain.load.surroundings import Surroundings
 from whypending.explain.wording import listed
@@ -26,6 +27,8 @@ def gaps(case: Case, around: Surroundings) -> tuple[list[str], str | None]:
     has, bases = around.coverage.has, around.entry.traits.rests_on
     if has(case, "NodeClaim") or has(case, COREWEAVE_POOL) or (case.scale_up and case.scale_up.claim):
         bases = tuple(basis for basis in bases if basis != "autoscaler_status")
+    if any(has(case, queue.kind) for queue in queues.QUEUES if queue.is_gang_scheduler):
+        bases = tuple(basis for basis in bases if basis != "queues")
     missing = [source for basis in bases if (source := _SOURCES.get(basis)) and not has(case, source[0])]
     own = []
     if case.kind == "Pod" and not case.needs.has_record:

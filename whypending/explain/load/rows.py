@@ -234,7 +234,9 @@ class GroupState(Row, frozen=True):
 
 class Pool(Row, frozen=True):
     pool: str
-    taints: str
+    taints: str | None
+    labels: str | None
+    requirements: str | None
 
 
 class Head(Row, frozen=True):

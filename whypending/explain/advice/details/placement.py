@@ -9,10 +9,11 @@ from whypending.explain import wording
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.advice.details import verdicts
 from whypending.explain.load.nodes import Nodes, label
-from whypending.explain.load.rows import Neighbour
+from whypending.explain.load.rows import Neighbour, Pool
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed
 from whypending.model.packed import Requirement
+from whypending.model.providers import POOL_LABELS
 
 _BY_LABEL = "kubectl get nodes -L {labels}"
 _MAX_VALUES = 12
@@ -22,7 +23,7 @@ def unmatched_labels(case: Case, around: Surroundings) -> Detail:
     wanted = packed.requirements(case.needs.selector, case.needs.affinity)
     if not wanted:
         return Detail(facts=[verdicts.nodes_and_groups(case) or verdicts.scheduler_says(case)])
-    nodes = around.nodes(case)
+    nodes, pools = around.nodes(case), around.at(case, Pool)
     unmet = [each for each in wanted if nodes.all and not nodes.meeting(each)]
     shown = unmet or wanted
     asks = f"It asks for {wording.listed(map(str, shown))}"
@@ -30,8 +31,10 @@ def unmatched_labels(case: Case, around: Surroundings) -> Detail:
     if nodes.all:
         if not unmet and len(wanted) > 1:
             facts = [f"{asks}, and no node that it may use has them together."]
-        facts += [_existing(key, nodes) for key in dict.fromkeys(each.key for each in shown[:3])]
-    fix = _label_fix(case, unmet[0], nodes) if unmet else None
+        for key in dict.fromkeys(each.key for each in shown[:3]):
+            more = wording.listed(_of_new_nodes(key, pools, nodes), _MAX_VALUES, "or")
+            facts += [_existing(key, nodes), more and f"A new node of some pool could have {more}."]
+    fix = _label_fix(case, unmet[0], nodes, pools) if unmet else None
     if unmet and (flavor := _flavor_that_added(unmet[0], case, around)):
         facts.append(f"Kueue adds {unmet[0]} to the pods that it admits to ResourceFlavor {flavor}.")
         fix = f"Ask the queue's owner to correct the nodeLabels of {flavor}, or to add such nodes."
@@ -63,9 +66,21 @@ def _existing(key: str, nodes: Nodes) -> str:
     return f"No node has the label {key}."
 
 
-def _label_fix(case: Case, unmet: Requirement, nodes: Nodes) -> str:
+def _of_new_nodes(key: str, pools: Sequence[Pool], nodes: Nodes) -> list[str]:
+    """The values of a label that pools would give and no node has now."""
+    present, values = nodes.label_values(key, nodes.all), set[str]()
+    for pool in pools:
+        allowed = (it for it in packed.requirements(pool.labels, pool.requirements) if it.key == key)
+        values.update(value for it in allowed if it.operator == "In" for value in it.values)
+        if pool.labels is None and key in POOL_LABELS and present:
+            values.add(pool.pool)
+    return sorted(values.difference(present))
+
+
+def _label_fix(case: Case, unmet: Requirement, nodes: Nodes, pools: Sequence[Pool]) -> str:
     suitable = nodes.offering(case.needs.gpu_resource)
-    values = nodes.label_values(unmet.key, suitable) if unmet.operator == "In" else []
+    known = [*nodes.label_values(unmet.key, suitable), *_of_new_nodes(unmet.key, pools, nodes)]
+    values = [each for each in known if each not in unmet.values] if unmet.operator == "In" else []
     choice = f" to a value that exists ({wording.listed(values, _MAX_VALUES, 'or')})" if values else ""
     return (
         f"If {unmet} is a mistake, correct it in {case.template}{choice}. "

@@ -87,6 +87,8 @@ def _quota(queue: ObjectState | None) -> str | None:
 
 
 def misconfigured(case: Case, around: Surroundings) -> Detail:
+    if case.kind in ("LocalQueue", "ClusterQueue"):
+        return _inactive(case)
     detail, (_, local, shared) = queued(case, around), _queues(case, around)
     if name := wording.search(r"WorkloadPriorityClass \"?([\w.-]*\w)\"? not found", [case.message]):
         known = wording.listed(each.name or "" for each in around.objects(case, "WorkloadPriorityClass"))
@@ -111,6 +113,15 @@ def misconfigured(case: Case, around: Surroundings) -> Detail:
         facts=[*detail.facts, f"The namespace has {wording.named('LocalQueue', existing, 10)}."],
         fix=f"Set the job's label kueue.x-k8s.io/queue-name to {wording.listed(existing, 10, 'or')}, or ask "
         f"the platform team to create LocalQueue {local}. Waiting will not help.",
+    )
+
+
+def _inactive(queue: Case) -> Detail:
+    return Detail(
+        lead="{kind} {name} is inactive, and admits nothing.",
+        facts=[wording.says("It says", queue.message)],
+        checks=["kubectl describe clusterqueues.kueue.x-k8s.io"],
+        fix="Ask the queue's owner to create or repair what the ClusterQueue's Active condition names.",
     )
 
 

@@ -203,6 +203,9 @@ def at_maximum(case: Case, around: Surroundings) -> Detail:
         f"At the maximum: {wording.listed(full, 4)}." if full else None,
         f"Limits: {wording.listed(limits)}." if limits else None,
         verdicts.nodes_and_groups(case) or verdicts.autoscaler_says(case),
+        lead="The cluster has all the nodes that its autoscaler may add."
+        if case.kind == "ConfigMap"
+        else None,
     )
 
 
@@ -235,17 +238,20 @@ def expendable(case: Case, around: Surroundings) -> Detail:
 
 
 def failed(case: Case, around: Surroundings) -> Detail:
-    if case.rule not in ("its_pool_cannot_grow", "no_pool_can_grow"):
+    is_pool = case.kind == KARPENTER_POOL
+    if not is_pool and case.rule not in ("its_pool_cannot_grow", "no_pool_can_grow"):
         return refused(case, around)
+    subject = "Pool {name}" if is_pool else "The pool that {name} needs"
     return Detail(
-        lead="The pool that {name} needs is not Ready, so Karpenter leaves it out.",
+        lead=f"{subject} is not Ready, so Karpenter leaves it out.",
         facts=[
-            case.node_pool and f"That is pool {case.node_pool}.",
+            None if is_pool else case.node_pool and f"That is pool {case.node_pool}.",
             wording.says("It reports", case.message),
         ],
         checks=[_POOLS["karpenter"], commands.KARPENTER_POOLS],
-        values=[("pool", case.node_pool)],
-        fix="Ask the platform team to create or repair the pool's node class. The pod needs no change.",
+        without_checks="cluster-autoscaler-status",
+        values=[("pool", case.name if is_pool else case.node_pool)],
+        fix="Ask the platform team to create or repair the pool's node class. No pod needs a change.",
     )
 
 

@@ -19,6 +19,8 @@ def scheduler_says(case: Case) -> str | None:
     is_refusal = any(r.role == "refusal" and r.message == case.message for r in case.remarks)
     is_logged_refusal = "can't be scheduled on" in case.message
     speaker = "autoscaler" if is_refusal or is_logged_refusal else "scheduler"
+    if re.match("couldn't assign flavors|The workload is deactivated|Exceeded the PodsReady", case.message):
+        speaker = "queue"
     return wording.says(f"The {speaker} says", case.message or case.latest("verdict"))
 
 
