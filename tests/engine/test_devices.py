@@ -76,6 +76,16 @@ def test_nobody_is_told_to_free_gpus_for_a_claim_that_no_node_could_serve(store)
 
 
 @CLUSTERS.add
+def labelled_for_dra(timeline):
+    timeline.node("dra", labels="cloud.google.com/gke-nvidia-gpu-dra-driver=true")
+    offer(timeline, 4)
+
+
+def test_a_node_that_is_known_to_advertise_nothing_has_the_gpus_of_its_slices(store):
+    assert capacity(store, labelled_for_dra) == [(4, 4, 0, 0)]
+
+
+@CLUSTERS.add
 def republished(timeline):
     dra_node(timeline)
     offer(timeline, 8)

@@ -18,6 +18,12 @@ from whypending.writer.analyzer import Analyzer
 RELEASED = json.loads(gzip.decompress((FOLDER / "v1-pruned" / "tables.json.gz").read_bytes()))
 COLUMNS = {name: table["columns"] for name, table in RELEASED.items()}
 SETTINGS = api.Settings()
+# A back-off is no wait for quota, and a group is at its maximum before the autoscaler says so.
+CORRECTED = {
+    "ranker-8cgf6": ("queue_quota_wait", "pods_ready_timeout"),
+    "detector-fdpnd": ("queue_quota_wait", "pods_ready_timeout"),
+    "tts-rgxht": ("insufficient_gpu", "autoscaler_max_size"),
+}
 EVENTS = "SELECT count(*) FROM events"
 
 
@@ -82,7 +88,23 @@ def test_the_retention_that_it_was_pruned_by_is_accepted_without_force(cli, old,
 
 def test_a_rebuild_without_settings_keeps_its_teams_and_its_history(old):
     api.rebuild(settings=SETTINGS)
-    assert dump(SETTINGS, COLUMNS) == RELEASED
+    rebuilt = dump(SETTINGS, COLUMNS)
+    assert without_the_corrected(rebuilt) == without_the_corrected(RELEASED)
+    assert len(rebuilt["pod_waits"]["rows"]) == len(RELEASED["pod_waits"]["rows"])
+    causes = "SELECT DISTINCT workload, failure_class FROM wait_segments WHERE failure_class IS NOT NULL"
+    found = set(api.sql(causes, settings=SETTINGS).rows)
+    for workload, (released, corrected) in CORRECTED.items():
+        assert (workload, corrected) in found
+        assert (workload, released) not in found
+
+
+def without_the_corrected(tables):
+    """The pool is the subject of the incident in which `tts-rgxht` waited."""
+    names = [*CORRECTED, "l4-cap"]
+    return {
+        table: [row for row in content["rows"] if not any(cell in names for cell in row)]
+        for table, content in tables.items()
+    }
 
 
 def test_the_long_wait_keeps_its_past_when_it_is_diagnosed_again(old):

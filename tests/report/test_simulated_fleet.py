@@ -49,6 +49,9 @@ def test_the_hours_lost_to_the_leading_faults_match_the_truth(fleet_report, demo
     for pod in demo_truth.pods.values():
         if pod.counts and in_week(fleet_report, pod.started_at):
             truth.update({cause: pod.gpus * spent / 3600 for cause, spent in pod.seconds_by_cause.items()})
+    for job in demo_truth.jobs:
+        if job.attempt > 1 and job.root_cause and job.admitted_at and in_week(fleet_report, job.submitted_at):
+            truth[job.root_cause] += job.gpus * (job.admitted_at - job.submitted_at).total_seconds() / 3600
     del truth["waiting_for_node"]
     assert fleet_report.actions[0].failure_class == truth.most_common(1)[0][0] == "cloud_stockout"
     found = {loss.failure_class: loss.gpu_hours for loss in fleet_report.faults_by_class}

@@ -128,4 +128,5 @@ class Broker:
         return closing(KafkaAdminClient(bootstrap_servers=self.address))
 
     def new_topic_name(self):
-        return f"test-{secrets.token_hex(4)}"
+        # Two short names can be so alike that one is taken for a typo of the other.
+        return f"test-{secrets.token_hex(16)}"

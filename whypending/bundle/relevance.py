@@ -122,7 +122,8 @@ def _owners(search: Search, subjects: Collection[str]) -> set[str]:
         FROM (SELECT subject, uid, owner_uid FROM work.object_states
               UNION ALL SELECT subject, pod_uid, owner_uid FROM work.pod_lives) AS known
         WHERE {_LISTED.format("known.subject")} AND o.uid = known.owner_uid)
-    UNION SELECT subject FROM work.object_states WHERE kind IN ('Workload', 'ProvisioningRequest')
+    UNION SELECT subject FROM work.object_states WHERE cluster = $2
+        AND kind IN ('Workload', 'ProvisioningRequest')
         AND owner_uid IN (SELECT uid FROM work.object_states WHERE {_LISTED.format("subject")}
                           UNION SELECT pod_uid FROM work.pod_lives WHERE {_LISTED.format("subject")})
     UNION SELECT unnest([

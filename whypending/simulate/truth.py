@@ -84,7 +84,7 @@ class JobTruth(_Row):
     evicted_at: datetime | None = None
     eviction_reason: str | None = None
     deleted_at: datetime | None = None
-    # What kept it from admission. What held up its pods is in their own rows.
+    # What kept it from admission; in a back-off, what led to that. Its pods have their own rows.
     root_cause: str | None = None
     queue_seconds: float = 0
 

@@ -112,6 +112,7 @@ def evicted_and_requeued(scene: Scene) -> Steps:
         turn_away(job.pods, "insufficient_gpu")
         yield 5 * MINUTE
         job.time_out()
+        job.row.root_cause = "insufficient_gpu"
         yield min(MINUTE << min(job.attempts - 2, 6), HOUR)
     finish(holders)
     yield from job.admit()
@@ -129,6 +130,7 @@ def pods_never_all_ready(scene: Scene) -> Steps:
     job.note_binding()
     yield 5 * MINUTE
     job.time_out()
+    job.row.root_cause = "pods_ready_timeout"
     job.job.note_failure("pods_ready_timeout")
     yield MINUTE
     yield from job.admit()

@@ -27,6 +27,7 @@ def refused_once(pool: Pool, pods: Sequence[Pod], cause: str, told: int | None =
     else:
         # The call itself is refused, so no pod hears of a trigger.
         scale_up = ScaleUp(pool, pods, len(pods))
+        scale_up.ask()
     scale_up.refuse(cause)
 
 

@@ -71,6 +71,12 @@ class ScaleUp:
         if self.pool.manager != SELF_MANAGED:
             status_map(self.scene.world).event(AUTOSCALER, reason, message, warning=warning)
 
+    def ask(self) -> None:
+        """cluster-autoscaler says this before it calls the cloud, so also of a call that is refused."""
+        pool = self.pool
+        sizes = f"size to {pool.target + self.count} instead of {pool.target} (max: {pool.max_size})"
+        self._tell_status("ScaledUpGroup", f"Scale-up: setting group {pool.group} {sizes}")
+
     def announce(self, told: int | None = None) -> None:
         """Ask the cloud. Only the first `told` pods get an event of their own."""
         pool = self.pool
