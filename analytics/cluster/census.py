@@ -10,7 +10,8 @@ import polars as pl
 from whypending.analytics.cluster.counts import NodeCounter, NodeCounts
 from whypending.analytics.cluster.fit import Shape, union
 from whypending.analytics.cluster.pool_fit import Size, fit_of
-from whypending.analytics.cluster.pools import Pool, Pools
+from whypending.analytics.cluster.pools import Pools
+from whypending.analytics.cluster.templates import Pool
 from whypending.analytics.cluster.timeline import Replay, Timeline
 from whypending.analytics.columns import Columns
 
@@ -52,10 +53,12 @@ def _in_one_cluster(
                     present = union(replay.by_free.values())
                     empty = (
                         fit_of(shape, Size(), pool)
-                        for name, pool in pools.at(moment).items()
+                        for name, pool in pools.at(moment, shape).items()
                         if not counter.by_pool.get(name, 0) & present and not _may_have_nodes(pool)
                     )
-                    counts = counts._replace(empty_pools=tuple(empty))
+                    counts = counts._replace(
+                        empty_pools=tuple(it for it in empty if it.selected is not False)
+                    )
                 known[shape] = counts
             yield known[shape]
 

@@ -46,7 +46,7 @@ class NodeCounts(NamedTuple):
     bystanders: int = 0
     # The pool of an eligible node that is broken.
     broken_pool: str | None = None
-    # Looked at only if no node is eligible.
+    # Those that the pod may select. Looked at only if no node is eligible.
     empty_pools: tuple[PoolFit, ...] = ()
 
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 
 from whypending.model.providers import PROVIDERS
 
@@ -25,6 +26,7 @@ def _most(size_of: Callable[[str], int | None], names: Iterable[str]) -> int | N
     return None if None in sizes else max(filter(None, sizes), default=0 if sizes else None)
 
 
+@lru_cache(maxsize=4096)
 def _gpus_of(name: str) -> int | None:
     of_family = (count for machine, count in _GPUS.items() if machine.startswith(f"{name}."))
     return _GPUS.get(name) or max(of_family, default=0 if _WITHOUT_GPUS.fullmatch(name) else None)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from whypending.analytics.cluster import machines
 from whypending.analytics.cluster.fit import Shape, meets, untolerated
-from whypending.analytics.cluster.pools import Pool, Template
+from whypending.analytics.cluster.templates import Pool, Template
 from whypending.model import packed
 from whypending.model.packed import NODE_NAME, Requirement
 from whypending.model.providers import POOL_LABELS, ZONE_LABELS
@@ -52,14 +52,8 @@ class PoolFit(NamedTuple):
 
 @lru_cache(maxsize=16_384)
 def fit_of(shape: Shape, size: Size, pool: Pool) -> PoolFit:
-    def meets_all(demands: Iterable[Requirement]) -> list[bool | None]:
-        return [_answer(pool, partial(_would_meet, demand)) for demand in demands]
-
-    by_selector = meets_all(packed.selector_demands(shape.selector))
-    by_terms = [_all(meets_all(term)) for term in packed.affinity_terms(shape.affinity) if term]
-    by_terms += [True for each in pool if by_terms and each.requirements == shape.affinity]
-    by_affinity = [True if True in by_terms else None if None in by_terms else False] if by_terms else []
-    selected = _all([*by_selector, *by_affinity])
+    met = list(_demands_met(shape, pool))
+    selected = _all(met)
     tolerated = _answer(pool, partial(_would_tolerate, shape))
     taints = next((each.taints for each in pool if each.taints is not None), None)
     has_gpus = _answer(pool, partial(_has_gpus, shape)) if shape.gpu_resource else True
@@ -73,9 +67,25 @@ def fit_of(shape: Shape, size: Size, pool: Pool) -> PoolFit:
         tolerated,
         has_gpus,
         has_room,
-        selected is not False and True in (*by_selector, *by_affinity),
+        selected is not False and True in met,
         _WHOLE_GPU in (taints or "") or _answer(pool, _has_any_gpu),
     )
+
+
+def is_selected(shape: Shape, pool: Pool) -> bool | None:
+    return _all(_demands_met(shape, pool))
+
+
+def _demands_met(shape: Shape, pool: Pool) -> Iterator[bool | None]:
+    """An answer for each demand of the selector, and one for the affinity."""
+
+    def meets_all(demands: Iterable[Requirement]) -> Iterator[bool | None]:
+        return (_answer(pool, partial(_would_meet, demand)) for demand in demands)
+
+    yield from meets_all(packed.selector_demands(shape.selector))
+    if by_terms := [_all(meets_all(term)) for term in packed.affinity_terms(shape.affinity) if term]:
+        is_met = True in by_terms or any(each.requirements == shape.affinity for each in pool)
+        yield is_met or (None if None in by_terms else False)
 
 
 def is_group_of(group: str, pool: str) -> bool | None:
@@ -169,5 +179,9 @@ def _machines(template: Template) -> Iterator[tuple[str, ...]]:
 
 
 def _all(answers: Iterable[bool | None]) -> bool | None:
-    found = set(answers)
-    return False if False in found else None if None in found else True
+    is_known = True
+    for answer in answers:
+        if answer is False:
+            return False
+        is_known &= answer is not None
+    return is_known or None

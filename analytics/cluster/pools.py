@@ -2,13 +2,15 @@
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import cache, cached_property
 from itertools import groupby
 from operator import attrgetter
-from typing import NamedTuple
 
+from whypending.analytics.cluster.fit import Shape
+from whypending.analytics.cluster.pool_fit import is_selected
+from whypending.analytics.cluster.templates import Pool, Template
 from whypending.analytics.config import LONG_AGO
 from whypending.model import packed
 
@@ -17,39 +19,57 @@ _TRIGGERS = 8
 _RANKS = {"declaration": 0, "node": 1, "trigger": 1, "status": 2}
 
 
-class Template(NamedTuple):
-    """A row of `pool_templates`."""
-
-    pool: str
-    source: str
-    valid_from: datetime
-    valid_to: datetime | None = None
-    group_keys: str | None = None
-    labels: str | None = None
-    requirements: str | None = None
-    taints: str | None = None
-    resources: str | None = None
-    cpu: float | None = None
-    memory: int | None = None
-    tolerations: str | None = None
-    autoscaler: str | None = None
-    state: str | None = None
-    message: str | None = None
-    limits: str | None = None
-    usage: str | None = None
-    ready: int | None = None
-
-
-# All that is on record of one pool: its declaration, its latest node and triggers with the newer first, and
-# the status of each of its groups. They have no `valid_from`, so that equal pools are tested once.
-Pool = tuple[Template, ...]
-
-
 class Pools:
-    """One cluster's templates. The latest by the cluster's time holds, however late it arrived."""
+    """One cluster's templates. The latest by the cluster's time holds, however late it arrived.
 
-    def __init__(self, templates: Iterable[Template]) -> None:
+    A cluster may have hundreds of pools that change by the minute, so a question looks only at those that it
+    may be about.
+    """
+
+    def __init__(self, templates: Sequence[Template]) -> None:
         """`templates` are in the order of `valid_from`."""
+        self._families = [_Family(own) for own in _related(templates)]
+        self._by_word = {word: family for family in self._families for word in family.words}
+        self._changes = sorted({at for family in self._families for at in family.changes})
+        self._selectable_by = cache(self._families_for)
+
+    def era(self, moment: datetime) -> int:
+        """The pools are the same at all moments of one era."""
+        return bisect_right(self._changes, moment)
+
+    def at(self, moment: datetime, shape: Shape | None = None) -> dict[str, Pool]:
+        """With a shape, it may leave out the pools that its selector or affinity rules out."""
+        families = self._selectable_by(shape.selector, shape.affinity) if shape else self._families
+        return dict(sorted(each for family in families for each in family.at(moment).items()))
+
+    def ever_selectable(self, shape: Shape) -> set[str]:
+        """The `pool` of each template that `at` may give for the shape."""
+        return {
+            word for family in self._selectable_by(shape.selector, shape.affinity) for word in family.words
+        }
+
+    def of_group(self, moment: datetime, key: str | None, name: str | None = None) -> Pool:
+        """By one of its `group_keys`, or else by its name. It is empty if nothing is on record."""
+        by_key, by_name = (
+            self._by_word[word].at(moment) if word in self._by_word else {} for word in (key, name)
+        )
+        own = (pool for pool in by_key.values() if any(key in _keys(each) for each in pool))
+        return next(own, by_name.get(name or "", ()))
+
+    def _families_for(self, selector: str | None, affinity: str | None) -> list["_Family"]:
+        shape = Shape(selector, affinity)
+        return [
+            family
+            for family in self._families
+            if any(is_selected(shape, pool) is not False for pool in family.labellings)
+        ]
+
+
+class _Family:
+    """The templates that share a name or a key, and so may be of one pool."""
+
+    def __init__(self, templates: Sequence[Template]) -> None:
+        self.words = {word for each in templates for word in (each.pool, *_keys(each))}
         by_source: defaultdict[tuple[str, str], list[Template]] = defaultdict(list)
         for template in templates:
             by_source[template.pool, template.source].append(template)
@@ -57,23 +77,24 @@ class Pools:
         self._versions = [_versions(own) for _, own in sorted(by_source.items())]
         starts = (start for starts, _ in self._versions for start in starts)
         ends = (content[0].valid_to for _, contents in self._versions for content in contents)
-        self._changes = sorted({*starts, *filter(None, ends)})
-        self._in_era = lru_cache(maxsize=4)(self._gathered)
-
-    def era(self, moment: datetime) -> int:
-        """The pools are the same at all moments of one era."""
-        return bisect_right(self._changes, moment)
+        self.changes = sorted({*starts, *filter(None, ends)})
+        self._from = cache(self._gathered)
 
     def at(self, moment: datetime) -> dict[str, Pool]:
-        return self._in_era(era) if (era := self.era(moment)) else {}
+        return self._from(self.changes[era - 1]) if (era := bisect_right(self.changes, moment)) else {}
 
-    def of_group(self, moment: datetime, key: str) -> Pool:
-        """By one of its `group_keys`. It is empty if nothing is on record."""
-        own = (pool for pool in self.at(moment).values() if any(key in _keys(each) for each in pool))
-        return next(own, ())
+    @cached_property
+    def labellings(self) -> list[Pool]:
+        """Each of its pools over time, as far as a selector can tell them apart."""
+        distinct = {
+            tuple((each.pool, each.source, each.labels, each.requirements) for each in pool): pool
+            for moment in self.changes
+            for pool in self._from(moment).values()
+        }
+        return list(distinct.values())
 
-    def _gathered(self, era: int) -> dict[str, Pool]:
-        moment, deleted = self._changes[era - 1], set()
+    def _gathered(self, moment: datetime) -> dict[str, Pool]:
+        deleted = set()
         current: list[tuple[datetime, Template]] = []
         for starts, contents in self._versions:
             if begun := bisect_right(starts, moment):
@@ -91,6 +112,17 @@ class Pools:
             is_named = each.source in ("declaration", "node")
             found[each.pool if is_named else names.get(each.group_keys or "", each.pool)].append(each)
         return {name: tuple(found[name]) for name in sorted(found) if name not in deleted}
+
+
+def _related(templates: Sequence[Template]) -> Iterable[list[Template]]:
+    kin: dict[str, set[str]] = {}
+    for pool, keys in {(each.pool, each.group_keys) for each in templates}:
+        merged = {other for word in (pool, *packed.items(keys)) for other in kin.get(word, (word,))}
+        kin.update(dict.fromkeys(merged, merged))
+    families = defaultdict(list)
+    for each in templates:
+        families[id(kin[each.pool])].append(each)
+    return families.values()
 
 
 def _keys(template: Template) -> list[str]:

@@ -9,7 +9,8 @@ import polars as pl
 
 from whypending.analytics.cluster.counts import NodeState
 from whypending.analytics.cluster.fit import NodeIndex, NodeSet
-from whypending.analytics.cluster.pools import Pools, Template
+from whypending.analytics.cluster.pools import Pools
+from whypending.analytics.cluster.templates import Template
 from whypending.analytics.columns import Columns
 from whypending.analytics.frames import as_of, following, or_never, starts
 from whypending.analytics.inputs import Inputs

@@ -14,7 +14,7 @@ from whypending.analytics import autoscalers
 from whypending.analytics.autoscalers.adapter import OUTAGES, POOL_USAGE
 from whypending.analytics.cluster.fit import Shape
 from whypending.analytics.cluster.pool_fit import Size, fit_of
-from whypending.analytics.cluster.pools import Pool, Template
+from whypending.analytics.cluster.templates import Pool, Template
 from whypending.analytics.cluster.timeline import Timeline
 from whypending.analytics.config import NEVER
 from whypending.analytics.diagnose.options import Option
@@ -64,13 +64,20 @@ class Growth:
         autoscaler = self._inputs["pool_templates"]["autoscaler"]
         return autoscaler.null_count() < len(autoscaler)
 
-    def options(self, cluster: str, moment: datetime, needs: Needs) -> tuple[Option, ...]:
+    def options(self, cluster: str, moment: datetime, needs: Needs, *, all_pools: bool) -> tuple[Option, ...]:
+        """Without `all_pools` it is quicker, and may leave out those that the pod does not select."""
         pools = self._timeline.pools(cluster)
-        key = (cluster, pools.era(moment), bisect_right(self._usage_changes[cluster], moment), needs)
+        key = (
+            cluster,
+            pools.era(moment),
+            bisect_right(self._usage_changes[cluster], moment),
+            needs,
+            all_pools,
+        )
         if key not in self._options:
             self._options[key] = tuple(
                 self._option(cluster, moment, needs, pool, group)
-                for pool in pools.at(moment).values()
+                for pool in pools.at(moment, None if all_pools else needs.shape).values()
                 for group in _groups(pool)
             )
         return self._options[key]

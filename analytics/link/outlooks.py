@@ -115,10 +115,8 @@ def _answers(inputs: Inputs, questions: pl.DataFrame, growth: Growth) -> pl.Data
         cluster: str, moment: datetime, looked_at: datetime | None, needs: Needs
     ) -> tuple[Outlook, str]:
         # A file has the autoscaler's status only as it was when the file was taken.
-        options = growth.options(cluster, moment, needs) or growth.options(
-            cluster, looked_at or moment, needs
-        )
-        pools = candidates(options)
+        found = (growth.options(cluster, at, needs, all_pools=False) for at in (moment, looked_at or moment))
+        pools = next(filter(None, map(candidates, found)), [])
         owners = sorted({each.autoscaler for each in pools if not each.is_stuck})
         outages = {name: growth.outage(cluster, name, moment) for name in owners}
         # One autoscaler that is at work is enough.

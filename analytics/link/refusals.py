@@ -65,9 +65,8 @@ def _readings(inputs: Inputs, questions: pl.DataFrame, growth: Growth) -> pl.Dat
     for cluster, moment, looked_at, lead, classes, inferred, message, *values in questions.iter_rows():
         needs, (speaker, said) = needs_of(values), parsed(message)
         # A file has the autoscaler's status only as it was when the file was taken.
-        options = growth.options(cluster, moment, needs) or growth.options(
-            cluster, looked_at or moment, needs
-        )
+        found = (growth.options(cluster, at, needs, all_pools=True) for at in (moment, looked_at or moment))
+        options = next(filter(None, found), ())
         tolerations = packed.items(needs.shape.tolerations)
         refusal = Refusal(
             tuple(packed.items(classes)),

@@ -1,12 +1,13 @@
 """Pods that wait on a scale-up of which they were never told, because they fit its pool."""
 
+from collections import defaultdict
 from datetime import timedelta
 
 import polars as pl
 
 from whypending.analytics import autoscalers
 from whypending.analytics.cluster.pool_fit import fit_of
-from whypending.analytics.cluster.pools import Pool, Template
+from whypending.analytics.cluster.templates import Pool, Template
 from whypending.analytics.cluster.timeline import Timeline
 from whypending.analytics.columns import Columns
 from whypending.analytics.config import BACKOFF, ECHO, EVENT_INTERVAL, LONG_AGO, SILENCE, SKEW
@@ -173,24 +174,26 @@ def _fitting(
         pl.selectors.by_name("refused_at", require_all=False),
     )
     distinct = pods.select("cluster", *NEEDS).unique().with_columns(needs=pl.int_range(pl.len()))
-    pools: dict[str, dict[Pool, int]] = {}
-    numbers = []
+    # By cluster and name. Those that are not on record have no name.
+    pools: defaultdict[tuple[str, str | None], dict[Pool, int]] = defaultdict(dict)
+    numbers: list[int] = []
     known_at = pl.max_horizontal("ended_at", pl.col("triggered_at") + ECHO)
     groups = describe_groups(scale_ups.select("cluster", "node_group", own_pool="node_pool", at=known_at))
     for cluster, at, key, group, name in groups.select(
         "cluster", "at", "group_key", "node_group", "own_pool"
     ).iter_rows():
-        of_cluster = timeline.pools(cluster)
-        pool = of_cluster.of_group(at, key) or of_cluster.at(at).get(name)
-        pool = pool or (Template(name or (group or "").rpartition("/")[2], "status", LONG_AGO),)
-        own = pools.setdefault(cluster, {})
-        numbers.append(own.setdefault(pool, len(own)))
-    fits = [
-        (cluster, fit.is_likely, needs, number)
-        for cluster, *values, needs in distinct.iter_rows()
-        for pool, number in pools.get(cluster, {}).items()
-        if (fit := fit_of(*needs_of(values), pool)).fits is not False
-    ]
+        known = timeline.pools(cluster).of_group(at, key, name)
+        pool = known or (Template(name or (group or "").rpartition("/")[2], "status", LONG_AGO),)
+        numbers.append(pools[cluster, known[0].pool if known else None].setdefault(pool, len(numbers)))
+    fits = []
+    for cluster, *values, number_of_needs in distinct.iter_rows():
+        needs = needs_of(values)
+        for name in (None, *timeline.pools(cluster).ever_selectable(needs.shape)):
+            fits += [
+                (cluster, fit.is_likely, number_of_needs, number)
+                for pool, number in pools.get((cluster, name), {}).items()
+                if (fit := fit_of(*needs, pool)).fits is not False
+            ]
     kept = ("cluster", "scale_up_id", "autoscaler", "node_group", "claim", "failure_class")
     numbered = scale_ups.select(
         *kept, "triggered_at", "deadline_at", "ended_at", pool=pl.Series(numbers, dtype=pl.Int64)

@@ -100,7 +100,7 @@ def _time_for_capacity(requests: pl.DataFrame, timeline: Timeline) -> pl.Series:
     """How long the cloud may rightly take for each, if its pool is of a sort that waits for capacity."""
 
     def allowed(cluster: str, at: datetime, key: str | None, is_queued: bool | None) -> timedelta | None:
-        pool = timeline.pools(cluster).of_group(at + ECHO, key or "")
+        pool = timeline.pools(cluster).of_group(at + ECHO, key)
         marks = ",".join(f"{each.labels},{each.requirements},{each.resources}" for each in pool)
         return (
             QUEUED_WAIT

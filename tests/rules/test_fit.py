@@ -6,7 +6,8 @@ from tests.engine.timelines import minute
 from whypending.analytics.cluster.counts import NodeState
 from whypending.analytics.cluster.fit import NodeIndex, Shape, untolerated
 from whypending.analytics.cluster.pool_fit import Size, fit_of
-from whypending.analytics.cluster.pools import Pools, Template
+from whypending.analytics.cluster.pools import Pools
+from whypending.analytics.cluster.templates import Template
 from whypending.analytics.config import LONG_AGO
 
 ZONE, POOL = "topology.kubernetes.io/zone", "karpenter.sh/nodepool"
