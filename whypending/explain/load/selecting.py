@@ -1,11 +1,12 @@
 """Finds the engine's conclusions that a query asks for."""
 
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 
 from whypending.explain.findings import Query
-from whypending.explain.load.rows import Conclusion, Needs, columns, rows_of
+from whypending.explain.load.rows import Conclusion, Needs, columns, in_batches, rows_of
 from whypending.model.catalogue import UNKNOWN
 from whypending.model.errors import InputError, WhypendingError
 from whypending.model.text import printable
@@ -20,13 +21,7 @@ SELECT f.* EXCLUDE (gpus, root_cause, contributing, message), f.gpus AS gpus_ask
        coalesce(f.message, '') AS message, c.provider, c.clock, p.bound_by, p.ready_at,
        p.ended_at AS gone_at, u.last_seen_at, u.missing_at, {columns(Needs, "p")}
 FROM f JOIN main.clusters c USING (cluster)
-LEFT JOIN (
-    -- Only the wait counts the GPUs of the pod's claims.
-    SELECT l.* REPLACE (coalesce(w.gpus, l.gpus) AS gpus,
-                        coalesce(w.gpu_resource, l.gpu_resource) AS gpu_resource)
-    FROM {rows_of("pod_lives", "SELECT subject FROM f")} l
-    LEFT JOIN {rows_of("pod_waits", "SELECT subject FROM f")} w USING (subject)
-) p ON p.subject = f.subject
+LEFT JOIN {rows_of("pod_lives", "SELECT subject FROM f")} p ON p.subject = f.subject
 LEFT JOIN (
     SELECT subject, max(last_seen_at) AS last_seen_at, arg_max_null(missing_at, last_seen_at) AS missing_at
     FROM work.unseen WHERE kind <> 'Node' GROUP BY ALL
@@ -95,9 +90,18 @@ def of_subjects(reader: Reader, subjects: list[str], since: datetime) -> list[Co
 
 
 def _where(reader: Reader, test: str, parameters: list[object]) -> list[Conclusion]:
-    result = reader.query(_CONCLUSIONS.format(test), parameters)
-    found = [msgspec.convert({**values, "needs": values}, Conclusion) for values in result.dicts()]
+    rows = reader.query(_CONCLUSIONS.format(test), parameters).dicts()
+    claimed = _claimed(reader, [row["subject"] for row in rows if row["gpus_asked"] and row["gpus"] == 0])
+    found = [
+        msgspec.convert({**row, "needs": row | claimed.get(row["subject"], {})}, Conclusion) for row in rows
+    ]
     return _merged(sorted(found, key=_order))
+
+
+def _claimed(reader: Reader, pods: list[str]) -> dict[str, dict[str, Any]]:
+    """The GPUs of their claims, which only their waits count."""
+    sql = f"SELECT subject, gpus, gpu_resource FROM {rows_of('pod_waits')}"
+    return {row["subject"]: row for batch in in_batches(pods) for row in reader.query(sql, [batch]).dicts()}
 
 
 def _present_id(reader: Reader, incident: str | None) -> str | None:

@@ -41,13 +41,22 @@ _STATEMENTS: dict[type[rows.Row], str] = {
         WHERE {_HOLDS} AND s.node IS NOT NULL""",
     # As in the engine, a pod holds its share of a node from `bound_by` until `ended_at`.
     rows.Tenant: """
-        SELECT key, node, namespace, coalesce(workload, pod) AS workload,
-               coalesce(sum(coalesce(claimed, gpus)), 0)::BIGINT AS gpus, coalesce(sum(cpu), 0) AS cpu,
-               coalesce(sum(memory), 0) AS memory, max(host_ports) AS host_ports
-        FROM m JOIN {0}.pod_lives USING (cluster)
-        LEFT JOIN (SELECT subject, gpus AS claimed FROM {0}.pod_waits WHERE gpus > 0) USING (subject)
-        WHERE has_record AND node IS NOT NULL AND bound_by <= moment AND coalesce(moment < ended_at, true)
-        GROUP BY ALL""",
+        FROM (
+            WITH placed AS MATERIALIZED (
+                SELECT key, subject, node, namespace, coalesce(workload, pod) AS workload, gpus, cpu, memory,
+                       host_ports, resource_claims <> '' AS has_claims
+                FROM m JOIN {0}.pod_lives USING (cluster)
+                WHERE has_record AND node IS NOT NULL
+                  AND bound_by <= moment AND coalesce(moment < ended_at, true)
+            ), claimed AS (
+                SELECT subject, gpus AS claimed FROM {0}.pod_waits
+                WHERE subject IN (SELECT subject FROM placed WHERE has_claims)
+            )
+            SELECT key, node, namespace, workload, coalesce(sum(coalesce(claimed, gpus)), 0)::BIGINT AS gpus,
+                   coalesce(sum(cpu), 0) AS cpu, coalesce(sum(memory), 0) AS memory,
+                   max(host_ports) AS host_ports
+            FROM placed LEFT JOIN claimed USING (subject) GROUP BY ALL
+        )""",
     rows.Release: """
         SELECT key, max(ended_at) AS "at", node FROM m JOIN {0}.pod_lives USING (cluster)
         WHERE gpus > 0 AND node IS NOT NULL AND bound_by < ended_at AND ended_at <= moment GROUP BY ALL""",
