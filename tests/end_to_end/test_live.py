@@ -142,10 +142,10 @@ def test_gpus_that_the_scheduler_allocates_through_dra_count_like_any_other(
 ):
     namespace, port = control_plane.create_namespace(), free_port()
     cluster = ("--kubeconfig", control_plane.kubeconfig, "--cluster", "prod")
-    control_plane.create_node("dra-1", labels={"node.kubernetes.io/instance-type": "p5.48xlarge"})
+    control_plane.create_node("h100-1", labels={"node.kubernetes.io/instance-type": "p5.48xlarge"})
     waits = "SELECT pod, gpus, outcome, root_cause FROM pod_waits ORDER BY 1"
     with (
-        offered(control_plane, "dra-1", gpus=8),
+        offered(control_plane, "h100-1", gpus=8),
         claim_template(control_plane, namespace, gpus=6) as six,
         claim_template(control_plane, namespace, gpus=4) as four,
         start("run", *cluster, "--metrics-listen", port) as running,
@@ -159,8 +159,8 @@ def test_gpus_that_the_scheduler_allocates_through_dra_count_like_any_other(
         refused = ("waiter", 4, "pending", "device_claim_unallocatable")
         running.wait_for(lambda: refused in rows(waits), "the cause")
         for source in ((), cluster):
-            [finding] = json.loads(call("explain", "--json", *source, cwd=tmp_path).stdout)
-            assert finding["name"] == "waiter"
+            done = call("explain", f"{namespace}/waiter", "--json", *source, cwd=tmp_path)
+            [finding] = json.loads(done.stdout)
             assert "claims 4 GPUs, and 2 of 8 are free" in finding["summary"]
             assert f"held by {namespace}/holder (6)" in finding["summary"]
     assert rows("SELECT gpus, gpus_ready_at IS NOT NULL FROM nodes") == [(8, True)]
