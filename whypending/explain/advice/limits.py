@@ -1,7 +1,7 @@
 """Says what an answer had to do without, and which command would supply it."""
 
-from whypending.analytics import queues
 from whypending.explain.advice.cases import Case
+from whypending.explain.advice.details import gangs
 from whypending.explain.load.surroundings import Surroundings
 from whypending.explain.wording import listed
 from whypending.model.catalogue.traits import Basis
@@ -27,7 +27,7 @@ def gaps(case: Case, around: Surroundings) -> tuple[list[str], str | None]:
     has, bases = around.coverage.has, around.entry.traits.rests_on
     if has(case, "NodeClaim") or has(case, COREWEAVE_POOL) or (case.scale_up and case.scale_up.claim):
         bases = tuple(basis for basis in bases if basis != "autoscaler_status")
-    if any(has(case, queue.kind) for queue in queues.QUEUES if queue.is_gang_scheduler):
+    if any(has(case, scheduler.kind) for scheduler in gangs.SCHEDULERS):
         bases = tuple(basis for basis in bases if basis != "queues")
     missing = [source for basis in bases if (source := _SOURCES.get(basis)) and not has(case, source[0])]
     own = []

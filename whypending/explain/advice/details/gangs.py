@@ -20,7 +20,7 @@ class _Scheduler(NamedTuple):
     queues: str | None = None
 
 
-_SCHEDULERS = (
+SCHEDULERS = (
     _Scheduler(VOLCANO_GROUP, "volcano", "queues.scheduling.volcano.sh"),
     _Scheduler(KAI_GROUP, "kai", "queues.scheduling.run.ai"),
     _Scheduler(COSCHEDULING_GROUP, "scheduler-plugins"),
@@ -77,11 +77,11 @@ def queued(case: Case, around: Surroundings) -> Detail | None:
 
 
 def _group(case: Case, around: Surroundings) -> tuple[_Scheduler | None, ObjectState | None]:
-    for scheduler in _SCHEDULERS:
+    for scheduler in SCHEDULERS:
         for group in around.objects(case, scheduler.kind):
             if group.name == case.needs.pod_group or (case.uid and case.uid in (group.uid, group.owner_uid)):
                 return scheduler, group
-    named = (each for each in _SCHEDULERS if each.word in (case.needs.scheduler or ""))
+    named = (each for each in SCHEDULERS if each.word in (case.needs.scheduler or ""))
     return next(named, None), None
 
 
