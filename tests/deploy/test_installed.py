@@ -151,7 +151,7 @@ def test_a_watcher_with_only_the_charts_account_does_its_whole_job(
             watcher.wait_for(has_delivered_everything, "every kind")
             assert watcher.stop() == 0
         if not namespace_only:
-            assert [entry for entry in watcher.json_log() if entry["level"] != "info"] == []
+            assert {entry["level"] for entry in watcher.json_log()} == {"info"}, watcher.log
         assert may(plane, namespace, verb="list", resource="pods", namespace="default") != namespace_only
         for verb, resource in (("list", "secrets"), ("list", "configmaps"), ("delete", "pods")):
             for where in (team, "kube-system"):

@@ -83,7 +83,7 @@ def test_a_pruned_store_of_release_1_gets_traits_and_stored_incidents(tmp_path):
             "INSERT INTO work.failure_classes VALUES ('no_licence', 'runtime', 'platform', '', '')"
         )
     traits = """SELECT failure_class, is_fault, interruption FROM failure_classes
-                WHERE failure_class IN ('no_licence', 'queue_quota_wait', 'waiting_for_node') ORDER BY 1"""
+                WHERE failure_class = 'no_licence' OR NOT is_fault ORDER BY 1"""
     wanted = [
         ("no_licence", True, "own_failure"),
         ("queue_quota_wait", False, None),
@@ -92,6 +92,7 @@ def test_a_pruned_store_of_release_1_gets_traits_and_stored_incidents(tmp_path):
     assert api.sql(traits, settings=old).rows == wanted
     with Analyzer.open(old) as analyzer:
         analyzer.catch_up()
-        assert rows(analyzer, traits) == wanted
+        # A writer adds the classes that release 1.0.0 lacked.
+        assert rows(analyzer, traits) == sorted([*wanted, ("queue_blocked", False, None)])
         assert stored(analyzer)
         check(analyzer)

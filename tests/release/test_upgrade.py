@@ -99,10 +99,13 @@ def test_a_rebuild_without_settings_keeps_its_teams_and_its_history(old):
 
 
 def without_the_corrected(tables):
-    """The pool is the subject of the incident in which `tts-rgxht` waited."""
-    names = [*CORRECTED, "l4-cap"]
+    def is_corrected(table, row):
+        # The incident in which `tts-rgxht` waited is its pool's.
+        names = ["l4-cap"] if table == "incidents" else list(CORRECTED)
+        return any(cell in names for cell in row)
+
     return {
-        table: [row for row in content["rows"] if not any(cell in names for cell in row)]
+        table: [row for row in content["rows"] if not is_corrected(table, row)]
         for table, content in tables.items()
     }
 
