@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import polars as pl
 
+from whypending.analytics.facts import subject_of
 from whypending.analytics.frames import or_never
 
 Load = Callable[[str, pl.Series], pl.DataFrame]
@@ -41,7 +42,7 @@ def _with_claimed_gpus(rows: pl.DataFrame, load: Load) -> pl.DataFrame:
             .explode(name)
             .select(
                 *("row", "since"),
-                subject=pl.concat_str("cluster", pl.lit(kind), "namespace", item[0], separator="/"),
+                subject=subject_of(kind, item[0]),
                 times=item[1].cast(pl.Int64, strict=False).fill_null(1),
             )
         )

@@ -43,6 +43,11 @@ def with_subject(table: str, facts: pl.DataFrame) -> pl.DataFrame:
     return facts.with_columns(subject=pl.concat_str("cluster", _subject_key(table), separator="/"))
 
 
+def subject_of(kind: str, name: str | pl.Expr) -> pl.Expr:
+    """That of the object with this name in each row's namespace."""
+    return pl.concat_str("cluster", pl.lit(kind), "namespace", name, separator="/")
+
+
 def _named(kind: pl.Expr, name: pl.Expr) -> pl.Expr:
     namespace = pl.when(~kind.is_in(_WITHOUT_NAMESPACE)).then("namespace")
     return pl.concat_str(kind, namespace.fill_null(""), name.fill_null(""), separator="/")
@@ -232,6 +237,11 @@ def with_spans(versions: pl.DataFrame, unseen: pl.DataFrame) -> pl.DataFrame:
         )
         went = pl.coalesce(went, vanished["at"])
     return versions.with_columns(gone_at=went, next_at=pl.coalesce(following("known_at", "life"), went))
+
+
+def held_from() -> pl.Expr:
+    """When a version began. An object's first is taken to have held from its creation."""
+    return pl.when("is_first").then(pl.coalesce("created_at", "known_at")).otherwise("known_at")
 
 
 def last_sightings(table: str, facts: pl.DataFrame) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Joins over time that every job needs."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal, NamedTuple, TypeVar
 
@@ -62,6 +62,11 @@ def starts(*columns: str) -> pl.Expr:
     """Whether a row differs from the one above in any of these columns."""
     first_row = pl.int_range(pl.len()) == 0
     return pl.any_horizontal(first_row, *(pl.col(name).ne_missing(pl.col(name).shift()) for name in columns))
+
+
+def after_a_gap(since: str, until: pl.Expr, within: Sequence[str]) -> pl.Expr:
+    """Whether a stretch begins after all above it have ended, in a frame sorted by `within` and `since`."""
+    return (pl.col(since) > previous(until.cum_max().over(within), within)).fill_null(True)
 
 
 def _neighbour(column: str | pl.Expr, within: str | Sequence[str], step: int) -> pl.Expr:
@@ -132,6 +137,15 @@ def between(
         .explode("_row")
     )
     return pairs.hstack(ordered.drop(*by, "_row")[pairs.drop_in_place("_row")])
+
+
+def with_answers(
+    rows: pl.DataFrame, question: Sequence[str], answer: Callable[[pl.DataFrame], pl.DataFrame]
+) -> pl.DataFrame:
+    """`answer` is asked once for each distinct value of the `question` columns, and gives a row for each."""
+    distinct = rows.select(question).unique()
+    answered = distinct.hstack(answer(distinct))
+    return rows.join(answered, on=question, how="left", nulls_equal=True, maintain_order="left")
 
 
 def differing(old: pl.DataFrame, new: pl.DataFrame, key: str) -> pl.Series:

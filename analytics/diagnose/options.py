@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from whypending.analytics.cluster.pool_fit import PoolFit
+from whypending.analytics.diagnose.rules import a_few
 
 # By a pool's state, the class of a pod that it holds up.
 CLASS_OF_STATE = {
@@ -36,5 +37,4 @@ def candidates(options: Iterable[Option]) -> list[Option]:
 
 
 def names(options: Iterable[Option]) -> str:
-    distinct = list(dict.fromkeys(each.fit.name for each in options))
-    return ", ".join(distinct[:3]) + ", and others" * (len(distinct) > 3)
+    return a_few(list(dict.fromkeys(each.fit.name for each in options)))

@@ -10,7 +10,6 @@ from whypending.analytics.diagnose.rules import Cause, Rule
 from whypending.model.catalogue import Catalogue
 
 _TAINT, _TOO_LARGE, _MAXIMUM = "untolerated_taint", "no_matching_node_group", "autoscaler_max_size"
-_SKIPPED = ("scale_up_backoff", _MAXIMUM)
 
 
 class Refusal(NamedTuple):
@@ -97,7 +96,7 @@ def its_pool_is_tainted(it: Refusal, catalogue: Catalogue) -> Cause | None:
     """
     if any(each.fit.fits for each in it.options):
         return None
-    was_too_small = bool(it.said.too_small) or any(each in it.classes for each in _SKIPPED)
+    was_too_small = bool(it.said.too_small) or _skipped_some(it)
     for pool in _maybe_tainted(it):
         fit = pool.fit
         has_what_it_needs = fit.has_gpus if it.wants_gpus else fit.has_room and fit.is_gpu_pool is False
@@ -114,9 +113,7 @@ def its_pool_is_tainted(it: Refusal, catalogue: Catalogue) -> Cause | None:
 def gpu_pools_are_tainted(it: Refusal, catalogue: Catalogue) -> Cause | None:
     """It requests GPUs, and only tainted pools may have them: `untolerated_taint`."""
     suspects = [each for each in _maybe_tainted(it) if each.fit.is_gpu_pool is not False]
-    if not (it.wants_gpus and _TAINT in it.classes and suspects) or any(
-        each in it.classes for each in _SKIPPED
-    ):
+    if not (it.wants_gpus and _TAINT in it.classes and suspects) or _skipped_some(it):
         return None
     tested = [each.fit for each in it.options if each.fit.tolerated and each.fit.selected]
     if any(fit.is_gpu_pool for fit in tested):
@@ -152,6 +149,10 @@ def _knows_every_pool(it: Refusal) -> bool:
     listed = {each.fit.name for each in it.options if each.state}
     count = sum(each.state is not None for each in it.options)
     return count >= max(it.said.groups, 1) and it.said.small_pools | it.said.limited_pools <= listed
+
+
+def _skipped_some(it: Refusal) -> bool:
+    return "scale_up_backoff" in it.classes or _MAXIMUM in it.classes
 
 
 def _is_too_small(pool: Option) -> bool:

@@ -1,6 +1,6 @@
 """What all rules share: how a list of them is read, what they conclude, and how they ask about time."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
@@ -10,6 +10,10 @@ Given = TypeVar("Given")
 Answer = TypeVar("Answer")
 # A rule returns None if it does not apply.
 Rule = Callable[[Given, Catalogue], Answer | None]
+
+
+def a_few(names: Sequence[str]) -> str:
+    return ", ".join(names[:3]) + ", and others" * (len(names) > 3)
 
 
 def first_answer(

@@ -5,7 +5,7 @@ failed, so its classes may be about nodes that the pod could never use.
 from typing import NamedTuple
 
 from whypending.analytics.cluster.counts import NodeCounts
-from whypending.analytics.diagnose.rules import Rule, first_answer
+from whypending.analytics.diagnose.rules import Rule, a_few, first_answer
 from whypending.model.catalogue import Catalogue
 
 _GPUS_OR_TAINT = (
@@ -139,8 +139,7 @@ def nothing_is_selected(verdict: Verdict, catalogue: Catalogue) -> Reading | Non
     if verdict.nodes.selected:
         return _as_said(verdict)
     names = [pool.name for pool in verdict.nodes.empty_pools if pool.selected is None]
-    shown = ", ".join(names[:3]) + ", and others" * (len(names) > 3)
-    doubt = f"Pools with no nodes may match, as not all their labels are on record: {shown}."
+    doubt = f"Pools with no nodes may match, as not all their labels are on record: {a_few(names)}."
     return Reading("node_affinity_mismatch", doubts=doubt if names else None)
 
 

@@ -6,7 +6,7 @@ import polars as pl
 
 from whypending.analytics.columns import Columns
 from whypending.analytics.config import LATE_JOIN, SKEW
-from whypending.analytics.frames import TICK, as_of, between, horizon, or_never, previous
+from whypending.analytics.frames import TICK, after_a_gap, as_of, between, horizon, or_never
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.link import matching
 
@@ -66,13 +66,12 @@ def usual_machines(inputs: Inputs, requests: pl.DataFrame) -> pl.DataFrame:
     if groups.is_empty() or inputs["nodes"].is_empty():
         return _MACHINES.empty()
     alike = ["cluster", "group_key", *MACHINE]
-    reached = previous(pl.col("until").cum_max().over(alike), alike)
     # Like nodes whose lives overlap are one stretch, so a large group gives no more pairs than a small one.
     stretches = (
         _by_group(inputs["nodes"])
         .with_columns(until=or_never("removed_at") + LATE_JOIN)
         .sort(*alike, "registered_at")
-        .group_by(*alike, run=(pl.col("registered_at") > reached).fill_null(True).cum_sum())
+        .group_by(*alike, run=after_a_gap("registered_at", pl.col("until"), alike).cum_sum())
         .agg(pl.col("registered_at").min(), pl.col("until").max())
     )
     low, high = pl.col("registered_at"), pl.col("until")

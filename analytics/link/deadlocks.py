@@ -8,10 +8,9 @@ import polars as pl
 
 from whypending.analytics.cluster.fit import NodeSet, Shape, union
 from whypending.analytics.cluster.timeline import Replay, Timeline
-from whypending.analytics.facts import POD_GROUP
+from whypending.analytics.facts import POD_GROUP, subject_of
 from whypending.analytics.frames import TICK, between, or_never
 from whypending.analytics.inputs import Inputs
-from whypending.analytics.link.members import group_of
 from whypending.analytics.schemas import EVIDENCE
 
 # A plain Job is not among these: its pods mostly finish by themselves.
@@ -40,7 +39,7 @@ def evidence(inputs: Inputs, verdicts: pl.DataFrame, timeline: Timeline) -> pl.D
         checked_at=pl.coalesce("checked_at", "looked_at", "at")
     )
     said = said.with_columns(moment=pl.col("checked_at").dt.truncate(_SETTLING))
-    pods = inputs["gpu_pods"].with_columns(gang=_GANG, group=group_of(POD_GROUP))
+    pods = inputs["gpu_pods"].with_columns(gang=_GANG, group=subject_of(POD_GROUP, "pod_group"))
     stuck = _half_placed(inputs, pods.drop_nulls("gang"), said.select(_LOOK).unique())
     said = said.join(stuck.filter(pl.len().over(_LOOK) > 1), on=[*_LOOK, "gang"], how="semi")
     if said.is_empty():

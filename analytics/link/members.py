@@ -5,7 +5,7 @@ from datetime import timedelta
 import polars as pl
 
 from whypending.analytics import queues
-from whypending.analytics.facts import POD_GROUP
+from whypending.analytics.facts import POD_GROUP, subject_of
 from whypending.analytics.frames import or_never
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.link import queue_states
@@ -51,11 +51,6 @@ def evidence(inputs: Inputs) -> list[pl.DataFrame]:
     return [*queue_states.evidence(inputs, entries, verdicts), _left_behind_other_gates(inputs, links)]
 
 
-def group_of(kind: str) -> pl.Expr:
-    """The subject of the object of this kind that a pod names as its group."""
-    return pl.concat_str("cluster", pl.lit(kind), "namespace", "pod_group", separator="/")
-
-
 def _with_objects(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
     """Each pod beside the `holder`: the subject of the object through which a queue holds it."""
     pods = pods.select(
@@ -67,12 +62,14 @@ def _with_objects(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
     owned = inputs.of("admissions_of_pods", pods.filter("is_gated")["pod_uid"])
     holders = owned.select("cluster", pod_uid="workload_uid", holder="subject").unique()
     named = (
-        pods.with_columns(holder=group_of(it.kind)).filter("is_gated") for it in queues.QUEUES if it.gate
+        pods.with_columns(holder=subject_of(it.kind, "pod_group")).filter("is_gated")
+        for it in queues.QUEUES
+        if it.gate
     )
     links = pl.concat(
         [
             pods.join(holders, on=["cluster", "pod_uid"]),
-            pods.filter(~pl.col("is_gated")).with_columns(holder=group_of(POD_GROUP)),
+            pods.filter(~pl.col("is_gated")).with_columns(holder=subject_of(POD_GROUP, "pod_group")),
             *named,
         ]
     ).drop_nulls("holder")

@@ -3,7 +3,7 @@
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
@@ -19,7 +19,7 @@ from whypending.analytics.cluster.timeline import Timeline
 from whypending.analytics.config import NEVER
 from whypending.analytics.diagnose.options import Option
 from whypending.analytics.diagnose.outlooks import Outage
-from whypending.analytics.frames import or_never, previous, rows_by
+from whypending.analytics.frames import after_a_gap, or_never, rows_by
 from whypending.analytics.inputs import Inputs
 from whypending.model import packed
 
@@ -36,6 +36,16 @@ NEEDS = (*Shape._fields, *Size._fields)
 def needs_of(values: Iterable[Any]) -> Needs:
     selector, affinity, tolerations, gpus, gpu_resource, *size = values
     return Needs(Shape(selector, affinity, tolerations, gpus or 0, gpu_resource), Size(*size))
+
+
+def with_moments(inputs: Inputs, rows: pl.DataFrame) -> pl.DataFrame:
+    """Add the `moment` at which to ask for the pools, and `looked_at` to try if that shows none. A file has
+    the autoscaler's status only as it was when the file was taken.
+    """
+    moment = pl.col("at").dt.truncate("1s") + timedelta(seconds=1)
+    return inputs.with_next_look(rows, "Pod", "at").with_columns(
+        moment=moment, looked_at=pl.coalesce("looked_at", moment)
+    )
 
 
 class _Stretch(NamedTuple):
@@ -91,10 +101,9 @@ class Growth:
     def turns(self) -> pl.DataFrame:
         """The `cluster` and moment `at` which each outage begins or ends."""
         key = ["cluster", "autoscaler"]
-        reached = previous(or_never("until").cum_max().over(key), key)
         merged = (
             self._outage_rows.sort(*key, "since")
-            .group_by(*key, run=(pl.col("since") > reached).fill_null(True).cum_sum())
+            .group_by(*key, run=after_a_gap("since", or_never("until"), key).cum_sum())
             .agg(pl.col("since").min(), or_never("until").max())
         )
         turns = merged.select("cluster", at=pl.concat_list("since", "until")).explode("at")

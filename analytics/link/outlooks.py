@@ -11,10 +11,10 @@ from whypending.analytics.config import BACKOFF, SKEW
 from whypending.analytics.diagnose.options import candidates
 from whypending.analytics.diagnose.outlooks import RULES, Outlook
 from whypending.analytics.diagnose.rules import first_answer
-from whypending.analytics.frames import as_of, between
+from whypending.analytics.frames import as_of, between, with_answers
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.link import provisioning_requests
-from whypending.analytics.link.options import NEEDS, Growth, Needs, needs_of
+from whypending.analytics.link.options import NEEDS, Growth, Needs, needs_of, with_moments
 from whypending.analytics.schemas import EVIDENCE
 
 _MOMENTS = Columns("subject", times="anchor_at at", flags="is_turn? due?")
@@ -53,13 +53,11 @@ def evidence(inputs: Inputs, verdicts: pl.DataFrame, growth: Growth) -> pl.DataF
     )
     if asked.is_empty():
         return EVIDENCE.empty()
-    asked = inputs.with_next_look(asked, "Pod", "at").with_columns(
-        moment=pl.col("at").dt.truncate("1s") + timedelta(seconds=1),
+    asked = with_moments(inputs, asked).with_columns(
         is_late=pl.col("at") >= pl.col("overdue_at"),
         request=provisioning_requests.awaited(inputs, asked),
     )
-    distinct = asked.select(_QUESTION).unique()
-    answered = asked.join(distinct.hstack(_answers(inputs, distinct, growth)), on=_QUESTION, nulls_equal=True)
+    answered = with_answers(asked, _QUESTION, lambda distinct: _answers(inputs, distinct, growth))
     # A row with no class says that an outage is over.
     return EVIDENCE.select(
         answered.filter(pl.col("failure_class").is_not_null() | pl.col("is_turn")),
@@ -111,11 +109,8 @@ def _answers(inputs: Inputs, questions: pl.DataFrame, growth: Growth) -> pl.Data
         found = (cause.failure_class, rule, cause.doubts, cause.message, cause.node_pool)
         return *found, is_likely, outage is not None, outage and outage.due
 
-    def outlook(
-        cluster: str, moment: datetime, looked_at: datetime | None, needs: Needs
-    ) -> tuple[Outlook, str]:
-        # A file has the autoscaler's status only as it was when the file was taken.
-        found = (growth.options(cluster, at, needs, all_pools=False) for at in (moment, looked_at or moment))
+    def outlook(cluster: str, moment: datetime, looked_at: datetime, needs: Needs) -> tuple[Outlook, str]:
+        found = (growth.options(cluster, at, needs, all_pools=False) for at in (moment, looked_at))
         pools = next(filter(None, map(candidates, found)), [])
         owners = sorted({each.autoscaler for each in pools if not each.is_stuck})
         outages = {name: growth.outage(cluster, name, moment) for name in owners}

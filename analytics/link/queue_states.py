@@ -8,6 +8,7 @@ from whypending.analytics import queues
 from whypending.analytics.columns import Columns
 from whypending.analytics.diagnose.admissions import RULES, Standing
 from whypending.analytics.diagnose.rules import first_answer
+from whypending.analytics.frames import with_answers
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.queues.adapter import OBSTACLES, WAITING
 from whypending.analytics.schemas import EVIDENCE
@@ -55,11 +56,14 @@ def _read(inputs: Inputs, rows: pl.DataFrame) -> pl.DataFrame:
         it.obstacles(waiting, inputs["queue_objects"]) for it in queues.QUEUES if it.obstacles
     )
     rows = rows.join(obstacles.group_by("row").max(), on="row", how="left")
-    distinct, answers = rows.select(Standing._fields).unique(), []
-    for fields in distinct.iter_rows():
+    return with_answers(rows, Standing._fields, lambda distinct: _readings(inputs, distinct))
+
+
+def _readings(inputs: Inputs, standings: pl.DataFrame) -> pl.DataFrame:
+    answers = []
+    for fields in standings.iter_rows():
         cause, rule = first_answer(RULES, Standing(*fields), inputs.catalogue)
         answers.append(
             (cause.failure_class, rule, cause.doubts, cause.message, cause.inferred) if cause else (None,) * 5
         )
-    readings = _READINGS.of_rows(answers, _READINGS.names).select(pl.all().name.prefix("read_"))
-    return rows.join(distinct.hstack(readings), on=Standing._fields, nulls_equal=True)
+    return _READINGS.of_rows(answers, _READINGS.names).select(pl.all().name.prefix("read_"))

@@ -1,6 +1,5 @@
 """Sets each refusal of an autoscaler beside its pools, for the rules to read."""
 
-from datetime import timedelta
 from functools import cache
 
 import polars as pl
@@ -10,9 +9,9 @@ from whypending.analytics.autoscalers.adapter import Refused
 from whypending.analytics.columns import Columns
 from whypending.analytics.diagnose.refusals import RULES, Refusal, without_bystanders
 from whypending.analytics.diagnose.rules import first_answer
-from whypending.analytics.frames import about
+from whypending.analytics.frames import about, with_answers
 from whypending.analytics.inputs import Inputs
-from whypending.analytics.link.options import NEEDS, Growth, needs_of
+from whypending.analytics.link.options import NEEDS, Growth, needs_of, with_moments
 from whypending.analytics.schemas import EVIDENCE
 from whypending.model import packed
 
@@ -34,12 +33,9 @@ def evidence(inputs: Inputs, subjects: pl.Series, growth: Growth) -> list[pl.Dat
     asked = said.drop("tolerations").join(pods.select("subject", *NEEDS), on="subject")
     if asked.is_empty():
         return [as_said]
-    asked = inputs.with_next_look(asked, "Pod", "at").with_columns(
-        moment=pl.col("at").dt.truncate("1s") + timedelta(seconds=1)
+    read = with_answers(
+        with_moments(inputs, asked), _QUESTION, lambda distinct: _readings(inputs, distinct, growth)
     )
-    distinct = asked.select(_QUESTION).unique()
-    readings = _readings(inputs, distinct, growth).select(pl.all().name.prefix("read_"))
-    read = asked.join(distinct.hstack(readings), on=_QUESTION, nulls_equal=True)
     made = {name: f"read_{name}" for name in _READINGS.names}
     return [as_said, EVIDENCE.select(read, "subject", "cluster", "at", **common, **made)]
 
@@ -64,8 +60,7 @@ def _readings(inputs: Inputs, questions: pl.DataFrame, growth: Growth) -> pl.Dat
     rows = []
     for cluster, moment, looked_at, lead, classes, inferred, message, *values in questions.iter_rows():
         needs, (speaker, said) = needs_of(values), parsed(message)
-        # A file has the autoscaler's status only as it was when the file was taken.
-        found = (growth.options(cluster, at, needs, all_pools=True) for at in (moment, looked_at or moment))
+        found = (growth.options(cluster, at, needs, all_pools=True) for at in (moment, looked_at))
         options = next(filter(None, found), ())
         tolerations = packed.items(needs.shape.tolerations)
         refusal = Refusal(
@@ -76,4 +71,4 @@ def _readings(inputs: Inputs, questions: pl.DataFrame, growth: Growth) -> pl.Dat
             has_tolerations=any(not each.startswith(_GIVEN_TO_EVERY_POD) for each in tolerations),
         )
         rows.append(reading(refusal, lead, inferred, message))
-    return _READINGS.of_rows(rows, _READINGS.names)
+    return _READINGS.of_rows(rows, _READINGS.names).select(pl.all().name.prefix("read_"))

@@ -10,7 +10,7 @@ from whypending.analytics.cluster.counts import NodeCounts
 from whypending.analytics.cluster.timeline import Timeline
 from whypending.analytics.columns import Columns
 from whypending.analytics.diagnose.verdicts import Reading, Verdict, read
-from whypending.analytics.frames import about, following, or_never, patience
+from whypending.analytics.frames import about, following, or_never, patience, with_answers
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.schemas import EVIDENCE
 
@@ -95,9 +95,7 @@ def _read(inputs: Inputs, said: pl.DataFrame, timeline: Timeline) -> pl.DataFram
         tolerations_are_known=pl.col("tolerations").is_not_null(),
         affinity_is_known=pl.col("affinity").is_not_null(),
     ).select(Verdict._fields)
-    distinct = verdicts.unique()
-    readings = distinct.hstack(_readings(inputs, distinct, counts))
-    found = verdicts.join(readings, on=Verdict._fields, how="left", nulls_equal=True, maintain_order="left")
+    found = with_answers(verdicts, Verdict._fields, lambda distinct: _readings(inputs, distinct, counts))
     return said.drop("nodes").hstack(found.select(_READINGS.names))
 
 

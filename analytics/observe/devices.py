@@ -2,6 +2,7 @@
 
 import polars as pl
 
+from whypending.analytics.facts import held_from
 from whypending.analytics.frames import TICK, as_of, between, or_never, starts
 
 
@@ -65,7 +66,7 @@ def _offers(slices: pl.DataFrame) -> pl.DataFrame:
         *("subject", "driver", "gpus", "next_at", "deleted"),
         generation=pl.col("pool_generation").fill_null(0),
         resource=pl.col("capacity").str.extract("^([^=]+)"),
-        since=pl.when("is_first").then(pl.coalesce("created_at", "known_at")).otherwise("known_at"),
+        since=held_from(),
     )
     moments = (
         slices.select("subject", at=pl.concat_list("since", "next_at")).explode("at").drop_nulls().unique()

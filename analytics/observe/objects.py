@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import polars as pl
 
+from whypending.analytics.facts import held_from
 from whypending.analytics.frames import following, or_never, starts
 from whypending.analytics.observe.sightings import RECOVERIES, SIGHTINGS
 from whypending.analytics.schemas import OBJECT_STATES
@@ -17,10 +18,8 @@ _SERVICE_PATIENCE = timedelta(minutes=2)
 
 
 def states(versions: pl.DataFrame) -> pl.DataFrame:
-    """Each distinct state and how long it held. The first is taken to have held from creation."""
-    changes = versions.filter(starts("life", *_STATE)).with_columns(
-        valid_from=pl.when("is_first").then(pl.coalesce("created_at", "known_at")).otherwise("known_at")
-    )
+    """Each distinct state and how long it held."""
+    changes = versions.filter(starts("life", *_STATE)).with_columns(valid_from=held_from())
     return OBJECT_STATES.pick(changes, valid_to=pl.coalesce(following("valid_from", "life"), "gone_at"))
 
 

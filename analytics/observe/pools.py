@@ -6,6 +6,7 @@ import polars as pl
 
 from whypending.analytics import autoscalers
 from whypending.analytics.autoscalers.adapter import DeclaredPools, pool_of_claim
+from whypending.analytics.facts import held_from
 from whypending.analytics.frames import starts
 from whypending.analytics.providers import describe_groups
 from whypending.analytics.schemas import POOL_TEMPLATES
@@ -77,7 +78,7 @@ def _declared(pools: pl.DataFrame, autoscaler: str, declared: DeclaredPools) -> 
         pool="name",
         source=pl.lit("declaration"),
         autoscaler=pl.lit(autoscaler),
-        valid_from=pl.when("is_first").then(pl.coalesce("created_at", "known_at")).otherwise("known_at"),
+        valid_from=held_from(),
         valid_to="gone_at",
         group_keys=pl.concat_str("name", "uid", separator=",").str.to_lowercase(),
     )

@@ -6,6 +6,7 @@ from whypending.analytics.facts import parse_time
 from whypending.analytics.frames import as_of, or_never
 from whypending.analytics.providers import label
 from whypending.analytics.queues.adapter import OBSTACLES, Pauses, Queue
+from whypending.model.records import PROVISIONING_REQUEST
 
 # Kueue finishes the old slice of an elastic job when it admits the new one.
 _ENDED_WELL = ["Succeeded", "WorkloadSliceReplaced"]
@@ -82,7 +83,7 @@ ADAPTER = Queue(
     gate="kueue.x-k8s.io/admission",
     passing_gates=("kueue.x-k8s.io/topology",),
     queue_labels=("kueue.x-k8s.io/local-queue-name", "kueue.x-k8s.io/queue-name"),
-    check_kinds=("ProvisioningRequest",),
+    check_kinds=(PROVISIONING_REQUEST,),
     back_offs=("PodsReadyTimeout", "AdmissionCheck"),
     echoes=("Stopped",),
     context_kinds=("LocalQueue", "ClusterQueue", "WorkloadPriorityClass"),

@@ -9,6 +9,7 @@ from whypending.model.records import (
     KAI_GROUP,
     KARPENTER_POOL,
     KUBERNETES_GROUP,
+    PROVISIONING_REQUEST,
     VOLCANO_GROUP,
 )
 
@@ -63,7 +64,7 @@ KINDS: tuple[Kind, ...] = (
     Kind(KAI_GROUP, "scheduling.run.ai", "podgroups", followed=True, can_wait=True, optional=True),
     Kind(COSCHEDULING_GROUP, "scheduling.x-k8s.io", "podgroups", followed=True, can_wait=True, optional=True),
     Kind(KUBERNETES_GROUP, "scheduling.k8s.io", "podgroups", followed=True, can_wait=True, optional=True),
-    Kind("ProvisioningRequest", "autoscaling.x-k8s.io", "provisioningrequests", followed=True),
+    Kind(PROVISIONING_REQUEST, "autoscaling.x-k8s.io", "provisioningrequests", followed=True),
     Kind("NodeClaim", "karpenter.sh", "nodeclaims", namespaced=False, followed=True),
     Kind(KARPENTER_POOL, "karpenter.sh", "nodepools", namespaced=False, followed=True),
     Kind(COREWEAVE_POOL, "compute.coreweave.com", "nodepools", namespaced=False, followed=True),

@@ -11,7 +11,7 @@ import polars as pl
 
 from whypending.analytics.columns import Columns
 from whypending.analytics.config import LONG_AGO, WITNESSES
-from whypending.analytics.frames import as_of, previous, run
+from whypending.analytics.frames import after_a_gap, as_of, run
 from whypending.model.records import ANY_KIND
 from whypending.sql.store.writing import Store
 
@@ -21,7 +21,7 @@ _LATE_GAP = timedelta(minutes=1)
 _WATCH = ["cluster", "kind", "namespace", "watched"]
 _STRETCH = [*_WATCH, "started_at", "ended_at"]
 _COLUMNS = Columns("cluster kind namespace", flags="watched", times="started_at ended_at")
-_OPENS = (pl.col("started_at") > previous(pl.col("ended_at").cum_max().over(_WATCH), _WATCH)).fill_null(True)
+_OPENS = after_a_gap("started_at", pl.col("ended_at"), _WATCH)
 
 _STORED = f"SELECT rowid, {', '.join(_STRETCH)} FROM work.coverage WHERE cluster IN $keys"
 _LOSSES = "FROM work.rejected_records WHERE lost_kind IS NOT NULL"

@@ -83,4 +83,4 @@ def describe(case: Case, around: Surroundings) -> Detail:
         return containers.refusal(case)
     usual = _BY_CATEGORY.get(around.entry.category, unexplained.quoted)
     detail = BY_CLASS.get(case.cause, usual)(case, around)
-    return queueing.given_up(case, around, detail) if case.rule == "led_to_deactivation" else detail
+    return queueing.given_up(detail) if case.rule == "led_to_deactivation" else detail

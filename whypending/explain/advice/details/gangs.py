@@ -59,12 +59,7 @@ def queued(case: Case, around: Surroundings) -> Detail | None:
     if scheduler is None or scheduler.queues is None:
         return None
     name, queue = (group.name, group.queue) if group else (case.needs.pod_group, None)
-    size = (
-        [wording.count(n, noun) for n, noun in ((group.pods, "pod"), (group.gpus, "GPU")) if n]
-        if group
-        else []
-    )
-    asks = f" asks for {wording.listed(size)}" if size else " is"
+    asks = f" asks for {size}" if (size := size_of(group)) else " is"
     return Detail(
         facts=[
             queue and f"Its PodGroup {name}{asks} in queue {queue}.",
@@ -74,6 +69,11 @@ def queued(case: Case, around: Surroundings) -> Detail | None:
         values=[("pod_group", name), ("queue", queue)],
         without_checks="kueue.x-k8s.io",
     )
+
+
+def size_of(job: ObjectState | None) -> str:
+    counts = ((job.pods, "pod"), (job.gpus, "GPU")) if job else ()
+    return wording.listed(wording.count(number, noun) for number, noun in counts if number)
 
 
 def _group(case: Case, around: Surroundings) -> tuple[_Scheduler | None, ObjectState | None]:

@@ -39,11 +39,9 @@ def queued(case: Case, around: Surroundings) -> Detail:
     workload, local, shared = _queues(case, around)
     if not (workload and workload.kind == "Workload") and (of_gang := gangs.queued(case, around)):
         return of_gang
-    size = []
-    if workload:
-        size = [wording.count(n, noun) for n, noun in ((workload.pods, "pod"), (workload.gpus, "GPU")) if n]
+    size = gangs.size_of(workload)
     place = [f"LocalQueue {local}" if local else None, f"ClusterQueue {shared}" if shared else None]
-    asks = f"It asks for {wording.listed(size)}" if size else "It is"
+    asks = f"It asks for {size}" if size else "It is"
     through = f" in {', which feeds '.join(filter(None, place))}" if any(place) else ""
     flavor = (workload and workload.flavor) or wording.search(_FLAVOR, case.messages)
     conditions = packed.conditions(workload.conditions if workload else None)
@@ -147,7 +145,7 @@ def deactivated(case: Case, around: Surroundings) -> Detail:
     return replace(detail, facts=[detail.facts[0], detail.facts[-1]])
 
 
-def given_up(case: Case, around: Surroundings, detail: Detail) -> Detail:
+def given_up(detail: Detail) -> Detail:
     """Adds to the story of any fault that it got the job deactivated."""
     return replace(
         detail,
