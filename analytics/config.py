@@ -28,6 +28,8 @@ START_PATIENCE = timedelta(minutes=5)
 REPLACEMENT_GAP = timedelta(minutes=65)
 # Faults this close together are one story.
 NEARBY = timedelta(minutes=10)
+# cluster-autoscaler's default: it adds no node for a pod of a lower priority.
+EXPENDABLE_BELOW = -10
 # The reason of our own signal that a node has fewer GPUs allocatable than installed.
 GPUS_WITHDRAWN = "GPUsWithdrawn"
 # No autoscaler removes a node this soon after it joined, so a look this late would still see it.

@@ -98,6 +98,14 @@ POOL_TEMPLATES = Columns(
 # Stretches in which cluster-autoscaler was `running`, `halted` or `stopped`. `heard_until` is the time of the
 # last status, and from `overdue_at` on the lack of a newer one means something.
 AUTOSCALER_STATES = Columns("state message", times="valid_from heard_until overdue_at", extends=SUBJECT)
+# A change was made after `previous_at` and seen at `changed_at`, which files do not give. It `restricts` if
+# it could keep a pod from running.
+EDITS = Columns(
+    "kind namespace name node_pool? field before? after? changed_by?",
+    times="changed_at previous_at?",
+    flags="restricts",
+    extends=SUBJECT,
+)
 UNSEEN = Columns("kind namespace uid", times="last_seen_at missing_at", extends=SUBJECT)
 
 OBSERVATIONS = {
@@ -112,6 +120,7 @@ OBSERVATIONS = {
     "group_states": GROUP_STATES,
     "pool_templates": POOL_TEMPLATES,
     "autoscaler_states": AUTOSCALER_STATES,
+    "edits": EDITS,
     "unseen": UNSEEN,
 }
 

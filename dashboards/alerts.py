@@ -67,6 +67,18 @@ def alert_rules(settings: Settings, datasource_uid: str) -> list[Document]:
             to_the_pods,
         ),
         rule(
+            "suspect-node",
+            "Pods of several workloads fail on one node",
+            "critical",
+            """
+            SELECT cluster, provider, node, 'platform' AS owner, failed_pods
+            FROM suspect_nodes SEMI JOIN watched USING (cluster) WHERE in_service
+            """,
+            f"{_VALUE} pods of several workloads have failed on node {{{{ $labels.node }}}} in "
+            "{{ $labels.cluster }}, far more than on other nodes. Cordon it, and look into it.",
+            _link(AUTOSCALING, "cluster"),
+        ),
+        rule(
             "cluster-silent",
             "A cluster has gone silent",
             "critical",

@@ -9,42 +9,49 @@ from __future__ import annotations
 import logging
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import AbstractContextManager
+from datetime import UTC, datetime, timedelta
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from whypending.model.errors import InputError, WhypendingError
+from whypending.model.errors import ConfigError, InputError, WhypendingError
 from whypending.model.settings import Settings
 from whypending.model.settings.loading import load_settings
 from whypending.model.times import latest_believable
 
 if TYPE_CHECKING:
     from whypending.admin.doctor import Check
-    from whypending.answering import Answer
+    from whypending.answering import Answer, Source
+    from whypending.check import Forecast
     from whypending.explain import Finding, Query
     from whypending.ingest.readers import ImportResult
-    from whypending.report import Report
+    from whypending.report import PostMortem, Report
     from whypending.sql.client import Reader, Result
+    from whypending.status import Status
 
 __all__ = [
-    "Check", "Finding", "ImportResult", "Query", "Reader", "Report", "Result", "Settings", "WhypendingError",
-    "analyze", "backup", "bundle", "classify", "doctor", "explain", "explain_cluster", "explain_files",
-    "explain_text", "export", "export_dashboards", "import_files", "load_settings", "merge", "open_store",
-    "post_report", "prune", "push_dashboards", "rebuild", "remove_cluster", "rename_cluster",
-    "render_report", "report", "run", "serve", "sql", "watch",
+    "Check", "Finding", "Forecast", "ImportResult", "PostMortem", "Query", "Reader", "Report", "Result",
+    "Settings", "Status", "WhypendingError", "analyze", "backup", "bundle", "check", "check_text", "classify",
+    "doctor", "explain", "explain_cluster", "explain_files", "explain_text", "export", "export_dashboards",
+    "import_files", "load_settings", "mcp", "merge", "open_store", "post_mortem", "post_report", "prune",
+    "push_dashboards", "rebuild", "remove_cluster", "rename_cluster", "render_report", "report", "run",
+    "serve", "sql", "status", "watch",
 ]  # fmt: skip
 
 _HOMES = {
     "Check": "admin.doctor",
     "Finding": "explain",
+    "Forecast": "check",
     "ImportResult": "ingest.readers",
+    "PostMortem": "report",
     "Query": "explain",
     "Reader": "sql.client",
     "Report": "report",
     "Result": "sql.client",
+    "Status": "status",
 }
 
 _Path = str | os.PathLike[str]
@@ -74,15 +81,8 @@ def sql(statement: str, parameters: Sequence[object] = (), *, settings: Settings
 
 def explain(query: Query | None = None, *, settings: Settings | None = None) -> list[Finding]:
     """The store's findings, open ones first. If its data is old, a warning says so."""
-    return _told(answer_from_store(_asked(query), settings or load_settings()))
-
-
-def answer_from_store(query: Query, settings: Settings) -> Answer:
-    """For the command line, which prints the doubts itself. This is not public."""
-    from whypending import answering
-
-    with _answering(settings) as (reader, recalled):
-        return answering.from_store(reader, query, recalled)
+    with _source(settings) as source:
+        return _told(source.explain(_asked(query)))
 
 
 def explain_files(
@@ -95,32 +95,89 @@ def explain_files(
     settings: Settings | None = None,
 ) -> list[Finding]:
     """Open and ended findings from files, folders or `-` alone, with no store."""
-    from whypending.answering import from_files
+    from whypending.answering import of_files
 
-    settings = settings or load_settings()
-    return _told(
-        from_files(_strings(paths), _asked(query), settings, cluster=cluster, provider=provider, now=now)
-    )
+    query, settings = _asked(query), settings or load_settings()
+    with of_files(_strings(paths), query, settings, cluster=cluster, provider=provider, now=now) as source:
+        return _told(source.explain(query))
 
 
 def explain_text(
     text: str, query: Query | None = None, *, now: datetime | None = None, settings: Settings | None = None
 ) -> list[Finding]:
     """As `explain_files`, for a paste."""
-    from whypending.answering import from_input
+    from whypending.answering import of_input
     from whypending.ingest.readers import Tally, read_text
     from whypending.model.catalogue import catalogue_of
 
     settings, tally = settings or load_settings(), Tally()
     chunks = read_text(text, now=now, tally=tally, catalogue=catalogue_of(settings))
-    return _told(from_input(chunks, tally, _asked(query), settings))
+    with of_input(chunks, tally, _asked(query), settings) as source:
+        return _told(source.explain(_asked(query)))
 
 
 def explain_cluster(query: Query | None = None, *, settings: Settings | None = None) -> list[Finding]:
     """Findings from one look at the clusters in `settings.watch`, with no store."""
-    from whypending.answering import from_cluster
+    with _source(settings, live=True) as source:
+        return _told(source.explain(_asked(query)))
 
-    return _told(from_cluster(_asked(query), settings or load_settings()))
+
+def status(
+    query: Query | None = None,
+    *,
+    files: Sequence[_Path] = (),
+    now: datetime | None = None,
+    live: bool = False,
+    settings: Settings | None = None,
+) -> Status:
+    """The fleet, or the workload that `query` names: in the store, in `files`, or in the `live` clusters."""
+    with _source(settings, files, now, live) as source:
+        return source.status(_asked(query))
+
+
+def check(
+    manifest: _Path,
+    *,
+    against: Sequence[_Path] = (),
+    now: datetime | None = None,
+    live: bool = False,
+    cluster: str | None = None,
+    namespace: str | None = None,
+    settings: Settings | None = None,
+) -> list[Forecast]:
+    """Whether a manifest's workloads would run, the best cluster first. Its sources are those of `status`."""
+    from whypending.check import documents, manifests
+
+    read = manifests.read(documents.of_files(os.fspath(manifest)), namespace)
+    with _source(settings, against, now, live, cluster) as source:
+        return source.check(read, cluster)
+
+
+def check_text(
+    text: str,
+    *,
+    against: Sequence[_Path] = (),
+    now: datetime | None = None,
+    live: bool = False,
+    cluster: str | None = None,
+    namespace: str | None = None,
+    settings: Settings | None = None,
+) -> list[Forecast]:
+    """As `check`, for a manifest that is in no file."""
+    from whypending.check import documents, manifests
+
+    read = manifests.read(documents.of_text(text, "the manifest"), namespace)
+    with _source(settings, against, now, live, cluster) as source:
+        return source.check(read, cluster)
+
+
+def mcp(*, live: bool = False, settings: Settings | None = None) -> None:
+    """Serve the Model Context Protocol on standard input and output, until that closes."""
+    if find_spec("mcp") is None:
+        raise ConfigError("This needs the extra `mcp`. Install it: pip install 'whypending[mcp]'")
+    from whypending import assistants
+
+    assistants.server(settings or load_settings(), live=live).run()
 
 
 def bundle(query: Query, *, mask_names: bool = False, settings: Settings | None = None) -> str:
@@ -128,8 +185,8 @@ def bundle(query: Query, *, mask_names: bool = False, settings: Settings | None 
     from whypending.bundle import bundling
     from whypending.model.catalogue import catalogue_of
 
-    with _answering(settings or load_settings()) as (reader, recalled):
-        return bundling.bundle(reader, query, mask_names, catalogue_of(recalled))
+    with _source(settings) as source:
+        return bundling.bundle(source.reader, query, mask_names, catalogue_of(source.settings))
 
 
 def report(
@@ -142,14 +199,31 @@ def report(
     """The figures of an ISO week such as `2026-W47`, by default the last full one in the store."""
     from whypending.report import build_report
 
-    with _answering(settings or load_settings()) as (reader, recalled):
+    with _source(settings) as source:
         return build_report(
-            reader, recalled, week=week, cluster=cluster, team=team, present=datetime.now(UTC)
+            source.reader, source.settings, week=week, cluster=cluster, team=team, present=datetime.now(UTC)
         )
 
 
-def render_report(report: Report, output_format: str = "md") -> str:
-    """A report as `md`, `html` or `json`."""
+def post_mortem(
+    incident: str | None = None,
+    *,
+    since: datetime | timedelta | None = None,
+    until: datetime | None = None,
+    cluster: str | None = None,
+    settings: Settings | None = None,
+) -> PostMortem:
+    """What happened in one incident, or from `since` until `until`, which is by default the newest data."""
+    from whypending.report import build_post_mortem
+
+    with _source(settings) as source:
+        return build_post_mortem(
+            source.reader, source.settings, incident=incident, since=since, until=until, cluster=cluster
+        )
+
+
+def render_report(report: Report | PostMortem, output_format: str = "md") -> str:
+    """A report or a post-mortem as `md`, `html` or `json`."""
     from whypending.report import render
 
     return render(report, output_format)
@@ -316,15 +390,19 @@ def export_dashboards(
     return provisioning.export(settings or load_settings(), Path(folder), mounted_at)
 
 
-@contextmanager
-def _answering(settings: Settings) -> Iterator[tuple[Reader, Settings]]:
-    """A reader on the store, and the settings with the store's own in place of those not given."""
-    from whypending.sql.client.local import FileReader
-    from whypending.writer import remembering
+def _source(
+    settings: Settings | None,
+    files: Sequence[_Path] = (),
+    now: datetime | None = None,
+    live: bool = False,
+    name: str | None = None,
+) -> AbstractContextManager[Source]:
+    from whypending import answering
 
-    with remembering.same_format_reader(settings.db, settings.endpoint, settings.sql.password) as opened:
-        reader = opened.for_own_statements() if isinstance(opened, FileReader) else opened
-        yield reader, remembering.recall(reader, settings)
+    settings = settings or load_settings()
+    if files:
+        return answering.of_files(_strings(files), None, settings, cluster=name, provider=None, now=now)
+    return answering.of_cluster(settings) if live else answering.of_store(settings)
 
 
 def _strings(paths: Sequence[_Path]) -> list[str]:

@@ -6,7 +6,7 @@ from datetime import timedelta
 import polars as pl
 
 from whypending.analytics.autoscalers.adapter import OUTAGES, REQUESTS, Autoscaler, Refused
-from whypending.analytics.config import ECHO, LATE_JOIN, SKEW
+from whypending.analytics.config import ECHO, EXPENDABLE_BELOW, LATE_JOIN, SKEW
 from whypending.analytics.facts import parse_time
 from whypending.analytics.frames import TIME, as_of, following, or_never, patience, previous
 from whypending.analytics.inputs import Inputs
@@ -205,5 +205,5 @@ ADAPTER = Autoscaler(
     read_refusal=_read_refusal,
     outages=_outages,
     # The default of `--expendable-pods-priority-cutoff`.
-    lowest_priority=-10,
+    lowest_priority=EXPENDABLE_BELOW,
 )

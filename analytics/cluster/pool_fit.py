@@ -10,15 +10,10 @@ from whypending.analytics.cluster.fit import Shape, meets, untolerated
 from whypending.analytics.cluster.templates import Pool, Template
 from whypending.model import packed
 from whypending.model.packed import NODE_NAME, Requirement
-from whypending.model.providers import POOL_LABELS, ZONE_LABELS
+from whypending.model.providers import CONTROLLER_LABEL, POOL_LABELS, ZONE_LABELS
 
 # A new node would not have the name of an old one.
 _OF_ONE_NODE = (NODE_NAME, "kubernetes.io/hostname")
-# Clouds, kubelets and GPU operators put these on a node without any pool declaring them.
-_ADDED_BY_OTHERS = re.compile(
-    r"([^/]*\.)?(kubernetes\.io|k8s\.io|k8s\.aws|karpenter\.sh|amazonaws\.com|azure\.com|google\.com|gke\.io"
-    r"|nvidia\.com|coreweave\.(com|cloud))/"
-)
 _MACHINE_KEYS = ("/instance-type", "/instance-family", "/instance-category")
 _WHOLE_GPU = "nvidia.com/gpu"
 # GKE cuts the names of the cluster and the pool to 32 characters between them. EKS once used no name.
@@ -118,7 +113,7 @@ def _would_meet(demand: Requirement, template: Template) -> bool | None:
     allowed = [each for each in packed.requirements(None, template.requirements) if each.key == demand.key]
     if choices := [value for each in allowed if each.operator == "In" for value in each.values]:
         return any(all(meets(choice, each) for each in (demand, *allowed)) for choice in choices)
-    is_open = allowed or template.requirements is None or _ADDED_BY_OTHERS.match(demand.key)
+    is_open = allowed or template.requirements is None or CONTROLLER_LABEL.match(demand.key)
     return None if is_open else meets(None, demand)
 
 

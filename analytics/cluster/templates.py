@@ -30,3 +30,11 @@ class Template(NamedTuple):
 # All that is on record of one pool: its declaration, its latest node and triggers with the newer first, and
 # the status of each of its groups. They have no `valid_from`, so that equal pools are tested once.
 Pool = tuple[Template, ...]
+
+
+def growing_parts(pool: Pool) -> list[Template]:
+    """The templates that say who grows the pool, and whether it may grow."""
+    for source in ("status", "declaration", "trigger"):
+        if found := {each.pool: each for each in pool if each.source == source}:
+            return [each for each in found.values() if each.state != "fixed"]
+    return []

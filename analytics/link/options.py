@@ -14,7 +14,7 @@ from whypending.analytics import autoscalers
 from whypending.analytics.autoscalers.adapter import OUTAGES, POOL_USAGE
 from whypending.analytics.cluster.fit import Shape
 from whypending.analytics.cluster.pool_fit import Size, fit_of
-from whypending.analytics.cluster.templates import Pool, Template
+from whypending.analytics.cluster.templates import Pool, Template, growing_parts
 from whypending.analytics.cluster.timeline import Timeline
 from whypending.analytics.config import NEVER
 from whypending.analytics.diagnose.options import Option
@@ -88,7 +88,7 @@ class Growth:
             self._options[key] = tuple(
                 self._option(cluster, moment, needs, pool, group)
                 for pool in pools.at(moment, None if all_pools else needs.shape).values()
-                for group in _groups(pool)
+                for group in growing_parts(pool)
             )
         return self._options[key]
 
@@ -167,14 +167,6 @@ class Growth:
             key: ([each.since for each in own], list(accumulate(own, longer)))
             for key, own in rows_by(self._outage_rows, ["cluster", "autoscaler"], _Stretch).items()
         }
-
-
-def _groups(pool: Pool) -> list[Template]:
-    """The templates that say who grows the pool, and whether it may grow."""
-    for source in ("status", "declaration", "trigger"):
-        if found := {each.pool: each for each in pool if each.source == source}:
-            return [each for each in found.values() if each.state != "fixed"]
-    return []
 
 
 def _amounts(amounts: str | None) -> Counter[str]:

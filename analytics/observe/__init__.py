@@ -9,6 +9,7 @@ from whypending.analytics.observe import (
     admissions,
     cloud,
     devices,
+    edits,
     events,
     groups,
     node_ends,
@@ -25,7 +26,7 @@ from whypending.analytics.observe import (
     unrecorded,
 )
 from whypending.analytics.observe.sightings import RECOVERIES
-from whypending.analytics.schemas import POOL_TEMPLATES, SIGNALS
+from whypending.analytics.schemas import EDITS, POOL_TEMPLATES, SIGNALS
 from whypending.model.records import CLOUD
 
 _OF_OBJECTS = ("pod_facts", "node_facts", "object_facts")
@@ -41,6 +42,7 @@ def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tabl
     sightings: list[pl.DataFrame] = []
     recoveries: list[pl.DataFrame] = []
     templates: list[pl.DataFrame] = []
+    edited: list[pl.DataFrame] = []
 
     def versions_of(table: str) -> pl.DataFrame:
         return with_spans(in_version_order(table, facts[table]), unseen)
@@ -76,6 +78,7 @@ def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tabl
         sightings += nodes.sightings(node_versions, tables["node_states"])
         recoveries.append(nodes.recoveries(node_versions))
         templates.append(pools.of_nodes(tables["nodes"], tables["node_states"]))
+        edited.append(edits.of_nodes(node_versions, lives))
 
     if object_versions.height:
         object_versions = admissions.with_conditions(object_versions)
@@ -87,6 +90,7 @@ def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tabl
         sightings.append(pauses.sightings(paused))
         recoveries.append(objects.recoveries(object_versions))
         templates.append(pools.of_declarations(object_versions))
+        edited.append(edits.of_objects(object_versions))
 
     if facts["group_facts"].height:
         tables["group_states"] = groups.states(facts["group_facts"])
@@ -101,5 +105,6 @@ def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tabl
     stalled = stalls.signals(lives, pod_versions, tables.get("events"))
     tables["signals"] = SIGNALS.stack([found, stalled, statements])
     tables["pool_templates"] = POOL_TEMPLATES.stack([*templates, pools.of_triggers(lives, found)])
+    tables["edits"] = EDITS.stack(edited)
     tables["subjects"] = subjects.summarise(tables)
     return tables

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from msgspec import Raw, field
 
 from whypending.ingest.decoding.batch import PodSet, add_pod_sets
-from whypending.ingest.decoding.objects import Object, Status
+from whypending.ingest.decoding.objects import ManagedObject, Object, Status
 from whypending.ingest.decoding.packing import (
     pack_conditions,
     pack_pairs,
@@ -150,7 +150,7 @@ class _QueueSpec(Shape):
         return [flavor for group in self.resource_groups or () for flavor in group.flavors or ()]
 
 
-class Queue(Object):
+class Queue(ManagedObject):
     """A LocalQueue, and what a ClusterQueue shares with one."""
 
     spec: _QueueSpec = field(default_factory=_QueueSpec)

@@ -4,9 +4,10 @@ from datetime import datetime
 
 from msgspec import Raw, field
 
+from whypending.ingest.decoding.managers import ManagedMetadata
 from whypending.ingest.decoding.packing import pack_annotations, pack_conditions, pairs_of, taints_of
 from whypending.ingest.decoding.resources import amounts_of
-from whypending.ingest.decoding.shapes import ABSENT, NO_CONDITION, TRUTH, Condition, Metadata, Shape, in_utc
+from whypending.ingest.decoding.shapes import ABSENT, NO_CONDITION, TRUTH, Condition, Shape, in_utc
 from whypending.ingest.redaction import redact_message
 from whypending.model.records import NodeRecord
 
@@ -30,7 +31,7 @@ class _Status(Shape):
 
 
 class Node(Shape, tag_field="kind", tag="Node"):
-    metadata: Metadata
+    metadata: ManagedMetadata
     api_version: str | None = None
     spec: _Spec | None = None
     status: _Status | None = None
@@ -67,5 +68,6 @@ class Node(Shape, tag_field="kind", tag="Node"):
             conditions=pack_conditions([condition for condition in conditions if condition is not ready]),
             node_image=info.os_image or None,
             kubelet_version=info.kubelet_version or None,
+            managers=meta.managers(),
         )
         return in_utc(record)

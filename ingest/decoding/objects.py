@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from whypending.ingest.decoding.managers import ManagedMetadata
 from whypending.ingest.decoding.packing import pack_conditions, pairs_of
 from whypending.ingest.decoding.shapes import Condition, Metadata, Shape, in_utc
 from whypending.model.records import ObjectRecord
@@ -43,3 +44,14 @@ class Object(Shape):
         )
         self.fill(record)
         return in_utc(record)
+
+
+class ManagedObject(Object):
+    """An object whose changes are followed, with who made them."""
+
+    metadata: ManagedMetadata
+
+    def record(self, kind: str, cluster: str, seen_at: datetime | None, deleted: bool) -> ObjectRecord:
+        record = super().record(kind, cluster, seen_at, deleted)
+        record.managers = self.metadata.managers()
+        return record

@@ -47,6 +47,15 @@ class _Affinity(Shape):
     pod_anti_affinity: _PodAffinity | None = None
 
 
+class _Scope(_Expression):
+    key: str = field(default="", name="scopeName")
+
+
+class _Scopes(Shape):
+    match_expressions: list[_Scope] | None = None
+
+
+_SCOPES = msgspec.json.Decoder(_Scopes | None)
 _AFFINITY = msgspec.json.Decoder(_Affinity | None)
 _SPREAD = msgspec.json.Decoder(list[_Rule] | None)
 _NODE_SELECTOR = msgspec.json.Decoder(_NodeSelector | None)
@@ -77,6 +86,12 @@ def placement_of(raw_affinity: bytes, raw_spread: bytes) -> tuple[str, str]:
 def requirements_of(raw: bytes) -> str:
     """Karpenter's requirements, packed as one term of an affinity."""
     return _selector(_Selector(match_expressions=_REQUIREMENTS.decode(raw)))
+
+
+def scopes_of(names: list[str], raw_selector: bytes) -> str:
+    """A ResourceQuota's scopes, packed as one term of an affinity."""
+    selected = (_SCOPES.decode(raw_selector) or _Scopes()).match_expressions or []
+    return _selector(_Selector(match_expressions=[*selected, *(_Expression(it, "Exists") for it in names)]))
 
 
 def pinned_node(raw_node_selector: bytes) -> str | None:

@@ -109,6 +109,10 @@ class PodSpec(Shape, omit_defaults=True):
     def claim_templates(self) -> list[str]:
         return list(filter(None, (each.resource_claim_template_name for each in self.claim_sources())))
 
+    def images(self) -> str:
+        containers = [*(self.containers or ()), *(self.init_containers or ())]
+        return ",".join(sorted({redact_message(each.image) for each in containers if each.image}))
+
     def pod_group(self) -> str:
         if ref := self.workload_ref:
             return "/".join(filter(None, (ref.name, ref.pod_group, ref.pod_group_replica_key)))

@@ -2,7 +2,7 @@
 
 from msgspec import Raw, field
 
-from whypending.ingest.decoding.objects import Object, Status
+from whypending.ingest.decoding.objects import ManagedObject, Object, Status
 from whypending.ingest.decoding.packing import label_of, pack_pairs, pairs_of, taints_of
 from whypending.ingest.decoding.placement import requirements_of
 from whypending.ingest.decoding.resources import pack_amounts, packed_amounts_of, quantities_of, summarise
@@ -76,7 +76,7 @@ class _KarpenterStatus(Status):
     resources: Raw = ABSENT
 
 
-class KarpenterPool(Object):
+class KarpenterPool(ManagedObject):
     spec: _KarpenterSpec = field(default_factory=_KarpenterSpec)
     status: _KarpenterStatus | None = None
 
@@ -109,7 +109,7 @@ class _CoreWeaveStatus(Status):
     in_progress: Int32 | None = None
 
 
-class CoreWeavePool(Object):
+class CoreWeavePool(ManagedObject):
     spec: _CoreWeaveSpec = field(default_factory=_CoreWeaveSpec)
     status: _CoreWeaveStatus | None = None
 

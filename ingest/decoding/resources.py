@@ -1,4 +1,4 @@
-"""Quantities, and which resources are accelerators."""
+"""Requests and offers, and which resources are accelerators."""
 
 import math
 import re
@@ -13,17 +13,10 @@ import msgspec
 from whypending.ingest.decoding.packing import CACHE_SIZE, as_text, pack_pairs
 from whypending.ingest.decoding.shapes import Scalar, Shape
 from whypending.model.providers import SLURM_GPU
+from whypending.model.quantities import LARGEST, parse_quantity
 
 Quantities = dict[str, str | float]
 
-_QUANTITY = re.compile(
-    r"\+?(\d{1,30}(?:\.\d{0,30})?|\.\d{1,30})(?:([eE][+-]?\d{1,2})|([KMGTPE]i|[numkKMGTPE]))?"
-)
-_SCALES = {f"{prefix}i": Decimal(1024**power) for power, prefix in enumerate("KMGTPE", 1)} | {
-    prefix: Decimal(1000) ** power for power, prefix in enumerate([*"num", "", *"kMGTPE"], -3)
-}
-_SCALES["K"] = _SCALES["k"]
-_LARGEST = 2**62
 MOST_DEVICES = 2**31 - 1
 
 _SLICE = re.compile(
@@ -58,15 +51,6 @@ class _Requirements(Shape):
 _REQUIREMENTS = msgspec.json.Decoder(_Requirements | None)
 _QUANTITIES = msgspec.json.Decoder(Quantities | None)
 _SCALARS = msgspec.json.Decoder(dict[str, Scalar] | None)
-
-
-@lru_cache(maxsize=CACHE_SIZE)
-def parse_quantity(quantity: str | float) -> Decimal:
-    """A quantity such as `500m`, `8Gi` or `1e3` as a number."""
-    match = _QUANTITY.fullmatch(str(quantity).strip())
-    if match is None:
-        raise ValueError("a resource quantity is not a number")
-    return min(Decimal(match[1] + (match[2] or "")) * _SCALES[match[3] or ""], Decimal(_LARGEST))
 
 
 def is_whole_gpu(resource: str) -> bool:
@@ -104,7 +88,7 @@ def requests_of(raw: bytes) -> dict[str, Decimal]:
 
 
 def summarise(amounts: Mapping[str, Decimal]) -> Amounts:
-    whole = {name: min(math.ceil(amount), _LARGEST) for name, amount in sorted(amounts.items())}
+    whole = {name: min(math.ceil(amount), LARGEST) for name, amount in sorted(amounts.items())}
     gpus = {name: count for name, count in whole.items() if count and is_whole_gpu(name)}
     # Slurm's name for the same GPUs, which a node offers under both.
     gpus = gpus or {name: count for name, count in whole.items() if count and name == SLURM_GPU}

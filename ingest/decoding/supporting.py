@@ -3,10 +3,25 @@
 from msgspec import Raw, field
 
 from whypending.ingest.decoding.batch import Template
-from whypending.ingest.decoding.objects import Object, Status
+from whypending.ingest.decoding.managers import ManagedMetadata
+from whypending.ingest.decoding.objects import ManagedObject, Object, Status
 from whypending.ingest.decoding.packing import as_text, pack_pairs, pairs_of
-from whypending.ingest.decoding.shapes import ABSENT, Int32, Scalar, Shape
+from whypending.ingest.decoding.placement import scopes_of
+from whypending.ingest.decoding.shapes import ABSENT, Annotations, Int32, Scalar, Shape
 from whypending.model.records import ObjectRecord
+
+
+class _Revisions(Annotations, frozen=True):
+    of_daemon_set: Scalar = field(default=None, name="deprecated.daemonset.template.generation")
+    of_deployment: Scalar = field(default=None, name="deployment.kubernetes.io/revision")
+
+
+class _RevisedMetadata(ManagedMetadata):
+    annotations: _Revisions | None = None
+
+    def revision(self) -> str | None:
+        revisions = self.annotations or _Revisions()
+        return as_text(revisions.of_daemon_set or revisions.of_deployment) or None
 
 
 class _DaemonSetSpec(Shape):
@@ -18,7 +33,8 @@ class _DaemonSetStatus(Status):
     number_ready: Int32 | None = None
 
 
-class DaemonSet(Object):
+class DaemonSet(ManagedObject):
+    metadata: _RevisedMetadata
     spec: _DaemonSetSpec = field(default_factory=_DaemonSetSpec)
     status: _DaemonSetStatus | None = None
 
@@ -26,26 +42,32 @@ class DaemonSet(Object):
         if self.status:
             record.desired, record.ready = self.status.desired_number_scheduled, self.status.number_ready
         if pod := self.spec.template.spec:
-            record.selector = pairs_of(bytes(pod.node_selector))
+            record.selector, record.images = pairs_of(bytes(pod.node_selector)), pod.images()
+        record.revision = self.metadata.revision()
 
 
 class _ReplicasSpec(Shape):
     replicas: Int32 | None = None
+    template: Template = field(default_factory=Template)
 
 
 class _ReplicasStatus(Status):
     ready_replicas: Int32 | None = None
+    update_revision: str | None = None
 
 
-class Replicated(Object):
+class Replicated(ManagedObject):
     """A Deployment or a StatefulSet."""
 
+    metadata: _RevisedMetadata
     spec: _ReplicasSpec = field(default_factory=_ReplicasSpec)
     status: _ReplicasStatus | None = None
 
     def fill(self, record: ObjectRecord) -> None:
         record.desired = self.spec.replicas
         record.ready = self.status.ready_replicas or 0 if self.status else None
+        record.images = pod.images() if (pod := self.spec.template.spec) else None
+        record.revision = self.metadata.revision() or (self.status.update_revision if self.status else None)
 
 
 class _ClaimSpec(Shape):
@@ -79,11 +101,18 @@ class _QuotaStatus(Status):
     used: dict[str, Scalar] | None = None
 
 
-class ResourceQuota(Object):
-    spec: _QuotaStatus = field(default_factory=_QuotaStatus)
+class _QuotaSpec(Shape):
+    hard: dict[str, Scalar] | None = None
+    scopes: list[str] | None = None
+    scope_selector: Raw = ABSENT
+
+
+class ResourceQuota(ManagedObject):
+    spec: _QuotaSpec = field(default_factory=_QuotaSpec)
     status: _QuotaStatus | None = None
 
     def fill(self, record: ObjectRecord) -> None:
+        record.requirements = scopes_of(self.spec.scopes or [], bytes(self.spec.scope_selector))
         status = self.status or _QuotaStatus()
         sections = {"hard": status.hard or self.spec.hard or {}, "used": status.used or {}}
         record.details = pack_pairs(

@@ -48,6 +48,10 @@ def _lines(packed: str) -> str:
     return "\n".join(map(redact_message, packed.split("\n")))
 
 
+def _items(packed: str) -> str:
+    return ",".join(map(redact_message, packed.split(",")))
+
+
 def _taints(packed: str) -> str:
     return _TAINT.sub(lambda taint: taint[1] + redact(taint[2]) + taint[3], packed)
 
@@ -84,7 +88,8 @@ _MESSAGES = (
 REDACTED_FIELDS: Mapping[str, Callable[[str], str]] = {
     **dict.fromkeys(_MESSAGES, redact_message),
     "exit_message": redact_tail,
-    **dict.fromkeys(("labels", "annotations", "selector", "details"), _pairs),
+    **dict.fromkeys(("labels", "annotations", "selector", "details", "managers"), _pairs),
+    "images": _items,
     **dict.fromkeys(("device_types", "device_models"), _counted),
     "device_selectors": _lines,
     **dict.fromkeys(("taints", "startup_taints", "tolerations"), _taints),

@@ -50,6 +50,10 @@ class FileReader(_TrustedReader):
     def close(self) -> None:
         self._connection.close()
 
+    def interrupt(self) -> None:
+        """From another thread, makes the statement that is running fail."""
+        self._connection.interrupt()
+
     def for_own_statements(self) -> Reader:
         """The file is still read-only and locked down. Checking each statement is a sixth of an `explain`."""
         return reader_on(self._connection)

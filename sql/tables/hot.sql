@@ -34,7 +34,7 @@ CREATE TABLE hot.node_facts (
     annotations VARCHAR, provider_id VARCHAR, taints VARCHAR, unschedulable BOOLEAN, cpu DOUBLE,
     memory BIGINT, gpus BIGINT, gpu_slices BIGINT, gpu_capacity BIGINT, resources VARCHAR, ready BOOLEAN,
     ready_reason VARCHAR, ready_message VARCHAR, ready_changed_at TIMESTAMPTZ, conditions VARCHAR,
-    node_image VARCHAR, kubelet_version VARCHAR
+    node_image VARCHAR, kubelet_version VARCHAR, managers VARCHAR
 );
 
 CREATE TABLE hot.object_facts (
@@ -51,7 +51,7 @@ CREATE TABLE hot.object_facts (
     priority_class VARCHAR, requeue_count BIGINT, requeue_at TIMESTAMPTZ, evictions VARCHAR, min_pods BIGINT,
     group_conditions VARCHAR, claim_templates VARCHAR, device_requests VARCHAR, device_selectors VARCHAR,
     devices VARCHAR, reserved_for VARCHAR, driver VARCHAR, device_types VARCHAR, device_models VARCHAR,
-    pool_generation BIGINT, pool_slices BIGINT
+    pool_generation BIGINT, pool_slices BIGINT, managers VARCHAR, images VARCHAR, revision VARCHAR
 );
 
 CREATE TABLE hot.group_facts (
@@ -159,6 +159,13 @@ CREATE TABLE hot.pool_templates (
 CREATE TABLE hot.autoscaler_states (
     subject VARCHAR, cluster VARCHAR, state VARCHAR, message VARCHAR, valid_from TIMESTAMPTZ,
     heard_until TIMESTAMPTZ, overdue_at TIMESTAMPTZ
+);
+
+-- What one version of an object changed. `analytics/schemas.py` describes the columns.
+CREATE TABLE hot.edits (
+    subject VARCHAR, cluster VARCHAR, kind VARCHAR, namespace VARCHAR, name VARCHAR, node_pool VARCHAR,
+    field VARCHAR, before VARCHAR, after VARCHAR, changed_by VARCHAR, changed_at TIMESTAMPTZ,
+    previous_at TIMESTAMPTZ, restricts BOOLEAN
 );
 
 -- Objects that dropped out of sight with no record of their deletion. `missing_at` is the first

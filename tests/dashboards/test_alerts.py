@@ -5,10 +5,13 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from tests.check.support import fleet
 from tests.cli.support import NEVER_JOINED, NOW
 from tests.dashboards.support import served
 from tests.engine.stores import simulated
+from tests.engine.timelines import minute
 from tests.fleets import DEMO_END
+from tests.status.support import run
 from whypending import api
 from whypending.dashboards.alerts import alert_rules
 from whypending.dashboards.documents import UIDS
@@ -95,3 +98,14 @@ def test_an_imported_cluster_never_alerts(tmp_path):
     with served(db) as store:
         assert store.panel("Pods waiting for a node").value == 1
         assert [evaluate(store, name, now + timedelta(hours=1)).rows for name in ALL] == [[]] * 4
+
+
+def test_a_suspect_node_alerts_until_it_is_cordoned(tmp_path):
+    line = fleet(watched=True)
+    for name in "abc":
+        run(line, name, line.a1, 5, fails=True)
+    db = tmp_path / "store.duckdb"
+    for end, expected in ((10, [("prod", "gke", "a1", "platform", 3)]), (20, [])):
+        with served(db, line.until(end).take()) as store:
+            assert evaluate(store, "suspect-node", minute(end)).rows == expected
+        line.change(line.a1, 15, unschedulable=True)

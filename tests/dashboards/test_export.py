@@ -28,7 +28,7 @@ def test_the_files_refer_to_each_other_and_hold_no_password(cli, monkeypatch):
     )
     [group] = read("my grafana/alerting/whypending.yaml")["groups"]
     assert group["folder"] == provider["folder"]
-    assert [rule["data"][0]["datasourceUid"] for rule in group["rules"]] == [source["uid"]] * 4
+    assert [rule["data"][0]["datasourceUid"] for rule in group["rules"]] == [source["uid"]] * 5
     assert "silent_seconds > 660" in group["rules"][-1]["data"][0]["model"]["rawSql"]
 
 

@@ -28,7 +28,7 @@ def test_a_push_sets_everything_up_and_a_second_changes_nothing(push, grafana, m
     done = push("--sql-address", "store:5432")
     assert (done.status, done.err) == (0, "")
     assert done.out.split() == [f"{grafana.url}/d/{uid}" for uid in UIDS]
-    assert [len(kind) for kind in grafana.objects.values()] == [1, 1, 5, 4]
+    assert [len(kind) for kind in grafana.objects.values()] == [1, 1, 5, 5]
     source = grafana.objects["datasources"]["whypending"]
     assert (source["type"], source["url"], source["user"]) == (DATASOURCE_TYPE, "store:5432", "whypending")
     assert {editable for _, path, editable in grafana.writes if "alert-rules" in path} == {"true"}
@@ -126,7 +126,7 @@ def test_a_refusal_is_explained_and_the_next_push_finishes(push, grafana, route,
     assert expected in push().refusal()
     grafana.answers.clear()
     assert push().status == 0
-    assert [len(kind) for kind in grafana.objects.values()] == [1, 1, 5, 4]
+    assert [len(kind) for kind in grafana.objects.values()] == [1, 1, 5, 5]
 
 
 @pytest.mark.parametrize(

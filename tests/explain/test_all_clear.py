@@ -82,6 +82,10 @@ def fleet():
     return analyse([records])
 
 
+def of_a_store(reader):
+    return answering.Source(reader, Settings(), is_a_store=True)
+
+
 def is_all_clear(answer):
     return answer.assurance is not None and answer.assurance.is_clear
 
@@ -92,24 +96,25 @@ def test_work_that_has_not_been_ready_for_long_never_gets_an_all_clear(fleet):
         for seed in range(CLUSTERS)
         for target in (None, "suspect")
     )
-    assert [it for it in questions if is_all_clear(answering.from_store(fleet, it, Settings()))] == []
+    assert [it for it in questions if is_all_clear(of_a_store(fleet).explain(it))] == []
 
 
 def test_healthy_clusters_get_no_finding_and_are_told_what_was_looked_at(fleet):
     for seed in range(CLUSTERS):
-        answer = answering.from_store(fleet, Query(cluster=f"well-{seed}", include_ended=True), Settings())
+        answer = of_a_store(fleet).explain(Query(cluster=f"well-{seed}", include_ended=True))
         assert (answer.findings, is_all_clear(answer)) == ([], True)
         assert "1 node, 3 workloads and their events, as of 2026-11-17T19:00:00Z" in answer.assurance.text
 
 
 def test_a_pod_that_is_asked_for_by_name_is_not_well_until_it_is_ready(fleet):
-    answer = answering.from_store(fleet, Query(cluster="well-0", target="just-placed"), Settings())
+    answer = of_a_store(fleet).explain(Query(cluster="well-0", target="just-placed"))
     assert "Pod ml/just-placed has not started, after 1m" in answer.assurance.text
 
 
 def answer_to(text):
     tally = Tally()
-    return answering.from_input(read_text(text, tally=tally), tally, Query(), Settings())
+    with answering.of_input(read_text(text, tally=tally), tally, Query(), Settings()) as source:
+        return source.explain(Query())
 
 
 @pytest.mark.parametrize(

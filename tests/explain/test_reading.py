@@ -165,12 +165,14 @@ def test_a_namespace_stands_for_what_is_in_it(reader):
         findings_in(reader, cluster="compact", namespace="typo")
 
 
-def test_many_findings_end_with_an_overview_that_puts_most_pods_first(reader):
+def test_many_findings_start_with_an_overview_that_puts_the_worst_first(reader):
     findings = findings_in(reader)
-    crowd = [replace(only(reader, "backoff"), name=f"p{n}", workload="big") for n in range(7)]
-    lines = render_text(findings + crowd).split("\nCLUSTER ")[1].splitlines()
-    assert lines[1].split()[::3] == ["backoff", "8", "ml/big"]
-    assert "ended" in lines[-3]
+    crowd = [replace(only(reader, "backoff"), name=f"p{n}", workload="big", gpus=8) for n in range(7)]
+    heading, *rows = render_text(findings + crowd).partition("\n\n")[0].splitlines()
+    assert heading.startswith("CLUSTER")
+    assert (rows[0].split()[0], rows[0].split()[3]) == ("backoff", "8")
+    assert "ml/big" in rows[0]
+    assert "ended" in rows[-1]
     assert "CLUSTER" not in render_text(findings[:3])
 
 

@@ -91,7 +91,14 @@ def _columns():
 
 
 def _data():
-    roots = {"finding": api.Finding, "report": api.Report, "setting": api.Settings}
+    roots = {
+        "finding": api.Finding,
+        "report": api.Report,
+        "status": api.Status,
+        "forecast": api.Forecast,
+        "post_mortem": api.PostMortem,
+        "setting": api.Settings,
+    }
     roots |= {f"record {kind.__struct_config__.tag}": kind for kind in typing.get_args(Record)}
     for name, kind in roots.items():
         yield from (f"{name} {key}" for key in _keys(msgspec.inspect.type_info(kind)))

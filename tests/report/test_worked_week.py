@@ -107,7 +107,7 @@ def test_a_team_sees_only_its_own(worked_store):
     assert report.gpu_hours_unusable is None
 
 
-@pytest.mark.parametrize(("option", "known"), [("team", "shop, speech and vision"), ("cluster", "prod")])
+@pytest.mark.parametrize(("option", "known"), [("team", "shop, speech, vision"), ("cluster", "prod")])
 def test_a_mistyped_name_is_not_a_quiet_week(worked_store, option, known):
     with pytest.raises(InputError, match=f"No {option} typo is on record. There are: {known}"):
         report_of(worked_store, **{option: "typo"})

@@ -1,11 +1,11 @@
-"""What `explain` and `bundle` share: which subjects are meant, and where their records come from."""
+"""What the asking commands share: which subjects are meant, and where their records come from."""
 
 import functools
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 from msgspec.structs import replace
@@ -13,6 +13,9 @@ from msgspec.structs import replace
 from whypending import api
 from whypending.cli import options, values
 from whypending.model.errors import ClusterError, InputError
+
+if TYPE_CHECKING:
+    from whypending.answering import Source
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +48,19 @@ class Question:
     now: datetime | None
 
 
-def pass_question(command: Callable[..., None]) -> Callable[..., None]:
+narrowing = options.together(
+    click.option("--team", type=values.NAME, help="Only this team."),
+    click.option("--pool", type=values.NAME, help="Only this node pool, and what waits for it."),
+    click.option("--since", type=values.SINCE, help="Also what has ended since: 2h, or a time."),
+)
+
+
+def pass_question(command: Callable[..., int | None]) -> Callable[..., int | None]:
     """Adds the shared options, and passes the settings and a `Question` as the first arguments."""
 
     @click.argument("target", metavar="[NAMESPACE/NAME]", required=False, type=values.NAME)
     @click.option("-n", "--namespace", type=values.NAME, help="Only this namespace.")
+    @click.option("-A", "--all-namespaces", is_flag=True, help="Under kubectl, not only the context's own.")
     @click.option("--cluster", type=values.NAME, help="Only this cluster. With -f or --context, its name.")
     @click.option("--incident", type=values.NAME, metavar="ID", help="Only this incident.")
     @click.option(
@@ -69,24 +80,61 @@ def pass_question(command: Callable[..., None]) -> Callable[..., None]:
         settings: api.Settings,
         target: str | None,
         namespace: str | None,
+        all_namespaces: bool,
         cluster: str | None,
         incident: str | None,
         files: tuple[str, ...],
         now: datetime | None,
         provider: str | None,
         **own: Any,
-    ) -> None:
-        is_live = _reads_a_cluster(files, now)
+    ) -> int | None:
+        is_live = reads_a_cluster(files, now)
         kind, _, name = (target or "").partition("/")
+        target = name if name and kind in _KINDS else target
+        if (
+            is_live
+            and _is_plugin()
+            and not (namespace or all_namespaces or incident or "/" in (target or ""))
+        ):
+            namespace = context_namespace(settings)
         query = api.Query(
-            target=name if name and kind in _KINDS else target,
+            target=target,
             namespace=namespace,
             cluster=None if files or is_live else cluster,
             incident=incident,
         )
-        command(settings, Question(query, files, is_live, cluster, provider, now), **own)
+        return command(settings, Question(query, files, is_live, cluster, provider, now), **own)
 
     return wrapper
+
+
+def ask(
+    question: Question, settings: api.Settings, put: Callable[["Source"], T], *, needs_findings: bool = True
+) -> T:
+    """Puts a question to the source that the options name."""
+    from whypending import answering
+
+    def look(own: api.Settings) -> T:
+        with answering.of_cluster(own) as source:
+            return put(source)
+
+    if question.is_live:
+        return ask_live(question, settings, look)
+    query, files = question.query if needs_findings else None, question.files
+    about = {"cluster": question.cluster, "provider": question.provider}
+    opening = (
+        answering.of_files(files, query, settings, now=question.now, **about)
+        if files
+        else answering.of_store(settings)
+    )
+    with opening as source:
+        return put(source)
+
+
+def context_namespace(settings: api.Settings) -> str:
+    from whypending.ingest.watching.targets import find_targets
+
+    return find_targets(settings)[0].namespace
 
 
 def ask_live(question: Question, settings: api.Settings, ask: Callable[[api.Settings], T]) -> T:
@@ -112,13 +160,18 @@ def ask_live(question: Question, settings: api.Settings, ask: Callable[[api.Sett
         raise InputError(f"{error}\n{_UNLISTED}") from None
 
 
-def _reads_a_cluster(files: tuple[str, ...], now: datetime | None) -> bool:
+def _is_plugin() -> bool:
+    return bool(click.get_current_context().obj)
+
+
+def reads_a_cluster(files: tuple[str, ...], now: datetime | None, flag: str = "-f") -> bool:
     flags = options.given()
     live = "watch.contexts" in flags or "watch.kubeconfig" in flags
     if files and live:
-        raise click.UsageError("-f reads files alone, and --context a cluster alone. Pass one of them.")
+        raise click.UsageError(f"{flag} reads files alone, and --context a cluster alone. Pass one of them.")
+    live = live or (_is_plugin() and not (files or "db" in flags or "endpoint" in flags))
     if now and not files:
-        log.warning("--now applies only to -f. A store or a cluster has its own clock.")
+        log.warning("--now applies only to %s. A store or a cluster has its own clock.", flag)
     if "analysis.join_deadline_seconds" in flags and not (files or live):
         log.warning("--join-deadline does not change a store's findings. `whypending rebuild` takes it too.")
     return live

@@ -15,6 +15,7 @@ from whypending.telemetry import logs
 log = logging.getLogger("whypending.cli")
 
 _CLEAR_LINE = "\r\x1b[K"
+_CLEAR_SCREEN = "\x1b[H\x1b[2J"
 _TERMINAL_PROGRESS_SECONDS = 0.1
 _LOGGED_PROGRESS_SECONDS = 5.0
 
@@ -51,6 +52,18 @@ def error(text: str) -> None:
 
 def wants_color() -> bool:
     return sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+
+
+def width() -> int:
+    """Output that is piped is the same on every machine."""
+    return min(max(shutil.get_terminal_size().columns, 80), 120) if sys.stdout.isatty() else 100
+
+
+def afresh(text: str) -> str:
+    """For a picture that replaces the last one on a terminal, and follows it elsewhere."""
+    return (
+        f"{_CLEAR_SCREEN}{text}" if sys.stdout.isatty() and os.environ.get("TERM") != "dumb" else f"{text}\n"
+    )
 
 
 @contextmanager

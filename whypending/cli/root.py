@@ -45,4 +45,6 @@ def root() -> None:
     Try it on simulated data:  whypending demo
     Explain one pod:           kubectl describe pod NAME | whypending explain -f -
     Record a cluster:          whypending run
+    See what is broken:        whypending status
+    Try a job before it runs:  whypending check job.yaml
     """

@@ -19,11 +19,13 @@ log = logging.getLogger(__name__)
 
 FAILURE = 1
 WRONG_USAGE = 2
+# The command worked, and its answer is bad news.
+SOMETHING_IS_WRONG = 3
 # At Python's default of 700, looking for cycles takes a tenth of a short command's time.
 _NEW_OBJECTS_PER_COLLECTION = 100_000
 
 
-def main(arguments: Sequence[str] | None = None) -> NoReturn:
+def main(arguments: Sequence[str] | None = None, *, is_plugin: bool = False) -> NoReturn:
     gc.set_threshold(_NEW_OBJECTS_PER_COLLECTION)
     signals.interrupt_on_signals()
     for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
@@ -33,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
         # JSON and HTML are UTF-8 whatever the locale, and an escape in their place would not parse.
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
-    status = run(arguments)
+    status = run(arguments, is_plugin=is_plugin)
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
@@ -44,10 +46,11 @@ def main(arguments: Sequence[str] | None = None) -> NoReturn:
     sys.exit(status)
 
 
-def run(arguments: Sequence[str] | None = None) -> int:
+def run(arguments: Sequence[str] | None = None, *, is_plugin: bool = False) -> int:
     """The exit status."""
+    name = "kubectl whypending" if is_plugin else "whypending"
     try:
-        status = root.main(arguments, "whypending", standalone_mode=False)
+        status = root.main(arguments, name, standalone_mode=False, obj=is_plugin)
         sys.stdout.flush()
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()

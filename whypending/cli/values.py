@@ -1,6 +1,6 @@
 """Types of values on the command line."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import get_args
 
 import click
@@ -30,6 +30,9 @@ class _Deadline(_Seconds):
 class _Time(click.ParamType[datetime]):
     name = "time"
 
+    def __init__(self, or_else: str = "") -> None:
+        self.or_else = or_else
+
     def convert(self, value: object, param: click.Parameter | None, ctx: click.Context | None) -> datetime:
         from whypending.ingest.readers.times import parse_time
 
@@ -41,7 +44,21 @@ class _Time(click.ParamType[datetime]):
             moment = parse_time(text.upper()) or parse_time(text) or parse_time(f"{text} 00:00")
         except ValueError:
             moment = None
-        return moment or self.fail(f"{text!r} is not a time. Write it as 2026-11-17T09:00:00Z.", param, ctx)
+        return moment or self.fail(
+            f"{text!r} is not a time. Write it as 2026-11-17T09:00:00Z{self.or_else}.", param, ctx
+        )
+
+
+class _Since(click.ParamType[datetime | timedelta]):
+    name = "time"
+
+    def convert(
+        self, value: object, param: click.Parameter | None, ctx: click.Context | None
+    ) -> datetime | timedelta:
+        try:
+            return timedelta(seconds=parse_seconds(str(value)))
+        except (ValueError, OverflowError):
+            return _Time(", or as a length such as 2h").convert(value, param, ctx)
 
 
 class _Name(click.ParamType[str]):
@@ -57,6 +74,7 @@ class _Name(click.ParamType[str]):
 SECONDS = _Seconds()
 DEADLINE = _Deadline()
 TIME = _Time()
+SINCE = _Since()
 NAME = _Name()
 CLOUD = click.Choice(get_args(Cloud), case_sensitive=False)
 PROVIDER = click.Choice(get_args(Provider), case_sensitive=False)

@@ -4,17 +4,20 @@ from collections import defaultdict
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
+from whypending.analytics.config import NEVER
 from whypending.explain import wording
-from whypending.explain.advice import checks, details, endings, limits, templates
+from whypending.explain.advice import checks, circumstances, details, endings, limits, templates, undoing
 from whypending.explain.advice.cases import Case, case_of
 from whypending.explain.advice.chains import Chains
 from whypending.explain.advice.checks import Access
 from whypending.explain.advice.details.unexplained import escalation
+from whypending.explain.advice.suspicions import JUST_BEFORE, Harm, Suspects
 from whypending.explain.findings import Finding, Query
-from whypending.explain.load import history, selecting
-from whypending.explain.load.rows import Conclusion
+from whypending.explain.load import changes, history, selecting
+from whypending.explain.load.rows import Conclusion, SuspectNode
 from whypending.explain.load.surroundings import Coverage, Surroundings
 from whypending.model.catalogue import UNKNOWN, Catalogue, load_catalogue
+from whypending.model.catalogue.entries import FailureClass
 from whypending.sql.client import Reader
 
 # Opens the fix of a problem that is over.
@@ -40,7 +43,7 @@ def explain(
     `access` is by cluster.
     """
     rows = selecting.select(reader, query)
-    return _findings(reader, catalogue, rows, unnamed_cluster, access or {}) if rows else []
+    return _findings(reader, catalogue, rows, unnamed_cluster, access or {}, query.pool) if rows else []
 
 
 def explain_subjects(
@@ -57,6 +60,7 @@ def _findings(
     rows: list[Conclusion],
     unnamed_cluster: str | None,
     access: Mapping[str, Access],
+    pool: str | None = None,
 ) -> list[Finding]:
     subjects = [row.subject for row in rows]
     sightings, scale_ups = history.sightings(reader, subjects), history.scale_ups(reader, subjects)
@@ -70,8 +74,22 @@ def _findings(
         advice |= {case: _Advice(case, around, access.get(case.cluster, Access())) for case in alike}
     chains = Chains(reader, catalogue, {case: each.detail for case, each in advice.items()})
     incidents, findings = history.incidents(reader, subjects), []
-    for row, case in zip(rows, cases, strict=True):
+    incident_ids = [next((it.name for it in incidents[f"{row.subject}/{row.cause}"]), None) for row in rows]
+    harms = [
+        circumstances.harm_of(row, case, advice[case].around, incident)
+        for row, case, incident in zip(rows, cases, incident_ids, strict=True)
+    ]
+    suspects, phases = _suspects(reader, harms, coverage), history.phases(reader, subjects)
+    have_run = (row for row in rows if row.node or catalogue.traits(row.cause).defers_to_pods)
+    bad_nodes = history.suspect_nodes(reader, {row.cluster for row in have_run})
+    wanted = {
+        case for case, own in advice.items() if not pool or circumstances.is_in_pool(pool, case, own.around)
+    }
+    for row, case, incident, harm in zip(rows, cases, incident_ids, harms, strict=True):
+        if case not in wanted:
+            continue
         own, until = advice[case], row.placed_at or row.clock
+        owner, change = row.named_owner or own.entry.owner, harm and suspects.before(harm)
         values = {**own.values, "name": wording.group_name(row.name) if row.name else None}
         is_unnamed, is_watched = row.cluster == unnamed_cluster, row.cluster in coverage.watched_clusters
         finding = Finding(
@@ -85,26 +103,56 @@ def _findings(
             cause_detail=row.cause_detail,
             contributing=list(row.contributing),
             confidence="inferred" if row.inferred else "observed",
-            owner=row.named_owner or own.entry.owner,
+            owner=owner,
             summary=own.summary(values, endings.sentence(row, own.entry, own.detail, sightings[row.subject])),
             evidence=chains.of(row, case, sightings[row.subject]),
             checks=own.checks(values),
             fix=own.fix(values, row),
             role=row.needs.role,
             gpus=row.gpus_asked,
-            incident_id=next((each.name for each in incidents[f"{row.subject}/{row.cause}"]), None),
-            data_age_seconds=_age(row.clock) if row.clock and is_watched else None,
+            incident_id=incident,
+            data_age_seconds=data_age(row.clock) if row.clock and is_watched else None,
             limits=[*(row.doubts or "").splitlines(), *own.limits, *own.detail.limits],
+            urgency=urgency(own.entry, row.named_owner),
+            suspect_change=change and undoing.described(change, own.access),
         )
+        for each in phases[row.subject]:
+            setattr(finding, f"{each.phase}_seconds", round(each.seconds, 6))
+        if node := circumstances.suspect_node(row, own.entry, bad_nodes[row.cluster]):
+            _blame_the_node(finding, node)
         findings.append(finding)
     return findings
+
+
+def urgency(entry: FailureClass, named_owner: str | None) -> str:
+    if named_owner != "workload" and (entry.traits.ends_by_waiting or not entry.traits.is_fault):
+        return "waiting"
+    return "owner" if (named_owner or entry.owner) == "workload" else "broken"
+
+
+def _suspects(reader: Reader, harms: list[Harm | None], coverage: Coverage) -> Suspects:
+    """Only a watcher dates a change."""
+    watched = [harm for harm in harms if harm and harm.cluster in coverage.watched_clusters]
+    if not watched:
+        return Suspects([])
+    since = min(harm.began for harm in watched) - JUST_BEFORE
+    return Suspects(changes.load(reader, {harm.cluster for harm in watched}, since, NEVER))
+
+
+def _blame_the_node(finding: Finding, node: SuspectNode) -> None:
+    finding.suspect_node, finding.urgency = node.node, "broken"
+    finding.summary += f" {circumstances.accusation(node)}"
+    step = "cordon it and look into it" if node.in_service else "look into it, and run the pod again"
+    finding.fix = (
+        f"Suspect the node first: ask the platform team to {step}. If it fails elsewhere too: {finding.fix}"
+    )
 
 
 def _seconds(earlier: datetime, later: datetime) -> float:
     return max((later - earlier).total_seconds(), 0)
 
 
-def _age(clock: datetime) -> float:
+def data_age(clock: datetime) -> float:
     seconds = _seconds(clock, datetime.now(UTC))
     # Whole minutes are enough for old data, and keep two answers in a row alike.
     return seconds // 1 if seconds < 600 else seconds // 60 * 60
@@ -115,6 +163,7 @@ class _Advice:
 
     def __init__(self, case: Case, around: Surroundings, access: Access) -> None:
         self.case, self.entry, self.detail = case, around.entry, details.describe(case, around)
+        self.around, self.access = around, access
         self.limits, self.settle = limits.gaps(case, around)
         node = case.node or next(iter(self.detail.nodes), None)
         own = {"kind": case.kind, "namespace": case.namespace, "node": node}

@@ -1,6 +1,6 @@
-"""The question and the answer. The field names of `Finding` and `Evidence` are public JSON keys."""
+"""The question and the answer. The field names of `Finding`, `Change` and `Evidence` are public JSON keys."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 
@@ -15,6 +15,29 @@ class Query(msgspec.Struct, frozen=True):
     incident: str | None = None
     include_ended: bool = False
     namespace: str | None = None
+    team: str | None = None
+    pool: str | None = None
+    # Problems that ended since then are wanted too. A length of time is counted back from the newest data.
+    since: datetime | timedelta | None = None
+
+
+class Change(msgspec.Struct, frozen=True, kw_only=True):
+    """A row of `changes`, or the same change to several nodes of a pool."""
+
+    changed_at: datetime
+    # Set if nothing watched: it was made between this and `changed_at`.
+    gap_started_at: datetime | None
+    kind: str
+    namespace: str | None
+    names: list[str]
+    field: str
+    before: str | None
+    after: str | None
+    changed_by: str | None
+    summary: str
+    undone_at: datetime | None
+    # The command that puts it back, if there is one and that is still to do.
+    undo: str | None
 
 
 class Evidence(msgspec.Struct, frozen=True, gc=False):
@@ -67,3 +90,14 @@ class Finding(msgspec.Struct, kw_only=True):
     gpus: int | None = None
     # A finer cause within `root_cause`.
     cause_detail: str | None = None
+    # `broken`, `waiting` if it ends when other work does, or `owner` if the workload has to change.
+    urgency: str = "broken"
+    # What was changed just before, on the same pool or workload. It is a suspicion, and not the cause.
+    suspect_change: Change | None = None
+    # Its node, if that is in `suspect_nodes`.
+    suspect_node: str | None = None
+    # The wait by phase, so far. Null for a phase that it has not been in.
+    queue_seconds: float | None = None
+    scheduling_seconds: float | None = None
+    provisioning_seconds: float | None = None
+    startup_seconds: float | None = None

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from datetime import datetime
 from itertools import islice
 
+from whypending.explain.findings import Finding
+
 _ASIDES = re.compile(
     r"(?<=\.) (?:no new claims to deallocate,|still not schedulable,|preemption: (?:0/|not eligible)).*"
     r"|(?<=\.) not found$"
@@ -50,6 +52,26 @@ def moment(at: datetime) -> str:
     return f"{at:%Y-%m-%dT%H:%M:%SZ}"
 
 
+def timing(changed_at: datetime, gap_started_at: datetime | None, since: datetime | None) -> str:
+    """When a change was made, beside a problem that began at `since`."""
+    if gap_started_at:
+        return f"during the gap {gap_started_at:%H:%M}-{changed_at:%H:%M}"
+    lead = (since - changed_at).total_seconds() if since else 0
+    return f"{duration(lead)} before" if lead >= 1 else f"at {changed_at:%H:%M:%S}"
+
+
+def phases(finding: Finding) -> str:
+    """A wait's parts. Nothing if it was all spent at the scheduler, since its whole length says that."""
+    seconds = {
+        "queue": finding.queue_seconds,
+        "scheduling": finding.scheduling_seconds,
+        "provisioning": finding.provisioning_seconds,
+        "start-up": finding.startup_seconds,
+    }
+    parts = {word: duration(length) for word, length in seconds.items() if length and length >= 1}
+    return "" if parts.keys() <= {"scheduling"} else ", ".join(map(" ".join, parts.items()))
+
+
 def memory(size: float) -> str:
     return f"{round(size / 2**30, 1):g}Gi" if size >= 2**30 else f"{size / 2**20:.0f}Mi"
 
@@ -58,6 +80,10 @@ def shortened(text: str, limit: int) -> str:
     """One line. Errors wrap their causes, so the end is kept as well as the start."""
     line = " ".join(text.split())
     return line if len(line) <= limit else f"{line[: limit // 2]} ... {line[-limit // 2 :]}"
+
+
+def cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 3]}..."
 
 
 def gist(message: str, limit: int) -> str:

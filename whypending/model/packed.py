@@ -2,8 +2,11 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
+
+from whypending.model.quantities import parse_quantity
 
 # The one field of a node that an affinity can ask for. It is no label.
 NODE_NAME = "metadata.name"
@@ -56,6 +59,15 @@ def amounts(packed: str | None) -> dict[str, int]:
     return {name: int(value) for name, value in pairs(packed).items() if re.fullmatch("[0-9]{1,30}", value)}
 
 
+def numbers(packed: str | None) -> dict[str, float]:
+    """Of the pairs, those whose value is a quantity."""
+    found = {}
+    for name, value in pairs(packed).items():
+        with suppress(ValueError):
+            found[name] = float(parse_quantity(value))
+    return found
+
+
 def value_of(packed: str | None, key: str) -> str | None:
     """One value of `pairs`, without reading the others."""
     _, found, rest = f",{packed or ''}".partition(f",{key}=")
@@ -73,6 +85,17 @@ def conditions(packed: str | None) -> list[Condition]:
 
 def selector_demands(selector: str | None) -> list[Requirement]:
     return [Requirement(key, "In", (value,)) for key, value in pairs(selector).items()]
+
+
+def label_selector(selector: str) -> list[Requirement]:
+    """That of a rule about other pods, which mixes plain pairs with expressions."""
+    return [_expression(item) if " " in item else selector_demands(item)[0] for item in items(selector)]
+
+
+def topology_rules(packed: str | None) -> list[tuple[str, str, str]]:
+    """The sort of each rule, its topology key and its label selector."""
+    split = ([*line.split("\t"), "", ""] for line in (packed or "").splitlines())
+    return [(sort, key, selector) for sort, key, selector, *_ in split]
 
 
 def affinity_terms(affinity: str | None) -> list[list[Requirement]]:

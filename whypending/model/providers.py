@@ -230,10 +230,9 @@ COREWEAVE_CORDON_REASON = "node.coreweave.cloud/cordonReason"
 # Kubernetes evicts for these when a node has stopped answering. Any other NoExecute taint was put on purpose.
 LOST_NODE_TAINT = r"node\.(alpha\.)?kubernetes\.io/(not-ready|notReady|unreachable|out-of-service)"
 SPOT_INTERRUPTION_TAINTS = ("aws-node-termination-handler/spot-itn",)
+SCALE_DOWN_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "karpenter.sh/disruption")
 DRAIN_TAINTS = (
-    "ToBeDeletedByClusterAutoscaler",
-    "karpenter.sh/disrupted",
-    "karpenter.sh/disruption",
+    *SCALE_DOWN_TAINTS,
     "cloud.google.com/impending-node-termination",
     "aws-node-termination-handler/scheduled-maintenance",
     "aws-node-termination-handler/asg-lifecycle-termination",
@@ -280,13 +279,20 @@ LIFECYCLE_TAINT_PREFIXES = (
 LIFECYCLE_TAINT_SUFFIXES = ("/agent-not-ready", ".istio.io/not-ready")
 # As people and repair tools name the taints with which they take a node out of service.
 _OUT_OF_SERVICE = "(?:maintenance|repair|quarantined?|drain(?:ing)?|unhealthy|decommission[a-z]*)"
-# One expression for a whole key.
-LIFECYCLE_TAINT = "|".join((
+# Each is one expression for a whole key. Controllers put the first sort on and off all day.
+CONTROLLER_TAINT = "|".join((
     *(re.escape(key) for key in LIFECYCLE_TAINTS),
     *(f"{re.escape(prefix)}[a-zA-Z0-9._-]*" for prefix in LIFECYCLE_TAINT_PREFIXES),
     *(f"[a-z0-9.-]+{re.escape(suffix)}" for suffix in LIFECYCLE_TAINT_SUFFIXES),
-    f"(?:[a-z0-9.-]+/)?(?:(?:node|gpu|under|needs)-)?{_OUT_OF_SERVICE}(?:-mode)?",
 ))  # fmt: skip
+LIFECYCLE_TAINT = (
+    f"{CONTROLLER_TAINT}|(?:[a-z0-9.-]+/)?(?:(?:node|gpu|under|needs)-)?{_OUT_OF_SERVICE}(?:-mode)?"
+)
+# Clouds, kubelets and GPU operators put these on a node without any pool declaring them.
+CONTROLLER_LABEL = re.compile(
+    r"([^/]*\.)?(kubernetes\.io|k8s\.io|k8s\.aws|karpenter\.sh|amazonaws\.com|azure\.com|google\.com|gke\.io"
+    r"|nvidia\.com|coreweave\.(com|cloud))/"
+)
 
 # The keys of taints on nodes that are kept for the cluster itself. Tolerating these is never the fix.
 RESERVED_TAINT = (

@@ -190,6 +190,8 @@ class NodeRecord(_Fact, kw_only=True, tag="node.v1"):
     conditions: str | None = None
     node_image: str | None = None
     kubelet_version: str | None = None
+    # Pairs: who last set its `labels`, its `taints` and its `cordon`.
+    managers: str | None = None
 
 
 class ObjectRecord(_Fact, kw_only=True, tag="object.v1"):
@@ -229,6 +231,7 @@ class ObjectRecord(_Fact, kw_only=True, tag="object.v1"):
     # Pairs, for people to read: a quota's `hard.*` and `used.*`, a pool's limits, a Service's `type`.
     details: str | None = None
     # One term of an affinity: what a Karpenter pool's template or a NodeClaim allows of a node's labels.
+    # Of a ResourceQuota, its scopes in the same form.
     requirements: str | None = None
     # Karpenter's pools and NodeClaims. The class is `Kind/name`.
     startup_taints: str | None = None
@@ -284,6 +287,11 @@ class ObjectRecord(_Fact, kw_only=True, tag="object.v1"):
     device_models: str | None = None
     pool_generation: Bytes | None = None
     pool_slices: Count | None = None
+    # Pairs: who last set its `template`, its `limits` or its `stop` policy.
+    managers: str | None = None
+    # DaemonSets, Deployments and StatefulSets: their template's images, separated by commas, and its number.
+    images: str | None = None
+    revision: str | None = None
 
 
 class GroupRecord(_Fact, kw_only=True, tag="group.v1"):

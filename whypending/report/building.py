@@ -14,17 +14,13 @@ from whypending.report.figures import Report, WeekFigures
 from whypending.report.measuring import basis, batch, capacity, hours, incidents, scale_ups, waits
 from whypending.report.measuring.scope import Scope
 from whypending.report.weeks import Week, WeekError, runs
-from whypending.report.wording import data_held, listed
+from whypending.report.wording import data_held
 from whypending.sql.client import Reader
-from whypending.sql.client.names import require_on_record
+from whypending.sql.client.names import require_on_record, require_team
 
 # Totals are compared only if the less watched of two weeks has this share of the other's hours.
 _ALIKE = 0.9
 
-_TEAMS = """
-    SELECT team FROM (SELECT cluster, team FROM pod_waits UNION SELECT cluster, team FROM workload_waits)
-    WHERE team IS NOT NULL AND cluster = coalesce($1::VARCHAR, cluster) GROUP BY ALL ORDER BY 1
-"""
 _IS_DEMO = "SELECT count(*) FROM duckdb_tables() WHERE schema_name = 'work' AND table_name = 'demo'"
 _DEMO_CLUSTERS = "SELECT cluster FROM work.demo"
 
@@ -43,7 +39,9 @@ def build_report(
     If that default is not the last full week at `present`, the report says so.
     """
     zone = find_zone(settings.report.time_zone)
-    _require_names(reader, cluster, team)
+    # A typo must not read as a quiet week.
+    require_on_record(reader, None, cluster=cluster, node=None)
+    require_team(reader, team, cluster)
     [(clock,)] = reader.query("SELECT max(clock) FROM clusters").rows
     with_data = basis.weeks_with_data(reader, zone, cluster)
     scope = Scope(reader, _choose(week, zone, clock, with_data), cluster, team)
@@ -75,7 +73,7 @@ def build_report(
         data_until=until,
         cluster=cluster,
         team=team,
-        simulated=_is_simulated(reader, cluster),
+        simulated=is_simulated(reader, cluster),
         has_data=now.has_data or incident_count > 0,
         summary=[],
         caveats=[],
@@ -117,14 +115,7 @@ def _choose(asked: str | None, zone: ZoneInfo, clock: datetime | None, with_data
     return current if is_first else current.shifted(-1)
 
 
-def _require_names(reader: Reader, cluster: str | None, team: str | None) -> None:
-    """A typo must not read as a quiet week."""
-    require_on_record(reader, None, cluster=cluster, node=None)
-    if team is not None and team not in (teams := [name for (name,) in reader.query(_TEAMS, [cluster]).rows]):
-        raise InputError(f"No team {team} is on record. There are: {listed(teams, 20) or 'none'}.")
-
-
-def _is_simulated(reader: Reader, cluster: str | None) -> bool:
+def is_simulated(reader: Reader, cluster: str | None) -> bool:
     """`demo` leaves the names of its clusters in its store, so a later report on them is marked too."""
     if not reader.query(_IS_DEMO).rows[0][0]:
         return False

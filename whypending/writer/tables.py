@@ -9,6 +9,6 @@ KEPT_LATEST = {"pool_templates": "cluster, pool, source", "autoscaler_states": "
 BY_TIME = {"scale_ups": "triggered_at", "gpu_capacity": "sampled_at"}
 # What the public tables are made of, events aside, and what is known of pools.
 LASTING = (
-    *("subjects", "nodes", "admissions", "group_states", "unseen", *KEPT_LATEST),
+    *("subjects", "nodes", "admissions", "group_states", "edits", "unseen", *KEPT_LATEST),
     *(table for table in CONCLUSIONS if table not in ("evidence", "wake_ups")),
 )

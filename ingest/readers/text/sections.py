@@ -5,9 +5,9 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import NamedTuple
 
-from whypending.ingest.decoding.resources import parse_quantity
 from whypending.ingest.readers import limits
 from whypending.ingest.readers.times import parse_time
+from whypending.model.quantities import parse_quantity
 
 
 def _names(text: str) -> frozenset[str]:

@@ -77,6 +77,7 @@ def _next_steps(db: str) -> str:
     store = f"--db {shell_word(db)}"
     return (
         "Try next:\n"
+        f"  whypending status {store}\n"
         f"  whypending explain {store}\n"
         f'  whypending sql {store} "{_QUERY}"\n'
         "On a cluster of your own, which it only reads:\n"

@@ -1,5 +1,7 @@
 """`whypending explain`."""
 
+import dataclasses
+from datetime import datetime, timedelta
 from typing import TYPE_CHECKING
 
 import click
@@ -7,6 +9,7 @@ from msgspec.structs import replace
 
 from whypending import api
 from whypending.cli import asking, console, values
+from whypending.cli.running import SOMETHING_IS_WRONG
 
 if TYPE_CHECKING:
     from whypending.answering import Answer
@@ -14,12 +17,28 @@ if TYPE_CHECKING:
 
 @click.command("explain")
 @click.option("--node", type=values.NAME, help="Only this node and its pods.")
+@asking.narrowing
+@click.option("--full", is_flag=True, help="Every finding in full, and not only the worst.")
+@click.option(
+    "--fail-on",
+    type=click.Choice(["open"]),
+    help="Exit with 3 if anything is open, or the data is too old or too thin to tell.",
+)
 @click.option("--all", "include_ended", is_flag=True, help="Ended problems too.")
 @click.option("--json", "as_json", is_flag=True, help="One finding for each subject, as a JSON array.")
 @asking.pass_question
 def command(
-    settings: api.Settings, question: asking.Question, node: str | None, include_ended: bool, as_json: bool
-) -> None:
+    settings: api.Settings,
+    question: asking.Question,
+    node: str | None,
+    team: str | None,
+    pool: str | None,
+    since: datetime | timedelta | None,
+    full: bool,
+    fail_on: str | None,
+    include_ended: bool,
+    as_json: bool,
+) -> int:
     """Say why pods wait, with a check and a fix.
 
     It reads the store, or with -f or --context that input alone:
@@ -30,9 +49,16 @@ def command(
     """
     from whypending.explain import render_json, render_text
 
-    target = question.query.target
+    target, wants_ended = question.query.target, include_ended or since is not None
     # A name that was asked for deserves an answer, even if its trouble is over.
-    query = replace(question.query, node=node, include_ended=include_ended or bool(target))
+    query = replace(
+        question.query,
+        node=node,
+        team=team,
+        pool=pool,
+        since=since,
+        include_ended=wants_ended or bool(target),
+    )
     answer = _answer(question, query, settings)
     findings, assurance = answer.findings, answer.assurance
     for doubt in answer.doubts:
@@ -40,41 +66,28 @@ def command(
             console.log.warning("%s", doubt)
         else:
             console.say(f"{doubt}\n\n" if findings or doubt in answer.notices else doubt)
-    if target and not (question.files or include_ended or query.incident):
+    if target and not (question.files or wants_ended or query.incident):
         findings = _open_if_any(findings, target, as_json)
     if as_json:
         console.result(render_json(findings))
     elif findings:
-        console.result(render_text(findings, console.wants_color()))
-    elif assurance and not assurance.is_clear:
-        return
-    elif answer.notices:
+        console.result(render_text(findings, console.wants_color(), in_full=full))
+    elif answer.notices and not (assurance and not assurance.is_clear):
         console.say(
             f"The record shows no open problem{f' of {target}' if target else ''}, as far as it goes."
         )
-    else:
+    elif not answer.doubts:
         clear = _all_clear(target, bool(question.files), query.include_ended)
         console.say(f"{clear}\n{assurance.text}" if assurance else clear)
+    is_well = not answer.doubts and all(each.state != "open" for each in findings)
+    return SOMETHING_IS_WRONG if fail_on and not is_well else 0
 
 
 def _answer(question: asking.Question, query: "api.Query", settings: api.Settings) -> "Answer":
-    from whypending import answering
-
-    if question.is_live:
-        return asking.ask_live(question, settings, lambda each: answering.from_cluster(query, each))
-    if not question.files:
-        return api.answer_from_store(query, settings)
-    answer = answering.from_files(
-        question.files,
-        query,
-        settings,
-        cluster=question.cluster,
-        provider=question.provider,
-        now=question.now,
-    )
+    answer = asking.ask(dataclasses.replace(question, query=query), settings, lambda it: it.explain(query))
     # In a quiet cluster's dump, the newest time can be that at which the wait began.
     is_waiting = any((f.root_cause, f.state) == ("waiting_for_node", "open") for f in answer.findings)
-    if question.now is None and is_waiting:
+    if question.files and question.now is None and is_waiting:
         console.note("Deadlines were judged by the input's newest time. If it is fresh, pass --now now.")
     return answer
 

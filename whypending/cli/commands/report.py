@@ -1,6 +1,7 @@
 """`whypending report`."""
 
 import sys
+from datetime import datetime, timedelta
 from pathlib import Path
 
 import click
@@ -16,6 +17,13 @@ _FORMATS = {".md": "md", ".html": "html", ".htm": "html", ".json": "json"}
 @click.option(
     "--week", metavar="YYYY-Www", help="An ISO week, such as 2026-W47.  [default: the last full one]"
 )
+@click.option("--incident", type=values.NAME, metavar="ID", help="A post-mortem of this incident.")
+@click.option(
+    "--since",
+    type=values.SINCE,
+    help="A post-mortem of the stretch from this time, or back by a length such as 8h.",
+)
+@click.option("--until", type=values.TIME, help="Where that stretch ends.  [default: the newest data]")
 @options.setting("--time-zone", "report.time_zone", metavar="NAME", help="Where weeks begin.  [default: UTC]")
 @click.option("--cluster", type=values.NAME, help="Only this cluster.")
 @click.option("--team", type=values.NAME, help="Only this team.")
@@ -35,13 +43,16 @@ _FORMATS = {".md": "md", ".html": "html", ".htm": "html", ".json": "json"}
 def command(
     settings: api.Settings,
     week: str | None,
+    incident: str | None,
+    since: datetime | timedelta | None,
+    until: datetime | None,
     cluster: str | None,
     team: str | None,
     output_format: str | None,
     output: str | None,
     post: bool,
 ) -> None:
-    """Write the weekly reliability report."""
+    """Write the weekly reliability report, or a post-mortem."""
     from whypending.report import WeekError, webhook
 
     # A webhook in the settings alone posts nothing: a look at last week must not reach the channel.
@@ -54,20 +65,35 @@ def command(
     path = Path(output) if output and output != "-" else None
     if path and path.exists() and Path(settings.db).exists() and path.samefile(settings.db):
         raise click.UsageError(f"{path} is the store. Name another file with -o.")
+    form = output_format or _FORMATS.get(path.suffix.lower() if path else "", "md")
+    if incident or since is not None or until:
+        if week or team or url or (incident and (since is not None or until or cluster)):
+            raise click.UsageError(
+                "A post-mortem takes --incident alone, or --since with --until and --cluster. "
+                "It has no --week, --team or webhook."
+            )
+        if not incident and since is None:
+            raise click.UsageError("--until needs --since.")
+        found = api.post_mortem(incident, since=since, until=until, cluster=cluster, settings=settings)
+        _write(api.render_report(found, form), path, "the post-mortem")
+        return
     try:
         report = api.report(week, cluster=cluster, team=team, settings=settings)
     except WeekError as error:
         raise click.UsageError(str(error)) from None
     if not report.has_data:
         console.log.warning("Nothing is on record for %s. %s", report.week, report.summary[-1])
-    text = api.render_report(report, output_format or _FORMATS.get(path.suffix.lower() if path else "", "md"))
+    _write(api.render_report(report, form), path, f"the report for {report.week}")
+    if url:
+        api.post_report(report, url)
+        console.note(f"Posted the summary to {host}")
+
+
+def _write(text: str, path: Path | None, what: str) -> None:
     if path:
         outputs.write_whole(path, text.encode())
-        console.note(f"Wrote the report for {report.week} to {path}")
+        console.note(f"Wrote {what} to {path}")
     else:
         # A document is UTF-8 whatever the terminal's locale.
         sys.stdout.buffer.write(text.encode())
         sys.stdout.flush()
-    if url:
-        api.post_report(report, url)
-        console.note(f"Posted the summary to {host}")

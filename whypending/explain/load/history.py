@@ -120,6 +120,25 @@ SELECT subject || '/' || failure_class AS key, incident_id AS name
 FROM work.incident_members WHERE subject IN $1::VARCHAR[]
 """)  # fmt: skip
 
+# A job's pods are created once its queue has admitted it, and take that time from the job.
+phases = LookUp(rows.Phase, f"""
+WITH own AS (
+    SELECT subject, phase, sum(work.seconds_between(started_at, coalesce(ended_at, clock))) AS seconds
+    FROM {rows_of("wait_segments")} JOIN work.clusters USING (cluster) GROUP BY ALL
+), queued AS (
+    SELECT p.subject, 'queue' AS phase,
+           arg_max(work.seconds_between(submitted_at, admitted_at), submitted_at) AS seconds
+    FROM {rows_of("pod_waits")} p JOIN work.admissions a USING (cluster, gang)
+    WHERE from_queue AND p.queue IS NOT NULL AND admitted_at <= created_at + INTERVAL 5 SECOND GROUP BY ALL
+)
+SELECT subject AS key, phase, max(seconds) AS seconds FROM (FROM own UNION ALL FROM queued) GROUP BY ALL
+""")  # fmt: skip
+
+# By cluster.
+suspect_nodes = LookUp(rows.SuspectNode, f"""
+SELECT cluster AS key, {columns(rows.SuspectNode, "n")} FROM suspect_nodes n WHERE cluster IN $1::VARCHAR[]
+""")  # fmt: skip
+
 # Schedulers and queues name a preemptor by its uid alone.
 preemptors = LookUp(rows.Name, f"""
 SELECT pod_uid AS key, concat('pod ', namespace || '/', pod, ' (priority ' || priority || ')') AS name

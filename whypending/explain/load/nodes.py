@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from operator import attrgetter
 from typing import Any
 
-from whypending.analytics.cluster.fit import NodeIndex, NodeSet, places
+from whypending.analytics.cluster.fit import NodeIndex, NodeSet, places, union, untolerated
 from whypending.explain import wording
 from whypending.explain.load.rows import Needs, NodeState, Tenant
 from whypending.model import packed
@@ -37,6 +37,27 @@ class Nodes(NodeIndex[NodeState]):
         """Those that would suit the pod, were tainted in service, and now keep it off."""
         suitable = self.selected_by(needs) & self.offering(needs.gpu_resource)
         return suitable & ~self.having("added_taints", "") & ~self.tolerated(needs.tolerations)
+
+    def once_tolerated(self, tolerations: str | None) -> NodeSet:
+        """Those that the pod tolerates but for taints that were put on in service."""
+        return union(
+            nodes
+            for (taints, added), nodes in self._by_added_taints.items()
+            if set(untolerated(taints, tolerations)) <= set(packed.taints(added))
+        )
+
+    def wanted(
+        self, selector: str | None, affinity: str | None, tolerations: str | None, gpu_resource: str | None
+    ) -> NodeSet:
+        """Those that a waiting pod is meant for, whether or not they are in service."""
+        if tolerations is None:
+            return 0
+        suitable = self.selected(selector, affinity) & self.offering(gpu_resource)
+        return suitable & self.once_tolerated(tolerations) or suitable
+
+    def pools(self, chosen: NodeSet) -> set[str]:
+        """Nodes that have none count as the pool ""."""
+        return {pool or "" for pool, members in self.by("node_pool").items() if members & chosen}
 
     def usable(self, needs: Needs, health: str | None = None) -> NodeSet:
         """The nodes that the pod selects and tolerates and that have its sort of accelerator."""
@@ -83,6 +104,10 @@ class Nodes(NodeIndex[NodeState]):
 
     def _label_values(self, key: str, chosen: NodeSet) -> list[str]:
         return sorted({value for node in self.members(chosen) if (value := label(node, key)) is not None})
+
+    @cached_property
+    def _by_added_taints(self) -> dict[tuple[str | None, str | None], NodeSet]:
+        return self.grouped(lambda node: (node.taints, node.added_taints))
 
     @cached_property
     def _by_holder(self) -> dict[tuple[str | None, str, int], NodeSet]:

@@ -28,11 +28,14 @@ def of_staleness(reader: Reader, query: Query, settings: Settings) -> list[str]:
         for age in ages
         if age.is_in_the_future
     ]
-    scope = [[age.cluster for age in ages], selecting.target_of(query)[0]]
-    [(count, last_seen)] = reader.query(_LAST_SEEN_WAITING, scope).rows
-    if count:
-        found.append(
-            f"Nothing has looked since {wording.moment(last_seen)} at some pods or jobs ({count:,}) "
-            "that had a problem then, and may have it still. --all shows what is known."
-        )
-    return found
+    return [*found, *of_lost_sight(reader, query, [age.cluster for age in ages])]
+
+
+def of_lost_sight(reader: Reader, query: Query, clusters: list[str]) -> list[str]:
+    [(count, last_seen)] = reader.query(_LAST_SEEN_WAITING, [clusters, selecting.target_of(query)[0]]).rows
+    if not count:
+        return []
+    return [
+        f"Nothing has looked since {wording.moment(last_seen)} at some pods or jobs ({count:,}) "
+        "that had a problem then, and may have it still. `explain --all` shows what is known."
+    ]

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from whypending.model.catalogue.entries import FailureClass
 from whypending.sql.client import Reader
 
 # Keeps a request and its answer well inside what an endpoint allows.
@@ -78,6 +79,7 @@ class Conclusion(Problem, frozen=True):
     """What the engine decided about one subject."""
 
     subject: str
+    cause_subject: str | None
     clock: datetime | None
     team: str | None
     gpus_asked: int | None
@@ -294,6 +296,34 @@ class Release(Row, frozen=True):
 
     node: str
     at: datetime
+
+
+class SuspectNode(Row, frozen=True):
+    node: str
+    node_pool: str | None
+    gpus: int | None
+    in_service: bool
+    pods: int
+    failed_pods: int
+    workloads: int
+    failed_workloads: tuple[str, ...]
+    peer_failure_share: float
+    first_seen: datetime
+    last_seen: datetime
+    message: str | None
+
+    def explains(self, entry: FailureClass, node: str | None, workload: str, since: datetime | None) -> bool:
+        """Whether a problem may be this node's doing. `workload` is `namespace/name`."""
+        is_here = node == self.node or (entry.traits.defers_to_pods and workload in self.failed_workloads)
+        is_a_failure = (
+            entry.traits.is_fault and not entry.traits.is_verdict and entry.category != "disruption"
+        )
+        return is_here and is_a_failure and since is not None and since >= self.first_seen
+
+
+class Phase(Row, frozen=True):
+    phase: str
+    seconds: float
 
 
 class Name(Row, frozen=True):

@@ -1,11 +1,11 @@
 """Finds the engine's conclusions that a query asks for."""
 
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
 
-from whypending.analytics.config import NEARBY
+from whypending.analytics.config import LONG_AGO, NEARBY
 from whypending.explain.findings import Query
 from whypending.explain.load.rows import Conclusion, Needs, columns, in_batches, rows_of
 from whypending.model.catalogue import UNKNOWN
@@ -13,8 +13,6 @@ from whypending.model.errors import InputError, WhypendingError
 from whypending.model.records import COREWEAVE_POOL
 from whypending.model.text import printable
 from whypending.sql.client import Reader
-
-_LONG_AGO = datetime.min.replace(tzinfo=UTC)
 
 _CONCLUSIONS = f"""
 WITH f AS MATERIALIZED (FROM work.findings f WHERE {{}})
@@ -83,6 +81,14 @@ def target_of(query: Query) -> tuple[str | None, str | None]:
     return namespace[0] if namespace else query.namespace, name
 
 
+def moment_of(reader: Reader, since: datetime | timedelta | None) -> datetime | None:
+    if not isinstance(since, timedelta):
+        return since
+    [(clock,)] = reader.query("SELECT max(clock) FROM work.clusters").rows
+    newest: datetime = clock or datetime.now(UTC)
+    return newest - min(since, newest - LONG_AGO)
+
+
 def select(reader: Reader, query: Query) -> list[Conclusion]:
     """One conclusion for each subject: open ones first and oldest first, then the latest to end."""
     namespace, name = target_of(query)
@@ -96,17 +102,20 @@ def select(reader: Reader, query: Query) -> list[Conclusion]:
 
 
 def _select(reader: Reader, query: Query, namespace: str | None, name: str | None) -> list[Conclusion]:
+    since = moment_of(reader, query.since)
     filters = [
         ("f.cluster = {0}", query.cluster),
         # A paste may name a pod and not its namespace.
         ("coalesce(f.namespace, CASE WHEN f.kind = 'Pod' THEN {0} END) = {0}", namespace),
         (_NAMED, name),
         (_ON_NODE, query.node),
-        (_IN_INCIDENT, _present_id(reader, query.incident)),
+        ("f.team = {0}", query.team),
+        ("(f.ended_at >= {0}::TIMESTAMPTZ OR f.ended_at IS NULL)", since and since.isoformat()),
+        (_IN_INCIDENT, present_id(reader, query.incident)),
     ]
     given = [(test, value) for test, value in filters if value is not None]
     tests = [test.format(f"${number}::VARCHAR") for number, (test, _) in enumerate(given, 1)]
-    if not query.include_ended and query.incident is None:
+    if not query.include_ended and query.incident is None and since is None:
         tests.append("f.ended_at IS NULL")
     return _where(reader, " AND ".join(tests) or "true", [value for _, value in given])
 
@@ -118,7 +127,7 @@ def of_subjects(reader: Reader, subjects: list[str], since: datetime) -> list[Co
 
 def _where(reader: Reader, test: str, parameters: list[object]) -> list[Conclusion]:
     rows = reader.query(_CONCLUSIONS.format(test), parameters).dicts()
-    failing = _still_failing(reader, [row["subject"] for row in rows if row["kind"] == "NodeGroup"])
+    failing = still_failing(reader, [row["subject"] for row in rows if row["kind"] == "NodeGroup"])
     rows = [row | {"ended_at": None} if row["subject"] in failing else row for row in rows]
     claimed = _claimed(reader, [row["subject"] for row in rows if row["gpus_asked"] and row["gpus"] == 0])
     found = [
@@ -127,7 +136,7 @@ def _where(reader: Reader, test: str, parameters: list[object]) -> list[Conclusi
     return _merged(sorted(found, key=_order))
 
 
-def _still_failing(reader: Reader, scale_ups: list[str]) -> set[str]:
+def still_failing(reader: Reader, scale_ups: list[str]) -> set[str]:
     return {each for (each,) in reader.query(_STILL_FAILING, [scale_ups]).rows} if scale_ups else set()
 
 
@@ -137,7 +146,7 @@ def _claimed(reader: Reader, pods: list[str]) -> dict[str, dict[str, Any]]:
     return {row["subject"]: row for batch in in_batches(pods) for row in reader.query(sql, [batch]).dicts()}
 
 
-def _present_id(reader: Reader, incident: str | None) -> str | None:
+def present_id(reader: Reader, incident: str | None) -> str | None:
     if incident is None:
         return None
     ((present,),) = reader.query("SELECT work.incident_named($1::VARCHAR)", [incident.strip()]).rows
@@ -154,7 +163,7 @@ def _order(row: Conclusion) -> tuple[object, ...]:
     names = (row.cluster, row.namespace or "", row.name or "", row.subject)
     # A Deployment's condition keeps the first refusal, and its ReplicaSet's events have the latest.
     is_stale = row.kind == "Deployment" and "/ReplicaSet/" not in row.subject
-    return row.ended_at is not None, ended, row.kind != "Pod", is_stale, row.since or _LONG_AGO, names
+    return row.ended_at is not None, ended, row.kind != "Pod", is_stale, row.since or LONG_AGO, names
 
 
 def _merged(ordered: list[Conclusion]) -> list[Conclusion]:

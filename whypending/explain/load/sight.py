@@ -46,13 +46,17 @@ WITH c AS (
     FROM hot.pod_lives JOIN c USING (cluster)
     WHERE coalesce(namespace = $2::VARCHAR, true) AND coalesce(node = $4::VARCHAR, $4::VARCHAR IS NULL)
       AND ($3::VARCHAR IS NULL OR $3::VARCHAR IN (pod, workload, owner_name, namespace))
+      AND (coalesce($5::VARCHAR, $6::VARCHAR) IS NULL OR subject IN (
+          SELECT subject FROM hot.pod_waits
+          WHERE ($5::VARCHAR IS NULL OR team = $5::VARCHAR)
+            AND ($6::VARCHAR IS NULL OR node_pool = $6::VARCHAR)))
 ), controllers AS MATERIALIZED (
     SELECT cluster, kind, namespace, name, suspended, desired, ready, clock, created_at,
            coalesce(ready >= desired, regexp_matches(conditions, '(?m)^(Completed?|Succeeded|Failed)\tTrue'),
                     false) AS is_settled
     FROM hot.object_states JOIN c USING (cluster)
     WHERE valid_to IS NULL AND kind IN {(*_JOBS, "Deployment", "StatefulSet", "DaemonSet")}
-      AND coalesce(namespace = $2::VARCHAR, true) AND $4::VARCHAR IS NULL
+      AND coalesce(namespace = $2::VARCHAR, true) AND coalesce($4::VARCHAR, $5::VARCHAR, $6::VARCHAR) IS NULL
       AND ($3::VARCHAR IS NULL OR $3::VARCHAR IN (name, owner_name, namespace))
 )
 """
@@ -108,9 +112,16 @@ WHERE NOT is_settled AND NOT EXISTS (
 UNION ALL
 SELECT 0, epoch(clock - min(created_at)), cluster, 'Node', NULL, name, 'is not Ready'
 FROM hot.node_facts JOIN c USING (cluster)
-WHERE coalesce($2::VARCHAR, $3::VARCHAR) IS NULL AND name = coalesce($4::VARCHAR, name)
+WHERE coalesce($2::VARCHAR, $3::VARCHAR, $5::VARCHAR) IS NULL AND name = coalesce($4::VARCHAR, name)
+  AND ($6::VARCHAR IS NULL OR uid IN (SELECT node_uid FROM hot.nodes WHERE node_pool = $6::VARCHAR))
   AND uid IN (SELECT node_uid FROM hot.node_states WHERE valid_to IS NULL AND health = 'unavailable')
 GROUP BY cluster, clock, name HAVING NOT bool_or(ready) AND NOT bool_or(unschedulable)
+UNION ALL
+SELECT 0, NULL, cluster, 'Node', NULL, node,
+       concat('is suspect: ', failed_pods, ' pods of ', workloads, ' workloads have failed on it')
+FROM suspect_nodes JOIN c USING (cluster)
+WHERE in_service AND coalesce($2::VARCHAR, $3::VARCHAR, $5::VARCHAR) IS NULL
+  AND node = coalesce($4::VARCHAR, node) AND ($6::VARCHAR IS NULL OR node_pool = $6::VARCHAR)
 """
 _STATEMENTS = f"""
 SELECT DISTINCT message FROM hot.signals WHERE role = 'cloud' AND reason IN ('{NOTHING_FOUND}', '{NOT_READ}')
@@ -134,4 +145,4 @@ def statements(reader: Reader, query: Query) -> list[str]:
 
 
 def _scope(query: Query) -> list[str | None]:
-    return [query.cluster, *selecting.target_of(query), query.node]
+    return [query.cluster, *selecting.target_of(query), query.node, query.team, query.pool]

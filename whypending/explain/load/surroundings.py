@@ -22,7 +22,8 @@ MOMENTS = 100
 # A watch's coverage trails the clock by a heartbeat or two.
 _LAG = timedelta(minutes=5)
 _UNTIL = """
-SELECT cluster, kind, bool_or(watched), max(ended_at), max(ended_at) FILTER (watched AND namespace IS NULL)
+SELECT cluster, kind, bool_or(watched), max(ended_at), max(ended_at) FILTER (watched AND namespace IS NULL),
+       bool_or(namespace IS NULL)
 FROM work.coverage GROUP BY ALL
 """
 
@@ -99,13 +100,33 @@ _STATEMENTS: dict[type[rows.Row], str] = {
 }
 
 
+def at_moments(
+    reader: Reader,
+    row: type[R],
+    moments: Sequence[tuple[str, datetime]],
+    namespaces: Iterable[str] = (),
+    kind: str = "",
+    *,
+    is_present: bool = True,
+) -> dict[int | None, list[R]]:
+    """The rows that held in each cluster at its moment, by that moment's place in the list."""
+    clusters, times = [name for name, _ in moments], [at.isoformat() for _, at in moments]
+    # Only what has gone is in history.
+    sql = _STATEMENTS[row].format("hot" if is_present else "work")
+    return fetch(reader, row, _AT_MOMENTS + sql, clusters, times, sorted({"", *namespaces}), kind)
+
+
 class Coverage:
     """Until when each kind was looked at."""
 
     def __init__(self, reader: Reader) -> None:
         found = reader.query(_UNTIL).rows
         self.watched_clusters = {cluster for cluster, _, is_watched, *_ in found if is_watched}
-        self._until = {(cluster, kind): until for cluster, kind, _, *until in found}
+        self._until = {(cluster, kind): until for cluster, kind, _, *until, _ in found}
+        self._everywhere = {(cluster, kind) for cluster, kind, *_, is_whole in found if is_whole}
+
+    def was_seen(self, cluster: str, kind: str, *, everywhere: bool) -> bool:
+        return (cluster, kind) in (self._everywhere if everywhere else self._until)
 
     def has(self, case: Case, kind: str, *, wholly: bool = False) -> bool:
         """`wholly` asks for a watch of every namespace."""
@@ -198,11 +219,9 @@ class Surroundings:
         return self._loaded[look_up][key]
 
     def _load_at_moments(self, row: type[rows.Row], kind: str) -> dict[int | None, list[Any]]:
-        clusters, times = [name for name, _ in self._moments], [at.isoformat() for _, at in self._moments]
-        namespaces = sorted({"", *(case.namespace or "" for case in self._cases)})
-        # Only what has gone is in history.
-        sql = _STATEMENTS[row].format("hot" if all(case.is_open for case in self._cases) else "work")
-        return fetch(self._reader, row, _AT_MOMENTS + sql, clusters, times, namespaces, kind)
+        namespaces = {case.namespace or "" for case in self._cases}
+        is_present = all(case.is_open for case in self._cases)
+        return at_moments(self._reader, row, self._moments, namespaces, kind, is_present=is_present)
 
     def _load_nodes(self, number: int | None) -> Nodes:
         states = self._at_moments(rows.NodeState, "").get(number, [])

@@ -1,19 +1,16 @@
 """JSON that is safe to print on a terminal."""
 
 import re
-from collections.abc import Sequence
 
 import msgspec
-
-from whypending.explain.findings import Finding
 
 # DEL, C1 controls and bidirectional marks are legal in JSON, and a terminal would obey them.
 _UNSAFE = re.compile("[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 
 
-def render_json(findings: Sequence[Finding]) -> str:
-    """One array, with a finding for each subject."""
-    return terminal_safe_json(msgspec.json.format(msgspec.json.encode(findings), indent=2))
+def render_json(answer: object) -> str:
+    """Findings, or any other answer that is made of structs."""
+    return terminal_safe_json(msgspec.json.format(msgspec.json.encode(answer), indent=2))
 
 
 def terminal_safe_json(encoded: bytes) -> str:

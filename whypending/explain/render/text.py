@@ -14,9 +14,9 @@ from whypending.model.text import printable
 
 _MARGIN = 10
 _MAX_MESSAGE = 400
-# Of one incident, this many workloads are told in full and the others in a line each.
-_IN_FULL = 3
-# More findings than this scroll off a screen, and are followed by an overview.
+# Of the workloads that share a problem and are not told in full, this many get a line each.
+_LISTED = 10
+# More findings than this scroll off a screen. They start with an overview, and this many follow in full.
 _ON_A_SCREEN = 3
 _BOLD, _DIM, _RED, _GREEN, _YELLOW, _CYAN = "1", "2", "1;31", "1;32", "1;33", "36"
 _OWNERS = {
@@ -27,26 +27,36 @@ _OWNERS = {
 _NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*")
 
 
-def render_text(findings: Sequence[Finding], color: bool = False, width: int | None = None) -> str:
+def render_text(
+    findings: Sequence[Finding], color: bool = False, width: int | None = None, *, in_full: bool = False
+) -> str:
     """Identical pods once, with a count. Prose is wrapped to `width`; commands and YAML never are."""
+    page = _Page(color, width or min(max(shutil.get_terminal_size((100, 24)).columns, 60), 110))
+    ranked = overview.problems(findings)
+    problems = [_folded(alike) for alike in ranked]
+    # A node's own finding would repeat that of the pods which wait for it.
+    tellers = [[alike for alike in each if alike[0].kind == "Pod"] or each for each in problems]
+    is_long = sum(map(len, tellers)) > _ON_A_SCREEN
+    blocks = [page.overview(ranked)] if is_long else []
+    shown = len(problems) if in_full else _ON_A_SCREEN
+    # The screen is shared out between the worst problems.
+    each_in_full = None if in_full or not is_long else max(_ON_A_SCREEN // len(problems), 1)
+    for problem, told in zip(problems[:shown], tellers, strict=False):
+        blocks += [page.lines(alike) for alike in told[:each_in_full]]
+        if rest := [alike for alike in problem if not any(alike is each for each in told[:each_in_full])]:
+            blocks.append(page.rest(rest, None if in_full else _LISTED))
+    if len(problems) > shown:
+        more = wording.count(len(problems) - shown, "more problem is", "more problems are")
+        blocks.append(iter([f"{more} in the overview. Ask by NAMESPACE/NAME, or for all with --full."]))
+    return "\n\n".join("\n".join(lines) for lines in blocks)
+
+
+def _folded(findings: Sequence[Finding]) -> list[list[Finding]]:
+    """Those that hold up the most GPUs first."""
     folded = defaultdict(list)
     for place, finding in enumerate(findings):
         folded[_likeness(finding) if finding.kind == "Pod" and finding.name else place].append(finding)
-    page = _Page(color, width or min(max(shutil.get_terminal_size((100, 24)).columns, 60), 110))
-    stories = defaultdict(list)
-    for place, alike in enumerate(folded.values()):
-        stories[(alike[0].incident_id, alike[0].state) if alike[0].incident_id else place].append(alike)
-    blocks = []
-    for story in stories.values():
-        # A node's own finding would repeat that of the pods which wait for it.
-        of_pods = [alike for alike in story if alike[0].kind == "Pod"]
-        told = (of_pods or story)[:_IN_FULL]
-        blocks += [page.lines(alike) for alike in told]
-        if rest := [alike for alike in story if not any(alike is each for each in told)]:
-            blocks.append(page.rest(rest))
-    if len(blocks) > _ON_A_SCREEN:
-        blocks.append(page.overview(findings))
-    return "\n\n".join("\n".join(lines) for lines in blocks)
+    return sorted(folded.values(), key=lambda alike: -sum(each.gpus or 0 for each in alike))
 
 
 def _likeness(finding: Finding) -> object:
@@ -75,6 +85,13 @@ class _Page:
         if first.contributing:
             also = f"{', '.join(first.contributing)} (seen too, but not the root cause)"
             yield from self._section("Also", self._wrapped(also))
+        yield from self._section("Wait", self._wrapped(wording.phases(first)))
+        if change := first.suspect_change:
+            when = wording.timing(change.changed_at, change.gap_started_at, first.since)
+            undone = f" It was undone at {wording.moment(change.undone_at)}." if change.undone_at else ""
+            told = self._wrapped(f"Suspected, {when}: {change.summary}.{undone}")
+            yield from self._section("Change", told)
+            yield from self._section("Undo", [self._paint(change.undo, _CYAN)] if change.undo else [])
         yield from self._section("Chain", list(self._chain(first)))
         yield from self._section("Owner", self._wrapped(_OWNERS.get(first.owner, first.owner)))
         yield from self._section("Check", [self._paint(printable(check), _CYAN) for check in first.checks])
@@ -83,19 +100,22 @@ class _Page:
         yield from self._section("Fix", [*self._wrapped(prose), *verbatim])
         yield from self._section("Limits", self._wrapped(" ".join(first.limits)))
 
-    def rest(self, groups: Sequence[Sequence[Finding]]) -> Iterator[str]:
+    def rest(self, groups: Sequence[Sequence[Finding]], limit: int | None) -> Iterator[str]:
         first = groups[0][0]
-        title = printable(f"also in incident {first.incident_id}; ask for one by name to see it in full")
+        where = f"also in incident {first.incident_id}" if first.incident_id else "also"
+        title = printable(f"{where}; ask for one by name to see it in full")
         yield f"{self._paint(printable(first.root_cause), _BOLD)}  {title}"
-        yield from (f"  {_title(alike)}" for alike in groups)
+        yield from (f"  {_title(alike)}" for alike in groups[:limit])
+        if limit and len(groups) > limit:
+            yield f"  and {len(groups) - limit:,} more"
 
-    def overview(self, findings: Sequence[Finding]) -> Iterator[str]:
-        heading, *rows = overview.table(findings)
+    def overview(self, ranked: Sequence[Sequence[Finding]]) -> Iterator[str]:
+        heading, *rows = overview.table(ranked)
         yield self._paint(heading, _BOLD)
         yield from rows
-        if len({finding.cluster for finding in findings}) > 1:
+        if len({alike[0].cluster for alike in ranked}) > 1:
             yield ""
-            yield "Narrow it with NAMESPACE/NAME or --cluster. Checks without --context use the current one."
+            yield "Narrow it with --cluster, --team or --pool. Checks without --context use the current one."
 
     def _chain(self, finding: Finding) -> Iterator[str]:
         day = None

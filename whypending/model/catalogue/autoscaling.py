@@ -23,6 +23,7 @@ CLASSES = (
         traits=replace(
             USUAL,
             is_fault=False,
+            ends_by_waiting=True,
             is_verdict=True,
             fails_scale_up=False,
             outranks_refusal=True,
@@ -49,7 +50,10 @@ CLASSES = (
         category="autoscaling",
         owner="platform",
         traits=replace(
-            USUAL, fails_scale_up=False, rests_on=("nodes", "autoscaler_status", "pools", "node_claims")
+            USUAL,
+            ends_by_waiting=True,
+            fails_scale_up=False,
+            rests_on=("nodes", "autoscaler_status", "pools", "node_claims"),
         ),
         description="Node group maximum, cluster-wide limit or NodePool limit reached",
         summary="The autoscaler may add no more nodes for {name}: a configured maximum is reached.",

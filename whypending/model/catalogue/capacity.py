@@ -27,7 +27,12 @@ def _pool_lacks(resource: str) -> tuple[str, ...]:
 
 
 USUAL = Traits(
-    is_verdict=True, shows_own_pool=True, new_node_helps=True, incident_subject="cluster", rests_on=("nodes",)
+    ends_by_waiting=True,
+    is_verdict=True,
+    shows_own_pool=True,
+    new_node_helps=True,
+    incident_subject="cluster",
+    rests_on=("nodes",),
 )
 _SHORTAGE = replace(USUAL, is_shortage=True, is_checkable=True, is_mended_in_spec=True)
 
@@ -203,7 +208,9 @@ CLASSES = (
         id="node_unavailable",
         category="capacity",
         owner="platform",
-        traits=replace(USUAL, is_checkable=True, new_node_helps=False, is_routine_on_nodes=True),
+        traits=replace(
+            USUAL, ends_by_waiting=False, is_checkable=True, new_node_helps=False, is_routine_on_nodes=True
+        ),
         description="Nodes are cordoned, or carry a lifecycle taint (not-ready, unreachable, pressure, "
         "uninitialized, being deleted)",
         summary="The nodes that could run {name} are cordoned, not ready or on their way out.",
@@ -237,7 +244,7 @@ CLASSES = (
         id="no_nodes",
         category="capacity",
         owner="platform",
-        traits=replace(USUAL, shows_own_pool=False, rests_on=("nodes", "pools")),
+        traits=replace(USUAL, ends_by_waiting=False, shows_own_pool=False, rests_on=("nodes", "pools")),
         description="The cluster has no nodes at all",
         summary="The cluster has no nodes to run {name} on.",
         checks=("kubectl get nodes",),

@@ -22,6 +22,8 @@ Basis = Literal[
 class Traits:
     # False for a wait that is how the system works, such as standing in a queue.
     is_fault: bool = True
+    # Nothing is broken, and it ends when other work does or a node comes.
+    ends_by_waiting: bool = False
 
     # Said of a waiting pod or job, it is a verdict: the reason why that is not placed or admitted.
     is_verdict: bool = False

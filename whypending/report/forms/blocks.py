@@ -73,6 +73,21 @@ class Section(NamedTuple):
     blocks: Iterable[Block]
 
 
+@dataclass(frozen=True, kw_only=True)
+class Page:
+    title: str
+    eyebrow: str
+    simulated: bool
+    heading: str
+    period: str
+    # For Markdown, which has no heading beside the title, if it needs other words than `period`.
+    dateline: str | None
+    summary: Sequence[str]
+    caveats: Sequence[str]
+    tiles: Sequence[tuple[str, Cell]]
+    sections: Sequence[Section]
+
+
 def table(
     caption: str,
     columns: Sequence[str],

@@ -6,15 +6,10 @@ import jinja2
 from markupsafe import Markup
 
 from whypending.model.text import printable
-from whypending.report import wording
-from whypending.report.figures import Report
-from whypending.report.forms import charts
-from whypending.report.forms.blocks import Block
-from whypending.report.forms.sections import sections
-from whypending.report.forms.tiles import tiles
+from whypending.report.forms.blocks import Block, Chart, Page
 
 
-def render_html(report: Report) -> str:
+def render_html(page: Page) -> str:
     environment = jinja2.Environment(
         autoescape=True,
         undefined=jinja2.StrictUndefined,
@@ -22,18 +17,19 @@ def render_html(report: Report) -> str:
         lstrip_blocks=True,
         finalize=_shown,
     )
-    page = environment.from_string(_resource("report.html.j2")).render(
-        report=report,
-        title=wording.title(report),
-        subject=wording.capitalised(wording.subject(report)),
-        dates=wording.dates(report),
-        tiles=list(tiles(report)),
-        sections=sections(report),
+    text = environment.from_string(_resource("report.html.j2")).render(
+        page=page,
         style=Markup(_resource("report.css")),
         kind=_kind,
-        draw=lambda chart, name: Markup(charts.draw(chart, name)),
+        draw=_draw,
     )
-    return f"{page}\n"
+    return f"{text}\n"
+
+
+def _draw(chart: Chart, name: str) -> Markup:
+    from whypending.report.forms import charts
+
+    return Markup(charts.draw(chart, name))
 
 
 def _resource(name: str) -> str:

@@ -4,20 +4,17 @@ import re
 from collections.abc import Iterable, Iterator
 
 from whypending.model.text import escape_markdown, printable
-from whypending.report import wording
-from whypending.report.figures import Report
-from whypending.report.forms.blocks import Block, Cell, Charts, Story, Table
-from whypending.report.forms.sections import sections
+from whypending.report.forms.blocks import Block, Cell, Charts, Page, Story, Table
 
 
-def render_markdown(report: Report) -> str:
+def render_markdown(page: Page) -> str:
     parts = [
-        f"# {_text(wording.title(report))}",
-        _text(f"{wording.dates(report)}. Times are in {report.time_zone}."),
-        *(f"> {_text(caveat)}" for caveat in report.caveats),
-        _text(" ".join(report.summary)),
+        f"# {_text(page.title)}",
+        _text(page.dateline or page.period),
+        *(f"> {_text(caveat)}" for caveat in page.caveats),
+        _text(" ".join(page.summary)),
     ]
-    for section in sections(report):
+    for section in page.sections:
         parts.append(f"## {section.heading}")
         parts += [part for block in section.blocks for part in _block(block)]
     return "\n\n".join(filter(None, parts)) + "\n"

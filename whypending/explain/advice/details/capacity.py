@@ -67,7 +67,7 @@ def sizes_of(resource: str, nodes: Nodes) -> Amounts:
     return dict(sorted(found.items(), reverse=True))
 
 
-def _holders(nodes: Nodes, chosen: NodeSet) -> str | None:
+def holders(nodes: Nodes, chosen: NodeSet) -> str | None:
     held = nodes.holders(chosen)
     names = (f"{namespace}/{workload} ({gpus})" for (namespace, workload), gpus in held.most_common(5))
     return f"GPUs are held by {wording.listed(names, total=len(held))}." if held else None
@@ -117,7 +117,7 @@ def gpus_taken(case: Case, around: Surroundings) -> Detail:
     return _detail(
         case,
         room,
-        _holders(nodes, healthy),
+        holders(nodes, healthy),
         _out_of_reach(needs, nodes),
         checks=["kubectl get pods -A -o wide --field-selector spec.nodeName={fullest}"],
         values=[("fullest", nodes.nodes[fullest.bit_length() - 1].node)],
@@ -157,7 +157,7 @@ def _with_room(case: Case, around: Surroundings, usable: NodeSet, room: str) -> 
         return None
     return Detail(
         lead="When the scheduler last looked, no node that {name} could use had enough free GPUs.",
-        facts=[room, why, _holders(nodes, usable)],
+        facts=[room, why, holders(nodes, usable)],
         fix="Let the scheduler try again. If it still waits, look for a pod nominated to those nodes.",
     )
 
@@ -244,7 +244,7 @@ def claim_unmet(case: Case, around: Surroundings) -> Detail:
     return _detail(
         case,
         room,
-        _holders(nodes, healthy),
+        holders(nodes, healthy),
         None if are_held else verdicts.scheduler_says(case),
         fix=_freeing(case, around, healthy) if are_held else None,
     )
@@ -271,7 +271,7 @@ def gpus_scattered(case: Case, around: Surroundings) -> Detail:
     )
     if _backlog(case, around, healthy):
         fix = _freeing(case, around, healthy) or fix
-    usual = Detail(facts=[room, _holders(nodes, healthy)], fix=fix if movable else None)
+    usual = Detail(facts=[room, holders(nodes, healthy)], fix=fix if movable else None)
     return _with_room(case, around, healthy, room) or usual
 
 

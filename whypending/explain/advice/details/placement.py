@@ -84,10 +84,14 @@ def _of_new_nodes(key: str, pools: Sequence[Pool], nodes: Nodes) -> list[str]:
 
 
 def nearest_value(demand: Requirement, nodes: Nodes, among: NodeSet) -> str | None:
+    return slip_for(demand, nodes.label_values(demand.key, among))
+
+
+def slip_for(demand: Requirement, values: Sequence[str]) -> str | None:
     """The value that exists, if the one that is asked for looks like a slip for it."""
     if demand.operator != "In":
         return None
-    asked, values = demand.values[0], nodes.label_values(demand.key, among)
+    asked = demand.values[0]
     # An A100 is no slip for an H100, however alike they are spelt.
     models = set(re.findall(r"[a-z]*\d+", asked.lower()))
     alike = [each for each in values if models <= set(re.findall(r"[a-z]*\d+", each.lower()))]
@@ -119,23 +123,17 @@ def _label_fix(case: Case, unmet: Requirement, nodes: Nodes, pools: Sequence[Poo
 
 
 def _rules(case: Case, *sorts: str) -> list[tuple[str, str, str]]:
-    split = ([*line.split("\t"), "", ""] for line in (case.needs.topology_rules or "").splitlines())
-    return [(sort, key, selector) for sort, key, selector, *_ in split if sort in sorts]
-
-
-def _demands(selector: str) -> list[Requirement]:
-    """A rule's selector is packed as plain pairs or, with spaces, as expressions."""
-    return packed.requirements(None, selector) if " " in selector else packed.requirements(selector, None)
+    return [rule for rule in packed.topology_rules(case.needs.topology_rules) if rule[0] in sorts]
 
 
 def _matching(selector: str, pods: Sequence[Neighbour]) -> list[Neighbour]:
     """The placed pods that a selector picks."""
-    wanted = _demands(selector)
+    wanted = packed.label_selector(selector)
     return [p for p in pods if p.node and all(meets(packed.value_of(p.labels, w.key), w) for w in wanted)]
 
 
 def _picked(selector: str) -> str:
-    wanted = _demands(selector)
+    wanted = packed.label_selector(selector)
     return f"pods with {wording.listed(map(str, wanted))}" if wanted else "other pods"
 
 
@@ -165,7 +163,7 @@ def pod_affinity(case: Case, around: Surroundings) -> Detail:
                 fix += f" {_OLD_RULE}"
         elif not matching and sort == "affinity":
             fact += "; no such pod is on record as placed in its namespace"
-            if not fix and _demands(selector):
+            if not fix and packed.label_selector(selector):
                 fix = (
                     f"Start the {_picked(selector)} if none is running. If those labels are a mistake, "
                     f"correct the affinity in {case.template}."

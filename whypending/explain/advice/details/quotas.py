@@ -6,8 +6,8 @@ from whypending.explain import wording
 from whypending.explain.advice.cases import Case, Detail
 from whypending.explain.load.rows import Waiting
 from whypending.explain.load.surroundings import Surroundings
-from whypending.ingest.decoding.resources import parse_quantity
 from whypending.model import packed
+from whypending.model.quantities import parse_quantity
 
 _BOUND = r"(maximum|minimum) (\S+) usage per (Container|Pod) is (\d[\w.]*\w|\d)"
 _AMOUNTS = r"requested: (\S+), used: (\S+), limited: (\S+)"

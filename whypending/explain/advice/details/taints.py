@@ -28,7 +28,7 @@ _ACCELERATOR = re.compile(ACCELERATOR_TAINT)
 _ONE_EACH = "A message shows one taint for each node, so more tolerations may be missing."
 
 
-def _is_reserved(taint: Taint) -> bool:
+def is_reserved(taint: Taint) -> bool:
     return bool(re.fullmatch(f"{RESERVED_TAINT}|{LIFECYCLE_TAINT}", taint.key))
 
 
@@ -87,7 +87,7 @@ def _put_on_in_service(case: Case, nodes: Nodes) -> Detail:
 def _lacking(of_node: str | None, needs: Needs) -> tuple[Taint, ...]:
     """The taints that the pod would have to tolerate, or none if one of them is reserved."""
     taints = sorted(fit.untolerated(of_node, needs.tolerations), key=str)
-    return () if any(map(_is_reserved, taints)) else tuple(taints)
+    return () if any(map(is_reserved, taints)) else tuple(taints)
 
 
 def best_tainted(nodes: Nodes, needs: Needs, among: fit.NodeSet) -> tuple[tuple[Taint, ...], fit.NodeSet]:
@@ -117,7 +117,7 @@ def _from_messages(case: Case, *, has_nodes: bool) -> Detail:
     """A message names one taint for each node, and names those of nodes that the pod could never use."""
     by_autoscaler = _named_in(case.latest("refusal"))
     named = list(dict.fromkeys([*by_autoscaler, *_named_in(case.latest("verdict") or case.message)]))
-    likely = [taint for taint in (by_autoscaler if has_nodes else named) if not _is_reserved(taint)]
+    likely = [taint for taint in (by_autoscaler if has_nodes else named) if not is_reserved(taint)]
     for_gpus = [taint for taint in likely if _ACCELERATOR.search(str(taint))]
     if case.needs.has_record and not case.needs.gpu_resource and not case.needs.selector:
         likely = [taint for taint in likely if taint not in for_gpus]
@@ -156,7 +156,7 @@ def _from_messages(case: Case, *, has_nodes: bool) -> Detail:
 def with_other_group(case: Case, detail: Detail) -> Detail:
     """Adds the toleration for a GPU group that the autoscaler turned down for its taint alone."""
     named = [
-        t for t in _named_in(case.latest("refusal")) if _ACCELERATOR.search(str(t)) and not _is_reserved(t)
+        t for t in _named_in(case.latest("refusal")) if _ACCELERATOR.search(str(t)) and not is_reserved(t)
     ]
     if not named or (case.needs.has_record and not case.needs.gpu_resource):
         return detail

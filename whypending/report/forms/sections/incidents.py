@@ -47,12 +47,16 @@ def _story(rank: int, incident: Incident, zone: str) -> Story:
         fix=fix,
         yaml=yaml,
         chain_title=f"The chain for {incident.example}" if incident.example else "Look further",
-        chain=[_step(link, zone) for link in _first_of_each(incident.chain)],
+        chain=steps(incident.chain, zone),
         commands=[
             f"whypending explain --incident {shell_word(incident.incident_id)}",
             *incident.checks[:_CHECKS],
         ],
     )
+
+
+def steps(chain: Sequence[Evidence], zone: str) -> list[tuple[str, str, str]]:
+    return [_step(link, zone) for link in _first_of_each(chain)]
 
 
 def _step(link: Evidence, zone: str) -> tuple[str, str, str]:

@@ -1,0 +1,1 @@
+"""What happened in one incident, or in a stretch of time."""

@@ -1,0 +1,248 @@
+"""Puts the status together."""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from datetime import datetime, timedelta
+
+from msgspec import structs
+
+from whypending.analytics.config import NEVER
+from whypending.explain import Finding, Query, assurance, explain, wording
+from whypending.explain.advice import templates, undoing
+from whypending.explain.advice.checks import Access
+from whypending.explain.advice.suspicions import JUST_BEFORE, Suspects
+from whypending.explain.load import changes, history, notices, selecting
+from whypending.model.catalogue import Catalogue
+from whypending.present.clusters import Cluster, Fleet
+from whypending.status import outages, pools, rows, sorting, workloads
+from whypending.status.figures import Freshness, Gap, Problem, Status, Work, WorkloadStatus
+from whypending.status.sorting import Group, Sorter
+
+RECENT = timedelta(hours=2)
+
+Sizes = dict[tuple[str, str | None, str | None], rows.Size]
+
+
+def status(
+    fleet: Fleet,
+    catalogue: Catalogue,
+    query: Query,
+    access: Mapping[str, Access],
+    unnamed_cluster: str | None,
+) -> Status:
+    reader = fleet.reader
+    since = selecting.moment_of(reader, query.since or RECENT) or NEVER
+    query = structs.replace(query, since=None, include_ended=False)
+    gaps = rows.gaps(reader, fleet.clusters, since)
+    found = Status(clusters=[_freshness(each, gaps[name]) for name, each in fleet.clusters.items()])
+    namespace, name = selecting.target_of(query)
+    findings = explain(reader, catalogue, query, access=access) if name else []
+    names = {(each.cluster, each.namespace, each.workload or each.name) for each in findings}
+    # A namespace's name picks all that is in it.
+    if findings and all(
+        each.namespace == name and name not in (each.name, each.workload) for each in findings
+    ):
+        namespace, name = name, None
+
+    def is_wanted(cluster: str, work: Work) -> bool:
+        is_named = not name or work.name == name or (cluster, work.namespace, work.name) in names
+        return is_named and namespace in (None, work.namespace) and query.team in (None, work.team)
+
+    _Problems(fleet, catalogue, access, since, query.pool).add_to(found, is_wanted, only_with_work=bool(name))
+    sizes = _add_sizes(fleet, found, [name, *(each for *_, each in names)])
+    if name:
+        found.workloads = _workloads(fleet, catalogue, findings, sizes, found.broken)
+    _add_limits(fleet, found, query, access)
+    if name and not found.workloads:
+        own = {key: it for key, it in sizes.items() if it.name == name and namespace in (None, it.namespace)}
+        found.workloads = [_well(cluster, it, found) for (cluster, *_), it in own.items()]
+    lists = (
+        found.clusters,
+        found.workloads,
+        found.broken,
+        found.waiting,
+        found.owners,
+        found.recovered,
+        found.pools,
+    )
+    for each in (*(it for own in lists for it in own), *filter(None, (it.finding for it in found.workloads))):
+        each.cluster = None if each.cluster == unnamed_cluster else each.cluster
+    return found
+
+
+class _Problems:
+    def __init__(
+        self,
+        fleet: Fleet,
+        catalogue: Catalogue,
+        access: Mapping[str, Access],
+        since: datetime,
+        pool: str | None,
+    ) -> None:
+        self._fleet, self._access, self._pool = fleet, access, pool
+        reader, names = fleet.reader, fleet.clusters
+        ordinary = catalogue.where(lambda traits: traits.ends_by_waiting or not traits.is_fault)
+        sufferers, stretches = (
+            rows.sufferers(reader, names, since, ordinary),
+            rows.stretches(reader, names, since),
+        )
+        suspects = history.suspect_nodes(reader, names)
+        self._sorters = {name: Sorter(each, catalogue) for name, each in names.items()}
+        self._groups = {
+            name: self._sorters[name].groups(
+                outages.find(each, stretches[name], suspects[name], since), sufferers[name]
+            )
+            for name, each in names.items()
+        }
+        every = [(name, group) for name, own in self._groups.items() for group in own]
+        starts = [
+            group.since for name, group in every if group.since and name in fleet.coverage.watched_clusters
+        ]
+        self._suspects = Suspects(
+            changes.load(reader, names, min(starts) - JUST_BEFORE, NEVER) if starts else []
+        )
+        examples = {it.example for _, group in every if group.section != "waiting" for it in _tellers(group)}
+        self._incidents = history.incidents(reader, examples)
+
+    def add_to(self, status: Status, is_wanted: Callable[[str, Work], bool], *, only_with_work: bool) -> None:
+        for name, cluster in self._fleet.clusters.items():
+            for group in self._groups[name]:
+                is_dated = group.section == "recovered" and cluster.is_stale
+                if is_dated or not self._is_in_the_pool(name, group):
+                    continue
+                problem = self._problem(cluster, group)
+                had_work, problem.work = (
+                    bool(problem.work),
+                    [it for it in problem.work if is_wanted(name, it)],
+                )
+                # Lost capacity bears on every team.
+                if problem.work or ((group.outage or not had_work) and not only_with_work):
+                    getattr(status, group.section).append(problem)
+            own = pools.of_cluster(cluster, filter(None, (group.outage for group in self._groups[name])))
+            status.pools += [each for each in own if self._pool in (None, each.pool) and not only_with_work]
+        for problems in (status.broken, status.waiting, status.owners):
+            problems.sort(
+                key=lambda it: (-it.gpus_out - it.gpus, -it.pods, -len(it.nodes), it.cluster, it.title)
+            )
+        status.recovered.sort(key=lambda it: (it.stable_seconds, it.cluster, it.title))
+        status.pools.sort(key=lambda it: (-it.out, -it.wanted, -it.gpus, it.cluster, it.pool or ""))
+
+    def _is_in_the_pool(self, cluster: str, group: Group) -> bool:
+        if self._pool is None or (group.outage and group.outage.pool == self._pool):
+            return True
+        return not group.outage and any(
+            self._pool in self._sorters[cluster].pools_of(it) for it in group.members
+        )
+
+    def _problem(self, cluster: Cluster, group: Group) -> Problem:
+        outage, sorter, ended_at = group.outage, self._sorters[cluster.name], group.ended_at
+        access, harm, tellers = self._access.get(cluster.name, Access()), sorter.harm(group), _tellers(group)
+        change = harm and self._suspects.before(harm)
+        relief = harm and ended_at and self._suspects.relief(harm, ended_at)
+        own_pools = {outage.pool} if outage else {pool for it in tellers for pool in sorter.pools_of(it)}
+        work = [
+            Work(namespace=namespace, name=name, pods=pods, gpus=gpus, team=team)
+            for (namespace, name), (pods, gpus, team) in sorting.held_up(group).items()
+        ]
+        incidents = (it.name for each in tellers for it in self._incidents[f"{each.example}/{each.cause}"])
+        suspect = outage.suspect if outage else None
+        message = suspect.message if suspect else next((each.message for each in tellers), None)
+        values = {
+            "node": suspect.node if suspect else None,
+            "context": access.context,
+            "kubeconfig": access.kubeconfig,
+        }
+        return Problem(
+            cluster=cluster.name,
+            root_cause=tellers[0].cause if tellers and (suspect or not outage) else group.entry.id,
+            owner=group.owner,
+            title=outage.title if outage else tellers[0].cause,
+            since=group.since,
+            pool=(own_pools.pop() or None) if len(own_pools) == 1 else None,
+            nodes=outage.names if outage else [],
+            gpus_out=outage.gpus if outage else 0,
+            work=sorted(work, key=lambda it: (-it.gpus, -it.pods, it.namespace or "", it.name or "")),
+            trend=None if ended_at else group.trend(cluster.clock),
+            incident_id=next(incidents, None),
+            message=wording.gist(message, 400) if message else None,
+            action=templates.command("kubectl cordon {node}", values)
+            if suspect and suspect.in_service
+            else None,
+            suspect_change=undoing.described(change, access) if change else None,
+            ended_at=ended_at,
+            stable_seconds=max((cluster.clock - ended_at).total_seconds(), 0) if ended_at else None,
+            relief=undoing.described(relief, access) if relief else None,
+        )
+
+
+def _tellers(group: Group) -> list[rows.Sufferers]:
+    """The few members that speak for the group: open ones, of its own class, with the most GPUs."""
+    ranked = sorted(
+        group.members, key=lambda it: (it.ended_at is not None, it.cause != group.entry.id, -it.gpus)
+    )
+    return ranked[:3]
+
+
+def _freshness(cluster: Cluster, gaps: Sequence[rows.Gap]) -> Freshness:
+    own = [Gap(each.started_at, each.ended_at) for each in gaps]
+    has_nodes = cluster.has("Node") or bool(cluster.nodes.all)
+    return Freshness(
+        cluster.name, cluster.provider, cluster.as_of, cluster.age_seconds, cluster.is_stale, has_nodes, own
+    )
+
+
+def _add_sizes(fleet: Fleet, found: Status, more: Sequence[str | None]) -> Sizes:
+    problems = (*found.broken, *found.waiting, *found.owners, *found.recovered)
+    names = {*more, *(work.name for each in problems for work in each.work)}
+    sizes = rows.sizes(fleet.reader, fleet.clusters, list(filter(None, names)))
+    for each in problems:
+        for work in each.work:
+            if size := sizes.get((each.cluster or "", work.namespace, work.name)):
+                work.ready, work.desired = size.ready, size.desired
+    return sizes
+
+
+def _workloads(
+    fleet: Fleet, catalogue: Catalogue, findings: Sequence[Finding], sizes: Sizes, broken: Sequence[Problem]
+) -> list[WorkloadStatus]:
+    by_workload = defaultdict(list)
+    for each in findings:
+        by_workload[each.cluster or "", each.namespace, each.workload or each.name].append(each)
+    return [
+        workloads.held_up(
+            *(fleet, fleet.clusters[key[0]], catalogue, own, sizes.get(key)),
+            [it for it in broken if any((it.cluster, work.namespace, work.name) == key for work in it.work)],
+        )
+        for key, own in by_workload.items()
+        if key[0] in fleet.clusters
+    ]
+
+
+def _well(cluster: str, size: rows.Size, found: Status) -> WorkloadStatus:
+    headline = (
+        "Nothing holds it up." if found.is_clear else "No problem of it is on record, which may not be all."
+    )
+    return WorkloadStatus(
+        cluster=cluster,
+        kind=size.kind,
+        namespace=size.namespace,
+        name=size.name,
+        move="none",
+        headline=headline,
+        ready=size.ready,
+        desired=size.desired,
+    )
+
+
+def _add_limits(fleet: Fleet, found: Status, query: Query, access: Mapping[str, Access]) -> None:
+    """Nothing is called healthy unless that is earned."""
+    if blind := [each.cluster or "" for each in found.clusters if not each.has_nodes]:
+        where = f" in {wording.listed(blind, 3)}" if found.clusters[1:] else ""
+        found.limits.append(f"No Nodes are on record{where}, so lost capacity does not show.")
+    if fleet.is_a_store:
+        found.limits += notices.of_lost_sight(fleet.reader, query, list(fleet.clusters))
+    if not (found.workloads or found.broken or found.waiting or found.owners):
+        sure = assurance.assess(fleet.reader, query, access)
+        found.looked_at = sure.text if sure.is_clear else None
+        found.limits += [] if sure.is_clear else sure.text.splitlines()
+        found.is_clear = not found.limits and not any(each.is_stale for each in found.clusters)

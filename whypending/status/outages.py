@@ -1,0 +1,160 @@
+"""Capacity that is out of service, or that has come back, whether or not anyone waits for it."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import groupby
+from typing import NamedTuple
+
+from whypending.analytics.cluster.counts import CONTROL_PLANE_ROLES
+from whypending.analytics.cluster.fit import untolerated
+from whypending.analytics.config import LONG_AGO
+from whypending.explain import wording
+from whypending.explain.load.rows import NodeState, SuspectNode
+from whypending.model import packed
+from whypending.model.providers import CONTROLLER_TAINT, LOST_NODE_TAINT, SCALE_DOWN_TAINTS
+from whypending.present.clusters import Cluster
+from whypending.status.rows import Stretch
+
+
+class Fault(NamedTuple):
+    failure_class: str
+    # Follows "2 nodes".
+    words: str
+
+
+class Loss(NamedTuple):
+    """Of one node."""
+
+    node: NodeState
+    gpus: int
+    since: datetime | None
+    ended_at: datetime | None = None
+
+
+@dataclass(eq=False)
+class Outage:
+    """Nodes of one pool that have the same fault."""
+
+    pool: str | None
+    fault: Fault
+    losses: list[Loss] = field(default_factory=list)
+    suspect: SuspectNode | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return sorted(each.node.node for each in self.losses)
+
+    @property
+    def gpus(self) -> int:
+        return sum(each.gpus for each in self.losses)
+
+    @property
+    def since(self) -> datetime | None:
+        return min(filter(None, (each.since for each in self.losses)), default=None)
+
+    @property
+    def ended_at(self) -> datetime | None:
+        return max(filter(None, (each.ended_at for each in self.losses)), default=None)
+
+    @property
+    def title(self) -> str:
+        nodes = f"node {self.names[0]}" if self.suspect else wording.count(len(self.losses), "node")
+        return f"{nodes} {self.fault.words}"
+
+
+def find(
+    cluster: Cluster, stretches: Sequence[Stretch], suspects: Sequence[SuspectNode], since: datetime
+) -> list[Outage]:
+    """Open ones, and those that have ended `since`."""
+    nodes = {each.node: each for each in cluster.nodes.nodes}
+    found = [_of_a_suspect(each, nodes[each.node]) for each in suspects if each.node in nodes]
+    accused = {each.node for each in suspects}
+    history = defaultdict(list)
+    for each in sorted(stretches, key=lambda it: it.valid_from or LONG_AGO):
+        history[each.node].append(each)
+    losses = (
+        loss
+        for name, own in history.items()
+        if name in nodes and name not in accused and not _is_meant_so(nodes[name], cluster)
+        for loss in _losses(nodes[name], own, since)
+    )
+    return [*found, *gathered(losses)]
+
+
+def gathered(losses: Iterable[tuple[Fault, Loss]]) -> list[Outage]:
+    found: dict[object, Outage] = {}
+    for fault, loss in losses:
+        pool = loss.node.node_pool
+        found.setdefault((pool, fault, loss.ended_at is None), Outage(pool, fault)).losses.append(loss)
+    return list(found.values())
+
+
+def _of_a_suspect(suspect: SuspectNode, node: NodeState) -> Outage:
+    words = f"fails {suspect.failed_pods:,} of {suspect.pods:,} pods"
+    words += "" if suspect.in_service else ", now out of service"
+    return Outage(
+        node.node_pool, Fault("crash_loop", words), [Loss(node, node.size or 0, suspect.first_seen)], suspect
+    )
+
+
+def _losses(node: NodeState, stretches: Sequence[Stretch], since: datetime) -> Iterator[tuple[Fault, Loss]]:
+    """The node's present fault, or else its last one."""
+    runs = [(is_bad, list(run)) for is_bad, run in groupby(stretches, key=lambda it: bool(_fault(it)))]
+    for place, (is_bad, run) in reversed(list(enumerate(runs))):
+        if is_bad and (fault := _fault(run[-1])):
+            is_open = place == len(runs) - 1
+            # A node that was first seen like this is dated from its creation, unless a deadline says when.
+            is_dated = place > 0
+            gpus = run[-1].lost_gpus if fault.failure_class == "gpu_hardware_fault" else node.size
+            ended_at = None if is_open else run[-1].valid_to
+            if is_open or (ended_at and ended_at >= since and node.health == "ok"):
+                yield fault, Loss(node, gpus or 0, run[0].valid_from if is_dated else None, ended_at)
+            return
+
+
+def _fault(state: Stretch) -> Fault | None:
+    keys = [taint.key for taint in packed.taints(state.lifecycle_taints)]
+    if any(key in SCALE_DOWN_TAINTS for key in keys):
+        return None
+    if state.health == "no_gpus":
+        return Fault("gpu_device_plugin_missing", "with no GPUs advertised")
+    if state.health == "never_ready":
+        return Fault("node_never_ready", "never ready")
+    if state.health == "unavailable":
+        if on_purpose := [key for key in keys if not re.fullmatch(CONTROLLER_TAINT, key)]:
+            return Fault("node_unavailable", f"tainted {wording.listed(on_purpose, 2)}")
+        if any(re.fullmatch(LOST_NODE_TAINT, key) for key in keys):
+            return Fault("node_lost", "not Ready")
+        others = [key.rpartition("/")[2] for key in keys if not key.endswith("/unschedulable")]
+        words = (
+            f"tainted {wording.listed(others, 2)}"
+            if others
+            else "cordoned"
+            if keys
+            else "cordoned or not Ready"
+        )
+        return Fault("node_unavailable", words)
+    if state.added_taints:
+        return Fault(
+            "untolerated_taint",
+            f"tainted {wording.listed((it.key for it in packed.taints(state.added_taints)), 2)}",
+        )
+    return Fault("gpu_hardware_fault", "short of GPUs") if state.lost_gpus else None
+
+
+def _is_meant_so(node: NodeState, cluster: Cluster) -> bool:
+    """A closed control plane, or a node that a taint has set aside for the pods that now use it."""
+    if any(packed.value_of(node.labels, key) is not None for key in CONTROL_PLANE_ROLES):
+        return not node.size and "unschedulable" in (node.lifecycle_taints or "")
+    if node.health != "ok" or not node.added_taints:
+        return False
+    own = (each for each in cluster.gpu_holders if each.node == node.node)
+    return any(_names_the_taint(each.tolerations, node.added_taints) for each in own)
+
+
+def _names_the_taint(tolerations: str | None, taints: str) -> bool:
+    named = ",".join(each for each in packed.items(tolerations) if not each.startswith(":"))
+    return not untolerated(taints, named)

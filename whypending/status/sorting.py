@@ -1,0 +1,198 @@
+"""Sorts a cluster's findings: what is broken, what waits, what owners must mend, what has recovered."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cache
+
+from whypending.analytics.cluster.fit import NodeSet
+from whypending.explain import wording
+from whypending.explain.advice.suspicions import Harm
+from whypending.explain.explaining import urgency
+from whypending.model.catalogue import UNKNOWN, Catalogue
+from whypending.model.catalogue.entries import FailureClass
+from whypending.present.clusters import Cluster
+from whypending.status import outages
+from whypending.status.outages import Fault, Loss, Outage
+from whypending.status.rows import LATELY, Sufferers
+
+
+@dataclass(eq=False)
+class Group:
+    """What one line of the screen stands for."""
+
+    section: str
+    entry: FailureClass
+    outage: Outage | None = None
+    members: list[Sufferers] = field(default_factory=list)
+
+    @property
+    def open(self) -> list[Sufferers]:
+        return [each for each in self.members if each.ended_at is None]
+
+    @property
+    def owner(self) -> str:
+        if self.outage and (self.outage.suspect or self.entry.owner == "workload"):
+            return "platform"
+        return next((each.named_owner for each in self.open if each.named_owner), self.entry.owner)
+
+    @property
+    def since(self) -> datetime | None:
+        if self.outage and self.outage.since:
+            # Pods wait for a new node from before the deadline that shows it to be broken.
+            waits = (each.since for each in self.open if each.cause == self.entry.id)
+            return min(filter(None, (self.outage.since, *waits)))
+        # A broken pool is as old as its first victim, and a wait only as old as what still waits.
+        members = self.members if self.section in ("broken", "recovered") else self.open
+        return min(filter(None, (each.since for each in members)), default=None)
+
+    @property
+    def ended_at(self) -> datetime | None:
+        ends = [each.ended_at for each in self.members] + [self.outage.ended_at if self.outage else None]
+        return max(filter(None, ends), default=None) if self.section == "recovered" else None
+
+    def trend(self, clock: datetime) -> str:
+        if self.since and self.since >= clock - LATELY:
+            return "new"
+        losses = self.outage.losses if self.outage else []
+        more = sum(bool(each.since and each.since >= clock - LATELY) for each in losses)
+        more += sum(each.began_lately for each in self.open) - sum(each.ended_lately for each in self.members)
+        return "growing" if more > 0 else "easing" if more < 0 else "steady"
+
+
+class Sorter:
+    def __init__(self, cluster: Cluster, catalogue: Catalogue) -> None:
+        self._cluster, self._catalogue, self._nodes = cluster, catalogue, cluster.nodes
+        self._by_name = {node.node: node for node in cluster.nodes.nodes}
+        self._wanted = cache(self._nodes.wanted)
+        self._members: Callable[[Outage], NodeSet] = cache(lambda it: self._nodes.with_names(it.names))
+
+    def groups(self, found: Sequence[Outage], sufferers: Sequence[Sufferers]) -> list[Group]:
+        found = [*found, *self._reported(found, sufferers)]
+        of_outages = {
+            each: Group(
+                "recovered" if each.ended_at else "broken", self._entry(each.fault.failure_class), each
+            )
+            for each in sorted(found, key=lambda it: (it.ended_at is not None, -it.gpus))
+        }
+        on_node = {name: each for each in reversed(of_outages) for name in each.names}
+        others: dict[object, Group] = {}
+        for each in sufferers:
+            entry = self._entry(each.cause)
+            if outage := self._outage_of(each, on_node, of_outages):
+                of_outages[outage].members.append(each)
+                continue
+            section = {"owner": "owners"}.get(name := urgency(entry, each.named_owner), name)
+            shared = each.cause_subject if section == "broken" else (each.namespace, each.name)
+            others.setdefault((section, each.cause, shared), Group(section, entry)).members.append(each)
+        for group in others.values():
+            if not group.open:
+                has_recovered = group.section == "broken" and any(each.got_over for each in group.members)
+                group.section = "recovered" if has_recovered else "over"
+        return [each for each in (*of_outages.values(), *others.values()) if each.section != "over"]
+
+    def pools_of(self, sufferers: Sufferers) -> set[str]:
+        if node := self._by_name.get(sufferers.node or ""):
+            return {node.node_pool or ""}
+        wanted = self._wanted_by(sufferers) if sufferers.kind == "Pod" and not sufferers.node else 0
+        named = self._cluster.pool_of_group(wording.group_name(sufferers.cause_subject or ""))
+        return {*filter(None, (sufferers.node_pool, named)), *self._nodes.pools(wanted)}
+
+    def harm(self, group: Group) -> Harm | None:
+        if (since := group.since) is None:
+            return None
+        cluster, outage = self._cluster.name, group.outage
+        if outage:
+            return Harm(
+                cluster,
+                group.entry,
+                group.owner,
+                since,
+                outage.since or since,
+                lambda: {outage.pool or ""},
+                outage.names,
+            )
+        it = max(group.open or group.members, key=lambda each: (each.gpus, each.subjects))
+        return Harm(
+            *(cluster, group.entry, group.owner, since, since),
+            pools=lambda: self.pools_of(it),
+            nodes=[each.node for each in group.members if each.node],
+            namespace=it.namespace,
+            workload=it.name,
+            shared=wording.group_name(it.cause_subject or ""),
+            selector=it.selector,
+            affinity=it.affinity,
+            tolerations=it.tolerations,
+        )
+
+    def _entry(self, name: str) -> FailureClass:
+        return self._catalogue.classes.get(name) or self._catalogue.classes[UNKNOWN]
+
+    def _wanted_by(self, it: Sufferers) -> NodeSet:
+        return self._wanted(it.selector, it.affinity, it.tolerations, it.gpu_resource)
+
+    def _reported(self, found: Sequence[Outage], sufferers: Iterable[Sufferers]) -> list[Outage]:
+        """Nodes that are in service, and have an open fault of their own."""
+        known = {name for each in found if not each.ended_at for name in each.names}
+        faulty = {
+            each.node or "": each for each in sufferers if each.kind == "Node" and each.ended_at is None
+        }
+        return outages.gathered(
+            (Fault(each.cause, f"with {each.cause}"), Loss(node, node.size or 0, each.since))
+            for name, each in faulty.items()
+            if name not in known and (node := self._by_name.get(name))
+        )
+
+    def _outage_of(
+        self,
+        it: Sufferers,
+        on_node: dict[str, Outage],
+        every: Collection[Outage],
+    ) -> Outage | None:
+        entry = self._entry(it.cause)
+        for each in every:
+            if each.suspect and each.suspect.explains(entry, it.node, f"{it.namespace}/{it.name}", it.since):
+                return each
+        if (own := on_node.get(it.node or "")) and self._explains(own, it):
+            return own
+        is_about_room = (
+            entry.category in ("capacity", "placement") and urgency(entry, it.named_owner) != "owner"
+        )
+        if it.kind != "Pod" or (it.node and it.ended_at is None):
+            return None
+        for each in every:
+            is_current = it.ended_at is not None or not each.ended_at
+            # Work that would wait for a full pool anyway is not held up by the nodes that are out.
+            would_start = not entry.traits.ends_by_waiting or 0 < it.gpus <= each.gpus
+            is_alike = it.cause == each.fault.failure_class and urgency(entry, it.named_owner) != "owner"
+            is_behind = is_current and not each.suspect and (is_alike or (is_about_room and would_start))
+            if is_behind and self._wanted_by(it) & self._members(each):
+                return each
+        return None
+
+    def _explains(self, outage: Outage, it: Sufferers) -> bool:
+        """For a finding on one of the outage's nodes."""
+        is_current = it.ended_at is not None or not outage.ended_at
+        is_later = not (it.ended_at and outage.since and it.ended_at < outage.since - LATELY)
+        is_of_nodes = it.kind == "Node" or self._entry(it.cause).category in ("node", "disruption")
+        return is_current and is_later and is_of_nodes
+
+
+def held_up(group: Group) -> dict[tuple[str | None, str | None], tuple[int, int, str | None]]:
+    """By workload: its pods, its GPUs and its team. A job's own finding counts the same GPUs as its pods'."""
+    is_past = group.section == "recovered" or (group.outage and group.outage.suspect)
+    pods, teams = Counter[tuple[str | None, str | None]](), {}
+    gpus: defaultdict[tuple[str | None, str | None], Counter[bool]] = defaultdict(Counter)
+    for each in group.members if is_past else group.open:
+        if each.kind not in ("Node", "NodeGroup") and not (each.is_daemon and group.outage):
+            key, is_pod = (each.namespace, each.name), each.kind in ("Pod", None)
+            pods[key] += each.subjects * is_pod
+            # A pod that has been replaced wants no GPU any more.
+            gpus[key][is_pod] += each.gpus * (each.ended_at is None or group.section == "recovered")
+            teams[key] = each.team
+    # A job that is still trying may have no finding yet.
+    for name in group.outage.suspect.failed_workloads if group.outage and group.outage.suspect else ():
+        namespace, _, workload = name.partition("/")
+        teams.setdefault((namespace, workload), None)
+    return {key: (pods[key], max(gpus[key].values(), default=0), team) for key, team in teams.items()}

@@ -1,0 +1,121 @@
+"""One workload: whose move it is, who holds what it needs, the work ahead of it and the usual wait."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from functools import reduce
+from operator import and_
+
+from whypending.analytics.cluster.fit import union
+from whypending.explain import Finding, wording
+from whypending.model.catalogue import Catalogue
+from whypending.present import queues, usual_waits
+from whypending.present.clusters import Cluster, Fleet
+from whypending.present.rows import Object, Pending
+from whypending.present.usual_waits import Request
+from whypending.status.figures import Problem, Work, WorkloadStatus
+from whypending.status.rows import Size
+
+_URGENCIES = ("owner", "broken", "waiting")
+_MOVES = {
+    "workload": "Your move: it will not run as it is.",
+    "platform": "Not your fault: it is the platform team's move.",
+    "provider": "Not your fault: the cloud has failed it. Tell the platform team.",
+    "none": "The record does not show why, or whose move it is.",
+}
+
+
+def held_up(
+    fleet: Fleet,
+    cluster: Cluster,
+    catalogue: Catalogue,
+    findings: Sequence[Finding],
+    size: Size | None,
+    broken: Sequence[Problem],
+) -> WorkloadStatus:
+    """`findings` are the open ones of one workload, and `broken` what holds it up."""
+    worst = min(findings, key=lambda it: (_URGENCIES.index(it.urgency), -(it.gpus or 0)))
+    move, headline = _move(worst, broken)
+    status = WorkloadStatus(
+        cluster=cluster.name,
+        kind=worst.workload_kind or worst.kind,
+        namespace=worst.namespace,
+        name=worst.workload or worst.name,
+        move=move,
+        headline=headline,
+        ready=size.ready if size else None,
+        desired=size.desired if size else None,
+        causes=dict(Counter(each.root_cause for each in findings).most_common()),
+        finding=worst,
+        fix=_fix(worst, broken),
+    )
+    if worst.urgency != "owner":
+        request = _in_its_queue(cluster, status, worst) or _at_its_nodes(cluster, status, worst)
+        if request and move == "none" and worst.urgency == "waiting":
+            clocks = {cluster.name: cluster.clock}
+            [status.usual_wait] = usual_waits.look_up(fleet.reader, catalogue, clocks, [request])
+    return status
+
+
+def _move(worst: Finding, broken: Sequence[Problem]) -> tuple[str, str]:
+    if worst.suspect_node:
+        return "platform", f"Probably not your fault: other workloads fail on node {worst.suspect_node} too."
+    if worst.urgency == "waiting" and broken:
+        return broken[
+            0
+        ].owner, f"Not your fault: it waits for capacity that is out of service ({broken[0].title})."
+    if worst.urgency == "waiting":
+        return "none", "Not your fault, and nothing is broken: it is waiting its turn."
+    return worst.owner, _MOVES[worst.owner]
+
+
+def _fix(worst: Finding, broken: Sequence[Problem]) -> str:
+    """The finding's own takes the capacity as it is."""
+    if worst.urgency == "waiting" and broken:
+        return f"Ask the platform team to bring back {wording.named('node', broken[0].nodes, 3)}."
+    return worst.fix
+
+
+def _at_its_nodes(cluster: Cluster, status: WorkloadStatus, worst: Finding) -> Request | None:
+    own, nodes = (status.namespace, status.name), cluster.nodes
+    if not (waiting := [each for each in cluster.rows(Pending) if (each.namespace, each.workload) == own]):
+        return None
+    largest = max(waiting, key=lambda each: each.gpus)
+    usable = union(reduce(and_, nodes.test(each.shape)) for each in waiting if each.gpus == largest.gpus)
+    holding = (it for it in cluster.gpu_holders if largest.gpus and nodes.having("node", it.node) & usable)
+    status.holders = _added_up((it.namespace, it.workload, it.pods, it.gpus) for it in holding)
+    ahead = cluster.ahead(usable, largest.priority, [own], largest.since)
+    status.ahead = _added_up((it.namespace, it.workload, it.pods, it.pods * it.gpus) for it in ahead)
+    models = nodes.distinct("gpu_model", usable) or cluster.models_at_zero(largest.shape)
+    waited = (cluster.clock - largest.since).total_seconds() + (worst.queue_seconds or 0)
+    gpus = sum(each.gpus * each.pods for each in waiting)
+    return Request(cluster.name, largest.queue, gpus, models, worst.root_cause, waited)
+
+
+def _in_its_queue(cluster: Cluster, status: WorkloadStatus, worst: Finding) -> Request | None:
+    own = (
+        it
+        for it in cluster.objects("Workload")
+        if (it.namespace, it.owner_name) == (status.namespace, status.name)
+    )
+    job = next((each for each in own if not each.cluster_queue), None)
+    if not (job and (local := cluster.named("LocalQueue", job.namespace, job.queue))):
+        return None
+
+    def turn(it: Object) -> tuple[int, object]:
+        return -(it.priority or 0), it.created_at or cluster.clock
+
+    def work(jobs: Iterable[Object]) -> list[Work]:
+        return _added_up((it.namespace, it.owner_name or it.name, it.pods or 0, it.gpus or 0) for it in jobs)
+
+    status.holders = work(queues.admitted_to(cluster, local.cluster_queue))
+    status.ahead = work(it for it in queues.queued_in(cluster, local.cluster_queue) if turn(it) < turn(job))
+    return Request(cluster.name, job.queue, job.gpus or 0, [], worst.root_cause, worst.wait_seconds or 0)
+
+
+def _added_up(parts: Iterable[tuple[str | None, str | None, int, int]]) -> list[Work]:
+    found: dict[object, Work] = {}
+    for namespace, name, pods, gpus in parts:
+        work = found.setdefault((namespace, name), Work(namespace=namespace, name=name, pods=0, gpus=0))
+        work.pods += pods
+        work.gpus += gpus
+    return sorted(found.values(), key=lambda it: (-it.gpus, -it.pods, it.namespace or "", it.name or ""))
