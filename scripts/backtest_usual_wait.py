@@ -115,9 +115,7 @@ def rows(path: Path) -> Iterator[str]:
 
 
 if __name__ == "__main__":
-    print(
-        "| trace | age | asked | no bound | covered | undecided as misses | worst week | bound / wait |"
-    )
+    print("| trace | age | asked | no bound | covered | undecided as misses | worst week | bound / wait |")
     print("| --- " * 8 + "|")
     for name in sys.argv[1:]:
         print(*rows(Path(name)), sep="\n", flush=True)

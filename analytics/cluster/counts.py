@@ -10,7 +10,7 @@ from whypending.analytics.cluster.pool_fit import PoolFit
 from whypending.model import packed
 from whypending.model.packed import Requirement
 
-CONTROL_PLANE_ROLES = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+_CONTROL_PLANE_ROLES = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
 
 
 class NodeState(NamedTuple):
@@ -75,7 +75,7 @@ class NodeCounter:
     def __init__(self, index: NodeIndex[NodeState]) -> None:
         self._index = index
         self._health = index.grouped(lambda node: node.health)
-        roles = (index.meeting(Requirement(key, "Exists", ())) for key in CONTROL_PLANE_ROLES)
+        roles = (index.meeting(Requirement(key, "Exists", ())) for key in _CONTROL_PLANE_ROLES)
         self._closed_control_plane = union(roles) & self._health.get("unavailable", 0)
         self._cordoned_by_cloud = index.where(lambda node: node.cordon_reason)
         self._by_loss = index.grouped(lambda node: node.lost_gpus and (node.lost_gpus, node.size or 0))

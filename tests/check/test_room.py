@@ -1,5 +1,8 @@
 """Whether there is room: for one pod, for a gang, in pools at zero, and in which cluster."""
 
+import json
+from datetime import datetime
+
 import pytest
 
 from tests.check.support import (
@@ -18,6 +21,8 @@ from tests.check.support import (
     workload,
 )
 from tests.engine.timelines import Timeline, minute
+from tests.recorded.truths import TRUTHS, path_of
+from whypending import api
 from whypending.model.records import KARPENTER_POOL, GroupRecord
 
 HOST = "kubernetes.io/hostname"
@@ -249,3 +254,18 @@ def test_the_best_cluster_comes_first():
         ("a-full", "waits"),
         ("b-without", "never"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("recording", "selector", "cause"),
+    [
+        ("ca-never-ready", {"kubernetes.azure.com/agentpool": "a100"}, "node_never_ready"),
+        ("ca-autoscaler-dead", {"eks.amazonaws.com/nodegroup": "a10g"}, "autoscaler_unavailable"),
+        ("karpenter-not-running", {}, "autoscaler_unavailable"),
+    ],
+)
+def test_no_growth_is_promised_where_a_real_autoscaler_was_failing(recording, selector, cause):
+    manifest = json.dumps(pod(1, None, nodeSelector=selector, tolerations=[{"operator": "Exists"}]))
+    now = datetime.fromisoformat(TRUTHS[recording]["now"])
+    [forecast] = api.check_text(manifest, against=[path_of(recording)], now=now, settings=api.Settings())
+    assert (forecast.verdict, forecast.root_cause) == ("waits", cause)

@@ -167,7 +167,10 @@ def test_a_namespace_stands_for_what_is_in_it(reader):
 
 def test_many_findings_start_with_an_overview_that_puts_the_worst_first(reader):
     findings = findings_in(reader)
-    crowd = [replace(only(reader, "backoff"), name=f"p{n}", workload="big", gpus=8) for n in range(7)]
+    crowd = [
+        replace(only(reader, "backoff"), name=f"p{n}", workload="big", gpus=8, urgency="broken")
+        for n in range(7)
+    ]
     heading, *rows = render_text(findings + crowd).partition("\n\n")[0].splitlines()
     assert heading.startswith("CLUSTER")
     assert (rows[0].split()[0], rows[0].split()[3]) == ("backoff", "8")

@@ -18,6 +18,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.check.support import pod
 from tests.cli.conftest import cli  # noqa: F401
 from tests.manual.pages import PAGES, PROJECT, blocks_in, commands_in
 from tests.readers.boot_lines import KEY
@@ -73,6 +74,7 @@ def prepared(tmp_path_factory):
         archive.add(folder / "dump", "dump")
     (folder / "sql").symlink_to(PROJECT / "sql")
     (folder / "backups").mkdir()
+    (folder / "job.yaml").write_text(json.dumps(pod(0, None, tolerations=[{"operator": "Exists"}])))
     (folder / "console.json").write_text(json.dumps({"InstanceId": "i-0123456789abcdef0", "Output": KEY}))
     (folder / "pod.txt").write_text(
         "Normal  TriggeredScaleUp  9m  pod triggered scale-up: [{workers 0->1 (max: 2)}]"

@@ -241,3 +241,37 @@ def test_a_wait_is_split_into_its_phases_and_since_brings_back_what_has_ended():
     [finding] = source.explain(Query(since=timedelta(hours=1))).findings
     assert (finding.queue_seconds, finding.provisioning_seconds, finding.startup_seconds) == (600, 300, 180)
     assert "queue 10m, provisioning 5m, start-up 3m" in render_text([finding])
+
+
+@pytest.mark.parametrize(
+    ("requested", "section"),
+    [
+        ("requested: pods=1, used: pods=4, limited: pods=4", "waiting"),
+        ("requested: cpu=9, used: cpu=0, limited: cpu=8", "owners"),
+    ],
+)
+def test_a_quota_is_a_wait_only_if_the_pod_could_ever_fit_it(requested, section):
+    line = fleet(watched=True)
+    job = line.object("Job", "big", 50, namespace="ml", pods=1)
+    line.event(
+        job, 50, "FailedCreate", f'Error creating: pods "big-x" is forbidden: exceeded quota: q, {requested}'
+    )
+    assert names(getattr(watched(line).status(Query()), section)) == ["big"]
+
+
+def test_a_new_node_that_is_not_ready_yet_is_not_lost():
+    line = fleet(watched=True)
+    born = line.node("new", 55, taints="karpenter.sh/unregistered=:NoExecute", ready=None)
+    line.change(
+        born, 55.1, taints="node.kubernetes.io/not-ready=:NoExecute,node.kubernetes.io/not-ready=:NoSchedule"
+    )
+    assert watched(line).status(Query()).broken == []
+
+
+def test_a_node_whose_gpus_may_be_in_slices_that_were_not_listed_is_not_broken():
+    line = fleet()
+    line.node("dra", labels="cloud.google.com/gke-accelerator=nvidia-h100,cloud.google.com/gke-nodepool=h100")
+    line.object(
+        "DaemonSet", "nvidia-dra-driver-gpu-kubelet-plugin", -600, namespace="nvidia", desired=1, ready=1
+    )
+    assert source_of(line).status(Query()).broken == []

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 from msgspec import structs
 
-from whypending.check.forecasts import Notes
+from whypending.check.forecasts import Notes, Verdict
 from whypending.check.manifests import Manifest, PodSet, Workload
 from whypending.explain import wording
 from whypending.model import packed
 from whypending.present.clusters import Cluster
-from whypending.present.rows import Object, Sample
+from whypending.present.rows import Object, OpenFault, Sample
 
 _DEFAULT_SCHEDULER = "default-scheduler"
 # Their API servers give a pod the toleration for each extended resource that it requests.
@@ -52,8 +52,9 @@ class Admitter:
         pod, notes = pod_set.pod, self._notes
         for refusal in pod_set.refusals:
             notes.block("never", "admission_denied", f"The API server refuses {refusal[0]}.", refusal[1])
-        if pod.gates:
-            summary = f"It has {wording.named('scheduling gate', packed.items(pod.gates))}."
+        is_queued = bool(self._workload.queue)
+        if gates := [it for it in packed.items(pod.gates) if not (is_queued and it.startswith("kueue."))]:
+            summary = f"It has {wording.named('scheduling gate', gates)}."
             notes.block("waits", "scheduling_gated", summary, "Make sure that a controller lifts it.")
         if pod.scheduler not in (None, "", _DEFAULT_SCHEDULER):
             if any(it.scheduler == pod.scheduler and it.was_bound for it in self._samples):
@@ -66,22 +67,26 @@ class Admitter:
 
     def _weigh_volumes(self, pod_set: PodSet) -> None:
         for name in packed.items(pod_set.pod.volume_claims):
-            if not (claim := self._require("PersistentVolumeClaim", name, "pvc_unbound")):
-                continue
+            claim = self._require("PersistentVolumeClaim", name, "pvc_unbound")
             self._notes.not_checked.append("the zones and access modes of volumes")
-            if claim.phase == "Bound" or not claim.storage_class:
-                is_stuck = claim.phase in ("Pending", "Lost")
-            else:
-                of_class = self._require("StorageClass", claim.storage_class, "pvc_unbound")
-                is_at_once = (
-                    of_class and packed.value_of(of_class.details, "volumeBindingMode") == "Immediate"
-                )
-                is_stuck = claim.phase == "Lost" or bool(claim.phase and is_at_once)
-            if is_stuck:
+            if claim and claim.phase != "Bound" and claim.storage_class:
+                self._require("StorageClass", claim.storage_class, "pvc_unbound")
+            if verdict := self._binding(name, claim):
                 fix = "Read the claim's events, which say why it has no volume."
-                self._notes.block(
-                    "waits", "pvc_unbound", f"PersistentVolumeClaim {name} is {claim.phase}.", fix
-                )
+                self._notes.block(verdict, "pvc_unbound", f"PersistentVolumeClaim {name} is not bound.", fix)
+
+    def _binding(self, name: str, claim: Object | None) -> Verdict | None:
+        """A claim may be Pending only because it waits for its first pod."""
+        own = (self._workload.namespace, name)
+        if any((it.namespace, it.subject) == own for it in self._cluster.rows(OpenFault)):
+            return "waits"
+        if claim is None or claim.phase not in ("Pending", "Lost"):
+            return None
+        if claim.phase == "Lost" or not claim.storage_class:
+            return "waits"
+        if not (of_class := self._find("StorageClass", claim.storage_class)):
+            return "unknown"
+        return "waits" if packed.value_of(of_class.details, "volumeBindingMode") == "Immediate" else None
 
     def _with_claims(self, pod_set: PodSet) -> PodSet:
         """A claim's GPUs are asked for like any others."""

@@ -43,8 +43,7 @@ def check(
         for workload in manifest.workloads
     ]
     asking = [(it.forecast, it.request) for drafts in by_workload for it in drafts if it.request]
-    clocks = {name: cluster.clock for name, cluster in fleet.clusters.items()}
-    waits = usual_waits.look_up(fleet.reader, catalogue, clocks, [request for _, request in asking])
+    waits = usual_waits.look_up(fleet, catalogue, [request for _, request in asking])
     for (forecast, _), usual in zip(asking, waits, strict=True):
         forecast.usual_wait = usual
     found = [each.forecast for drafts in by_workload for each in sorted(drafts, key=_rank)]

@@ -20,7 +20,7 @@ from whypending.model.providers import INSTANCE_TYPE_LABELS, KARPENTER_POOL_LABE
 from whypending.model.records import AUTOSCALER_STATUS
 from whypending.present.clusters import Cluster
 from whypending.present.pools import Group, Pool
-from whypending.present.rows import AutoscalerState, FailedScaleUp
+from whypending.present.rows import AutoscalerState, FailedScaleUp, OpenFault
 
 
 class Hindrance(NamedTuple):
@@ -79,12 +79,20 @@ class Growth:
         """Why it would not grow now, though it has room to."""
         template, name = self._group.template, f"Pool {self.pool}"
         is_by_status = template.source != "declaration"
-        if is_by_status and not all(each.is_at_work for each in self._cluster.rows(AutoscalerState)):
+        faults = self._cluster.rows(OpenFault)
+        is_stopped = is_by_status and not all(each.is_at_work for each in self._cluster.rows(AutoscalerState))
+        if is_stopped or any(each.cause == "autoscaler_unavailable" for each in faults):
             return Hindrance(
                 "autoscaler_unavailable", f"{name} could grow, and the autoscaler is not at work."
             )
         if is_by_status and (self._pod_sets[0].pod.priority or 0) < EXPENDABLE_BELOW:
             return Hindrance("expendable_priority", f"{name} does not grow for pods of so low a priority.")
+        for fault in faults:
+            # A limit that a larger pod has met may leave room for this one.
+            is_general = not (self.picks_machines and fault.cause == CLASS_OF_STATE["at_maximum"])
+            names = {fault.node_pool, wording.group_name(fault.subject or "")}
+            if is_general and not fault.namespace and names & {self.pool, self.group_name}:
+                return Hindrance(fault.cause, f"Pods that wait for pool {self.pool} now have {fault.cause}.")
         for failed in failures_of(self._cluster, {self.pool, self.group_name}):
             if failed.is_latest and (
                 self._cluster.clock - failed.last_at < BACKOFF or template.state == "backoff"

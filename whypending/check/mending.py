@@ -87,7 +87,7 @@ def _own_taints(every: str | None, added: str | None) -> str:
 
 def _of_nodes(room: Room, pod_set: PodSet, pool: str | None, own_taints: str, alike: NodeSet) -> Candidate:
     nodes = room.nodes
-    where = f"pool {pool}" if pool else nodes.named(alike)
+    where = f"pool {pool}" if pool else f"the pool of {nodes.named(alike)}"
 
     def unmet(demands: Sequence[Requirement]) -> list[Requirement]:
         left, found = alike, []
@@ -136,7 +136,11 @@ def _of_an_empty_pool(room: Room, pod_set: PodSet, pool: Pool) -> Candidate | No
         summary = f"No machine that {where} allows is large enough for {pod_set.title}."
         fix = "Request less, or ask the platform team for larger machines."
         needs.append(
-            Need("a smaller pod", Blocker("never", "no_matching_node_group", summary, fix), (0, 2, 0, 0))
+            Need(
+                "a smaller pod",
+                Blocker("never", "no_matching_node_group", summary, fix),
+                (0, 2 * (fit.has_gpus is False), 0, 0),
+            )
         )
     if not pool.groups:
         summary, fix = (

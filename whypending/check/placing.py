@@ -50,8 +50,12 @@ def judge(room: Room, catalogue: Catalogue) -> Notes:
         return notes
     stuck = room.pod_sets[grown.stuck]
     doubts = list(growth.doubts(room.cluster, room.growths, stuck, grown.stuck))
-    if hindered and room.with_new_nodes(room.growths).stuck is None:
-        for why in dict.fromkeys(why for each, why in hindered.items() if grown.stuck in each.takes):
+    likely = [each for each in room.growths if grown.stuck in each.takes or each.fits[grown.stuck].is_likely]
+    # Whatever else is unknown of the pools that it is meant for, none of them would grow now.
+    is_held_back = bool(doubts and likely) and all(each in hindered for each in likely)
+    if is_held_back or (hindered and room.with_new_nodes(room.growths).stuck is None):
+        notes.limits += doubts
+        for why in dict.fromkeys(hindered[each] for each in likely if each in hindered):
             entry = catalogue.classes.get(why.failure_class)
             notes.block("waits", *why, entry.advice if entry else "Ask the platform team.")
     elif room.at_best.stuck is None:
@@ -135,7 +139,8 @@ def _engines_class(room: Room, packing: Packing, catalogue: Catalogue) -> str:
         memory=pod.memory,
         resources=pod.resources,
     )
-    return verdicts.read(verdict, catalogue)[0].failure_class
+    name = verdicts.read(verdict, catalogue)[0].failure_class
+    return "device_claim_unallocatable" if pod_set.claims_gpus and catalogue.traits(name).lacks_room else name
 
 
 def _classes(pod_set: PodSet, obstacles: Counter[str]) -> list[str]:
@@ -181,7 +186,8 @@ def _out_of_reach(room: Room, doubts: list[str], notes: Notes) -> None:
     if doubts and (has_another or not any(each.shows_a_slip for each in nearest)):
         fix = "Submit it and run `whypending explain`, or ask the platform team what those pools offer."
         notes.block("unknown", "no_nodes", f"It depends on nodes that do not exist yet. {doubts.pop(0)}", fix)
-        found.blockers = [structs.replace(each, verdict="unknown") for each in found.blockers]
+        # What keeps it off another pool than the one that it is meant for is beside the point.
+        found.blockers = [structs.replace(it, verdict="unknown") for it in found.blockers if not has_another]
     notes.blockers += found.blockers
     notes.limits += doubts
 

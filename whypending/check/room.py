@@ -1,7 +1,7 @@
 """Whether a cluster has room for all of a workload's pods: now, once pools have grown, or ever."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 from whypending.analytics.cluster.fit import NodeSet, places, union, untolerated
@@ -45,10 +45,16 @@ class Room:
         machines = self.machines(self.in_service)
         return self._pack(machines), machines
 
-    def with_new_nodes(self, growths: Iterable[Growth]) -> Packing:
+    def with_new_nodes(self, growths: Sequence[Growth]) -> Packing:
+        """The nodes that are starting count too, but for those of a pool whose growth is left out."""
+        left_out = {each.pool for each in self.growths} - {each.pool for each in growths}
+        nodes = self.nodes
+        starting = nodes.having("health", "starting") & ~union(
+            nodes.having("node_pool", it) for it in left_out
+        )
+
         def soon(pod_set: PodSet) -> NodeSet:
-            starting = self.nodes.having("health", "starting") & self.nodes.tolerated(pod_set.pod.tolerations)
-            return self.in_service(pod_set) | starting
+            return self.in_service(pod_set) | starting & nodes.tolerated(pod_set.pod.tolerations)
 
         machines = self.machines(soon, is_whole=lambda node: node.health == "starting")
         return self._pack([*machines, *(machine for each in growths for machine in each.new_nodes())])

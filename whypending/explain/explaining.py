@@ -12,12 +12,12 @@ from whypending.explain.advice.chains import Chains
 from whypending.explain.advice.checks import Access
 from whypending.explain.advice.details.unexplained import escalation
 from whypending.explain.advice.suspicions import JUST_BEFORE, Harm, Suspects
+from whypending.explain.advice.urgencies import urgency
 from whypending.explain.findings import Finding, Query
 from whypending.explain.load import changes, history, selecting
 from whypending.explain.load.rows import Conclusion, SuspectNode
 from whypending.explain.load.surroundings import Coverage, Surroundings
 from whypending.model.catalogue import UNKNOWN, Catalogue, load_catalogue
-from whypending.model.catalogue.entries import FailureClass
 from whypending.sql.client import Reader
 
 # Opens the fix of a problem that is over.
@@ -113,7 +113,7 @@ def _findings(
             incident_id=incident,
             data_age_seconds=data_age(row.clock) if row.clock and is_watched else None,
             limits=[*(row.doubts or "").splitlines(), *own.limits, *own.detail.limits],
-            urgency=urgency(own.entry, row.named_owner),
+            urgency=urgency(own.entry, row),
             suspect_change=change and undoing.described(change, own.access),
         )
         for each in phases[row.subject]:
@@ -122,12 +122,6 @@ def _findings(
             _blame_the_node(finding, node)
         findings.append(finding)
     return findings
-
-
-def urgency(entry: FailureClass, named_owner: str | None) -> str:
-    if named_owner != "workload" and (entry.traits.ends_by_waiting or not entry.traits.is_fault):
-        return "waiting"
-    return "owner" if (named_owner or entry.owner) == "workload" else "broken"
 
 
 def _suspects(reader: Reader, harms: list[Harm | None], coverage: Coverage) -> Suspects:

@@ -100,6 +100,17 @@ class FailedScaleUp(Row, frozen=True):
     is_latest: bool
 
 
+class OpenFault(Row, frozen=True):
+    """What the engine has found wrong with a claim, a pool or the autoscaler."""
+
+    cause: str
+    # A claim's name, or else what the failures share: a pool, a group or the cluster.
+    subject: str | None
+    namespace: str | None
+    node_pool: str | None
+    since: datetime | None
+
+
 class AutoscalerState(Row, frozen=True):
     is_at_work: bool
 
@@ -152,6 +163,15 @@ STATEMENTS: dict[type[Row], str] = {
                arg_max(outcome, triggered_at) = 'failed' AS is_latest
         FROM hot.scale_ups WHERE cluster IN $1::VARCHAR[] AND outcome IN ('failed', 'succeeded')
         GROUP BY ALL HAVING failures > 0 AND pool IS NOT NULL""",
+    OpenFault: """
+        SELECT cluster AS key, root_cause AS cause, node_pool, min(since) AS since,
+               if(kind = 'PersistentVolumeClaim', name, cause_subject) AS subject,
+               if(kind = 'PersistentVolumeClaim', namespace, NULL) AS namespace
+        FROM hot.findings f JOIN work.failure_classes ON failure_class = root_cause
+        WHERE cluster IN $1::VARCHAR[] AND ended_at IS NULL AND is_fault AND owner <> 'none'
+          AND (kind = 'PersistentVolumeClaim' OR (category IN ('autoscaling', 'node') AND owner <> 'workload'
+               AND node IS NULL))
+        GROUP BY cluster, root_cause, node_pool, 5, 6""",
     # A silence counts only as far as the status was watched.
     AutoscalerState: """
         SELECT cluster AS key, state = 'running' AND NOT coalesce(overdue_at < (

@@ -1,16 +1,15 @@
 """The usual wait of a request, from the like requests of the last four weeks."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from datetime import datetime
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import msgspec
 
 from whypending.explain import wording
 from whypending.model.catalogue import Catalogue
+from whypending.present.clusters import Fleet
 from whypending.present.survival import HISTORY, LATEST, UsualWait, Wait, usual_wait
-from whypending.sql.client import Reader
 
 _SHAPE = (
     '[{"key": "INTEGER", "cluster": "VARCHAR", "queue": "VARCHAR", "gpus": "BIGINT", "models": ["VARCHAR"], '
@@ -77,13 +76,11 @@ class Request(NamedTuple):
     waited_seconds: float = 0
 
 
-def look_up(
-    reader: Reader, catalogue: Catalogue, clocks: Mapping[str, datetime], requests: Sequence[Request]
-) -> list[UsualWait | None]:
+def look_up(fleet: Fleet, catalogue: Catalogue, requests: Sequence[Request]) -> list[UsualWait | None]:
     if not requests:
         return []
     clusters = sorted({each.cluster for each in requests})
-    since = min(clocks[name] for name in clusters) - HISTORY
+    since = min(fleet.clusters[name].clock for name in clusters) - HISTORY
     asked = msgspec.json.encode([{"key": key, **each._asdict()} for key, each in enumerate(requests)])
     # A pod that could never run says nothing of how long one that can will wait.
     mistakes = [
@@ -91,7 +88,7 @@ def look_up(
     ]
     sorts = sorted({each.gpus > 0 for each in requests})
     found = defaultdict(list)
-    for key, likeness, (began, seconds, *ends) in reader.query(
+    for key, likeness, (began, seconds, *ends) in fleet.reader.query(
         _WAITS, [asked.decode(), since.isoformat(), clusters, sorts, mistakes]
     ).rows:
         found[key].append((began, likeness, Wait(seconds, *map(bool, ends))))

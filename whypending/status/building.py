@@ -1,13 +1,12 @@
 """Puts the status together."""
 
-from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
 
 from msgspec import structs
 
 from whypending.analytics.config import NEVER
-from whypending.explain import Finding, Query, assurance, explain, wording
+from whypending.explain import Query, assurance, explain, wording
 from whypending.explain.advice import templates, undoing
 from whypending.explain.advice.checks import Access
 from whypending.explain.advice.suspicions import JUST_BEFORE, Suspects
@@ -19,8 +18,6 @@ from whypending.status.figures import Freshness, Gap, Problem, Status, Work, Wor
 from whypending.status.sorting import Group, Sorter
 
 RECENT = timedelta(hours=2)
-
-Sizes = dict[tuple[str, str | None, str | None], rows.Size]
 
 
 def status(
@@ -51,7 +48,7 @@ def status(
     _Problems(fleet, catalogue, access, since, query.pool).add_to(found, is_wanted, only_with_work=bool(name))
     sizes = _add_sizes(fleet, found, [name, *(each for *_, each in names)])
     if name:
-        found.workloads = _workloads(fleet, catalogue, findings, sizes, found.broken)
+        found.workloads = workloads.held_up(fleet, catalogue, findings, sizes, found.broken)
     _add_limits(fleet, found, query, access)
     if name and not found.workloads:
         own = {key: it for key, it in sizes.items() if it.name == name and namespace in (None, it.namespace)}
@@ -90,7 +87,7 @@ class _Problems:
         self._sorters = {name: Sorter(each, catalogue) for name, each in names.items()}
         self._groups = {
             name: self._sorters[name].groups(
-                outages.find(each, stretches[name], suspects[name], since), sufferers[name]
+                outages.find(each, stretches[name], suspects[name], sufferers[name], since), sufferers[name]
             )
             for name, each in names.items()
         }
@@ -159,6 +156,7 @@ class _Problems:
             title=outage.title if outage else tellers[0].cause,
             since=group.since,
             pool=(own_pools.pop() or None) if len(own_pools) == 1 else None,
+            subject=None if outage else sorting.subject_of(group),
             nodes=outage.names if outage else [],
             gpus_out=outage.gpus if outage else 0,
             work=sorted(work, key=lambda it: (-it.gpus, -it.pods, it.namespace or "", it.name or "")),
@@ -191,7 +189,7 @@ def _freshness(cluster: Cluster, gaps: Sequence[rows.Gap]) -> Freshness:
     )
 
 
-def _add_sizes(fleet: Fleet, found: Status, more: Sequence[str | None]) -> Sizes:
+def _add_sizes(fleet: Fleet, found: Status, more: Sequence[str | None]) -> dict[workloads.Key, rows.Size]:
     problems = (*found.broken, *found.waiting, *found.owners, *found.recovered)
     names = {*more, *(work.name for each in problems for work in each.work)}
     sizes = rows.sizes(fleet.reader, fleet.clusters, list(filter(None, names)))
@@ -200,22 +198,6 @@ def _add_sizes(fleet: Fleet, found: Status, more: Sequence[str | None]) -> Sizes
             if size := sizes.get((each.cluster or "", work.namespace, work.name)):
                 work.ready, work.desired = size.ready, size.desired
     return sizes
-
-
-def _workloads(
-    fleet: Fleet, catalogue: Catalogue, findings: Sequence[Finding], sizes: Sizes, broken: Sequence[Problem]
-) -> list[WorkloadStatus]:
-    by_workload = defaultdict(list)
-    for each in findings:
-        by_workload[each.cluster or "", each.namespace, each.workload or each.name].append(each)
-    return [
-        workloads.held_up(
-            *(fleet, fleet.clusters[key[0]], catalogue, own, sizes.get(key)),
-            [it for it in broken if any((it.cluster, work.namespace, work.name) == key for work in it.work)],
-        )
-        for key, own in by_workload.items()
-        if key[0] in fleet.clusters
-    ]
 
 
 def _well(cluster: str, size: rows.Size, found: Status) -> WorkloadStatus:

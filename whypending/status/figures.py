@@ -45,6 +45,8 @@ class Problem(Struct, kw_only=True):
     title: str
     since: datetime | None
     pool: str | None = None
+    # What its members have in common, such as a node group or a queue.
+    subject: str | None = None
     nodes: list[str] = []
     gpus_out: int = 0
     # The most GPUs first.

@@ -2,27 +2,31 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from itertools import groupby
 from typing import NamedTuple
 
-from whypending.analytics.cluster.counts import CONTROL_PLANE_ROLES
 from whypending.analytics.cluster.fit import untolerated
-from whypending.analytics.config import LONG_AGO
+from whypending.analytics.config import LONG_AGO, NEVER
 from whypending.explain import wording
 from whypending.explain.load.rows import NodeState, SuspectNode
 from whypending.model import packed
 from whypending.model.providers import CONTROLLER_TAINT, LOST_NODE_TAINT, SCALE_DOWN_TAINTS
 from whypending.present.clusters import Cluster
-from whypending.status.rows import Stretch
+from whypending.status.rows import Stretch, Sufferers
 
 
 class Fault(NamedTuple):
     failure_class: str
     # Follows "2 nodes".
     words: str
+
+
+_NEVER_READY = Fault("node_never_ready", "never ready")
+# A new node may flicker between Ready and not.
+_A_BLIP, _STARTING = timedelta(minutes=1), timedelta(minutes=15)
 
 
 class Loss(NamedTuple):
@@ -66,20 +70,27 @@ class Outage:
 
 
 def find(
-    cluster: Cluster, stretches: Sequence[Stretch], suspects: Sequence[SuspectNode], since: datetime
+    cluster: Cluster,
+    stretches: Sequence[Stretch],
+    suspects: Sequence[SuspectNode],
+    sufferers: Sequence[Sufferers],
+    since: datetime,
 ) -> list[Outage]:
     """Open ones, and those that have ended `since`."""
     nodes = {each.node: each for each in cluster.nodes.nodes}
     found = [_of_a_suspect(each, nodes[each.node]) for each in suspects if each.node in nodes]
     accused = {each.node for each in suspects}
+    # A node may offer its GPUs through DRA, which only the engine weighs.
+    with_findings = {each.node for each in sufferers if each.kind == "Node"}
     history = defaultdict(list)
     for each in sorted(stretches, key=lambda it: it.valid_from or LONG_AGO):
-        history[each.node].append(each)
+        if each.health != "no_gpus" or each.node in with_findings:
+            history[each.node].append(each)
     losses = (
         loss
         for name, own in history.items()
-        if name in nodes and name not in accused and not _is_meant_so(nodes[name], cluster)
-        for loss in _losses(nodes[name], own, since)
+        if name in nodes and name not in accused and not _is_set_aside(nodes[name], cluster)
+        if (loss := _loss(nodes[name], own, since, cluster.clock))
     )
     return [*found, *gathered(losses)]
 
@@ -100,19 +111,34 @@ def _of_a_suspect(suspect: SuspectNode, node: NodeState) -> Outage:
     )
 
 
-def _losses(node: NodeState, stretches: Sequence[Stretch], since: datetime) -> Iterator[tuple[Fault, Loss]]:
+def _loss(
+    node: NodeState, stretches: Sequence[Stretch], since: datetime, clock: datetime
+) -> tuple[Fault, Loss] | None:
     """The node's present fault, or else its last one."""
-    runs = [(is_bad, list(run)) for is_bad, run in groupby(stretches, key=lambda it: bool(_fault(it)))]
-    for place, (is_bad, run) in reversed(list(enumerate(runs))):
-        if is_bad and (fault := _fault(run[-1])):
-            is_open = place == len(runs) - 1
-            # A node that was first seen like this is dated from its creation, unless a deadline says when.
-            is_dated = place > 0
-            gpus = run[-1].lost_gpus if fault.failure_class == "gpu_hardware_fault" else node.size
-            ended_at = None if is_open else run[-1].valid_to
-            if is_open or (ended_at and ended_at >= since and node.health == "ok"):
-                yield fault, Loss(node, gpus or 0, run[0].valid_from if is_dated else None, ended_at)
-            return
+    runs = [list(run) for _, run in groupby(stretches, key=lambda it: bool(_fault(it)))]
+    place = len(runs) - 1 - (_fault(stretches[-1]) is None)
+    if place < 0 or not (fault := _fault(runs[place][-1])):
+        return None
+    run, earlier = runs[place], [each.health for own in runs[:place] for each in own]
+    # A node that was first seen like this has been so for no known time.
+    began, ended_at = run[0].valid_from if earlier else None, run[-1].valid_to if runs[place + 1 :] else None
+    if fault.failure_class == "node_lost" and began:
+        if (ended_at or NEVER) - began < _A_BLIP or (
+            set(earlier) == {"starting"} and clock - began < _STARTING
+        ):
+            return None
+        fault = _NEVER_READY if set(earlier) == {"starting"} else fault
+    # Control planes and the clouds' own nodes are closed for good.
+    is_closed = fault.failure_class == "node_unavailable" and not (earlier or node.size)
+    has_only_started = fault.failure_class == "node_lost" and "ok" not in earlier
+    if (
+        is_closed
+        or (ended_at and has_only_started)
+        or (ended_at and (ended_at < since or node.health != "ok"))
+    ):
+        return None
+    gpus = run[-1].lost_gpus if fault.failure_class == "gpu_hardware_fault" else node.size
+    return fault, Loss(node, gpus or 0, began, ended_at)
 
 
 def _fault(state: Stretch) -> Fault | None:
@@ -122,7 +148,7 @@ def _fault(state: Stretch) -> Fault | None:
     if state.health == "no_gpus":
         return Fault("gpu_device_plugin_missing", "with no GPUs advertised")
     if state.health == "never_ready":
-        return Fault("node_never_ready", "never ready")
+        return _NEVER_READY
     if state.health == "unavailable":
         if on_purpose := [key for key in keys if not re.fullmatch(CONTROLLER_TAINT, key)]:
             return Fault("node_unavailable", f"tainted {wording.listed(on_purpose, 2)}")
@@ -145,10 +171,8 @@ def _fault(state: Stretch) -> Fault | None:
     return Fault("gpu_hardware_fault", "short of GPUs") if state.lost_gpus else None
 
 
-def _is_meant_so(node: NodeState, cluster: Cluster) -> bool:
-    """A closed control plane, or a node that a taint has set aside for the pods that now use it."""
-    if any(packed.value_of(node.labels, key) is not None for key in CONTROL_PLANE_ROLES):
-        return not node.size and "unschedulable" in (node.lifecycle_taints or "")
+def _is_set_aside(node: NodeState, cluster: Cluster) -> bool:
+    """Its new taint keeps it for the pods that now use it."""
     if node.health != "ok" or not node.added_taints:
         return False
     own = (each for each in cluster.gpu_holders if each.node == node.node)

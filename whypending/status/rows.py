@@ -25,6 +25,7 @@ class Sufferers(Row, frozen=True):
     cause: str
     cause_subject: str | None
     named_owner: str | None
+    rule: str | None
     node: str | None
     node_pool: str | None
     selector: str | None
@@ -42,6 +43,11 @@ class Sufferers(Row, frozen=True):
     got_over: bool
     example: str
     message: str | None
+
+    @property
+    def is_work(self) -> bool:
+        """Not a node, a pool or a queue, nor the ConfigMap on which the autoscaler hangs its events."""
+        return self.kind in ("Pod", None) or (self.namespace is not None and self.kind != "ConfigMap")
 
 
 class Stretch(Row, frozen=True):
@@ -82,7 +88,8 @@ WITH f AS MATERIALIZED (
 SELECT f.cluster AS key, f.kind, f.namespace, coalesce(f.workload, f.name) AS name, team, root_cause AS cause,
        cause_subject, named_owner, f.node, node_pool, selector, affinity, tolerations, gpu_resource,
        bool_or(f.workload_kind = 'DaemonSet') IS true AS is_daemon,
-       count(*) AS subjects, coalesce(sum(f.gpus), 0)::BIGINT AS gpus, min(since) AS since,
+       first(rule ORDER BY since DESC, f.subject) AS rule, count(*) AS subjects,
+       coalesce(sum(f.gpus), 0)::BIGINT AS gpus, min(since) AS since,
        max(f.ended_at) AS ended_at, count(*) FILTER (since >= {_LATELY}) AS began_lately,
        count(*) FILTER (f.ended_at >= {_LATELY} AND since < {_LATELY}) AS ended_lately,
        bool_or(lost.subject IS NULL AND f.kind <> 'NodeGroup'

@@ -9,7 +9,7 @@ from functools import cache
 from whypending.analytics.cluster.fit import NodeSet
 from whypending.explain import wording
 from whypending.explain.advice.suspicions import Harm
-from whypending.explain.explaining import urgency
+from whypending.explain.advice.urgencies import urgency
 from whypending.model.catalogue import UNKNOWN, Catalogue
 from whypending.model.catalogue.entries import FailureClass
 from whypending.present.clusters import Cluster
@@ -57,7 +57,8 @@ class Group:
             return "new"
         losses = self.outage.losses if self.outage else []
         more = sum(bool(each.since and each.since >= clock - LATELY) for each in losses)
-        more += sum(each.began_lately for each in self.open) - sum(each.ended_lately for each in self.members)
+        work = [each for each in self.members if each.is_work]
+        more += sum(each.began_lately * (each.ended_at is None) - each.ended_lately for each in work)
         return "growing" if more > 0 else "easing" if more < 0 else "steady"
 
 
@@ -83,13 +84,14 @@ class Sorter:
             if outage := self._outage_of(each, on_node, of_outages):
                 of_outages[outage].members.append(each)
                 continue
-            section = {"owner": "owners"}.get(name := urgency(entry, each.named_owner), name)
-            shared = each.cause_subject if section == "broken" else (each.namespace, each.name)
+            section = {"owner": "owners"}.get(name := urgency(entry, each), name)
+            shared = (each.namespace, each.name) if section != "broken" else _shared(each)
             others.setdefault((section, each.cause, shared), Group(section, entry)).members.append(each)
         for group in others.values():
             if not group.open:
-                has_recovered = group.section == "broken" and any(each.got_over for each in group.members)
-                group.section = "recovered" if has_recovered else "over"
+                group.section = "recovered" if _has_recovered(group) else "over"
+            elif group.section == "waiting" and not any(each.is_work for each in group.open):
+                group.section = "over"
         return [each for each in (*of_outages.values(), *others.values()) if each.section != "over"]
 
     def pools_of(self, sufferers: Sufferers) -> set[str]:
@@ -156,16 +158,14 @@ class Sorter:
                 return each
         if (own := on_node.get(it.node or "")) and self._explains(own, it):
             return own
-        is_about_room = (
-            entry.category in ("capacity", "placement") and urgency(entry, it.named_owner) != "owner"
-        )
+        is_about_room = entry.category in ("capacity", "placement") and urgency(entry, it) != "owner"
         if it.kind != "Pod" or (it.node and it.ended_at is None):
             return None
         for each in every:
             is_current = it.ended_at is not None or not each.ended_at
             # Work that would wait for a full pool anyway is not held up by the nodes that are out.
             would_start = not entry.traits.ends_by_waiting or 0 < it.gpus <= each.gpus
-            is_alike = it.cause == each.fault.failure_class and urgency(entry, it.named_owner) != "owner"
+            is_alike = it.cause == each.fault.failure_class and urgency(entry, it) != "owner"
             is_behind = is_current and not each.suspect and (is_alike or (is_about_room and would_start))
             if is_behind and self._wanted_by(it) & self._members(each):
                 return each
@@ -179,13 +179,32 @@ class Sorter:
         return is_current and is_later and is_of_nodes
 
 
+def subject_of(group: Group) -> str | None:
+    """None where that is only a workload, which is named anyway."""
+    first = group.members[0]
+    is_own = first.is_work and group.entry.traits.incident_subject in ("workload", "cluster")
+    return None if is_own else wording.group_name(_shared(first) or "") or None
+
+
+def _shared(it: Sufferers) -> str | None:
+    """A pool's own fault goes with that of the pods which wait for it."""
+    return it.cause_subject if it.is_work or it.kind in ("Node", "NodeGroup") else it.name
+
+
+def _has_recovered(group: Group) -> bool:
+    """Nodes are drained all the time, and that was never broken unless it cost GPU work."""
+    hit = [each for each in group.members if each.got_over and not each.is_daemon]
+    is_routine = group.entry.traits.is_routine_on_nodes and not any(it.gpus and it.is_work for it in hit)
+    return group.section == "broken" and bool(hit) and not is_routine
+
+
 def held_up(group: Group) -> dict[tuple[str | None, str | None], tuple[int, int, str | None]]:
     """By workload: its pods, its GPUs and its team. A job's own finding counts the same GPUs as its pods'."""
     is_past = group.section == "recovered" or (group.outage and group.outage.suspect)
     pods, teams = Counter[tuple[str | None, str | None]](), {}
     gpus: defaultdict[tuple[str | None, str | None], Counter[bool]] = defaultdict(Counter)
     for each in group.members if is_past else group.open:
-        if each.kind not in ("Node", "NodeGroup") and not (each.is_daemon and group.outage):
+        if each.is_work and not (each.is_daemon and group.outage):
             key, is_pod = (each.namespace, each.name), each.kind in ("Pod", None)
             pods[key] += each.subjects * is_pod
             # A pod that has been replaced wants no GPU any more.

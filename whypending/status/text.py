@@ -235,7 +235,7 @@ class _Page:
             yield from self._change(finding.suspect_change, finding.since)
 
     def _title(self, it: Problem) -> str:
-        place = " ".join(filter(None, (it.cluster if self._is_a_fleet else None, it.pool)))
+        place = " ".join(filter(None, (it.cluster if self._is_a_fleet else None, it.pool or it.subject)))
         room = self._width - len(_FIGURES.format(*" " * 4)) - len(it.title) - 4
         return f"{wording.cut(place, max(room, 16))}: {it.title}" if place else it.title
 

@@ -1,7 +1,7 @@
 """One workload: whose move it is, who holds what it needs, the work ahead of it and the usual wait."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from operator import and_
 
@@ -24,15 +24,36 @@ _MOVES = {
 }
 
 
+Key = tuple[str, str | None, str | None]
+
+
 def held_up(
     fleet: Fleet,
-    cluster: Cluster,
     catalogue: Catalogue,
     findings: Sequence[Finding],
-    size: Size | None,
+    sizes: Mapping[Key, Size],
     broken: Sequence[Problem],
-) -> WorkloadStatus:
-    """`findings` are the open ones of one workload, and `broken` what holds it up."""
+) -> list[WorkloadStatus]:
+    """One for each cluster, namespace and name that has open findings."""
+    own, behind = defaultdict[Key, list[Finding]](list), defaultdict[Key, list[Problem]](list)
+    for each in findings:
+        if each.cluster in fleet.clusters:
+            own[each.cluster, each.namespace, each.workload or each.name].append(each)
+    for problem in broken:
+        for work in problem.work:
+            behind[problem.cluster or "", work.namespace, work.name].append(problem)
+    found = [_one(fleet.clusters[key[0]], alike, sizes.get(key), behind[key]) for key, alike in own.items()]
+    asking = [(status, request) for status, request in found if request]
+    waits = usual_waits.look_up(fleet, catalogue, [request for _, request in asking])
+    for (status, _), usual in zip(asking, waits, strict=True):
+        status.usual_wait = usual
+    return [status for status, _ in found]
+
+
+def _one(
+    cluster: Cluster, findings: Sequence[Finding], size: Size | None, broken: Sequence[Problem]
+) -> tuple[WorkloadStatus, Request | None]:
+    """With what to ask history, if it only has to wait."""
     worst = min(findings, key=lambda it: (_URGENCIES.index(it.urgency), -(it.gpus or 0)))
     move, headline = _move(worst, broken)
     status = WorkloadStatus(
@@ -48,12 +69,10 @@ def held_up(
         finding=worst,
         fix=_fix(worst, broken),
     )
-    if worst.urgency != "owner":
-        request = _in_its_queue(cluster, status, worst) or _at_its_nodes(cluster, status, worst)
-        if request and move == "none" and worst.urgency == "waiting":
-            clocks = {cluster.name: cluster.clock}
-            [status.usual_wait] = usual_waits.look_up(fleet.reader, catalogue, clocks, [request])
-    return status
+    if worst.urgency == "owner":
+        return status, None
+    request = _in_its_queue(cluster, status, worst) or _at_its_nodes(cluster, status, worst)
+    return status, request if worst.urgency == "waiting" and not broken else None
 
 
 def _move(worst: Finding, broken: Sequence[Problem]) -> tuple[str, str]:
@@ -64,8 +83,9 @@ def _move(worst: Finding, broken: Sequence[Problem]) -> tuple[str, str]:
             0
         ].owner, f"Not your fault: it waits for capacity that is out of service ({broken[0].title})."
     if worst.urgency == "waiting":
-        return "none", "Not your fault, and nothing is broken: it is waiting its turn."
-    return worst.owner, _MOVES[worst.owner]
+        return "none", "Not your fault: it is waiting its turn."
+    move = "workload" if worst.urgency == "owner" else worst.owner
+    return move, _MOVES[move]
 
 
 def _fix(worst: Finding, broken: Sequence[Problem]) -> str:

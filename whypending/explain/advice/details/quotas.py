@@ -62,6 +62,23 @@ def _within_the_range(case: Case) -> str | None:
     )
 
 
+def will_make_room(refusal: str) -> bool:
+    """Whether the pod would be let in once others have ended."""
+    match = re.search(_AMOUNTS, refusal)
+    return match is not None and not _too_large(match)
+
+
+def _amounts(refusal: re.Match[str]) -> list[dict[str, str]]:
+    """What was asked for, what is used, and the limits."""
+    return [dict(re.findall(_AMOUNT, each)) for each in refusal.groups()]
+
+
+def _too_large(refusal: re.Match[str]) -> list[str]:
+    asked, _, limits = _amounts(refusal)
+    both = (name for name in asked if name in limits)
+    return [name for name in both if parse_quantity(asked[name]) > parse_quantity(limits[name])]
+
+
 def _fix(case: Case, quota: str) -> str | None:
     if "to match these scopes" in case.message:
         return (
@@ -73,13 +90,8 @@ def _fix(case: Case, quota: str) -> str | None:
         return f"Set {wording.listed(unset)} on every container in {case.template}, as {quota} requires."
     if not (match := re.search(_AMOUNTS, case.message)):
         return _within_the_range(case)
-    asked, used, limits = (dict(re.findall(_AMOUNT, each)) for each in match.groups())
-    too_large = [
-        name
-        for name, amount in asked.items()
-        if name in limits and parse_quantity(amount) > parse_quantity(limits[name])
-    ]
-    if too_large:
+    _, used, limits = _amounts(match)
+    if too_large := _too_large(match):
         most = wording.listed(f"{limits[name]} {name}" for name in too_large)
         taken = wording.listed(f"{used[name]} {name}" for name in too_large if used.get(name, "0") != "0")
         return (
