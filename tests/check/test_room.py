@@ -4,6 +4,7 @@ import json
 from datetime import datetime
 
 import pytest
+from msgspec.structs import replace
 
 from tests.check.support import (
     GPU,
@@ -266,6 +267,10 @@ def test_the_best_cluster_comes_first():
 )
 def test_no_growth_is_promised_where_a_real_autoscaler_was_failing(recording, selector, cause):
     manifest = json.dumps(pod(1, None, nodeSelector=selector, tolerations=[{"operator": "Exists"}]))
-    now = datetime.fromisoformat(TRUTHS[recording]["now"])
-    [forecast] = api.check_text(manifest, against=[path_of(recording)], now=now, settings=api.Settings())
+    truth = TRUTHS[recording]
+    now = datetime.fromisoformat(truth["now"])
+    settings = api.Settings()
+    deadline = truth.get("join_deadline_seconds", settings.analysis.join_deadline_seconds)
+    settings = replace(settings, analysis=replace(settings.analysis, join_deadline_seconds=deadline))
+    [forecast] = api.check_text(manifest, against=[path_of(recording)], now=now, settings=settings)
     assert (forecast.verdict, forecast.root_cause) == ("waits", cause)

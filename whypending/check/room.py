@@ -48,15 +48,16 @@ class Room:
     def with_new_nodes(self, growths: Sequence[Growth]) -> Packing:
         """The nodes that are starting count too, but for those of a pool whose growth is left out."""
         left_out = {each.pool for each in self.growths} - {each.pool for each in growths}
-        nodes = self.nodes
-        starting = nodes.having("health", "starting") & ~union(
-            nodes.having("node_pool", it) for it in left_out
-        )
+
+        def is_coming(node: NodeState) -> bool:
+            return node.health == "starting" and node.node_pool not in left_out
+
+        coming = self.nodes.with_names([each.node for each in self.nodes.nodes if is_coming(each)])
 
         def soon(pod_set: PodSet) -> NodeSet:
-            return self.in_service(pod_set) | starting & nodes.tolerated(pod_set.pod.tolerations)
+            return self.in_service(pod_set) | coming & self.nodes.tolerated(pod_set.pod.tolerations)
 
-        machines = self.machines(soon, is_whole=lambda node: node.health == "starting")
+        machines = self.machines(soon, is_whole=is_coming)
         return self._pack([*machines, *(machine for each in growths for machine in each.new_nodes())])
 
     def by_preempting(self) -> Packing:

@@ -208,7 +208,7 @@ def _turns(incidents: Sequence[Incident], gaps: Sequence[Entry]) -> Iterator[Ent
                     until=until,
                     cluster=it.cluster,
                     sort=sort,
-                    text=f"{name} {sort}",
+                    text=name if is_momentary else f"{name} {sort}",
                     incident_id=it.incident_id,
                 )
 
