@@ -12,7 +12,7 @@ demo: .venv/.runtime
 	$(BIN)/whypending demo
 
 test: .venv/.dev servers
-	$(BIN)/pytest -q -ra --numprocesses auto --maxprocesses 4 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -q -ra --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

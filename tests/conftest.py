@@ -1,6 +1,8 @@
 """Real servers for every test, each started on first use, and the rule that CI allows no skips."""
 
+import gc
 import os
+from collections import Counter
 
 import pytest
 
@@ -27,10 +29,21 @@ def pytest_collection_modifyitems(items):
         for item in items
         if fixture in item.fixturenames
     }
+
+    def group_of(item):
+        return groups.get(item.path, f"{item.path.parent.name}-{item.path.stem}")
+
     for item in items:
-        item.add_marker(
-            pytest.mark.xdist_group(groups.get(item.path, f"{item.path.parent.name}-{item.path.stem}"))
-        )
+        item.add_marker(pytest.mark.xdist_group(group_of(item)))
+    # The long groups go first, so that the workers end together. One test on a server can take a minute.
+    sizes = Counter(map(group_of, items))
+    on_servers = {group_of(item) for item in items if item.get_closest_marker("servers")}
+    items.sort(key=lambda item: (group_of(item) not in on_servers, -sizes[group_of(item)], group_of(item)))
+
+
+def pytest_collection_finish():
+    # Else each full collection walks every module and test again.
+    gc.freeze()
 
 
 def _fail_if_skipped(report):

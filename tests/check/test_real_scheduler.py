@@ -18,7 +18,7 @@ from whypending.model.settings.watching import WatchSettings
 
 pytestmark = pytest.mark.servers
 
-ROUNDS, IN_A_ROUND, SEED = 20, 10, 19
+ROUNDS, IN_A_ROUND, SEED = 10, 20, 19
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 FOR_GPUS = {"key": GPU, "value": "present", "effect": "NoSchedule"}
 SPOT = {"key": "spot", "value": "true", "effect": "NoSchedule"}

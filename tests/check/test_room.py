@@ -274,3 +274,13 @@ def test_no_growth_is_promised_where_a_real_autoscaler_was_failing(recording, se
     settings = replace(settings, analysis=replace(settings.analysis, join_deadline_seconds=deadline))
     [forecast] = api.check_text(manifest, against=[path_of(recording)], now=now, settings=settings)
     assert (forecast.verdict, forecast.root_cause) == ("waits", cause)
+
+
+def test_a_taken_host_port_leads_as_for_the_scheduler_and_the_size_is_named_too():
+    line = fleet()
+    line.bind(line.pod("proxy", 0, None, 0, host_ports="8080/TCP"), line.a1, 0)
+    manifest = pod(16, "a100")
+    manifest["spec"]["containers"][0]["ports"] = [{"containerPort": 8080, "hostPort": 8080}]
+    forecast = checked(source_of(line), manifest)
+    assert (forecast.verdict, forecast.root_cause) == ("never", "host_port_conflict")
+    assert [it.failure_class for it in forecast.blockers] == ["insufficient_gpu", "host_port_conflict"]

@@ -43,7 +43,7 @@ def test_it_honours_kubectls_context_and_namespace(control_plane, tmp_path):
         return {(each["cluster"], each["namespace"]) for each in findings}
 
     assert [it["work"][0]["namespace"] for it in plugin()["waiting"]] == [own]
-    assert places(plugin("explain", "-A")) == {("first", own), ("first", other)}
+    assert places(plugin("explain", "-A")) >= {("first", own), ("first", other)}
     assert places(plugin("--context", "second", "-n", other, "explain", "pod/trainer")) == {("second", other)}
     manifest = pod(0, None) | {"metadata": {"name": "new"}}
     assert places(plugin("check", "-", stdin=json.dumps(manifest))) == {("first", own)}

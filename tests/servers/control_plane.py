@@ -267,9 +267,15 @@ class ControlPlane:
         return f"{base}/{kind.lower()}bindings/{name}"
 
     def clear(self):
-        """Deletes every pod, node and event, so that one test's leavings do not sway the next."""
-        for resource in ("pods", "events"):
-            items = self.request("GET", f"/api/v1/{resource}")["items"]
+        """Deletes every workload, pod, node and event, so that one test's leavings do not sway the next."""
+        workloads = [("/apis/apps/v1", it) for it in ("deployments", "replicasets", "statefulsets")]
+        for api, resource in (
+            *workloads,
+            ("/apis/batch/v1", "jobs"),
+            ("/api/v1", "pods"),
+            ("/api/v1", "events"),
+        ):
+            items = self.request("GET", f"{api}/{resource}")["items"]
             for namespace in {item["metadata"]["namespace"] for item in items}:
-                self.delete(f"/api/v1/namespaces/{namespace}/{resource}")
+                self.delete(f"{api}/namespaces/{namespace}/{resource}")
         self.delete("/api/v1/nodes")

@@ -100,9 +100,11 @@ def _now(room: Room, catalogue: Catalogue) -> Blocker | None:
     packing = room.now[0]
     number = packing.stuck or 0
     pod_set, nodes = room.pod_sets[number], room.nodes
-    if not (meant := room.meant_for(number) & nodes.offering(pod_set.pod.gpu_resource, pod_set.pod.gpus)):
-        return None
+    meant = room.meant_for(number) & nodes.offering(pod_set.pod.gpu_resource, pod_set.pod.gpus)
     name = _engines_class(room, packing, catalogue)
+    # The scheduler tests host ports before it finds that a node is too small.
+    if not meant and name not in _RULES:
+        return None
     is_a_wait = catalogue.traits(name).ends_by_waiting or name in _RULES
     out = meant & ~(room.in_service(pod_set) & nodes.having("health", "ok"))
     facts = [
