@@ -57,7 +57,7 @@ TABLES = {
     "autoscaler_states": schemas.AUTOSCALER_STATES,
     "gpu_pods": Columns(
         "node gpu_resource selector affinity tolerations namespace workload_kind workload pod_group "
-        "resource_claims claim_templates",
+        "resource_claims claim_templates owner_kind owner_name",
         times="first_at queued_at bound_by ended_at",
         counts="gpus",
         extends=schemas.SUBJECT,
@@ -79,6 +79,7 @@ TABLES = {
         extends=schemas.SUBJECT,
     ),
     "object_states": schemas.OBJECT_STATES,
+    "deployments": Columns("subject uid", times="valid_from"),
     "faults": schemas.SIGNALS,
     "verdicts": schemas.SIGNALS,
     "admissions": schemas.ADMISSIONS,

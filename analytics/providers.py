@@ -30,6 +30,22 @@ def requested_instance_type(selector: pl.Expr, affinity: pl.Expr) -> pl.Expr:
     return _requested(selector, affinity, providers.INSTANCE_TYPE_LABELS)
 
 
+def machine_gpu_model(instance_type: pl.Expr) -> pl.Expr:
+    machine = instance_type.str.to_lowercase()
+    return pl.coalesce(
+        machine.replace_strict(_MACHINE_MODELS, default=None, return_dtype=pl.String),
+        _machine_part(machine, "model").str.to_uppercase(),
+    )
+
+
+def machine_gpus(instance_type: pl.Expr) -> pl.Expr:
+    machine = instance_type.str.to_lowercase()
+    return pl.coalesce(
+        machine.replace_strict(_MACHINE_COUNTS, default=None, return_dtype=pl.Int64),
+        _machine_part(machine, "count").cast(pl.Int64, strict=False),
+    )
+
+
 def wanted_pool(selector: pl.Expr) -> pl.Expr:
     """The pool that a node selector names."""
     return pl.coalesce(label(selector, key) for key in providers.POOL_LABELS)
@@ -137,10 +153,7 @@ def _node_columns(group_label: str | None) -> tuple[dict[str, pl.Expr], dict[str
     }
 
     machine = pl.col("instance_type").str.to_lowercase()
-    machine_model = pl.coalesce(
-        machine.replace_strict(_MACHINE_MODELS, default=None, return_dtype=pl.String),
-        _machine_part(machine, "model").str.to_uppercase(),
-    )
+    machine_model = machine_gpu_model(pl.col("instance_type"))
     advertised = pl.max_horizontal("gpus", "gpu_capacity").cast(pl.Int64)
     labelled = _any_label(labels, providers.GPU_COUNT_LABELS).cast(pl.Int64, strict=False)
     has_gpus = (
@@ -165,8 +178,7 @@ def _node_columns(group_label: str | None) -> tuple[dict[str, pl.Expr], dict[str
         "gpus_installed": pl.coalesce(
             pl.when(advertised > 0).then(advertised),
             pl.when(labelled > 0).then(labelled),
-            machine.replace_strict(_MACHINE_COUNTS, default=None, return_dtype=pl.Int64),
-            _machine_part(machine, "count").cast(pl.Int64, strict=False),
+            machine_gpus(pl.col("instance_type")),
         ),
         "group_keys": group_keys.list.eval(pl.element().str.to_lowercase())
         .list.drop_nulls()

@@ -36,7 +36,7 @@ SIGNALS = Columns(
 )
 NODES = Columns(
     "node node_uid provider provider_id node_pool zone instance_type gpu_model placement node_image "
-    "kubelet_version driver_version group_keys stuck_class end_reason?",
+    "kubelet_version driver_version group_keys stuck_class end_reason? drain_reason?",
     times="registered_at ready_at gpus_ready_at usable_at stuck_at removed_at",
     flags="spot expects_gpus",
     counts="gpus",
@@ -64,7 +64,7 @@ OBJECT_STATES = Columns(
 # `from_queue` rows come from a queue's own object, and the others from the job itself.
 ADMISSIONS = Columns(
     "namespace uid workload_kind workload workload_uid gang queue cluster_queue flavor requested_gpu_model "
-    "eviction_reason end_reason queued_by claim_templates",
+    "eviction_reason end_reason queued_by claim_templates priority_class",
     times="submitted_at quota_reserved_at admitted_at evicted_at ended_at",
     flags="from_queue",
     counts="attempt pods gpus",
@@ -129,27 +129,28 @@ OBSERVATIONS = {
 # `diagnose/evidence.py` describes the fields. A row is recomputed when its `anchor_at` is in the window.
 EVIDENCE = Columns(
     "source failure_class classes? revises? rule? doubts? scale_up_id? node_group? node_pool? message "
-    "named_owner? cause_detail?",
+    "named_owner? cause_detail? gpu_model?",
     times="anchor_at at checked_at? delivered_at? past_at?",
     flags="inferred due? confirmed? own_event? failed? under_way? has_fallback? is_outage?",
-    counts="nodes_total?",
+    counts="nodes_total? gpus?",
     extends=SUBJECT,
 )
 # What the links say of a pod. `replaced` is set if another pod continues its wait.
 POD_DESCRIPTIONS = Columns(
     "namespace pod pod_uid wait_id team workload_kind workload workload_uid role gang queue scheduler "
     "priority_class image gpu_resource requested_gpu_model node node_pool zone instance_type gpu_model "
-    "outcome excluded_reason",
+    "outcome excluded_reason kept_labels",
     times="wait_started_at created_at queued_at scheduled_at ready_at wait_ended_at ended_at",
     flags="replaced spot",
     counts="attempt priority memory gpus gpu_slices",
     numbers="cpu image_pull_seconds",
     extends=SUBJECT,
 )
-POD_WAITS = Columns("schedule_cause root_cause", extends=POD_DESCRIPTIONS)
+# `implied_gpu_model` is that of its node, or else of the machines that it could use if it names no model.
+POD_WAITS = Columns("schedule_cause root_cause implied_gpu_model", extends=POD_DESCRIPTIONS)
 WAIT_SEGMENTS = Columns(
     "namespace team pod_uid wait_id workload_kind workload workload_uid gang queue gpu_model phase "
-    "failure_class named_owner excluded_reason",
+    "failure_class named_owner excluded_reason implied_gpu_model kept_labels",
     times="started_at ended_at",
     flags="chained",
     counts="gpus",
@@ -163,12 +164,13 @@ _PROBLEM = Columns(
     counts="gpus?",
     extends=SUBJECT,
 )
-# `wait_seconds` is the ended time that the failure cost, and `waiting_since` starts the rest.
+# `wait_seconds` is the ended time that the failure cost, and `waiting_since` starts the rest. `gpu_seconds`
+# is set where the GPUs that waited changed in that time, and `gpus` are then those of the end.
 FAILURES = Columns(
     "failure_class gang? wait_id? excluded_reason?",
     times="first_seen last_seen waiting_since?",
     flags="waited",
-    numbers="wait_seconds",
+    numbers="wait_seconds gpu_seconds?",
     extends=_PROBLEM,
 )
 FINDINGS = Columns(
@@ -194,16 +196,17 @@ CONCLUSIONS = {
 # These two belong to no subject. `statements` are the subjects of what the cloud said of a scale-up.
 SCALE_UPS = Columns(
     "cluster scale_up_id autoscaler node_group? claim? node_pool? zone? instance_type? placement? outcome "
-    "failure_class rule error_code? message cause_detail? doubts? named_owner?",
+    "failure_class rule error_code? message cause_detail? doubts? named_owner? gpu_model?",
     times="triggered_at deadline_at ended_at first_report_at? last_report_at?",
     flags="spot? inferred has_fallback?",
-    counts="requested_nodes? joined_nodes? ready_nodes?",
+    counts="requested_nodes? joined_nodes? ready_nodes? gpus_per_node?",
     lists="provider_ids node_uids? nodes? statements?",
 )
 GPU_CAPACITY = Columns(
     "cluster node_pool gpu_model instance_type",
     times="sampled_at",
-    counts="installed allocatable requested unavailable broken largest_free_on_node pending smallest_pending",
+    counts="installed allocatable requested unavailable broken largest_free_on_node pending smallest_pending "
+    "spot_installed spot_idle spot_unavailable",
 )
 
 STORED = {**OBSERVATIONS, **CONCLUSIONS, "scale_ups": SCALE_UPS, "gpu_capacity": GPU_CAPACITY}

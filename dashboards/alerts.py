@@ -6,16 +6,16 @@ Labels hold nothing that changes while a problem lasts, since a new label set is
 
 from textwrap import dedent
 
-from whypending.dashboards.documents import AUTOSCALING, DATASOURCE_TYPE, FLEET, FOLDER, WANTS_A_GPU, Document
+from whypending.dashboards.documents import AUTOSCALING, DATASOURCE_TYPE, FLEET, FOLDER, Document
 from whypending.model.settings import Settings
 from whypending.model.settings.grafana import GrafanaSettings
+from whypending.sql.client.targets import covers
 
 GROUP = "whypending"
 
 _EXPRESSIONS = "__expr__"
 # Long enough to hold several attempts that are each half an hour apart.
 _SCALE_UP_HOURS = 3
-_WORK = {"gpu": WANTS_A_GPU, "other": f"{WANTS_A_GPU} IS NOT TRUE", "all": "true"}
 _WHO = "of team {{ $labels.team }} in {{ $labels.cluster }}/{{ $labels.namespace }}"
 _VALUE = "{{ $values.A.Value }}"
 
@@ -108,8 +108,9 @@ def _watched(settings: GrafanaSettings) -> str:
 def _over_target(settings: Settings) -> str:
     """The report's targets, so that the two cannot disagree on what is late."""
     misses = [
-        f"{_WORK[target.work]} AND wait_seconds > {target.within_seconds:.10g}"
+        f"{covers(target)} AND wait_seconds > {target.within_seconds:.10g}"
         for target in settings.report.targets.values()
+        if target.measure == "time_to_schedule"
     ]
     return f"({' OR '.join(misses) or 'false'})"
 

@@ -192,16 +192,23 @@ def bundle(query: Query, *, mask_names: bool = False, settings: Settings | None 
 def report(
     week: str | None = None,
     *,
+    month: str | None = None,
     cluster: str | None = None,
     team: str | None = None,
     settings: Settings | None = None,
 ) -> Report:
-    """The figures of an ISO week such as `2026-W47`, by default the last full one in the store."""
+    """The figures of an ISO week such as `2026-W47`, by default the store's last full one, or of a month."""
     from whypending.report import build_report
 
     with _source(settings) as source:
         return build_report(
-            source.reader, source.settings, week=week, cluster=cluster, team=team, present=datetime.now(UTC)
+            source.reader,
+            source.settings,
+            week=week,
+            month=month,
+            cluster=cluster,
+            team=team,
+            present=datetime.now(UTC),
         )
 
 

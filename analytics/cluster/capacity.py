@@ -14,7 +14,7 @@ from whypending.analytics.schemas import GPU_CAPACITY
 # `moment` is the first that was covered of the interval that begins at `sampled_at`.
 MOMENTS = Columns("cluster", times="sampled_at moment")
 _POOL = ["cluster", "sampled_at", "node_pool", "gpu_model"]
-_SUMS = ["installed", "allocatable", "requested", "broken"]
+_SUMS = ["installed", "allocatable", "requested", "broken", "spot_installed", "spot_idle", "spot_unavailable"]
 
 
 def moments_due(inputs: Inputs) -> pl.DataFrame:
@@ -46,7 +46,7 @@ def samples(inputs: Inputs, timeline: Timeline, moments: pl.DataFrame) -> pl.Dat
 
 def _supply(timeline: Timeline, moments: pl.DataFrame) -> pl.DataFrame:
     states = timeline.states.filter(pl.col("expects_gpus") | (pl.col("size") > 0)).select(
-        "state", "node_pool", "gpu_model", "instance_type", "health", "gpus", "size"
+        "state", "node_pool", "gpu_model", "instance_type", "health", "gpus", "size", "spot"
     )
     stays = timeline.stays.join(states, on="state", how="semi")
     present = between(
@@ -72,6 +72,11 @@ def _supply(timeline: Timeline, moments: pl.DataFrame) -> pl.DataFrame:
             .otherwise(0),
             largest_free_on_node=pl.when(usable & ~is_locked).then("free").otherwise(0),
         )
+        .with_columns(
+            spot_installed=pl.when("spot").then("installed"),
+            spot_idle=pl.when("spot").then(pl.col("allocatable") - pl.col("requested")),
+            spot_unavailable=pl.when("spot").then(pl.col("installed") - pl.col("allocatable")),
+        )
         .group_by(_POOL)
         .agg(pl.col(_SUMS).sum(), pl.col("largest_free_on_node").max(), pl.col("instance_type").min())
     )
@@ -94,8 +99,8 @@ def _demand(inputs: Inputs, timeline: Timeline, moments: pl.DataFrame) -> pl.Dat
         home = None
         if replay := replays.get(cluster):
             replay.advance(moment)
-            selected, tolerated, offering = replay.index.test(Shape(*shape))
-            suitable = selected & tolerated & offering & with_gpus[cluster] & union(replay.by_free.values())
+            present = with_gpus[cluster] & union(replay.by_free.values())
+            suitable = replay.index.suiting(Shape(*shape)) & present
             home = next((replay.index.nodes[place] for place in places(suitable)), None)
         homes.append((home.node_pool, home.gpu_model, True) if home else (None, None, False))
     found = Columns("node_pool gpu_model", flags="has_pool")

@@ -164,6 +164,10 @@ class NodeIndex(Generic[N]):
             and (not size or size >= (gpus or 0))
         )
 
+    def suiting(self, shape: Shape) -> NodeSet:
+        """The nodes that pass all of `test`."""
+        return reduce(and_, self.test(shape))
+
     def _test(self, shape: Shape) -> tuple[NodeSet, NodeSet, NodeSet]:
         """The nodes that the pod selects, that it tolerates, and that offer its GPUs."""
         selected = self.selected(shape.selector, shape.affinity)

@@ -1,12 +1,14 @@
-"""What the names of instance types say of their size. None is unknown."""
+"""What the names of instance types say of their size and their GPUs. None is unknown."""
 
 import re
 from collections.abc import Callable, Iterable
 from functools import lru_cache
 
-from whypending.model.providers import PROVIDERS
+from whypending.model import packed
+from whypending.model.providers import GPU_MACHINE_FORMS, GPU_MODEL_LABELS, PROVIDERS
 
-_GPUS = {name: count for cloud in PROVIDERS.values() for name, (_, count) in cloud.gpu_machines.items()}
+_MACHINES = {name: gpus for cloud in PROVIDERS.values() for name, gpus in cloud.gpu_machines.items()}
+_GPUS = {name: count for name, (_, count) in _MACHINES.items()}
 # AWS, Google and Azure. Each also matches the name of a family or a category.
 _WITHOUT_GPUS = re.compile(r"[cmrt](\d\w*(-flex)?(\.\w+)?)?|(e2|n[24]d?|[cmt]\d[ad]?)-.+|standard_[bdef]\d.*")
 # In this order: cores in fours, as AWS counts them, and plain cores.
@@ -19,6 +21,27 @@ def most_gpus(names: Iterable[str]) -> int | None:
 
 def most_cores(names: Iterable[str]) -> int | None:
     return _most(_cores_of, names)
+
+
+@lru_cache(maxsize=4096)
+def gpu_model(labels: str | None, affinity: str | None) -> str | None:
+    """The model that labels or a selector, or else an affinity, name or imply. Several are joined by `|`."""
+    models: set[str | None] = set()
+    for term in packed.affinity_terms(affinity) or [[]]:
+        wanted = {
+            it.key: it.values for it in (*term, *packed.selector_demands(labels)) if it.operator == "In"
+        }
+        types = next((wanted[key] for key in wanted if key.endswith("/instance-type")), None)
+        types = types or next((wanted[key] for key in wanted if key.endswith("/instance-family")), ())
+        named = next((wanted[key] for key in GPU_MODEL_LABELS if key in wanted), None)
+        models.update(named or [_model_of(name.lower()) for name in types] or [None])
+    return None if None in models else "|".join(sorted(filter(None, models)))
+
+
+def _model_of(name: str) -> str | None:
+    listed = (model for machine, (model, _) in _MACHINES.items() if name in (machine, machine.split(".")[0]))
+    spelled = (match["model"].upper() for form in GPU_MACHINE_FORMS if (match := re.search(form, name)))
+    return next(listed, None) or next(spelled, None)
 
 
 def _most(size_of: Callable[[str], int | None], names: Iterable[str]) -> int | None:

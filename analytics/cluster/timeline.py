@@ -20,7 +20,7 @@ STATES = Columns(
     "cluster node labels taints resources health node_pool gpu_model instance_type added_taints "
     "cordon_reason",
     times="valid_from valid_to",
-    flags="expects_gpus",
+    flags="expects_gpus spot",
     counts="state gpus size lost_gpus memory",
     numbers="cpu",
 )
@@ -36,7 +36,14 @@ class Timeline:
     def states(self) -> pl.DataFrame:
         """In the order of their pools, so that the first node of a set is in its first pool."""
         nodes = self._inputs["nodes"].select(
-            "cluster", "node_uid", "node_pool", "gpu_model", "instance_type", "expects_gpus", installed="gpus"
+            "cluster",
+            "node_uid",
+            "node_pool",
+            "gpu_model",
+            "instance_type",
+            "expects_gpus",
+            "spot",
+            installed="gpus",
         )
         states = self._inputs["node_states"].join(nodes, on=["cluster", "node_uid"])
         return STATES.pick(

@@ -11,6 +11,7 @@ from whypending.analytics.diagnose.evidence import Evidence, Fault, Subject, Wai
 from whypending.analytics.diagnose.rules import Cause
 from whypending.analytics.frames import about, rows_by
 from whypending.analytics.inputs import Inputs
+from whypending.analytics.link import gpu_models
 
 _SUBJECTS = Columns(
     "subject cluster gates?",
@@ -19,21 +20,22 @@ _SUBJECTS = Columns(
 )
 _OF_A_SUBJECT = Subject._fields[1:-3]
 
-# Rows are numbered by their `answer`, which subjects with equal evidence share.
+# Rows are numbered by their `answer`, which subjects with equal evidence share. `own_gpus` is set
+# where only some of the subject's GPUs waited.
 _ANSWERS = Columns("schedule_cause root_cause", times="due_at nodes_due_at", counts="answer")
-_SEGMENTS = Columns("phase failure_class named_owner", times="started_at ended_at", counts="answer")
+_SEGMENTS = Columns("phase failure_class named_owner", times="started_at ended_at", counts="answer own_gpus")
 _PROBLEMS = Columns(
     "failure_class rule doubts named_owner message scale_up_id node_group node_pool cause_detail "
     "preempted_by",
     times="evidence_at first_seen ended_at",
     flags="inferred",
-    counts="answer",
+    counts="answer own_gpus",
 )
 _FAILURES = Columns(
-    times="last_seen waiting_since", flags="waited", numbers="wait_seconds", extends=_PROBLEMS
+    times="last_seen waiting_since", flags="waited", numbers="wait_seconds gpu_seconds", extends=_PROBLEMS
 )
 _FINDINGS = Columns("contributing", extends=_PROBLEMS)
-_PROBLEM = ("answer", *Cause._fields, "preempted_by", "first_seen", "ended_at")
+_PROBLEM = ("answer", *Cause._fields, "preempted_by", "own_gpus", "first_seen", "ended_at")
 
 
 class Diagnoses(NamedTuple):
@@ -71,6 +73,7 @@ def diagnose_all(
     inputs: Inputs, subjects: pl.DataFrame, waits: pl.DataFrame, evidence: pl.DataFrame, faults: pl.DataFrame
 ) -> Diagnoses:
     its_waits = rows_by(waits, "subject", Wait)
+    evidence = evidence.filter(evidence["source"] != gpu_models.SOURCE)
     its_evidence = rows_by(about(subjects["subject"], evidence), "subject", Evidence)
     its_faults = rows_by(faults, "subject", Fault)
     numbers: dict[Subject, int] = {}
@@ -95,16 +98,18 @@ class _Rows:
     def add(self, subject: Subject, found: Diagnosis) -> None:
         number, looks = len(self.answers), subject.clock.next_looks(found.look_again)
         self.answers.append((number, found.schedule_cause, found.wait_cause, *looks))
-        for phase, started_at, ended_at, cause, *_ in found.segments:
+        for phase, started_at, ended_at, cause, *_, gpus in found.segments:
             blame = (cause.failure_class, cause.named_owner) if cause else (None, None)
-            self._segments.append((number, phase, started_at, ended_at, *blame))
+            self._segments.append((number, phase, started_at, ended_at, *blame, gpus))
         for it in found.failures:
-            cost = (it.last_seen, it.waited, it.wait_seconds, it.waiting_since)
-            self._failures.append((number, *it.cause, it.preempted_by, it.first_seen, it.ended_at, *cost))
+            cost = (it.last_seen, it.waited, it.wait_seconds, it.gpu_seconds, it.waiting_since)
+            self._failures.append(
+                (number, *it.cause, it.preempted_by, it.gpus, it.first_seen, it.ended_at, *cost)
+            )
         if found.finding:
             it, others, ended_at = found.finding
             self._findings.append(
-                (number, *it.cause, it.preempted_by, it.first_seen, ended_at, ",".join(others))
+                (number, *it.cause, it.preempted_by, it.gpus, it.first_seen, ended_at, ",".join(others))
             )
 
     def frames(self) -> list[pl.DataFrame]:
@@ -113,10 +118,12 @@ class _Rows:
                 self.answers, ("answer", "schedule_cause", "root_cause", "due_at", "nodes_due_at")
             ),
             _SEGMENTS.of_rows(
-                self._segments, ("answer", "phase", "started_at", "ended_at", "failure_class", "named_owner")
+                self._segments,
+                ("answer", "phase", "started_at", "ended_at", "failure_class", "named_owner", "own_gpus"),
             ),
             _FAILURES.of_rows(
-                self._failures, (*_PROBLEM, "last_seen", "waited", "wait_seconds", "waiting_since")
+                self._failures,
+                (*_PROBLEM, "last_seen", "waited", "wait_seconds", "gpu_seconds", "waiting_since"),
             ),
             _FINDINGS.of_rows(self._findings, (*_PROBLEM, "contributing")),
         ]

@@ -11,6 +11,7 @@ from whypending.analytics.inputs import Inputs
 from whypending.analytics.link import (
     deadlocks,
     deployments,
+    gpu_models,
     identities,
     jobs,
     members,
@@ -21,6 +22,7 @@ from whypending.analytics.link import (
     refusals,
     retries,
     revisions,
+    shortfalls,
     suspensions,
     verdicts,
     waits,
@@ -78,6 +80,8 @@ def conclude_others(inputs: Inputs, timeline: Timeline, results: Results) -> Non
     if (deferring := revisions.deferring(inputs)).height:
         stored = without(results.subjects("failures"), inputs["pod_failures"])
         found.append(revisions.of_jobs(inputs, deferring, who, pl.concat([stored, results.rows("failures")])))
+    refused = shortfalls.moments(inputs, faults)
+    found += [shortfalls.evidence(inputs, refused), gpu_models.of_jobs(inputs, timeline, admissions, refused)]
     linked = EVIDENCE.stack(found)
     relinked = _relinked(inputs, troubled, linked)
     results.clear(_DIAGNOSED, relinked)
@@ -86,7 +90,7 @@ def conclude_others(inputs: Inputs, timeline: Timeline, results: Results) -> Non
         in_queues = waits.of_jobs(about(changed, admissions))
         subjects = diagnosing.other_subjects(who)
         diagnoses = diagnosing.diagnose_all(inputs, subjects, in_queues, evidence, about(changed, faults))
-        results.add(**tables.of_others(inputs, who, queued, diagnoses))
+        results.add(**tables.of_others(inputs, who, queued, diagnoses, evidence))
 
 
 def _evidence_of_pods(
@@ -106,7 +110,8 @@ def _evidence_of_pods(
         found += provisioning.evidence(
             inputs, scale_ups.near, _wanting(inputs, pl.concat([earlier, said])), timeline
         )
-    return EVIDENCE.stack(found)
+    linked = EVIDENCE.stack(found)
+    return EVIDENCE.stack([linked, gpu_models.of_pods(inputs, timeline, linked, scale_ups.near)])
 
 
 def _wanting(inputs: Inputs, evidence: pl.DataFrame) -> pl.DataFrame:

@@ -3,13 +3,15 @@
 import polars as pl
 
 from whypending.analytics.conclude.diagnosing import Diagnoses
+from whypending.analytics.config import LONG_AGO
 from whypending.analytics.diagnose.segments import PHASES
 from whypending.analytics.frames import Tables, as_of, or_never
 from whypending.analytics.inputs import Inputs
-from whypending.analytics.link import identities, waits
+from whypending.analytics.link import gpu_models, identities, waits
 from whypending.analytics.schemas import FAILURES, FINDINGS, POD_WAITS, SCALE_UP_PODS, WAIT_SEGMENTS, WAKE_UPS
 
 _NO_CAUSE = pl.lit(None, pl.String)
+_GPUS = pl.coalesce("own_gpus", "gpus")
 _POOL = pl.coalesce("node_pool", "own_pool")
 # By the trait `incident_subject`, what the failures of one incident have in common.
 _SHARED = {
@@ -23,10 +25,12 @@ _SHARED = {
 
 def of_plain_pods(described: pl.DataFrame) -> Tables:
     lasting = waits.of_pods(described).filter(pl.col("started_at") < or_never("ended_at"))
-    tables = {"pod_waits": POD_WAITS.pick(described, schedule_cause=_NO_CAUSE, root_cause=_NO_CAUSE)}
+    no_causes = {"schedule_cause": _NO_CAUSE, "root_cause": _NO_CAUSE}
+    tables = {"pod_waits": POD_WAITS.pick(described, **no_causes, implied_gpu_model="gpu_model")}
     if lasting.height:
+        who = identities.of_pods(described).with_columns(implied_gpu_model=described["gpu_model"])
         tables["wait_segments"] = WAIT_SEGMENTS.pick(
-            lasting.join(identities.of_pods(described), on="subject"),
+            lasting.join(who, on="subject"),
             pod_uid="uid",
             phase=pl.col("stage").replace(PHASES),
             failure_class=_NO_CAUSE,
@@ -36,7 +40,9 @@ def of_plain_pods(described: pl.DataFrame) -> Tables:
 
 
 def of_pods(inputs: Inputs, described: pl.DataFrame, found: Diagnoses, evidence: pl.DataFrame) -> Tables:
-    who = identities.of_pods(described).drop("cluster")
+    described = described.join(gpu_models.latest(evidence), on="subject", how="left")
+    described = described.with_columns(implied_gpu_model=pl.coalesce("gpu_model", "implied_gpu_model"))
+    who = identities.of_pods(described).drop("cluster").with_columns(described["implied_gpu_model"])
     answered = described.join(found.answers.drop("cluster"), on="subject")
     tied = (
         evidence.drop_nulls("scale_up_id")
@@ -52,13 +58,16 @@ def of_pods(inputs: Inputs, described: pl.DataFrame, found: Diagnoses, evidence:
     }
 
 
-def of_others(inputs: Inputs, who: pl.DataFrame, admissions: pl.DataFrame, found: Diagnoses) -> Tables:
-    """`admissions` holds the identity of a job at each of them."""
-    segments = as_of(
-        found.segments, admissions.drop("cluster"), by="subject", at="started_at", on="submitted_at"
-    )
+def of_others(
+    inputs: Inputs, who: pl.DataFrame, admissions: pl.DataFrame, found: Diagnoses, evidence: pl.DataFrame
+) -> Tables:
+    """`admissions` holds the identity of a job at each of them. A refused controller may have had none."""
+    always = who.filter(pl.col("submitted_at").is_null()).with_columns(submitted_at=LONG_AGO)
+    identity = pl.concat([admissions, always]).drop("cluster")
+    segments = as_of(found.segments, identity, by="subject", at="started_at", on="submitted_at")
+    segments = segments.join(gpu_models.latest(evidence), on="subject", how="left")
     return {
-        "wait_segments": WAIT_SEGMENTS.pick(segments, pod_uid=pl.lit(None, pl.String)),
+        "wait_segments": WAIT_SEGMENTS.pick(segments, pod_uid=pl.lit(None, pl.String), gpus=_GPUS),
         "wake_ups": _wake_ups(found.answers),
         **_problems(inputs, found, who.drop("cluster")),
     }
@@ -78,10 +87,11 @@ def cause_subject(inputs: Inputs) -> pl.Expr:
 def _problems(inputs: Inputs, found: Diagnoses, who: pl.DataFrame) -> Tables:
     shared = cause_subject(inputs)
     return {
-        "failures": FAILURES.pick(found.failures.join(who, on="subject"), cause_subject=shared),
+        "failures": FAILURES.pick(found.failures.join(who, on="subject"), cause_subject=shared, gpus=_GPUS),
         "findings": FINDINGS.pick(
             found.findings.join(who, on="subject"),
             cause_subject=shared,
+            gpus=_GPUS,
             root_cause="failure_class",
             since="first_seen",
         ),

@@ -45,6 +45,8 @@ def diagnose(subject: Subject, catalogue: Catalogue) -> Diagnosis:
         # A job that passed a stage within the second did not wait there.
         cut += (each for each in pieces if subject.is_pod or each.started_at < (each.ended_at or NEVER))
         deadlines += more
+    if episodes and not subject.is_pod:
+        cut += segments.of_refusals(subject, episodes, catalogue)
     cut = [each._replace(cause=each.cause and _refined(each.cause, catalogue)) for each in cut]
     episodes = [each._replace(cause=_refined(each.cause, catalogue)) for each in episodes]
     waits, episodes = problems.of_waits(cut), problems.with_their_cost(episodes, cut)

@@ -19,9 +19,11 @@ class Evidence(NamedTuple):
     # check      what an admission check says of a job that has its quota
     # revision   the true cause of its fault of the class `revises`
     # retry      it is one of a Job's pods that fail one after another, and the Job is `past_at` it then
+    # shortfall  its pods are refused, and lack `gpus`. Unless it is `confirmed`, its Deployment says the same
     source: Literal[
-        "verdict", "refusal", "scale_up", "outlook", "deadlock", "standing", "check", "revision", "retry"
-    ]
+        "verdict", "refusal", "scale_up", "outlook", "deadlock", "standing", "check", "revision", "retry",
+        "shortfall",
+    ]  # fmt: skip
     # Null for a refusal that tested no group against the pod.
     failure_class: str | None
     # Every class that the message shows, separated by commas.
@@ -52,6 +54,7 @@ class Evidence(NamedTuple):
     named_owner: str | None = None
     past_at: datetime | None = None
     cause_detail: str | None = None
+    gpus: int | None = None
 
     def shows(self, failure_class: str) -> bool:
         return failure_class in (self.classes or "").split(",")

@@ -26,8 +26,10 @@ class Segment(NamedTuple):
     cause: Cause | None = None
     # Nothing was said of the subject in all that time.
     silent: bool = False
-    # Its cause is an episode of a fault: one that holds up a start, or that got a job evicted.
+    # Its cause is an episode of a fault: one that holds up a start, refuses pods, or got a job evicted.
     is_of_a_fault: bool = False
+    # Where only some of the subject's GPUs waited.
+    gpus: int | None = None
 
 
 class Problem(NamedTuple):
@@ -46,6 +48,9 @@ class Problem(NamedTuple):
     preempted_by: str | None = None
     # It is a slow step that has not yet lasted long enough to be a failure.
     is_early: bool = False
+    # From segments that have their own GPUs: those of the last, and the cost of the ended ones.
+    gpus: int | None = None
+    gpu_seconds: float | None = None
 
     def gravity(self, catalogue: Catalogue) -> tuple[bool, int]:
         """Lowest first. A symptom ranks after every fault that says more, and before the last resorts."""
@@ -101,7 +106,7 @@ def of_waits(segments: Iterable[Segment]) -> list[Problem]:
 
 
 def with_their_cost(episodes: Sequence[Problem], segments: Iterable[Segment]) -> list[Problem]:
-    """A slow start or a back-off is charged to the episode that caused it. A back-off keeps that open."""
+    """A slow start, a refusal or a back-off is charged to its episode. A back-off keeps that open."""
     charged = list(episodes)
     for segment in segments:
         if segment.cause and segment.is_of_a_fault:
@@ -121,9 +126,12 @@ def with_their_cost(episodes: Sequence[Problem], segments: Iterable[Segment]) ->
 
 
 def _charged(problem: Problem, segment: Segment) -> Problem:
+    seconds = ((segment.ended_at or segment.started_at) - segment.started_at).total_seconds()
+    if segment.gpus is not None:
+        cost = (problem.gpu_seconds or 0) + segment.gpus * seconds
+        problem = problem._replace(gpus=segment.gpus, gpu_seconds=cost)
     if segment.ended_at is None:
         return problem._replace(waiting_since=problem.waiting_since or segment.started_at)
-    seconds = (segment.ended_at - segment.started_at).total_seconds()
     return problem._replace(wait_seconds=problem.wait_seconds + seconds)
 
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
-from whypending.analytics.config import NEVER, SCHEDULER_PATIENCE
+from whypending.analytics.config import LONG_AGO, NEVER, SCHEDULER_PATIENCE
 from whypending.analytics.diagnose import blockers
 from whypending.analytics.diagnose.evidence import Subject, Wait
 from whypending.analytics.diagnose.problems import Problem, Segment
@@ -116,6 +116,23 @@ def of_wait(
         Segment(_phase(wait, cause, catalogue), since, until, cause, is_of_a_fault=cause in of_faults)
         for since, until, cause in spans
     ], deadlines
+
+
+def of_refusals(subject: Subject, episodes: Sequence[Problem], catalogue: Catalogue) -> list[Segment]:
+    """The time for which a controller's pods were refused, cut wherever the GPUs that it lacked changed."""
+    shortfalls = [each for each in subject.evidence if each.source == "shortfall"]
+    refusals = (each for each in episodes if catalogue.traits(each.cause.failure_class).refuses_creation)
+    found, counted_until = [], LONG_AGO
+    for episode in sorted(refusals, key=lambda each: (each.first_seen, each.cause.failure_class)):
+        end = episode.ended_at or NEVER
+        own = (each for each in shortfalls if episode.first_seen <= each.at < end)
+        steps = [next(run) for _, run in groupby(own, lambda each: (each.gpus, each.confirmed))]
+        for step, until in zip(steps, [*(each.at for each in steps[1:]), episode.ended_at], strict=False):
+            # Two reasons may take turns, and the time counts once.
+            if step.confirmed and (since := max(step.at, counted_until)) < (until or NEVER):
+                found.append(Segment("provisioning", since, until, episode.cause, False, True, step.gpus))
+        counted_until = max(counted_until, end)
+    return found
 
 
 def _causes(

@@ -10,8 +10,8 @@ from whypending.analytics.frames import TICK, after_a_gap, as_of, between, horiz
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.link import matching
 
-MACHINE = ["node_pool", "zone", "instance_type", "spot", "placement"]
-_MACHINES = Columns("node_pool zone instance_type placement", flags="spot", counts="request")
+MACHINE = ["node_pool", "zone", "instance_type", "spot", "placement", "gpu_model", "gpus"]
+_MACHINES = Columns("node_pool zone instance_type placement gpu_model", flags="spot", counts="request gpus")
 # The fields of `diagnose.scale_ups.ScaleUp` say what these mean.
 ARRIVALS = Columns(
     "stuck_class",

@@ -110,8 +110,7 @@ def _nodes_of_holders(replay: Replay, holders: pl.DataFrame) -> dict[str | None,
 
 def _deadlock(replay: Replay, held: Mapping[str | None, NodeSet], gang: str, shape: Shape) -> str | None:
     """There is one if all the GPUs that the pod could use are held by such gangs, its own among them."""
-    selected, tolerated, offering = replay.index.test(shape)
-    usable = selected & tolerated & offering & union(replay.by_free.values())
+    usable = replay.index.suiting(shape) & union(replay.by_free.values())
     holders = {holder for holder, nodes in held.items() if nodes & usable}
     others = sorted(filter(None, holders - {gang}))
     if None in holders or gang not in holders or not others:

@@ -1,14 +1,33 @@
-"""A ReplicaSet is told that its pods are refused, and people know it by its Deployment."""
+"""A ReplicaSet owns pods and is told when they are refused, and people know it by its Deployment."""
 
 import polars as pl
 
 from whypending.analytics.facts import subject_of
-from whypending.analytics.frames import or_never
+from whypending.analytics.frames import as_of, or_never
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.schemas import SIGNALS
 
 # The hash of a pod template has no vowels. Before 1.8 it was a number.
 TEMPLATE_HASH = "-(?:[bcdfghjklmnpqrstvwxz2-9]{6,10}|[0-9]{8,10})"
+IS_REFUSED = pl.col("conditions").str.contains("(?m)^ReplicaFailure\tTrue\t")
+
+
+def own_object() -> pl.Expr:
+    """Over rows that are `rolled_up`, the subject that has the object's record."""
+    return pl.when(pl.col("kind") == "Deployment").then(subject_of("Deployment", "name")).otherwise("subject")
+
+
+def with_uids(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
+    """A pod names only its ReplicaSet. Its Deployment is the last of that name to be created before it."""
+    if "Deployment" not in pods["workload_kind"]:
+        return pods
+    own = pl.when(pl.col("workload_kind") == "Deployment").then(subject_of("Deployment", "workload"))
+    pods = pods.with_columns(deployment=own)
+    if (known := inputs.of("deployments", pods["deployment"])).is_empty():
+        return pods
+    known = known.select(deployment="subject", deployment_uid="uid", deployed_at="valid_from")
+    found = as_of(pods, known, by="deployment", at="first_at", on="deployed_at")
+    return found.with_columns(workload_uid=pl.coalesce("workload_uid", "deployment_uid"))
 
 
 def rolled_up(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
@@ -17,7 +36,7 @@ def rolled_up(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
         return faults
     name = pl.when(pl.col("kind") == "ReplicaSet").then(pl.col("name").str.extract(f"^(.+){TEMPLATE_HASH}$"))
     faults = faults.with_columns(deployment=subject_of("Deployment", name), its_name=name)
-    is_refused = pl.col("conditions").str.contains("(?m)^ReplicaFailure\tTrue\t").fill_null(True)
+    is_refused = IS_REFUSED.fill_null(True)
     deployments = (
         inputs.of("object_states", faults["deployment"])
         .sort("valid_from", or_never("valid_to"))

@@ -5,7 +5,8 @@ import polars as pl
 from whypending.analytics.columns import Columns
 from whypending.analytics.facts import JOB_KINDS
 from whypending.analytics.inputs import Inputs
-from whypending.analytics.link.pods import with_team
+from whypending.analytics.link.deployments import own_object
+from whypending.analytics.link.pods import with_team_and_labels
 from whypending.analytics.observe.objects import PARTS
 from whypending.analytics.observe.owners import gang
 from whypending.analytics.schemas import SUBJECT
@@ -14,7 +15,7 @@ from whypending.analytics.schemas import SUBJECT
 # A job has a row for each admission, from its `submitted_at`.
 IDENTITIES = Columns(
     "kind namespace name uid node? team workload_kind workload workload_uid? gang queue? cluster_queue? "
-    "wait_id? image? gpu_resource? gpu_model own_pool? excluded_reason?",
+    "wait_id? image? gpu_resource? gpu_model own_pool? excluded_reason? kept_labels",
     times="created_at? placed_at? submitted_at?",
     flags="has_record chained?",
     counts="gpus",
@@ -30,6 +31,7 @@ _OF_WORKLOAD = (
     "workload",
     "workload_uid",
     "gang",
+    "kept_labels",
 )
 
 
@@ -60,7 +62,7 @@ def of_jobs(inputs: Inputs, admissions: pl.DataFrame) -> pl.DataFrame:
     rows = admissions.join(labels, on=["cluster", "workload_uid"], how="left")
     rows = rows.with_columns(created_at=pl.col("submitted_at").min().over("subject", "uid"))
     return IDENTITIES.select(
-        with_team(inputs, rows, "created_at"),
+        with_team_and_labels(inputs, rows, "created_at"),
         *(*_OF_WORKLOAD, "queue", "cluster_queue", "gpus", "created_at", "submitted_at"),
         kind="workload_kind",
         name="workload",
@@ -86,11 +88,14 @@ def of_others(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
             pl.min("at"),
         )
     )
-    objects = inputs.of("object_states", named["subject"])
+    named = named.with_columns(object=own_object())
+    objects = inputs.of("object_states", named["object"])
     nodes = inputs.of("node_lives", named["subject"])
-    states = objects.filter(~pl.col("kind").is_in(PARTS)).sort("valid_from", "uid").group_by("subject")
+    states = objects.filter(~pl.col("kind").is_in(PARTS)).sort("valid_from", "uid").group_by(object="subject")
     rows = named.join(
-        states.agg(pl.col("labels", "owner_kind", "owner_name", "gpus").last()), on="subject", how="left"
+        states.agg(pl.col("labels", "owner_kind", "owner_name", "owner_uid", "gpus", "queue").last()),
+        on="object",
+        how="left",
     ).join(
         nodes.sort("registered_at").group_by("subject").agg(pl.col("node_pool", "gpu_model", "gpus").last()),
         on="subject",
@@ -102,8 +107,8 @@ def of_others(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
     workload = pl.when(kind.is_in(_CONTROLLERS)).then(pl.coalesce("owner_name", "name"))
     on_record = pl.concat([objects["subject"], nodes["subject"]]).implode()
     return IDENTITIES.select(
-        with_team(inputs, rows, "at"),
-        *("subject", "cluster", "kind", "name", "uid", "gpu_model"),
+        with_team_and_labels(inputs, rows, "at"),
+        *("subject", "cluster", "kind", "name", "uid", "gpu_model", "kept_labels"),
         namespace=pl.when(kind != "Node").then("namespace"),
         team=pl.when(kind != "Node").then("team"),
         node=pl.when(kind == "Node").then("name"),
@@ -111,6 +116,9 @@ def of_others(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
         gpus=pl.coalesce("gpus", "gpus_of_node"),
         workload_kind=workload_kind,
         workload=workload,
+        workload_uid=pl.when(kind.is_in(_CONTROLLERS)).then(pl.coalesce("owner_uid", "uid")),
+        queue=pl.when(kind.is_in(_CONTROLLERS)).then("queue"),
+        chained=pl.lit(False),
         gang=pl.when(workload_kind == "CronJob")
         .then(gang(kind, "name"))
         .otherwise(gang(workload_kind, workload)),

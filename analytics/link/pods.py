@@ -1,5 +1,7 @@
 """Describes each pod by its owners, team and node, and says how its wait ended and whether it counts."""
 
+import re
+
 import polars as pl
 
 from whypending.analytics import queues
@@ -8,7 +10,7 @@ from whypending.analytics.config import SILENCE
 from whypending.analytics.facts import JOB_KINDS, POD_GROUP
 from whypending.analytics.frames import as_of, run
 from whypending.analytics.inputs import Inputs
-from whypending.analytics.link import retries
+from whypending.analytics.link import deployments, retries
 from whypending.analytics.link.replacements import with_chains
 from whypending.analytics.observe.owners import gang
 from whypending.analytics.observe.unrecorded import TAINT_EVICTION
@@ -22,7 +24,7 @@ DESCRIBED = Columns(
     flags="has_record prebound troubled forced has_native_group is_unjudged is_failed_try",
     extends=POD_DESCRIPTIONS,
 )
-_OF_OWNERS = ["workload_kind", "workload", "workload_uid", "gang", "queue", "team"]
+_OF_OWNERS = ["workload_kind", "workload", "workload_uid", "gang", "queue", "team", "kept_labels"]
 _OF_NODE = ["node_pool", "zone", "instance_type", "gpu_model", "spot"]
 _STORED = [*_OF_OWNERS, *_OF_NODE, "wait_id", "wait_started_at", "attempt", "replaced", "node"]
 _PAUSE_IMAGE = r"(?:^|/)(?:[\w-]*-)?pause(?:-\w+)?(?:[:@]|$)"
@@ -33,7 +35,8 @@ def describe(inputs: Inputs) -> pl.DataFrame:
     """The pods in scope."""
     if inputs.pods.is_empty():
         return DESCRIBED.empty()
-    pods = _with_node(inputs, with_team(inputs, _with_owners(inputs, inputs.pods), "first_at"))
+    pods = deployments.with_uids(inputs, _with_owners(inputs, inputs.pods))
+    pods = _with_node(inputs, with_team_and_labels(inputs, pods, "first_at"))
     stored = inputs.pod_descriptions.select("subject", pl.col(_STORED).name.prefix("stored_"))
     # What was around a moment before the window is not loaded, so what was concluded from it stands.
     was_stored, since = pl.col("stored_wait_id").is_not_null(), inputs.of_cluster("since")
@@ -151,16 +154,24 @@ def _with_owners(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def with_team(inputs: Inputs, rows: pl.DataFrame, at: str) -> pl.DataFrame:
-    """The configured label of each row, else of its namespace at the time, else the namespace itself."""
-    if not (key := inputs.config.settings.analysis.team_label):
-        return rows.with_columns(team="namespace")
-    own = label(pl.col("labels"), key)
-    if (namespaces := inputs.of("namespaces", rows["namespace"])).is_empty():
-        return rows.with_columns(team=pl.coalesce(own, "namespace"))
-    teams = namespaces.select("cluster", namespace="name", labelled_at="valid_from", team=own)
-    found = as_of(rows, teams, by=["cluster", "namespace"], at=at, on="labelled_at")
-    return found.with_columns(team=pl.coalesce(own, "team", "namespace")).drop("labelled_at")
+def with_team_and_labels(inputs: Inputs, rows: pl.DataFrame, at: str) -> pl.DataFrame:
+    """Each label is the row's own, else its namespace's at the time. A team's default is the namespace."""
+    settings, labels = inputs.config.settings.analysis, pl.col("labels")
+    team, kept = pl.col("namespace"), pl.lit(None, pl.String)
+    is_labelled = settings.team_label or settings.keep_labels
+    if is_labelled and (namespaces := inputs.of("namespaces", rows["namespace"])).height:
+        outer = namespaces.select("cluster", namespace="name", labelled_at="valid_from", outer_labels=labels)
+        rows = as_of(rows, outer, by=["cluster", "namespace"], at=at, on="labelled_at").drop("labelled_at")
+        # Of two pairs with one key, the first counts.
+        labels = pl.concat_str(labels, "outer_labels", separator=",", ignore_nulls=True)
+    if settings.team_label:
+        team = pl.coalesce(label(labels, settings.team_label), team)
+    if settings.keep_labels:
+        pairs = (
+            labels.str.extract(f"(?:^|,)({re.escape(key)}=[^,]*)") for key in sorted({*settings.keep_labels})
+        )
+        kept = pl.concat_str(pairs, separator=",", ignore_nulls=True).replace("", None)
+    return rows.with_columns(team=team, kept_labels=kept).drop("outer_labels", strict=False)
 
 
 def _with_node(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:

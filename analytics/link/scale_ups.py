@@ -20,6 +20,9 @@ from whypending.analytics.inputs import Inputs, with_end_of_wait
 from whypending.analytics.link import arrivals, cloud, removals, reports
 from whypending.analytics.providers import (
     describe_groups,
+    machine_gpu_model,
+    machine_gpus,
+    requested_gpu_model,
     requested_instance_type,
     requested_placement,
     requests_spot,
@@ -53,7 +56,17 @@ def follow(inputs: Inputs, timeline: Timeline) -> Followed:
     requests = _requests(inputs, signals)
     found, wake_ups = _followed(inputs, timeline, requests, signals) if requests.height else nothing
     found = cloud.revised(inputs, _with_unplaced_reports(inputs, found, signals))
-    return Followed(_with_reasons(inputs, _with_implied_ids(found)), wake_ups)
+    return Followed(_with_reasons(inputs, _with_implied_ids(_with_gpus(found))), wake_ups)
+
+
+def _with_gpus(rows: pl.DataFrame) -> pl.DataFrame:
+    """For those that no node or pod speaks for."""
+    if rows.is_empty():
+        return rows
+    return rows.with_columns(
+        pl.col("gpu_model").fill_null(machine_gpu_model(pl.col("instance_type"))),
+        pl.col("gpus_per_node").fill_null(machine_gpus(pl.col("instance_type"))),
+    )
 
 
 def _with_implied_ids(rows: pl.DataFrame) -> pl.DataFrame:
@@ -199,6 +212,10 @@ def _described(rows: pl.DataFrame) -> pl.DataFrame:
         ),
         spot=pl.coalesce("spot_of_node", "spot", "spot_usual", pl.when(requests_spot(selector)).then(True)),
         placement=pl.coalesce("placement", "placement_usual", requested_placement(selector)),
+        gpu_model=pl.coalesce(
+            "gpu_model", "gpu_model_usual", requested_gpu_model(selector, pl.col("affinity"))
+        ),
+        gpus_per_node=pl.coalesce("gpus", "gpus_usual"),
         message=message,
         **dict.fromkeys(("cause_detail", "doubts", "named_owner", "statements"), pl.lit(None)),
         provider_ids=_distinct(pl.col("provider_ids").fill_null([]), pl.col("provider_id")),

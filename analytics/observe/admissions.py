@@ -69,6 +69,7 @@ def of_jobs(
             "pods",
             "gpus",
             "claim_templates",
+            pl.col("priority_class").replace("", None),
             "gone_at",
             "began_suspended",
             from_queue=from_queue,

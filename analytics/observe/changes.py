@@ -52,7 +52,15 @@ _COMPARED = {
     "nodes": _Compared(
         "registered_at",
         ["ready_at", "usable_at", "stuck_at", "removed_at"],
-        ["end_reason", "stuck_class", "gpus_ready_at", "node_image", "kubelet_version", "driver_version"],
+        [
+            "end_reason",
+            "drain_reason",
+            "stuck_class",
+            "gpus_ready_at",
+            "node_image",
+            "kubelet_version",
+            "driver_version",
+        ],
     ),
     "node_states": _Compared("valid_from", ["valid_to"], []),
     "pool_templates": _Compared("valid_from", ["valid_to"], []),

@@ -7,6 +7,7 @@ import polars as pl
 from whypending.analytics.frames import TICK, or_never
 from whypending.analytics.schemas import NODES, SIGNALS
 from whypending.model.catalogue import Catalogue
+from whypending.model.providers import DRAIN_REASONS
 
 _SHUTDOWN = timedelta(minutes=30)
 _LIFE = ["subject", "node_uid"]
@@ -38,16 +39,23 @@ def explain(
     )
 
     rank = pl.col("revised").replace_strict({name: n for n, name in enumerate(endings)}, default=None)
+    said = (
+        pl.concat_str("reason", "message", separator=" ").filter(cause == "node_drained").str.to_lowercase()
+    )
+    drain_reason = pl.coalesce(
+        pl.when(said.str.contains(words).any()).then(pl.lit(name)) for name, words in DRAIN_REASONS.items()
+    )
     reasons = (
         own.filter(pl.max_horizontal(at, "until") + _SHUTDOWN + TICK > pl.col("removed_at"))
         .group_by(_LIFE)
-        .agg(reason=pl.col("revised").sort_by(rank, nulls_last=True).first())
+        .agg(reason=pl.col("revised").sort_by(rank, nulls_last=True).first(), drain_reason=drain_reason)
     )
     reason = pl.coalesce(
         pl.when(pl.col("usable_at").is_null()).then("stuck_class"), "reason", pl.lit("unknown")
     )
     lives = NODES.pick(
-        lives.join(reasons, on=_LIFE, how="left"),
+        lives.drop("drain_reason").join(reasons, on=_LIFE, how="left"),
+        drain_reason=pl.when(reason == "node_drained").then("drain_reason"),
         end_reason=pl.when(pl.col("removed_at").is_not_null()).then(reason),
     )
 

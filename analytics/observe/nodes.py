@@ -48,7 +48,7 @@ def lives_and_states(versions: pl.DataFrame, config: AnalysisConfig) -> tuple[pl
     )
     lives = NODES.pick(
         lives.join(outcomes, on="life", how="left"),
-        end_reason=pl.lit(None, pl.String),
+        **dict.fromkeys(("end_reason", "drain_reason"), pl.lit(None, pl.String)),
         node_image=pl.coalesce("image_release", "node_image"),
         node="name",
         node_uid="uid",

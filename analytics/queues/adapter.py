@@ -12,6 +12,8 @@ from whypending.analytics.columns import Columns
 WAITING = Columns("cluster namespace queue labels", times="at", counts="row")
 # What stands in its way then. The fields of `diagnose.admissions.Standing` say what these mean.
 OBSTACLES = Columns("stopped inactive strict missing_priority_class", counts="row")
+# For each sort of GPU node that its queue could give it, the labels of those nodes.
+FLAVORS = Columns("node_labels", counts="row")
 
 
 class Pauses(NamedTuple):
@@ -52,6 +54,7 @@ class Queue:
     back_offs: tuple[str, ...] = ()
     # The reasons of events on the job that only repeat what its own object says.
     echoes: tuple[str, ...] = ()
-    # Its queues and their like, and the `OBSTACLES` that their states show for jobs that are `WAITING`.
+    # Its queues and their like, and the `OBSTACLES` and `FLAVORS` that their states show for jobs `WAITING`.
     context_kinds: tuple[str, ...] = ()
     obstacles: Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame] | None = None
+    flavors: Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame] | None = None

@@ -1,33 +1,49 @@
 """Kueue. A Workload first gets its quota, then passes its admission checks, and may be evicted."""
 
+from functools import partial
+
 import polars as pl
 
 from whypending.analytics.facts import parse_time
 from whypending.analytics.frames import as_of, or_never
 from whypending.analytics.providers import label
-from whypending.analytics.queues.adapter import OBSTACLES, Pauses, Queue
+from whypending.analytics.queues.adapter import FLAVORS, OBSTACLES, Pauses, Queue
 from whypending.model.records import PROVISIONING_REQUEST
 
 # Kueue finishes the old slice of an elastic job when it admits the new one.
 _ENDED_WELL = ["Succeeded", "WorkloadSliceReplaced"]
 _DEACTIVATED = r"(?:Deactivated|InactiveWorkload)\w*"
+# In a ClusterQueue's details, a flavor's quota of an accelerator.
+_GPU_QUOTA = r"quota\.([^,=/]+)\.[a-z]+\.[a-z]+/[gt]pu="
 _type, _is_true, _conditions = pl.col("type"), pl.col("status") == "True", pl.col("conditions")
 
 
-def _obstacles(waiting: pl.DataFrame, objects: pl.DataFrame) -> pl.DataFrame:
-    def with_state(rows: pl.DataFrame, kind: str, key: list[str], **fields: pl.Expr) -> pl.DataFrame:
-        """Of the object that is named in the last column of `key`, if it existed at the time."""
-        states = objects.filter(
-            pl.col("kind") == kind, pl.col("valid_from") < or_never("valid_to")
-        ).with_columns(pl.col("name").alias(key[-1]))
-        found = as_of(
-            rows, states.select(*key, "valid_from", "valid_to", **fields), by=key, at="at", on="valid_from"
-        )
-        exists = pl.col("at") < or_never("valid_to")
-        return found.with_columns(pl.when(exists).then(name) for name in fields).drop(
-            "valid_from", "valid_to"
-        )
+def _with_state(
+    objects: pl.DataFrame, rows: pl.DataFrame, kind: str, key: list[str], **fields: pl.Expr
+) -> pl.DataFrame:
+    """Of the object that is named in the last column of `key`, if it existed at the time."""
+    states = objects.filter(pl.col("kind") == kind, pl.col("valid_from") < or_never("valid_to"))
+    states = states.with_columns(pl.col("name").alias(key[-1])).select(
+        *key, "valid_from", "valid_to", **fields
+    )
+    found = as_of(rows, states, by=key, at="at", on="valid_from")
+    exists = pl.col("at") < or_never("valid_to")
+    return found.with_columns(pl.when(exists).then(name) for name in fields).drop("valid_from", "valid_to")
 
+
+def _flavors(waiting: pl.DataFrame, objects: pl.DataFrame) -> pl.DataFrame:
+    with_state = partial(_with_state, objects)
+    with_gpus = pl.col("details").str.extract_all(_GPU_QUOTA)
+    rows = with_state(waiting, "LocalQueue", ["cluster", "namespace", "queue"], feeds=pl.col("cluster_queue"))
+    rows = with_state(rows, "ClusterQueue", ["cluster", "feeds"], flavor=with_gpus).explode("flavor")
+    rows = rows.with_columns(pl.col("flavor").str.extract(_GPU_QUOTA))
+    return FLAVORS.pick(
+        with_state(rows, "ResourceFlavor", ["cluster", "flavor"], node_labels=pl.col("selector"))
+    )
+
+
+def _obstacles(waiting: pl.DataFrame, objects: pl.DataFrame) -> pl.DataFrame:
+    with_state = partial(_with_state, objects)
     stopped = pl.when("suspended").then(pl.format("{} {}", "kind", "name"))
     inactive = _conditions.str.extract(r"(?m)^Active\tFalse\t\w*\t[^\t]*\t(.*)$")
     rows = waiting.with_columns(priority_class=label(pl.col("labels"), "kueue.x-k8s.io/priority-class"))
@@ -86,6 +102,7 @@ ADAPTER = Queue(
     check_kinds=(PROVISIONING_REQUEST,),
     back_offs=("PodsReadyTimeout", "AdmissionCheck"),
     echoes=("Stopped",),
-    context_kinds=("LocalQueue", "ClusterQueue", "WorkloadPriorityClass"),
+    context_kinds=("LocalQueue", "ClusterQueue", "ResourceFlavor", "WorkloadPriorityClass"),
     obstacles=_obstacles,
+    flavors=_flavors,
 )

@@ -34,7 +34,7 @@ def add_pod_sets(record: ObjectRecord, pod_sets: list[tuple[int | None, Template
         largest = max(sized, key=lambda pod_set: pod_set[:2])[2]
         record.gpus = min(sum(gpus for gpus, _, _ in sized), MOST_DEVICES)
         record.selector = pairs_of(bytes(largest.node_selector))
-        record.priority = largest.priority
+        record.priority, record.priority_class = largest.priority, largest.priority_class_name
         templates: Counter[str] = Counter()
         for _, count, spec in sized:
             for name in spec.claim_templates():

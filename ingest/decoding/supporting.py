@@ -2,7 +2,7 @@
 
 from msgspec import Raw, field
 
-from whypending.ingest.decoding.batch import Template
+from whypending.ingest.decoding.batch import Template, add_pod_sets
 from whypending.ingest.decoding.managers import ManagedMetadata
 from whypending.ingest.decoding.objects import ManagedObject, Object, Status
 from whypending.ingest.decoding.packing import as_text, pack_pairs, pairs_of
@@ -66,7 +66,9 @@ class Replicated(ManagedObject):
     def fill(self, record: ObjectRecord) -> None:
         record.desired = self.spec.replicas
         record.ready = self.status.ready_replicas or 0 if self.status else None
-        record.images = pod.images() if (pod := self.spec.template.spec) else None
+        if pod := self.spec.template.spec:
+            record.images = pod.images()
+            add_pod_sets(record, [(self.spec.replicas, self.spec.template)])
         record.revision = self.metadata.revision() or (self.status.update_revision if self.status else None)
 
 

@@ -1,5 +1,5 @@
-/* GPUs that pods and queued jobs asked for and did not have, by GPU model. */
-SELECT provider, gpu_model, sum(gpu_hours) AS gpu_hours,
+/* GPUs that pods and jobs asked for and did not have, by chip. `gpu_model` is one of the chip's spellings. */
+SELECT provider, gpu_family, min(gpu_model) AS gpu_model, sum(gpu_hours) AS gpu_hours,
        coalesce(sum(gpus) FILTER (ended_at IS NULL), 0) AS gpus_waiting_now
 FROM wait_segments
 WHERE phase <> 'startup' AND gpus > 0

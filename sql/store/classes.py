@@ -8,7 +8,7 @@ from whypending.model.catalogue import Catalogue, load_catalogue
 _TEXTS = ("category", "owner", "description", "advice")
 _TRAITS = (
     *("is_fault", "refuses_creation", "precedence", "interruption"),
-    *("incident", "is_incident_of_group", "is_routine_on_nodes", "is_mended_in_spec"),
+    *("incident", "is_incident_of_group", "is_routine_on_nodes", "is_mended_in_spec", "is_ordinary"),
 )
 _COLUMNS = ", ".join(("failure_class", *_TEXTS, *_TRAITS))
 # One JSON text is far quicker to pass than hundreds of parameters.

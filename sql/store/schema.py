@@ -10,8 +10,8 @@ import duckdb
 
 _PACKAGE = files("whypending.sql")
 INTERNAL_SCHEMAS = ("hot", "history", "work")
-# The first files of `views`: clusters, incidents and findings, changes, and suspect nodes.
-_VIEWS_FOR_FINDINGS = 4
+# The first files of `views`: names, clusters, incidents and findings, changes, and suspect nodes.
+_VIEWS_FOR_FINDINGS = 5
 
 
 def _scripts(folder: Traversable) -> list[str]:

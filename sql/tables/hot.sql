@@ -103,7 +103,7 @@ CREATE TABLE hot.nodes (
     placement VARCHAR, node_image VARCHAR, kubelet_version VARCHAR, driver_version VARCHAR,
     expects_gpus BOOLEAN, group_keys VARCHAR, registered_at TIMESTAMPTZ, ready_at TIMESTAMPTZ,
     gpus_ready_at TIMESTAMPTZ, usable_at TIMESTAMPTZ, stuck_at TIMESTAMPTZ, stuck_class VARCHAR,
-    removed_at TIMESTAMPTZ, end_reason VARCHAR
+    removed_at TIMESTAMPTZ, end_reason VARCHAR, drain_reason VARCHAR
 );
 
 -- `analytics/schemas.py` describes the columns.
@@ -131,7 +131,7 @@ CREATE TABLE hot.admissions (
     cluster_queue VARCHAR, flavor VARCHAR, pods BIGINT, gpus BIGINT, requested_gpu_model VARCHAR,
     submitted_at TIMESTAMPTZ, quota_reserved_at TIMESTAMPTZ, admitted_at TIMESTAMPTZ, evicted_at TIMESTAMPTZ,
     eviction_reason VARCHAR, ended_at TIMESTAMPTZ, end_reason VARCHAR, gang VARCHAR, queued_by VARCHAR,
-    claim_templates VARCHAR
+    claim_templates VARCHAR, priority_class VARCHAR
 );
 
 CREATE TABLE hot.events (
@@ -184,7 +184,7 @@ CREATE TABLE hot.evidence (
     message VARCHAR, checked_at TIMESTAMPTZ, confirmed BOOLEAN, nodes_total BIGINT, due BOOLEAN,
     own_event BOOLEAN, failed BOOLEAN, under_way BOOLEAN, delivered_at TIMESTAMPTZ, scale_up_id VARCHAR,
     node_group VARCHAR, node_pool VARCHAR, has_fallback BOOLEAN, is_outage BOOLEAN, named_owner VARCHAR,
-    past_at TIMESTAMPTZ, cause_detail VARCHAR
+    past_at TIMESTAMPTZ, cause_detail VARCHAR, gpus BIGINT, gpu_model VARCHAR
 );
 
 CREATE TABLE hot.pod_waits (
@@ -196,25 +196,27 @@ CREATE TABLE hot.pod_waits (
     zone VARCHAR, instance_type VARCHAR, gpu_model VARCHAR, spot BOOLEAN, created_at TIMESTAMPTZ,
     queued_at TIMESTAMPTZ, scheduled_at TIMESTAMPTZ, ready_at TIMESTAMPTZ, wait_ended_at TIMESTAMPTZ,
     ended_at TIMESTAMPTZ, outcome VARCHAR, image_pull_seconds DOUBLE, schedule_cause VARCHAR,
-    root_cause VARCHAR, excluded_reason VARCHAR, pod_hash BIGINT
+    root_cause VARCHAR, excluded_reason VARCHAR, pod_hash BIGINT, implied_gpu_model VARCHAR,
+    kept_labels VARCHAR
 );
 
 CREATE TABLE hot.wait_segments (
     subject VARCHAR, cluster VARCHAR, namespace VARCHAR, team VARCHAR, pod_uid VARCHAR, wait_id VARCHAR,
     chained BOOLEAN, workload_kind VARCHAR, workload VARCHAR, workload_uid VARCHAR, gang VARCHAR,
     queue VARCHAR, gpu_model VARCHAR, phase VARCHAR, started_at TIMESTAMPTZ, ended_at TIMESTAMPTZ,
-    gpus BIGINT, failure_class VARCHAR, excluded_reason VARCHAR, named_owner VARCHAR
+    gpus BIGINT, failure_class VARCHAR, excluded_reason VARCHAR, named_owner VARCHAR,
+    implied_gpu_model VARCHAR, kept_labels VARCHAR
 );
 
--- `wait_seconds` is the ended time that the failure cost, and `waiting_since` starts the rest. `waited` tells
--- the cause of a wait from the episode of a fault. Only `sql/store/bursts.py` sets the columns of the burst.
+-- `analytics/schemas.py` describes the columns of its cost. `waited` tells the cause of a wait from the
+-- episode of a fault. Only `sql/store/bursts.py` sets the columns of the burst.
 CREATE TABLE hot.failures (
     subject VARCHAR, cluster VARCHAR, kind VARCHAR, namespace VARCHAR, name VARCHAR, uid VARCHAR,
     node VARCHAR, team VARCHAR, workload_kind VARCHAR, workload VARCHAR, wait_id VARCHAR, gpus BIGINT,
     failure_class VARCHAR, inferred BOOLEAN, cause_subject VARCHAR, first_seen TIMESTAMPTZ,
     last_seen TIMESTAMPTZ, ended_at TIMESTAMPTZ, message VARCHAR, preempted_by VARCHAR, wait_seconds DOUBLE,
     waiting_since TIMESTAMPTZ, excluded_reason VARCHAR, gang VARCHAR, waited BOOLEAN, named_owner VARCHAR,
-    burst_started_at TIMESTAMPTZ, burst_incident_id VARCHAR, cause_detail VARCHAR
+    burst_started_at TIMESTAMPTZ, burst_incident_id VARCHAR, cause_detail VARCHAR, gpu_seconds DOUBLE
 );
 
 -- `rule` is null in what release 1.0.0 concluded. `doubts` has a sentence on each line, and `evidence_at` is
@@ -246,11 +248,13 @@ CREATE TABLE hot.scale_ups (
     joined_nodes BIGINT, ready_nodes BIGINT, outcome VARCHAR, failure_class VARCHAR, inferred BOOLEAN,
     error_code VARCHAR, message VARCHAR, provider_ids VARCHAR[], node_uids VARCHAR[], nodes VARCHAR[],
     first_report_at TIMESTAMPTZ, last_report_at TIMESTAMPTZ, rule VARCHAR, has_fallback BOOLEAN,
-    cause_detail VARCHAR, doubts VARCHAR, statements VARCHAR[], named_owner VARCHAR
+    cause_detail VARCHAR, doubts VARCHAR, statements VARCHAR[], named_owner VARCHAR, gpu_model VARCHAR,
+    gpus_per_node BIGINT
 );
 
 CREATE TABLE hot.gpu_capacity (
     cluster VARCHAR, sampled_at TIMESTAMPTZ, node_pool VARCHAR, gpu_model VARCHAR, instance_type VARCHAR,
     installed BIGINT, allocatable BIGINT, requested BIGINT, unavailable BIGINT, broken BIGINT,
-    largest_free_on_node BIGINT, pending BIGINT, smallest_pending BIGINT
+    largest_free_on_node BIGINT, pending BIGINT, smallest_pending BIGINT, spot_installed BIGINT,
+    spot_idle BIGINT, spot_unavailable BIGINT
 );

@@ -53,7 +53,8 @@ CREATE TABLE work.settings (key VARCHAR, value VARCHAR);
 CREATE TABLE work.failure_classes (
     failure_class VARCHAR, category VARCHAR, owner VARCHAR, description VARCHAR, advice VARCHAR,
     is_fault BOOLEAN, refuses_creation BOOLEAN, precedence BIGINT, interruption VARCHAR, incident VARCHAR,
-    is_incident_of_group BOOLEAN, is_routine_on_nodes BOOLEAN, is_mended_in_spec BOOLEAN
+    is_incident_of_group BOOLEAN, is_routine_on_nodes BOOLEAN, is_mended_in_spec BOOLEAN,
+    is_ordinary BOOLEAN
 );
 
 -- The bursts of `history.failures` alone. One that has an id is an incident.

@@ -8,11 +8,18 @@ CREATE OR REPLACE VIEW coverage AS
 SELECT cluster, provider, kind, namespace, watched, started_at, ended_at
 FROM work.coverage JOIN clusters USING (cluster);
 
+-- Of what happened before `watched_since`, only the survivors are known. It is null for imported files.
+CREATE OR REPLACE VIEW work.watched_clusters AS
+FROM main.clusters LEFT JOIN (
+    SELECT cluster, min(started_at) AS watched_since FROM work.coverage WHERE kind = 'Pod' AND watched GROUP BY ALL
+) USING (cluster);
+
 CREATE OR REPLACE VIEW rejected_records AS
 SELECT cluster, source, position, error, excerpt, rejected_at, record FROM work.rejected_records;
 
 CREATE OR REPLACE VIEW failure_classes AS
-SELECT failure_class, category, owner, description, advice, is_fault, interruption FROM work.failure_classes;
+SELECT failure_class, category, owner, description, advice, is_fault, interruption, is_ordinary
+FROM work.failure_classes;
 
 CREATE OR REPLACE VIEW events AS
 SELECT cluster, provider, kind, namespace, name, uid,

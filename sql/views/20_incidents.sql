@@ -13,6 +13,7 @@ CREATE OR REPLACE MACRO work.judged(chosen) AS TABLE
 SELECT f.*, coalesce(f.named_owner, k.owner) AS owner,
        coalesce(f.ended_at, greatest(c.clock, f.last_seen)) AS until,
        f.wait_seconds + coalesce(work.seconds_between(f.waiting_since, c.clock), 0) AS seconds_lost,
+       coalesce(f.gpu_seconds + f.gpus * (seconds_lost - f.wait_seconds), f.gpus * seconds_lost) AS gpu_seconds_lost,
        CASE WHEN incident = 'never' THEN 'none'
             -- A refused scale-up matters only through the pods that it kept waiting.
             WHEN kind = 'NodeGroup' THEN if(is_incident_of_group, 'done', 'none')
@@ -92,7 +93,7 @@ FROM grouped GROUP BY cluster, failure_class, cause_subject, started_at;
 CREATE OR REPLACE VIEW work.grouped_failures AS
 SELECT f.* EXCLUDE (began), coalesce(incident_id, burst_incident_id) AS incident_id
 FROM (
-    SELECT failures.*, provider, category, coalesce(named_owner, owner) AS owner,
+    SELECT failures.*, provider, category, is_fault, coalesce(named_owner, owner) AS owner,
            CASE WHEN work.is_groupable(failure_class, excluded_reason, cause_subject, first_seen)
                 THEN coalesce(burst_started_at, first_seen) END AS began
     FROM work.failures JOIN main.clusters USING (cluster) LEFT JOIN work.failure_classes USING (failure_class)
@@ -129,7 +130,7 @@ SELECT cluster, failure_class, cause_subject, started_at, incident_id,
        count(DISTINCT subject) FILTER (kind = 'Pod' AND counts) AS pods,
        count(DISTINCT wait_id) FILTER (counts) AS waits,
        count(DISTINCT team) FILTER (counts) AS teams,
-       coalesce(sum(gpus * seconds_lost) FILTER (excluded_reason IS NULL), 0) / 3600 AS gpu_hours_waiting,
+       coalesce(sum(gpu_seconds_lost) FILTER (excluded_reason IS NULL), 0) / 3600 AS gpu_hours_waiting,
        max_by(message, (first_seen, message)) AS message,
        max_by(cause_detail, (first_seen, cause_detail)) AS cause_detail,
        incident_id IS NOT NULL AND NOT bool_or(harm = 'done') AS rests_on_chain

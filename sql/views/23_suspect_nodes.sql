@@ -44,7 +44,8 @@ WITH faults AS (
 SELECT w.cluster, c.provider, w.node, node_pool, gpu_model, n.gpus, health = 'ok' AS in_service, pods, failed_pods,
        workloads, failed_workloads, peer_failure_share, first_seen, last_seen,
        (SELECT arg_min(message, (vague, message)) FROM hot.signals g
-        WHERE g.subject = latest AND role = 'fault' AND message <> '') AS message
+        WHERE g.subject = latest AND role = 'fault' AND message <> '') AS message,
+       work.gpu_family(gpu_model) AS gpu_family
 FROM weighed w JOIN clusters c USING (cluster)
 JOIN hot.nodes n ON (n.cluster, n.node) = (w.cluster, w.node) AND removed_at IS NULL
 JOIN hot.node_states s ON (s.subject, s.node_uid) = (n.subject, n.node_uid)

@@ -3,7 +3,7 @@ CREATE OR REPLACE VIEW open_incidents AS SELECT * EXCLUDE (ended_at) FROM incide
 CREATE OR REPLACE VIEW failures AS
 SELECT cluster, provider, kind, namespace, name, uid, node, team, workload_kind, workload, gpus,
        failure_class, category, owner, CASE WHEN inferred THEN 'inferred' ELSE 'observed' END AS confidence,
-       first_seen, last_seen, ended_at, message, preempted_by, incident_id, excluded_reason, cause_detail
+       first_seen, last_seen, ended_at, message, preempted_by, incident_id, excluded_reason, cause_detail, is_fault
 FROM work.grouped_failures;
 
 CREATE OR REPLACE VIEW findings AS

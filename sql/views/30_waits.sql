@@ -8,7 +8,9 @@ SELECT w.cluster, c.provider, namespace, pod, pod_uid, wait_id, attempt, team, w
        CASE WHEN outcome <> 'scheduled' OR scheduled_at IS NOT NULL
             THEN work.seconds_between(queued_at, coalesce(wait_ended_at, clock)) END AS wait_seconds,
        CASE WHEN ready_at IS NOT NULL THEN work.seconds_between(scheduled_at, ready_at) END AS startup_seconds,
-       image_pull_seconds, root_cause, incident_id, excluded_reason, pod_hash
+       image_pull_seconds, root_cause, incident_id, excluded_reason, pod_hash,
+       work.gpu_family(coalesce(implied_gpu_model, gpu_model, requested_gpu_model)) AS gpu_family,
+       work.label_map(kept_labels) AS labels
 FROM work.pod_waits w JOIN clusters c USING (cluster)
 LEFT JOIN work.incident_members i
   ON i.provider = c.provider AND i.subject = w.subject AND i.failure_class = root_cause;
@@ -18,7 +20,8 @@ SELECT cluster, provider, namespace, team, pod_uid, wait_id, workload_kind, work
        gpu_model, phase, started_at, ended_at,
        work.seconds_between(started_at, coalesce(ended_at, clock)) AS seconds,
        gpus, gpus * work.seconds_between(started_at, coalesce(ended_at, clock)) / 3600 AS gpu_hours,
-       failure_class, coalesce(named_owner, owner) AS owner
+       failure_class, coalesce(named_owner, owner) AS owner, coalesce(is_fault, failure_class IS NOT NULL) AS is_fault,
+       work.gpu_family(coalesce(implied_gpu_model, gpu_model)) AS gpu_family, work.label_map(kept_labels) AS labels
 FROM work.wait_segments JOIN clusters USING (cluster) LEFT JOIN failure_classes USING (failure_class)
 WHERE excluded_reason IS NULL;
 
@@ -49,7 +52,10 @@ SELECT cluster, provider, wait_id, wait_started_at AS started_at, wait_ended_at 
        coalesce(chain_cause, schedule_cause) AS root_cause,
        namespace, pod, pod_uid, team, workload_kind, workload, workload_uid, queue, scheduler, priority,
        priority_class, gpus, gpu_slices, gpu_resource, requested_gpu_model,
-       node, node_pool, zone, instance_type, gpu_model, spot
+       node, node_pool, zone, instance_type, gpu_model, spot,
+       work.gpu_family(coalesce(implied_gpu_model, gpu_model, requested_gpu_model)) AS gpu_family,
+       CASE WHEN coalesce(workload_kind, '') NOT IN ('Deployment', 'ReplicaSet', 'StatefulSet') THEN gang END AS gang,
+       work.label_map(kept_labels) AS labels
 FROM work.pod_waits JOIN clusters USING (cluster)
 LEFT JOIN chain_causes USING (cluster, provider, wait_id, wait_started_at, outcome)
 WHERE NOT replaced AND excluded_reason IS NULL AND wait_started_at IS NOT NULL

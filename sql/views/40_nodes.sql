@@ -1,10 +1,19 @@
+-- For a zone whose name does not hold its region. No provider's cluster spans two.
+CREATE OR REPLACE VIEW work.regions AS
+SELECT cluster, provider, CASE WHEN min(region) = max(region) THEN min(region) END AS cluster_region
+FROM (SELECT cluster, nullif(regexp_extract(labels, 'topology\.kubernetes\.io/region=([^,]+)', 1), '') AS region
+      FROM hot.pool_templates WHERE source = 'node')
+JOIN main.clusters USING (cluster) GROUP BY cluster, provider;
+
 -- A group that scales from zero often has no node on record when it fails, so what its other
 -- scale-ups showed fills in. A Karpenter pool mixes machines, so nothing carries over there.
 CREATE OR REPLACE VIEW scale_ups AS
 WITH machines AS (
     SELECT cluster, provider, node_group, min(node_pool) AS node_pool, min(spot) AS spot, min(placement) AS placement,
            CASE WHEN min(zone) = max(zone) THEN min(zone) END AS zone,
-           CASE WHEN min(instance_type) = max(instance_type) THEN min(instance_type) END AS instance_type
+           CASE WHEN min(instance_type) = max(instance_type) THEN min(instance_type) END AS instance_type,
+           CASE WHEN min(gpu_model) = max(gpu_model) THEN min(gpu_model) END AS gpu_model,
+           CASE WHEN min(gpus_per_node) = max(gpus_per_node) THEN min(gpus_per_node) END AS gpus_per_node
     FROM work.scale_ups JOIN clusters USING (cluster) WHERE claim IS NULL GROUP BY ALL
 )
 SELECT s.cluster, c.provider, scale_up_id, autoscaler, s.node_group, claim,
@@ -13,12 +22,17 @@ SELECT s.cluster, c.provider, scale_up_id, autoscaler, s.node_group, claim,
        coalesce(s.placement, m.placement) AS placement,
        triggered_at, ended_at,
        CASE WHEN outcome = 'succeeded' THEN work.seconds_between(triggered_at, ended_at) END AS seconds_to_usable,
-       requested_nodes, joined_nodes, ready_nodes, outcome, failure_class,
+       requested_nodes, joined_nodes, ready_nodes, outcome, s.failure_class,
        CASE WHEN inferred THEN 'inferred' ELSE 'observed' END AS confidence, error_code, message, provider_ids,
-       cause_detail
+       cause_detail, work.gpu_family(coalesce(s.gpu_model, m.gpu_model)) AS gpu_family,
+       requested_nodes * coalesce(s.gpus_per_node, m.gpus_per_node) AS gpus,
+       coalesce(work.region_of(coalesce(s.zone, m.zone)), cluster_region) AS region, incident_id
 FROM work.scale_ups s JOIN clusters c USING (cluster)
 LEFT JOIN machines m ON m.cluster = s.cluster AND m.provider = c.provider
-                    AND m.node_group = CASE WHEN claim IS NULL THEN s.node_group END;
+                    AND m.node_group = CASE WHEN claim IS NULL THEN s.node_group END
+LEFT JOIN work.regions r ON r.cluster = s.cluster AND r.provider = c.provider
+LEFT JOIN work.incident_members i
+  ON i.provider = c.provider AND i.subject = scale_up_id AND i.failure_class = s.failure_class;
 
 CREATE OR REPLACE VIEW scale_up_pods AS
 SELECT cluster, provider, scale_up_id, pod_uid,
@@ -39,12 +53,27 @@ WITH origins AS (
     FROM (SELECT cluster, scale_up_id, triggered_at, unnest(node_uids) AS node_uid FROM work.scale_ups)
     JOIN clusters USING (cluster)
     GROUP BY ALL
+), known AS (
+    SELECT * EXCLUDE (provider), concat_ws(' ', node_pool, kubelet_version, node_image) AS release FROM work.nodes
+), releases AS (
+    -- No cloud announces every upgrade. It shows in the pool's next kubelet version or image.
+    SELECT cluster, provider, release, min(next_at) AS superseded_at FROM (
+        SELECT cluster, release,
+               lead(min(registered_at)) OVER (PARTITION BY cluster, node_pool ORDER BY min(registered_at), release) AS next_at
+        FROM known WHERE node_pool IS NOT NULL AND kubelet_version IS NOT NULL AND node_image IS NOT NULL
+        GROUP BY cluster, node_pool, release
+    ) JOIN clusters USING (cluster) GROUP BY ALL
 )
 SELECT cluster, provider, node, node_uid, provider_id, node_pool, zone, instance_type, gpu_model, gpus, spot,
        placement, node_image, kubelet_version, driver_version, scale_up_id,
-       registered_at, ready_at, gpus_ready_at, removed_at, end_reason
-FROM (SELECT * EXCLUDE (provider) FROM work.nodes) JOIN clusters USING (cluster)
-LEFT JOIN origins USING (cluster, provider, node_uid);
+       registered_at, ready_at, gpus_ready_at, removed_at, end_reason,
+       work.gpu_family(gpu_model) AS gpu_family, coalesce(work.region_of(zone), cluster_region) AS region,
+       coalesce(drain_reason, CASE WHEN end_reason IN ('node_drained', 'unknown')
+                                    AND superseded_at BETWEEN removed_at - INTERVAL 1 DAY AND removed_at + INTERVAL 20 MINUTE
+                                   THEN 'upgrade' END) AS drain_reason
+FROM known JOIN clusters USING (cluster)
+LEFT JOIN origins USING (cluster, provider, node_uid)
+LEFT JOIN releases USING (cluster, provider, release) LEFT JOIN work.regions USING (cluster, provider);
 
 -- `full` means buy more, so a pool whose own GPUs would meet the demand is never called that.
 CREATE OR REPLACE VIEW gpu_capacity AS
@@ -55,7 +84,9 @@ SELECT cluster, provider, sampled_at, node_pool, gpu_model, instance_type, insta
                  AND allocatable - requested >= smallest_pending THEN 'fragmented'
             WHEN largest_free_on_node >= coalesce(smallest_pending, 1) THEN 'free'
             WHEN allocatable = 0 OR unavailable >= greatest(pending, 1) THEN 'unavailable'
-            ELSE 'full' END AS state
+            ELSE 'full' END AS state,
+       work.gpu_family(gpu_model) AS gpu_family, coalesce(spot_installed, 0) AS spot_installed,
+       coalesce(spot_idle, 0) AS spot_idle, coalesce(spot_unavailable, 0) AS spot_unavailable
 FROM work.gpu_capacity JOIN clusters USING (cluster);
 
 -- The status is kept a day at a time, so each day's first row may only repeat the last.
@@ -124,5 +155,5 @@ WITH managed AS (
 SELECT cluster, provider, coalesce(last_name, regexp_extract(node_group, '[^/]*$')) AS node_pool, node_group,
        "at" AS valid_from, lead("at") OVER (PARTITION BY cluster, key ORDER BY "at") AS valid_to,
        autoscaler, state, nodes, size AS target, min_size, max_size, nullif(limits, '') AS limits,
-       instance_type, gpu_model, gpus AS gpus_per_node, labels, taints
+       instance_type, gpu_model, gpus AS gpus_per_node, labels, taints, work.gpu_family(gpu_model) AS gpu_family
 FROM stretches JOIN clusters USING (cluster);

@@ -43,13 +43,15 @@ WITH spans AS (
     FROM spans WHERE low < high
 )
 SELECT cluster, provider, make_timestamptz(hour_start) AS hour, team, namespace, queue, gpu_model, phase,
-       failure_class, named_owner, gpus,
+       failure_class, named_owner, gpus, implied_gpu_model,
        (least(high, hour_start + 3600000000) - greatest(low, hour_start)) / 1e6 AS seconds
 FROM pieces;
 
 CREATE OR REPLACE VIEW gpu_hours_by_hour AS
 SELECT cluster, provider, hour, team, namespace, queue, gpu_model, phase, failure_class,
-       coalesce(named_owner, owner) AS owner, sum(gpus * seconds) / 3600 AS gpu_hours
+       coalesce(named_owner, owner) AS owner, sum(gpus * seconds) / 3600 AS gpu_hours,
+       coalesce(is_fault, failure_class IS NOT NULL) AS is_fault,
+       work.gpu_family(coalesce(implied_gpu_model, gpu_model)) AS gpu_family
 FROM work.hourly_segments LEFT JOIN failure_classes USING (failure_class)
 WHERE gpus > 0
 GROUP BY ALL;
@@ -67,13 +69,13 @@ FROM work.hourly_segments WHERE failure_class <> 'waiting_for_node';
 CREATE OR REPLACE VIEW failures_by_day AS
 SELECT cluster, provider, work.day_of(moment) AS day, failure_class, category,
        coalesce(named_owner, owner) AS owner, count(*) FILTER (episode) AS failures, count(DISTINCT pod) AS pods,
-       sum(seconds) AS seconds_lost, sum(gpu_seconds) / 3600 AS gpu_hours
+       sum(seconds) AS seconds_lost, sum(gpu_seconds) / 3600 AS gpu_hours, is_fault
 FROM work.failure_entries LEFT JOIN failure_classes USING (failure_class) GROUP BY ALL;
 
 CREATE OR REPLACE VIEW failures_by_week AS
 SELECT cluster, provider, work.week_of(moment) AS week, failure_class, category,
        coalesce(named_owner, owner) AS owner, count(*) FILTER (episode) AS failures, count(DISTINCT pod) AS pods,
-       sum(seconds) AS seconds_lost, sum(gpu_seconds) / 3600 AS gpu_hours
+       sum(seconds) AS seconds_lost, sum(gpu_seconds) / 3600 AS gpu_hours, is_fault
 FROM work.failure_entries LEFT JOIN failure_classes USING (failure_class) GROUP BY ALL;
 
 -- A sample stands for its five minutes, or for as much of them as has passed.
@@ -84,7 +86,7 @@ SELECT cluster, provider, work.hour_of(sampled_at) AS hour, node_pool, gpu_model
        sum((allocatable - requested) * seconds) / 3600 AS idle_gpu_hours,
        sum(unavailable * seconds) / 3600 AS unusable_gpu_hours,
        sum(broken * seconds) / 3600 AS broken_gpu_hours,
-       sum((unavailable - broken) * seconds) / 3600 AS offline_gpu_hours
+       sum((unavailable - broken) * seconds) / 3600 AS offline_gpu_hours, work.gpu_family(gpu_model) AS gpu_family
 FROM (
     SELECT *, least(work.seconds_between(sampled_at, clock), 300) AS seconds
     FROM work.gpu_capacity JOIN clusters USING (cluster) WHERE installed > 0

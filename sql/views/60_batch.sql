@@ -12,6 +12,8 @@ WITH attempts AS MATERIALIZED (
 ), members AS (
     -- The gang is placed when as many pods are as it needs at once; later pods are replacements.
     SELECT id, a.workload, submitted_at, min(team) AS team, bool_or(outcome <> 'scheduled') AS unplaced,
+           min(p.priority_class) AS pods_priority_class,
+           string_agg(DISTINCT coalesce(implied_gpu_model, gpu_model, p.requested_gpu_model), '|') AS pods_models,
            list_sort(list(scheduled_at) FILTER (scheduled_at IS NOT NULL))[coalesce(min(pods), count(*))]
                AS scheduled_at,
            list_sum(list(p.gpus ORDER BY p.created_at, p.gpus)[:coalesce(min(pods), count(*))])::BIGINT AS own_gpus,
@@ -21,7 +23,7 @@ WITH attempts AS MATERIALIZED (
     GROUP BY ALL
 ), costs AS (
     SELECT id, a.workload, submitted_at, failure_class, min(team) AS team, bool_or(s.ended_at IS NULL) AS open,
-           max(s.gpus) FILTER (pod_uid IS NULL) AS queued_gpus,
+           max(s.gpus) FILTER (pod_uid IS NULL) AS queued_gpus, min(implied_gpu_model) AS implied_gpu_model,
            sum(work.seconds_between(s.started_at, coalesce(s.ended_at, clock))
                * CASE WHEN pod_uid IS NULL THEN coalesce(pods, 1) ELSE 1 END) AS pod_seconds
     FROM attempts a JOIN clusters USING (cluster) JOIN work.wait_segments s
@@ -29,10 +31,11 @@ WITH attempts AS MATERIALIZED (
     GROUP BY ALL
 ), causes AS (
     SELECT id, workload, submitted_at, min(team) AS team, nullif(max(queued_gpus), 0) AS queued_gpus,
+           min(implied_gpu_model) AS implied_gpu_model,
            work.main_cause(CASE WHEN open THEN failure_class END, failure_class, pod_seconds) AS root_cause
     FROM costs GROUP BY id, workload, submitted_at
 ), refusals AS (
-    -- Pods that the API server refuses are never created, so they leave no segment.
+    -- Pods that the API server refuses are never created. Release 1.0.0 stored no segment for them.
     SELECT id, a.workload, submitted_at, max_by(failure_class, (first_seen, failure_class)) AS root_cause
     FROM attempts a JOIN work.failures f
       ON f.cluster = a.cluster AND f.gang = a.gang AND f.first_seen >= submitted_at AND f.first_seen < until
@@ -67,13 +70,37 @@ SELECT cluster, provider, namespace, coalesce(members.team, causes.team, namespa
        requested_gpu_model,
        coalesce(CASE WHEN scheduled_at IS NULL THEN refusals.root_cause END, causes.root_cause, refusals.root_cause,
                 CASE WHEN eviction_reason = 'PodsReadyTimeout' THEN 'pods_ready_timeout' END) AS root_cause,
-       CASE WHEN queued_by = 'kueue' THEN uid END AS kueue_workload_uid, queued_by
+       CASE WHEN queued_by = 'kueue' THEN uid END AS kueue_workload_uid, queued_by,
+       coalesce(priority_class, pods_priority_class) AS priority_class,
+       work.gpu_family(coalesce(pods_models, requested_gpu_model, implied_gpu_model)) AS gpu_family
 FROM attempts JOIN clusters USING (cluster)
 LEFT JOIN members USING (id, workload, submitted_at) LEFT JOIN causes USING (id, workload, submitted_at)
 LEFT JOIN refusals USING (id, workload, submitted_at)
 LEFT JOIN local_queues USING (cluster, namespace, queue)
 -- The pods of a PodGroup that has no owner may belong to a job, which then has the row.
 WHERE workload_kind <> 'PodGroup' OR members.id IS NOT NULL OR admitted_at IS DISTINCT FROM submitted_at;
+
+-- A job that is evicted before it has started goes on waiting. One that succeeded had started, Ready or not.
+CREATE OR REPLACE MACRO work.starts(since) AS TABLE
+WITH jobs AS (
+    SELECT cluster, namespace, workload_kind, workload, workload_uid, min(submitted_at) AS first_at,
+           min(coalesce(ready_at, CASE WHEN outcome = 'succeeded' THEN scheduled_at END)) AS started_at,
+           CASE WHEN bool_and(ended_at IS NOT NULL) THEN max(ended_at) END AS ended_at,
+           arg_max(admitted_at IS NOT NULL AND provisioning_seconds IS NULL, (submitted_at, attempt)) AS is_unseen,
+           max_by(COLUMNS(['team', 'queue', 'cluster_queue', 'priority_class', 'pods', 'gpus', 'gpu_family']),
+                  (submitted_at, attempt))
+    FROM main.workload_waits WHERE submitted_at >= since
+    GROUP BY cluster, namespace, workload_kind, workload, workload_uid HAVING min(attempt) = 1
+)
+SELECT cluster, provider, namespace, team, workload_kind, workload, workload_uid, queue, cluster_queue,
+       priority_class, pods, gpus, gpu_family, first_at AS submitted_at, started_at,
+       work.seconds_between(first_at, coalesce(started_at, ended_at, clock)) AS wait_seconds,
+       CASE WHEN started_at IS NOT NULL THEN 'started' WHEN ended_at IS NULL THEN 'pending' ELSE 'abandoned' END AS outcome,
+       started_at IS NULL AS lower_bound
+FROM jobs JOIN work.watched_clusters USING (cluster)
+WHERE if(started_at IS NULL, NOT is_unseen, coalesce(started_at >= date_trunc('second', watched_since), true));
+
+CREATE OR REPLACE VIEW time_to_start AS FROM work.starts(TIMESTAMPTZ '-infinity');
 
 -- Job, CronJob, MPIJob, RayJob, PyTorchJob and every other kind that ends so, and JobSet.
 CREATE OR REPLACE MACRO work.is_batch(kind) AS suffix(kind, 'Job') OR kind = 'JobSet';
@@ -91,14 +118,20 @@ WITH marked AS (
     SELECT *, max(opens_at) OVER (PARTITION BY cluster, namespace, workload_kind, workload ORDER BY first_seen)
                   AS interrupted_at
     FROM marked
+), drains AS (
+    SELECT cluster, node, removed_at, drain_reason FROM nodes WHERE drain_reason IS NOT NULL
 )
-SELECT cluster, provider, namespace, min(team) AS team, workload_kind, workload, interrupted_at,
+SELECT g.cluster, provider, namespace, min(team) AS team, workload_kind, workload, interrupted_at,
        min_by(interruption, (precedence, failure_class)) AS interruption,
        min_by(failure_class, (precedence, failure_class)) AS failure_class,
        count(DISTINCT subject) FILTER (kind = 'Pod') AS pods,
-       min_by(message, (precedence, failure_class, first_seen, message)) AS message
-FROM grouped JOIN clusters USING (cluster)
-GROUP BY cluster, provider, namespace, workload_kind, workload, interrupted_at;
+       min_by(message, (precedence, failure_class, first_seen, message)) AS message,
+       CASE WHEN min_by(failure_class, (precedence, failure_class)) = 'node_drained' THEN min(drain_reason) END
+           AS drain_reason
+FROM grouped g JOIN clusters USING (cluster)
+LEFT JOIN drains d ON (d.cluster, d.node) = (g.cluster, g.node)
+                  AND first_seen BETWEEN removed_at - INTERVAL 2 HOUR AND removed_at + INTERVAL 1 MINUTE
+GROUP BY g.cluster, provider, namespace, workload_kind, workload, interrupted_at;
 
 CREATE OR REPLACE VIEW batch_pods_without_requests AS
 SELECT cluster, provider, namespace, team, workload_kind, workload, workload_uid, queue, pod, pod_uid, gpus,

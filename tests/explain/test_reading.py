@@ -13,7 +13,7 @@ from whypending.ingest.readers import read_text
 from whypending.model.errors import WhypendingError
 from whypending.report.measuring import scale_ups
 from whypending.report.measuring.scope import Scope
-from whypending.report.weeks import Week
+from whypending.report.periods import Week
 
 AT = "2026-11-17T09:{:02}:00Z".format
 GROUP = (

@@ -143,11 +143,13 @@ def test_unmet_demand(demo):
     for job in demo.truth.jobs:
         hours[job.provider] += job.gpus * job.queue_seconds / 3600
         now[job.provider] += job.gpus * (not job.admitted_at and not job.deleted_at)
+    for job in (each for each in demo.truth.failures if each.gpus):
+        hours[job.provider] += job.gpus * seconds(job.started_at, job.ended_at) / 3600
     providers = grouped(demo.example("unmet_demand"), lambda row: row.provider)
     assert {name: sum(row.gpus_waiting_now for row in rows) for name, rows in providers.items()} == now
     got = {name: sum(row.gpu_hours for row in rows) for name, rows in providers.items()}
     assert got == pytest.approx(dict(hours), rel=0.001)
-    assert providers["gke"][0].gpu_model == "nvidia-tesla-a100"
+    assert providers["gke"][0].gpu_family == "A100"
 
 
 def test_waits_by_cluster_queue(demo):

@@ -72,7 +72,7 @@ def test_a_queued_job_and_its_own_pods_never_wait_at_once(store):
     assert [pair for pair in pairs if pair.overlap >= 1] == []
 
 
-def test_queued_jobs_cost_their_gpus_for_as_long_as_they_queue(store):
+def test_queued_and_refused_jobs_cost_their_gpus_for_as_long_as_they_wait(store):
     got = dict(
         store.rows(
             "SELECT workload_uid, sum(gpus * seconds) FROM wait_segments WHERE pod_uid IS NULL GROUP BY 1"
@@ -81,7 +81,11 @@ def test_queued_jobs_cost_their_gpus_for_as_long_as_they_queue(store):
     for uid, attempts in grouped(store.truth.jobs, lambda job: job.uid).items():
         wanted = sum(job.gpus * job.queue_seconds for job in attempts)
         assert got.pop(uid, 0) == pytest.approx(wanted, abs=attempts[0].gpus), attempts
-    assert got == {}
+    refused = {
+        it.uid: it.gpus * seconds(it.started_at, it.ended_at) for it in store.truth.failures if it.gpus
+    }
+    assert refused
+    assert got == pytest.approx(refused, abs=8)
 
 
 def test_every_view_of_gpu_hours_has_the_same_total(store):

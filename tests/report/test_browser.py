@@ -50,8 +50,20 @@ def test_everything_fits_and_can_be_read(page, fleet_report, width, charts_abrea
     assert page.evaluate(SPILLING) == []
     assert page.evaluate(CLIPPED) == []
     boxes = [chart.bounding_box() for chart in page.locator("svg").all()]
-    assert (len(boxes), len({box["x"] for box in boxes})) == (4, charts_abreast)
+    assert (len(boxes), len({box["x"] for box in boxes})) == (6, charts_abreast)
     assert page.locator(".lead").all_inner_texts() == fleet_report.summary
+
+
+def test_the_directors_part_is_one_printed_page(page):
+    page.emulate_media(media="print")
+    # A4 less its margins, in CSS pixels.
+    page.set_viewport_size({"width": 688, "height": 1009})
+    assert page.locator(".points li").count() == 3
+    assert page.locator(".detail").bounding_box()["y"] < 1009
+    assert (
+        page.evaluate("getComputedStyle(document.querySelector('#decisions + section')).breakBefore")
+        == "page"
+    )
 
 
 def test_print_shows_the_chains_that_the_screen_folds(page):

@@ -8,8 +8,8 @@ import pytest
 
 from tests.report.worked import HOUR, NO_GPU, TAINTED, november, pod, report_of, store_of, watched
 from whypending.model.errors import InputError
-from whypending.report import FORMATS, WeekError, render, wording
-from whypending.report.weeks import Week
+from whypending.report import FORMATS, PeriodError, render, wording
+from whypending.report.periods import Week
 
 pytestmark = pytest.mark.usefixtures("no_chains")
 
@@ -76,7 +76,7 @@ def test_a_store_in_its_first_days_reports_the_week_so_far():
     report = report_of(store_of(records))
     every_form(report)
     assert (report.week, report.data_until) == ("2026-W47", november(18))
-    assert report.summary[0].startswith("It is too early to judge GPU pods")
+    assert report.summary[0] == "There was too little work for a verdict on GPU pods (1 of 1 undecided)."
 
 
 def test_a_fleet_with_no_gpus_that_is_watched_in_two_namespaces():
@@ -87,8 +87,8 @@ def test_a_fleet_with_no_gpus_that_is_watched_in_two_namespaces():
     markdown, _ = every_form(report)
     assert (report.basis.coverage[0].pods, report.trend[-1].watched_hours) == (1, 168)
     assert report.caveats == ["Watched in some namespaces only, for all or part of the week: prod."]
-    assert report.summary[0].startswith("Other pods missed their target of 99%")
-    assert "untolerated taint (1 h of waiting, in prod)" in report.summary[3]
+    assert report.summary[0].endswith("a verdict on pods without GPUs (1 of 1 late).")
+    assert "“untolerated taint”, which held up work without GPUs for 1 h, in prod" in report.summary[3]
     assert "1 h of waits (no GPUs)" in markdown
 
 
@@ -111,7 +111,7 @@ def test_a_week_that_begins_on_the_half_hour_splits_a_wait_there(autumn):
     "text", ["47", "2026-47", "2026-W54", "2025-W53", "2026-W00", "last", "", "9999-W52"]
 )
 def test_a_wrong_week_names_the_form_and_the_weeks_that_hold_data(worked_store, text):
-    with pytest.raises(WeekError, match=r"YYYY-Www, such as 2026-W48.*data for 2026-W46 to 2026-W48"):
+    with pytest.raises(PeriodError, match=r"YYYY-Www, such as 2026-W48.*data for 2026-W46 to 2026-W48"):
         report_of(worked_store, text)
 
 

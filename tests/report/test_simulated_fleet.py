@@ -2,14 +2,17 @@
 
 import copy
 import math
+import re
 from collections import Counter
 from datetime import timedelta
 
 import pytest
 from pytest import approx
 
+from tests.figures.querying import EXAMPLES
 from tests.report.worked import report_of
 from whypending.report import render, summary
+from whypending.report.figures import by_urgency
 
 
 def in_week(report, moment):
@@ -109,9 +112,72 @@ def test_the_figures_are_those_of_the_dashboards_views(fleet, fleet_report):
     assert {each.cluster: each.p95_seconds for each in groups} == dict(view(fleet, fleet_report, sql, "week"))
 
 
-def test_each_model_takes_its_own_price_and_the_rest_the_default(fleet_report):
+def test_the_figures_on_gpus_are_those_of_sql(fleet, fleet_report):
+    def total(column, relation, time, condition="true"):
+        sql = f"SELECT sum({column}) FROM {relation} WHERE {{within}} AND {condition}"
+        return approx(view(fleet, fleet_report, sql, time)[0][0])
+
+    assert fleet_report.gpu_use.total.idle_gpu_hours == total(
+        "idle_gpu_hours", "gpu_capacity_by_hour", "hour"
+    )
+    for rows in (fleet_report.teams, fleet_report.clouds):
+        assert sum(each.held_gpu_hours for each in rows) == total("gpu_hours", "gpu_hours_held_by_day", "day")
+    assert sum(each.waiting_gpu_hours for each in fleet_report.clouds) == total(
+        "gpu_hours", "gpu_hours_by_hour", "hour", "phase <> 'startup'"
+    )
+    assert sum(it.used_gpu_hours for it in fleet_report.quotas) == total(
+        "used_gpu_hours", "gpu_quota_by_day", "day"
+    )
+    assert sum(each.idle_elsewhere_gpu_hours for each in fleet_report.gpu_demand) == total(
+        "idle_elsewhere / 12", "gpu_demand", "sampled_at"
+    )
+    lost = dict(fleet.query((EXAMPLES / "hours_lost_to_faults.sql").read_text()).rows)
+    assert fleet_report.gpu_hours_waiting.faults == approx(lost[fleet_report.started_at])
+
+
+def test_each_clouds_scale_ups_and_gangs_match_the_truth(fleet_report, demo_truth):
+    sizes = {each.instance_type: each.gpus for each in demo_truth.nodes}
+    for provider in ("gke", "aks", "eks", "coreweave"):
+        offers = [each for each in fleet_report.clouds if each.provider == provider]
+        tries = [
+            each
+            for each in demo_truth.scale_ups
+            if each.provider == provider
+            and in_week(fleet_report, each.triggered_at)
+            and sizes[each.instance_type]
+        ]
+        found = [each.scale_ups for each in offers if each.scale_ups]
+        assert sum(each.count for each in found) == len(tries)
+        assert sum(each.stockouts for each in found) == sum(
+            it.failure_class == "cloud_stockout" for it in tries
+        )
+        pods = [
+            demo_truth.pods[wait.pod_uids[-1]]
+            for wait in demo_truth.waits
+            if wait.provider == provider and wait.gpus and in_week(fleet_report, wait.started_at)
+        ]
+        gangs = {
+            it.uid if it.workload_kind in ("ReplicaSet", "Deployment", "StatefulSet") else it.workload
+            for it in pods
+        }
+        assert sum(each.gangs.waits for each in offers if each.gangs) == len(gangs) < len(pods)
+
+
+def test_an_owner_is_the_same_in_every_table(fleet_report):
+    by_owner = Counter()
+    for action, row in zip(fleet_report.actions, by_urgency(fleet_report.faults_by_class), strict=True):
+        assert action.owner == row.owner
+        by_owner.update(action.gpu_hours_by_owner)
+    assert by_owner == approx(fleet_report.fault_gpu_hours_by_owner)
+    markdown = render(fleet_report, "md")
+    rows = [line for line in markdown.splitlines() if re.match(r"\| (1\\. )?Cloud stockout", line)]
+    assert ["Cloud provider" in row and "Platform team" not in row for row in rows] == [True, True]
+    assert "≥ 0 s" not in markdown
+
+
+def test_each_family_takes_its_own_price_and_the_rest_the_default(fleet_report):
     unusable = fleet_report.gpu_hours_unusable
-    a100 = sum(pool.gpu_hours for pool in unusable.pools if pool.gpu_model == "A100")
+    a100 = sum(pool.gpu_hours for pool in unusable.pools if pool.gpu_family == "A100")
     assert 0 < a100 < unusable.gpu_hours
     assert unusable.cost == approx(2 * a100 + 3 * (unusable.gpu_hours - a100), abs=0.1)
 
@@ -154,7 +220,8 @@ def test_a_lower_bound_is_never_called_an_improvement(fleet_report, before, now,
     report = copy.deepcopy(fleet_report)
     for week, figures in zip(report.trend[-2:], (before, now), strict=True):
         waits = week.waits_of("gpu")
-        waits.p95_seconds, waits.lower_bound = figures
+        waits.p95_seconds, is_unfinished = figures
+        waits.shortest_unfinished_seconds = 1 if is_unfinished else None
     assert summary.sentences(report)[2].endswith(f"wait of GPU pods {said}.")
 
 
@@ -175,4 +242,6 @@ def test_stockouts_on_compact_placement_are_told_apart(fleet, fleet_report):
     placements = [placement for at, placement in rows if in_week(fleet_report, at)]
     total, compact = fleet_report.scale_ups.total, sum(map(bool, placements))
     assert (total.stockouts, total.compact_placement_stockouts) == (len(placements), compact)
-    assert f"Of {len(placements)} stockouts, {compact or 'none'} hit" in render(fleet_report, "md")
+    assert f"{len(placements)} times, retries included. Of those, {compact or 'none'} hit" in render(
+        fleet_report, "md"
+    )

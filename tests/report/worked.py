@@ -87,7 +87,12 @@ def store_of(records):
     return reader_on(analyze_in_memory(records, Settings()))
 
 
-def report_of(reader, week=None, *, cluster=None, team=None, **settings):
+def report_of(reader, week=None, *, month=None, cluster=None, team=None, **settings):
     return build_report(
-        reader, Settings(report=ReportSettings(**settings)), week=week, cluster=cluster, team=team
+        reader,
+        Settings(report=ReportSettings(**settings)),
+        week=week,
+        month=month,
+        cluster=cluster,
+        team=team,
     )

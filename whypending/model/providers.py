@@ -137,6 +137,7 @@ EKS = Provider(
         **_sizes("H100", {"p5.4xlarge": 1, "p5.48xlarge": 8}),
         **_sizes("H200", {"p5e.48xlarge p5en.48xlarge": 8}),
         **_sizes("B200", {"p6-b200.48xlarge": 8}),
+        **_sizes("GB200", {"p6e-gb200.36xlarge": 4}),
         **_sizes("B300", {"p6-b300.48xlarge": 8}),
     },
 )
@@ -210,7 +211,8 @@ DRA_DAEMONSET = r"(gpu|nvidia).*dra-driver|dra-driver.*gpu"
 # Instance types that are missing from the tables and still say what they hold.
 GPU_MACHINE_FORMS = (
     r"^gd-(?P<count>[0-9]+)x(?P<model>[a-z]+[0-9]+s?)",
-    r"^standard_n[cdv][0-9a-z]+_(?P<model>t4|[abhl][0-9]+|gb[0-9]+)_",
+    r"^standard_n[cdv][0-9a-z]+_(?:ndr_)?(?P<model>t4|[abhl][0-9]+|gb[0-9]+)_",
+    r"^(?P<model>g?b[0-9]{3}|rtxp[0-9]{4})-(?P<count>[0-9]+)x",
 )
 
 # How long GKE's autoscaler gives a pool that waits for capacity, by the first mark that the pool has.
@@ -238,6 +240,13 @@ DRAIN_TAINTS = (
     "aws-node-termination-handler/asg-lifecycle-termination",
     "node.coreweave.cloud/evict",
 )
+# Why a node was drained, by an expression for the words that announced it. The first counts.
+DRAIN_REASONS = {
+    "upgrade": r"upgrad|\bdrift",
+    "maintenance": r"maintenance|impending-node-termination|scheduledevent|(reboot|redeploy) ?scheduled",
+    "expiry": r"\bexpir(ed|ation)",
+    "scale_down": r"scale[- ]?down|tobedeleted|underutilized|\bempt(y|iness)\b|consolidation",
+}
 # Taints that describe a node's state. Nobody put them there to keep workloads apart.
 LIFECYCLE_TAINTS = (
     *(

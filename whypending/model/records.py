@@ -206,7 +206,7 @@ class ObjectRecord(_Fact, kw_only=True, tag="object.v1"):
     # A Workload's admission checks are conditions of the type `AdmissionCheck`, with the state
     # as status and the check's name as reason.
     conditions: str | None = None
-    # Jobs of every kind and Workloads. `pods` and `gpus` are totals over all pod sets.
+    # Jobs of every kind, Workloads, Deployments and StatefulSets. `pods` and `gpus` are totals.
     suspended: bool | None = None
     pods: Count | None = None
     gpus: Count | None = None
@@ -260,7 +260,7 @@ class ObjectRecord(_Fact, kw_only=True, tag="object.v1"):
     stop_policy: str | None = None
     cohort: str | None = None
     tolerations: str | None = None
-    # Workloads and PodGroups. A Workload that is not active is `suspended`.
+    # Whatever has `pods`. A Workload that is not active is `suspended`.
     priority_class: str | None = None
     requeue_count: Count | None = None
     # When the back-off ends: the one time of a record that may lie ahead.

@@ -3,8 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
-from functools import cache, cached_property, reduce
-from operator import and_
+from functools import cache, cached_property
 from typing import Any
 
 from whypending.analytics.cluster.fit import NodeSet, Shape
@@ -111,7 +110,7 @@ class Cluster:
     def _by_usable(self) -> dict[NodeSet, list[Pending]]:
         found = defaultdict(list)
         for each in self.rows(Pending):
-            found[reduce(and_, self.nodes.test(each.shape))].append(each)
+            found[self.nodes.suiting(each.shape)].append(each)
         return found
 
     @cached_property

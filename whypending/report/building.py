@@ -1,24 +1,37 @@
-"""Chooses the week, measures it and puts the report together."""
+"""Chooses the week or month, measures it and puts the report together."""
 
 from collections.abc import Collection
-from datetime import datetime
+from datetime import date, datetime
 from zoneinfo import ZoneInfo
 
 from whypending.model.catalogue import catalogue_of
 from whypending.model.errors import InputError
 from whypending.model.settings import Settings
 from whypending.model.settings.report import find_zone
-from whypending.report import summary
+from whypending.report import decisions, summary
 from whypending.report.definitions import DEFINITIONS
-from whypending.report.figures import Report, WeekFigures
-from whypending.report.measuring import basis, batch, capacity, hours, incidents, scale_ups, waits
+from whypending.report.figures import PeriodFigures, Report, Waits
+from whypending.report.measuring import (
+    actions,
+    basis,
+    batch,
+    capacity,
+    clouds,
+    demand,
+    hours,
+    incidents,
+    scale_ups,
+    targets,
+    teams,
+    waits,
+)
 from whypending.report.measuring.scope import Scope
-from whypending.report.weeks import Week, WeekError, runs
+from whypending.report.periods import Month, Period, PeriodError, Week, runs
 from whypending.report.wording import data_held
 from whypending.sql.client import Reader
 from whypending.sql.client.names import require_on_record, require_team
 
-# Totals are compared only if the less watched of two weeks has this share of the other's hours.
+# Totals are compared only if the less watched of two periods has this share of the other's hours.
 _ALIKE = 0.9
 
 _IS_DEMO = "SELECT count(*) FROM duckdb_tables() WHERE schema_name = 'work' AND table_name = 'demo'"
@@ -30,46 +43,48 @@ def build_report(
     settings: Settings,
     *,
     week: str | None = None,
+    month: str | None = None,
     cluster: str | None = None,
     team: str | None = None,
     present: datetime | None = None,
 ) -> Report:
-    """The report for an ISO week such as `2026-W47`, by default the last full one by the store's clock.
+    """The report for an ISO week such as `2026-W47`, or a month such as `2026-11`.
 
-    If that default is not the last full week at `present`, the report says so.
+    The default is the last full week by the store's clock. The report says if `present` is long past it.
     """
-    zone = find_zone(settings.report.time_zone)
+    if week is not None and month is not None:
+        raise PeriodError("A report is of a week or of a month. Name one of the two.")
+    zone, wanted = find_zone(settings.report.time_zone), settings.report.targets
     # A typo must not read as a quiet week.
     require_on_record(reader, None, cluster=cluster, node=None)
     require_team(reader, team, cluster)
     [(clock,)] = reader.query("SELECT max(clock) FROM clusters").rows
-    with_data = basis.weeks_with_data(reader, zone, cluster)
-    scope = Scope(reader, _choose(week, zone, clock, with_data), cluster, team)
-    start, end = scope.week.start, scope.week.end
-    until = max(start, min(end, clock or start))
+    weeks = basis.with_data(reader, Week, zone, cluster)
+    with_data = weeks if month is None else basis.with_data(reader, Month, zone, cluster)
+    kind, asked = (Week, week) if month is None else (Month, month)
+    period = _last_week(zone, clock, weeks) if asked is None else _parsed(kind, asked, zone, with_data)
+    scope, catalogue = Scope(reader, period, cluster, team), catalogue_of(settings)
+    until = max(period.start, min(period.end, clock or period.start))
 
-    groups, spent = waits.by_week(scope, settings.report.targets), hours.by_week(scope)
-    watching = basis.Watching(scope)
+    groups, spent, watching = waits.by_period(scope, wanted), hours.by_period(scope), basis.Watching(scope)
     trend = [
-        WeekFigures(
-            week=each.label,
-            has_data=each in with_data or bool(spent[back]),
-            watched_hours=watching.hours(each),
-            time_to_schedule=[group for group in groups[back] if group.provider is None],
-            gpu_hours_waiting=hours.totals(spent[back]),
-            faults_by_class=hours.by_class(spent[back]),
-            fault_gpu_hours_by_owner=hours.by_owner(spent[back]),
-        )
+        _period_figures(each, each in with_data, watching.hours(each), groups[back], spent[back])
         for back, each in enumerate(scope.trend)
     ]
     now = trend[0]
     less, more = sorted(each.watched_hours for each in trend[:2])
-    incident_count, top = incidents.measure(scope, catalogue_of(settings))
+    starts, counts_of_jobs = waits.of_jobs(scope, wanted)
+    supply = None if team else capacity.supplies(scope, settings.report)
+    held, waiting = teams.held(scope), demand.waiting(scope)
+    to_do = actions.measure(scope, catalogue, spent[0], waiting)
+    incident_count, top = incidents.measure(scope, catalogue, to_do)
     report = Report(
-        week=scope.week.label,
+        period=period.noun,
+        week=now.week,
+        month=now.month,
         time_zone=zone.key,
-        started_at=start,
-        ended_at=end,
+        started_at=period.start,
+        ended_at=period.end,
         data_until=until,
         cluster=cluster,
         team=team,
@@ -78,40 +93,67 @@ def build_report(
         summary=[],
         caveats=[],
         comparable=less > 0 and less >= _ALIKE * more,
-        actions=hours.actions(scope, spent[0]),
+        targets=targets.verdicts(scope, wanted, counts_of_jobs),
+        decisions=[],
+        actions=to_do,
         time_to_schedule=groups[0],
+        time_to_start=starts,
         gpu_hours_waiting=now.gpu_hours_waiting,
         faults_by_class=now.faults_by_class,
         fault_gpu_hours_by_owner=now.fault_gpu_hours_by_owner,
-        gpu_hours_unusable=None if team else capacity.unusable(scope, settings.report),
+        gpu_hours_unusable=None if supply is None else capacity.unusable(supply, settings.report.currency),
+        gpu_use=None if supply is None else capacity.use(supply, settings.report.currency),
+        gpu_demand=demand.by_family(waiting),
+        clouds=clouds.measure(scope, supply, held),
+        teams=teams.measure(held, spent[0]),
+        quotas=teams.quotas(scope),
         trend=trend[::-1],
         scale_ups=scale_ups.measure(scope),
         incident_count=incident_count,
         incidents=top,
         batch=batch.measure(scope),
-        basis=basis.measure(scope, watching.coverage(until), now.faults_by_class, with_data),
+        basis=basis.measure(scope, watching.coverage(until), now.faults_by_class, weeks),
         definitions=dict(DEFINITIONS),
     )
+    report.decisions = decisions.most_worth_taking(report)
     report.summary, report.caveats = summary.sentences(report), summary.caveats(report)
-    if week is None and present and scope.week.monday < Week.of(present, zone).shifted(-1).monday:
+    if asked is None and present and period.end < Week.of(present, zone).start:
         report.caveats.insert(0, summary.outdated(clock, zone))
     return report
 
 
-def _choose(asked: str | None, zone: ZoneInfo, clock: datetime | None, with_data: Collection[Week]) -> Week:
-    if asked is not None:
-        if week := Week.parse(asked, zone):
-            return week
-        example = max((each.label for each in with_data), default="2026-W47")
-        raise WeekError(
-            f"{asked[:40]!r} is not an ISO week. Write it as YYYY-Www, such as {example}. "
-            f"{data_held(runs(with_data))}"
-        )
+def _period_figures(
+    period: Period, is_on_record: bool, watched_hours: float, groups: list[Waits], spent: list[hours.Spent]
+) -> PeriodFigures:
+    return PeriodFigures(
+        week=period.label if period.noun == "week" else None,
+        month=period.label if period.noun == "month" else None,
+        has_data=is_on_record or bool(spent),
+        watched_hours=watched_hours,
+        time_to_schedule=[each for each in groups if each.provider is None],
+        gpu_hours_waiting=hours.totals(spent),
+        faults_by_class=hours.by_class(spent),
+        fault_gpu_hours_by_owner=hours.faults_by(spent, lambda row: row.owner),
+        time_to_schedule_by_provider=[
+            it for it in groups if it.provider and not it.cluster and it.work == "gpu"
+        ],
+        fault_gpu_hours_by_provider=hours.faults_by(spent, lambda row: row.provider),
+    )
+
+
+def _parsed(kind: type[Period], asked: str, zone: ZoneInfo, with_data: Collection[Period]) -> Period:
+    if period := kind.parse(asked, zone):
+        return period
+    example = max((each.label for each in with_data), default=kind(date(2026, 11, 16), zone).label)
+    raise PeriodError(f"{asked[:40]!r} {kind.complaint}, such as {example}. {data_held(runs(with_data))}")
+
+
+def _last_week(zone: ZoneInfo, clock: datetime | None, with_data: Collection[Period]) -> Period:
     if clock is None:
         raise InputError("The store holds no data yet. Record a cluster with `run`, or `import` its files.")
     current = Week.of(clock, zone)
     # In a store's first days, the week so far is more use than the empty one before it.
-    is_first = bool(with_data) and all(week.monday >= current.monday for week in with_data)
+    is_first = bool(with_data) and all(week.first_day >= current.first_day for week in with_data)
     return current if is_first else current.shifted(-1)
 
 

@@ -1,11 +1,13 @@
-"""Every figure of a report. The field names are public JSON keys; a share runs from 0 to 1."""
+"""A report's figures, with `gpu_figures.py`. Field names are public JSON keys; a share runs from 0 to 1."""
 
+from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal
 
 from msgspec import Struct
 
 from whypending.explain import Evidence
+from whypending.report.gpu_figures import Demand, GpuUse, Offer, Percentiles, Quota, Team
 
 Status = Literal["met", "missed", "undecided"]
 
@@ -22,28 +24,65 @@ class Attainment(Struct, kw_only=True):
     attainment: float | None
     error_budget_used: float | None
     status: Status
+    # There is no verdict for want of waits, so the status is `undecided`.
+    too_few: bool
+
+    @property
+    def waits(self) -> int:
+        return self.met + self.missed + self.undecided
 
 
-class Waits(Struct, kw_only=True):
-    """The waits that began in a week, for one cluster, one provider or (with neither) all."""
+class Miss(Struct, kw_only=True):
+    """A `cluster`, a `team` or a `kind` of workload that missed a target."""
+
+    part: str
+    name: str
+    met: int
+    missed: int
+    attainment: float
+
+
+class Verdict(Attainment, kw_only=True):
+    """A target, as it was set, over all the work that it covers."""
+
+    measure: str
+    work: str
+    team: str | None
+    cluster: str | None
+    kind: str | None
+    priority_class: str | None
+    missed_by: list[Miss]
+
+
+class _Judged(Percentiles, kw_only=True):
+    pending: int
+    abandoned: int
+    p99_seconds: float
+    lower_bound: bool
+    targets: list[Attainment]
+
+
+class Waits(_Judged, kw_only=True):
+    """The pods' waits that began in the period, for one cluster, one provider or (with neither) all."""
 
     provider: str | None
     cluster: str | None
     work: str
-    waits: int
-    pending: int
-    abandoned: int
-    p50_seconds: float
-    p95_seconds: float
-    p99_seconds: float
-    lower_bound: bool
-    targets: list[Attainment]
+
+
+class Starts(_Judged, kw_only=True):
+    """The jobs that were submitted in the period: all, or those of one `cluster`, `team` or `kind`."""
+
+    part: str | None
+    name: str | None
 
 
 class Hours(Struct, kw_only=True):
     """GPU-hours spent waiting. The last four add up to the first."""
 
     total: float
+    # A part of `faults`: nothing was broken, and there was no room.
+    for_room: float
     faults: float
     queue: float
     waiting_for_node: float
@@ -54,15 +93,25 @@ class Loss(Struct, kw_only=True):
     """The waiting that one failure class caused. `wait_hours` counts each pod or queued job once an hour."""
 
     failure_class: str
+    # The one with the most waiting.
     owner: str
+    gpu_hours_by_owner: dict[str, float]
+    # It is a wait for room.
+    is_ordinary: bool
     gpu_hours: float
     wait_hours: float
 
 
-class WeekFigures(Struct, kw_only=True):
-    """One week of the trend."""
+def by_urgency(losses: Iterable[Loss]) -> list[Loss]:
+    """What was broken comes before any wait for room."""
+    return sorted(losses, key=lambda loss: loss.is_ordinary)
 
-    week: str
+
+class PeriodFigures(Struct, kw_only=True):
+    """One week or month of the trend."""
+
+    week: str | None
+    month: str | None
     has_data: bool
     # Added up over clusters.
     watched_hours: float
@@ -70,6 +119,12 @@ class WeekFigures(Struct, kw_only=True):
     gpu_hours_waiting: Hours
     faults_by_class: list[Loss]
     fault_gpu_hours_by_owner: dict[str, float]
+    # Of GPU pods.
+    time_to_schedule_by_provider: list[Waits]
+    fault_gpu_hours_by_provider: dict[str, float]
+
+    def leading_waits(self) -> Waits | None:
+        return self.waits_of("gpu") or self.waits_of("other")
 
     def waits_of(self, work: str) -> Waits | None:
         return next((waits for waits in self.time_to_schedule if waits.work == work), None)
@@ -79,6 +134,7 @@ class UnusablePool(Struct, kw_only=True):
     cluster: str
     node_pool: str | None
     gpu_model: str | None
+    gpu_family: str | None
     gpu_hours: float
     broken_gpu_hours: float
     cost: float | None
@@ -97,7 +153,7 @@ class Unusable(Struct, kw_only=True):
 
 
 class Attempts(Struct, kw_only=True):
-    """Scale-ups that were triggered in the week. The success rate is of those with a known outcome."""
+    """Scale-ups that were triggered in the period. The success rate is of those with a known outcome."""
 
     cluster: str | None
     name: str | None
@@ -138,12 +194,13 @@ class Incident(Struct, kw_only=True):
     ended_at: datetime | None
     duration_seconds: float
     pods: int
+    teams: list[str]
     gpu_hours: float
     gpu_hours_in_all: float
-    # With the same cluster, cause and subject: earlier in the trend's weeks, and at any time since.
+    # With the same cluster, cause and subject: earlier in the trend's periods, and at any time since.
     times_before: int
     times_since: int
-    # With the same cluster and cause and another subject, in the trend's weeks.
+    # With the same cluster and cause and another subject, in the trend's periods.
     similar: int
     example: str | None
     confidence: str | None
@@ -154,7 +211,7 @@ class Incident(Struct, kw_only=True):
 
 
 class Queue(Struct, kw_only=True):
-    """Attempts at admission that were submitted in the week."""
+    """Attempts at admission that were submitted in the period."""
 
     cluster: str
     queue: str
@@ -182,6 +239,8 @@ class Interruptions(Struct, kw_only=True):
     count: int
     jobs: int
     pods: int
+    # Of drains, how many had each `drain_reason`.
+    drain_reasons: dict[str, int]
 
 
 class Unsized(Struct, kw_only=True):
@@ -202,16 +261,29 @@ class Batch(Struct, kw_only=True):
 
 
 class Action(Struct, kw_only=True):
-    """Clusters and teams are in the order of what they lost."""
+    """For one `Loss`. Clusters and teams are in the order of what they lost."""
 
     failure_class: str
     owner: str
+    gpu_hours_by_owner: dict[str, float]
+    is_ordinary: bool
     description: str
     action: str
     gpu_hours_saved: float
     wait_hours_saved: float
+    # Where the advice would be to get more machines: the part that idle GPUs would have covered, if over 5%.
+    idle_gpu_hours: float
     clusters: list[str]
     teams: list[str]
+
+
+class Decision(Struct, kw_only=True):
+    title: str
+    reason: str
+    owner: str
+    # What is at stake.
+    gpu_hours: float
+    cost: float | None
 
 
 class Gap(Struct):
@@ -220,7 +292,7 @@ class Gap(Struct):
 
 
 class Coverage(Struct, kw_only=True):
-    """The shares of the week so far in which each kind was watched. `gaps` are those of pods."""
+    """The shares of the period so far in which each kind was watched. `gaps` are those of pods."""
 
     cluster: str
     provider: str
@@ -240,16 +312,19 @@ class Basis(Struct, kw_only=True):
     waits_with_unknown_cause: int
     excluded_pods: dict[str, int]
     weeks_with_data: list[str]
-    # Records and lost stretches of the topic that were due in the week, and could not be used.
+    # Records and lost stretches of the topic that were due in the period, and could not be used.
     rejected_records: int = 0
 
 
 class Report(Struct, kw_only=True):
-    week: str
+    period: Literal["week", "month"]
+    # One of the two is null.
+    week: str | None
+    month: str | None
     time_zone: str
     started_at: datetime
     ended_at: datetime
-    # Before `ended_at` while the week is not over by the store's clock.
+    # Before `ended_at` while the period is not over by the store's clock.
     data_until: datetime
     cluster: str | None
     team: str | None
@@ -257,20 +332,32 @@ class Report(Struct, kw_only=True):
     has_data: bool
     summary: list[str]
     caveats: list[str]
-    # Whether the week before was watched for about as long, so that totals can be compared.
+    # Whether the period before was watched for about as long, so that totals can be compared.
     comparable: bool
+    targets: list[Verdict]
+    decisions: list[Decision]
     actions: list[Action]
     time_to_schedule: list[Waits]
+    time_to_start: list[Starts]
     gpu_hours_waiting: Hours
     faults_by_class: list[Loss]
     fault_gpu_hours_by_owner: dict[str, float]
-    # None for a team, since nodes belong to none.
+    # These two are null for a team, since nodes belong to none.
     gpu_hours_unusable: Unusable | None
-    # Oldest first, and ending with this week.
-    trend: list[WeekFigures]
+    gpu_use: GpuUse | None
+    gpu_demand: list[Demand]
+    clouds: list[Offer]
+    teams: list[Team]
+    quotas: list[Quota]
+    # Oldest first, and ending with this period.
+    trend: list[PeriodFigures]
     scale_ups: ScaleUps
     incident_count: int
     incidents: list[Incident]
     batch: Batch
     basis: Basis
     definitions: dict[str, str]
+
+    @property
+    def label(self) -> str:
+        return self.week or self.month or ""

@@ -7,12 +7,13 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from whypending.explain.wording import capitalised, count, largest_units, listed
-from whypending.report.figures import Attainment, Report
+from whypending.report.figures import Action, Attainment, Miss, Report, Verdict
+from whypending.report.gpu_figures import Percentiles
 
 __all__ = ["capitalised", "count", "listed"]
 
 NOTHING = "\N{EN DASH}"
-PODS = {"gpu": "GPU pods", "other": "other pods", "all": "pods"}
+PODS = {"gpu": "GPU pods", "other": "pods without GPUs", "all": "pods"}
 OWNERS = {
     "platform": "Platform team",
     "provider": "Cloud provider",
@@ -20,11 +21,9 @@ OWNERS = {
     "none": "No owner yet",
 }
 PROVIDERS = {"gke": "GKE", "aks": "AKS", "eks": "EKS", "coreweave": "CoreWeave", "other": "Other"}
-# With fewer waits than this, the 95th percentile is only the longest.
-FEW_WAITS = 20
 
 _ACRONYMS = {"gpu", "cpu", "ip", "pvc", "nccl", "cuda", "oom"}
-_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
 _OWN_TIME = re.compile(r"(?:(?<= at )|(?<= since )|(?<= by ))\d{4}-\d\d-\d\dT\d\d:\d\d:\d\dZ(?=[.,;])")
 _DAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
@@ -70,7 +69,72 @@ def duration(seconds: float | None, at_least: bool = False) -> str:
     if seconds is None:
         return NOTHING
     text = " ".join(f"{amount} {'min' if unit == 'm' else unit}" for amount, unit in largest_units(seconds))
-    return f"≥ {text}" if at_least else text
+    # Every wait is at least nothing.
+    return f"≥ {text}" if at_least and seconds >= 1 else text
+
+
+def may_grow(waits: Percentiles, seconds: float) -> bool:
+    """A percentile stands if every unfinished wait is already longer."""
+    return waits.shortest_unfinished_seconds is not None and waits.shortest_unfinished_seconds <= seconds
+
+
+def percentile(waits: Percentiles, seconds: float) -> str:
+    return duration(seconds, may_grow(waits, seconds))
+
+
+def p95(waits: Percentiles) -> str:
+    """For a sentence."""
+    seconds = waits.p95_seconds // 60 * 60 if waits.p95_seconds >= 600 else waits.p95_seconds
+    return f"{'at least ' * (seconds >= 1 and may_grow(waits, waits.p95_seconds))}{duration(seconds)}"
+
+
+def covered_by(target: Verdict) -> str:
+    """`GPU pods of team speech in prod`."""
+    work = (
+        PODS[target.work]
+        if target.measure == "time_to_schedule"
+        else PODS[target.work].replace("pods", "jobs")
+    )
+    narrowing = {
+        "of kind": target.kind,
+        "of team": target.team,
+        "in": target.cluster,
+        "at priority": target.priority_class,
+    }
+    return " ".join([work, *(f"{words} {name}" for words, name in narrowing.items() if name)])
+
+
+def in_time(target: Verdict) -> str:
+    verb = "scheduled" if target.measure == "time_to_schedule" else "started"
+    return f"{verb} within {duration(target.within_seconds)}"
+
+
+def part_name(miss: Miss, target: Verdict) -> str:
+    of_kind = f"pods of {miss.name}s" if target.measure == "time_to_schedule" else f"{miss.name}s"
+    return {"team": f"team {miss.name}", "kind": of_kind}.get(miss.part, miss.name)
+
+
+def family_name(family: str | None) -> str:
+    return family or "Any, or not known"
+
+
+def saving(action: Action) -> str:
+    if action.gpu_hours_saved:
+        return f"{gpu_hours(action.gpu_hours_saved)} of work"
+    return f"work without GPUs for {duration(action.wait_hours_saved * 3600)}"
+
+
+def quoted(text: str) -> str:
+    return f"\N{LEFT DOUBLE QUOTATION MARK}{text}\N{RIGHT DOUBLE QUOTATION MARK}"
+
+
+def uncapitalised(sentence: str) -> str:
+    """An acronym or a name keeps its capital."""
+    return sentence[0].lower() + sentence[1:] if sentence.partition(" ")[0].istitle() else sentence
+
+
+def cost(amount: float | None, currency: str, unpriced_gpu_hours: float) -> str:
+    return f"{'at least ' * bool(unpriced_gpu_hours)}{money(amount, currency)}"
 
 
 def money(amount: float | None, currency: str) -> str:
@@ -80,7 +144,7 @@ def money(amount: float | None, currency: str) -> str:
 def moment(at: datetime, time_zone: str) -> str:
     """In English whatever the locale, so that the same week gives the same report."""
     local = at.astimezone(ZoneInfo(time_zone))
-    return f"{_DAYS[local.weekday()]} {local.day} {_MONTHS[local.month - 1][:3]} {local:%H:%M}"
+    return f"{_DAYS[local.weekday()]} {local.day} {MONTHS[local.month - 1][:3]} {local:%H:%M}"
 
 
 def with_moments(summary: str, time_zone: str) -> str:
@@ -97,12 +161,14 @@ def with_moments(summary: str, time_zone: str) -> str:
 
 
 def dates(report: Report) -> str:
-    """`14 to 20 December 2026`."""
+    """`14 to 20 December 2026`, or `December 2026`."""
     first = report.started_at.astimezone(ZoneInfo(report.time_zone)).date()
+    if report.period == "month":
+        return f"{MONTHS[first.month - 1]} {first.year}"
     last = first + timedelta(days=6)
-    month = f" {_MONTHS[first.month - 1]}" if first.month != last.month else ""
+    month = f" {MONTHS[first.month - 1]}" if first.month != last.month else ""
     year = f" {first.year}" if first.year != last.year else ""
-    return f"{first.day}{month}{year} to {last.day} {_MONTHS[last.month - 1]} {last.year}"
+    return f"{first.day}{month}{year} to {last.day} {MONTHS[last.month - 1]} {last.year}"
 
 
 def subject(report: Report) -> str:
@@ -111,7 +177,7 @@ def subject(report: Report) -> str:
 
 
 def title(report: Report) -> str:
-    return f"Scheduling reliability of {subject(report)}, {report.week}{' (simulated)' * report.simulated}"
+    return f"Scheduling reliability of {subject(report)}, {report.label}{' (simulated)' * report.simulated}"
 
 
 def data_held(weeks: Sequence[str]) -> str:

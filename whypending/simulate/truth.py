@@ -31,6 +31,8 @@ class PodTruth(_Row):
     started_at: datetime
     scheduled_at: datetime | None
     ready_at: datetime | None
+    # When it finished or was deleted, whichever came first.
+    ended_at: datetime | None
     deleted_at: datetime | None
     node: str | None
     outcome: str
@@ -138,6 +140,9 @@ class FailureTruth(_Row):
     name: str
     uid: str
     started_at: datetime
+    # Of a job whose pods are refused: the GPUs that it lacks, and when it is given up.
+    gpus: int = 0
+    ended_at: datetime | None = None
 
 
 @dataclass(slots=True, kw_only=True)

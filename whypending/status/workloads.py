@@ -2,8 +2,6 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from functools import reduce
-from operator import and_
 
 from whypending.analytics.cluster.fit import union
 from whypending.explain import Finding, wording
@@ -100,7 +98,7 @@ def _at_its_nodes(cluster: Cluster, status: WorkloadStatus, worst: Finding) -> R
     if not (waiting := [each for each in cluster.rows(Pending) if (each.namespace, each.workload) == own]):
         return None
     largest = max(waiting, key=lambda each: each.gpus)
-    usable = union(reduce(and_, nodes.test(each.shape)) for each in waiting if each.gpus == largest.gpus)
+    usable = union(nodes.suiting(each.shape) for each in waiting if each.gpus == largest.gpus)
     holding = (it for it in cluster.gpu_holders if largest.gpus and nodes.having("node", it.node) & usable)
     status.holders = _added_up((it.namespace, it.workload, it.pods, it.gpus) for it in holding)
     ahead = cluster.ahead(usable, largest.priority, [own], largest.since)

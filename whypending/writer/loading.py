@@ -103,6 +103,11 @@ _QUERIES = {
     "node_lives": ("nodes", "FROM {schema}.nodes WHERE subject IN $keys"),
     "node_places": ("nodes", "FROM {schema}.nodes WHERE subject IN $keys"),
     "object_states": ("object_states", "FROM {schema}.object_states WHERE subject IN $keys"),
+    "deployments": (
+        "object_states",
+        """SELECT subject, uid, min(valid_from) AS valid_from FROM {schema}.object_states
+        WHERE subject IN $keys GROUP BY ALL""",
+    ),
     "faults": ("signals", "FROM {schema}.signals WHERE role = 'fault' AND subject IN $keys"),
     "verdicts": ("signals", "FROM {schema}.signals WHERE role = 'verdict' AND subject IN $keys"),
     # They may offer their GPUs through DRA, and nothing has looked at their cluster's slices.

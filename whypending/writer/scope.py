@@ -64,9 +64,11 @@ _JUDGED_BY_FREE_GPUS = """
     SELECT subject, false FROM {schema}.evidence JOIN bounds USING (cluster)
     WHERE checked_at >= gpus_at AND anchor_at >= since
 """
-_JOBS_THAT_FAILED = """
+# A job that failed may take its pods' cause, and what a refused controller lacks depends on the pods it has.
+_TOLD_BY_THEIR_PODS = """
     SELECT subject, false FROM {schema}.signals JOIN bounds USING (cluster)
-    WHERE "at" >= since AND kind <> 'Pod' AND failure_class IN ({deferring})
+    WHERE ("at" >= since OR standing AND coalesce(signals.until, 'infinity') >= since)
+      AND kind <> 'Pod' AND failure_class IN ({classes})
 """
 _AWAITING_THE_STATUS = """
     SELECT subject, false FROM {schema}.evidence JOIN bounds USING (cluster)
@@ -110,6 +112,11 @@ _EARLIER_TRIES = f"""
 _REPLICA_SETS = rf"""
     SELECT subject, true FROM {{schema}}.subjects WHERE kind = 'ReplicaSet' AND troubled
        AND regexp_replace(subject, '/ReplicaSet/(.+){TEMPLATE_HASH}/[^/]+$', '/Deployment/\1') IN $keys
+"""
+_PODS_OF_DEPLOYMENTS = """
+    SELECT subject, false FROM {schema}.pod_waits JOIN bounds USING (cluster)
+    WHERE workload_kind = 'Deployment' AND created_at >= greatest(since, changed_at - INTERVAL 1 SECOND)
+      AND cluster || '/Deployment/' || namespace || '/' || workload IN $keys
 """
 _AFFECTED = """
     SELECT subject, cluster, kind, active_until, troubled, forced
@@ -189,19 +196,20 @@ class Scope:
         reasons = {
             _ACTIVE: any(each.is_shared for each in self.bounds),
             _JUDGED_BY_FREE_GPUS: other_gpus,
-            _JOBS_THAT_FAILED: other_gpus or has_trouble,
+            _TOLD_BY_THEIR_PODS: other_gpus or has_trouble,
             _GANGS_OF_PODS: has_trouble,
             _AWAITING_THE_STATUS: "NodeGroup" in touched["kind"],
             _NODES_OF_CLAIMS: other_gpus,
             _OWNED: has_objects,
             _EARLIER_TRIES: has_failed_pods,
             _REPLICA_SETS: "Deployment" in touched["kind"],
+            _PODS_OF_DEPLOYMENTS: "Deployment" in touched["kind"],
         }
         if self.store.is_new or not any(reasons.values()):
             return SCOPE.empty()
-        deferring = ", ".join(map(repr, catalogue.where(lambda traits: traits.defers_to_pods)))
+        classes = ", ".join(map(repr, catalogue.where(lambda it: it.defers_to_pods or it.refuses_creation)))
         union = " UNION ALL ".join(sql for sql, applies in reasons.items() if applies)
-        sql = _AFFECTED.replace("{reasons}", union.replace("{deferring}", deferring))
+        sql = _AFFECTED.replace("{reasons}", union.replace("{classes}", classes))
         return SCOPE.pick(self.query(sql, touched["subject"] if "$keys" in sql else None))
 
     def _in_scope_relatives(self, subjects: pl.Series) -> pl.DataFrame:

@@ -17,6 +17,7 @@ _FORMATS = {".md": "md", ".html": "html", ".htm": "html", ".json": "json"}
 @click.option(
     "--week", metavar="YYYY-Www", help="An ISO week, such as 2026-W47.  [default: the last full one]"
 )
+@click.option("--month", metavar="YYYY-MM", help="A month, such as 2026-11.")
 @click.option("--incident", type=values.NAME, metavar="ID", help="A post-mortem of this incident.")
 @click.option(
     "--since",
@@ -43,6 +44,7 @@ _FORMATS = {".md": "md", ".html": "html", ".htm": "html", ".json": "json"}
 def command(
     settings: api.Settings,
     week: str | None,
+    month: str | None,
     incident: str | None,
     since: datetime | timedelta | None,
     until: datetime | None,
@@ -52,8 +54,8 @@ def command(
     output: str | None,
     post: bool,
 ) -> None:
-    """Write the weekly reliability report, or a post-mortem."""
-    from whypending.report import WeekError, webhook
+    """Write the reliability report of a week or a month, or a post-mortem."""
+    from whypending.report import PeriodError, webhook
 
     # A webhook in the settings alone posts nothing: a look at last week must not reach the channel.
     url = settings.report.webhook if post or "report.webhook" in options.given() else None
@@ -67,10 +69,10 @@ def command(
         raise click.UsageError(f"{path} is the store. Name another file with -o.")
     form = output_format or _FORMATS.get(path.suffix.lower() if path else "", "md")
     if incident or since is not None or until:
-        if week or team or url or (incident and (since is not None or until or cluster)):
+        if week or month or team or url or (incident and (since is not None or until or cluster)):
             raise click.UsageError(
                 "A post-mortem takes --incident alone, or --since with --until and --cluster. "
-                "It has no --week, --team or webhook."
+                "It has no --week, --month, --team or webhook."
             )
         if not incident and since is None:
             raise click.UsageError("--until needs --since.")
@@ -78,12 +80,12 @@ def command(
         _write(api.render_report(found, form), path, "the post-mortem")
         return
     try:
-        report = api.report(week, cluster=cluster, team=team, settings=settings)
-    except WeekError as error:
+        report = api.report(week, month=month, cluster=cluster, team=team, settings=settings)
+    except PeriodError as error:
         raise click.UsageError(str(error)) from None
     if not report.has_data:
-        console.log.warning("Nothing is on record for %s. %s", report.week, report.summary[-1])
-    _write(api.render_report(report, form), path, f"the report for {report.week}")
+        console.log.warning("Nothing is on record for %s. %s", report.label, report.summary[-1])
+    _write(api.render_report(report, form), path, f"the report for {report.label}")
     if url:
         api.post_report(report, url)
         console.note(f"Posted the summary to {host}")

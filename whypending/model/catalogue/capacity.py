@@ -43,6 +43,7 @@ CLASSES = (
         owner="platform",
         traits=replace(
             USUAL,
+            wants_more_machines=True,
             is_shortage=True,
             is_checkable=True,
             lacks_room=True,
@@ -55,7 +56,7 @@ CLASSES = (
         provider_checks={"coreweave": ("kubectl get nodes -L gpu.nvidia.com/class",)},
         fix="Ask the platform team who holds the GPUs of the nodes that {name} can use, and for more such "
         "nodes. Work on other nodes frees none of them.",
-        advice="Free idle GPUs, or ask the platform team for more GPU nodes.",
+        advice="Add GPU nodes, or free the GPUs of work that is not using them.",
         patterns=(
             *refuses(
                 Stage.GPU,

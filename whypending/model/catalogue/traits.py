@@ -40,6 +40,8 @@ class Traits:
     # Our own test of the pod against the nodes can confirm or correct it.
     is_checkable: bool = False
     new_node_helps: bool = False
+    # Its advice is to obtain more machines, which the report gives only where none stood idle.
+    wants_more_machines: bool = False
     # Whatever an autoscaler says beside it, more nodes are not what is missing.
     outranks_refusal: bool = False
     # The API server refuses to create the pods.
@@ -90,3 +92,8 @@ class Traits:
 
     # A finding's limits name those of these that are not on record, and its bundle holds the others.
     rests_on: tuple[Basis, ...] = ()
+
+    @property
+    def is_ordinary(self) -> bool:
+        """Work is waiting its turn, and nothing is broken. Such a cause never outranks one that is."""
+        return not self.is_fault or (self.ends_by_waiting and not self.refuses_creation)

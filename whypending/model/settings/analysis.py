@@ -21,6 +21,8 @@ class AnalysisSettings(Section, frozen=True):
     gpu_deadline_seconds: Seconds = 600
     # Read from the pod, else from its namespace.
     team_label: str | None = None
+    # Labels to keep beside each wait, read in the same way.
+    keep_labels: tuple[str, ...] = ()
     # `key=value`: pods with this label only hold capacity, and count in no figure.
     placeholder_selector: Annotated[str, msgspec.Meta(pattern=r"^([^=,]+=[^=,]*)?$")] | None = None
     # A node label whose value is the autoscaler's name for the node's group.

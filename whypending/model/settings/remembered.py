@@ -14,7 +14,7 @@ Values = dict[str, Any]
 _KEYS = {
     "analysis": (
         *("join_deadline_seconds", "ready_deadline_seconds", "gpu_deadline_seconds"),
-        *("team_label", "placeholder_selector", "node_group_label", "rules"),
+        *("team_label", "keep_labels", "placeholder_selector", "node_group_label", "rules"),
     ),
     "retention": ("facts_days", "history_days"),
     "report": ("time_zone", "targets", "prices", "currency"),

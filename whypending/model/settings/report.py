@@ -1,24 +1,40 @@
-"""What the weekly report measures against, and where it is sent."""
+"""What the report measures against, and where it is sent."""
 
 from difflib import get_close_matches
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
 import msgspec
 
+from whypending.model.providers import PROVIDERS
 from whypending.model.settings.base import Section
 
 Work = Literal["gpu", "other", "all"]
 Price = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
+# Prices by chip. A table may hold one for a cloud, and either may hold one for `spot`.
+PriceTable = dict[str, Price | dict[str, Price | dict[str, Price]]]
+# These go into the SQL of alerts, where a quotation mark or a dollar sign would not stay text.
+Name = Annotated[str, msgspec.Meta(pattern=r"^[\w.:/@+ -]+\Z")]
 
 
 class TargetSettings(Section, frozen=True):
-    """A `[report.targets.NAME]` table: this share of this work is scheduled within this time."""
+    """A `[report.targets.NAME]` table: this share of this work is scheduled, or starts, within this time."""
+
+    NARROWING: ClassVar = ("team", "cluster", "kind", "priority_class")
 
     work: Work = "gpu"
     # At 100 there would be no error budget to measure against.
     percent: Annotated[float, msgspec.Meta(gt=0, lt=100)] = 95
     within_seconds: Annotated[float, msgspec.Meta(gt=0, le=604_800)] = 600
+    # The view that is judged: pods' waits for a node, or jobs' from submission to start.
+    measure: Literal["time_to_schedule", "time_to_start"] = "time_to_schedule"
+    team: Name | None = None
+    cluster: Name | None = None
+    kind: Name | None = None
+    priority_class: Name | None = None
+
+    def narrowed_to(self) -> dict[str, str]:
+        return {key: name for key in self.NARROWING if (name := getattr(self, key))}
 
     def __post_init__(self) -> None:
         if self.percent < 1:
@@ -26,7 +42,11 @@ class TargetSettings(Section, frozen=True):
 
 
 def _default_targets() -> dict[str, TargetSettings]:
-    return {"gpu": TargetSettings(), "other": TargetSettings(work="other", percent=99, within_seconds=300)}
+    return {
+        "gpu": TargetSettings(),
+        "other": TargetSettings(work="other", percent=99, within_seconds=300),
+        "jobs": TargetSettings(measure="time_to_start", percent=90, within_seconds=3600),
+    }
 
 
 class ReportSettings(Section, frozen=True):
@@ -34,14 +54,27 @@ class ReportSettings(Section, frozen=True):
 
     time_zone: str = "UTC"
     targets: dict[str, TargetSettings] = msgspec.field(default_factory=_default_targets)
-    # For one GPU-hour, by `gpu_model` in any letter case. The key `default` prices the rest.
-    prices: dict[str, Price] = msgspec.field(default_factory=dict)
+    # For one GPU-hour, by any spelling of the chip. The key `default` prices the rest.
+    prices: PriceTable = msgspec.field(default_factory=dict)
     currency: Annotated[str, msgspec.Meta(min_length=1, max_length=8)] = "USD"
     webhook: str | None = None
 
     def __post_init__(self) -> None:
         if self.time_zone != "UTC":
             find_zone(self.time_zone)
+        clouds = [*PROVIDERS, "other"]
+        for name, table in self.prices.items():
+            if not isinstance(table, dict):
+                continue
+            inner = [key.lower() for key, value in table.items() if isinstance(value, dict)]
+            if name.lower() not in (*clouds, "spot") or inner not in (
+                [],
+                ["spot"] * (name.lower() in clouds),
+            ):
+                raise ValueError(
+                    f"prices.{name[:60]} is not a table of prices. Those are prices.CLOUD, prices.spot and "
+                    f"prices.CLOUD.spot, where CLOUD is one of {', '.join(clouds)}"
+                )
 
 
 def find_zone(name: str) -> ZoneInfo:

@@ -27,7 +27,7 @@ def render(report: Report | PostMortem, output_format: str) -> str:
 
 
 def _page(report: Report | PostMortem) -> Page:
-    from whypending.report.forms import weekly
-    from whypending.report.post_mortems import page
+    from whypending.report.forms.page import page
+    from whypending.report.post_mortems.page import page as post_mortem_page
 
-    return weekly.page(report) if isinstance(report, Report) else page.page(report)
+    return page(report) if isinstance(report, Report) else post_mortem_page(report)

@@ -1,7 +1,7 @@
 """What a page is made of. Every string is plain text, which each form escapes in its own way."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
 _MAX_ROWS = 10
@@ -28,16 +28,18 @@ class Table:
 
 @dataclass(frozen=True)
 class Chart:
-    """Series by week, with None for a week that has no figure."""
+    """Series by period, with None for one that has no figure."""
 
     title: str
     kind: Literal["bars", "shares", "durations"]
-    weeks: Sequence[str]
+    periods: Sequence[str]
     series: dict[str, list[float | None]]
     # A level to draw across the chart, and its name.
     goal: tuple[str, float] | None = None
     # Charts that stand side by side with different series must not share colours.
     palette: int = 0
+    # Every name that a series could have, so that each keeps its colour when others are absent.
+    slots: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -64,7 +66,21 @@ class Story:
     commands: Sequence[str]
 
 
-Block = str | Table | Charts | Story | dict[str, str]
+class Point(NamedTuple):
+    heading: str
+    text: str
+    note: str
+    figure: Cell
+
+
+@dataclass(frozen=True)
+class Points:
+    """A numbered list."""
+
+    points: Sequence[Point]
+
+
+Block = str | Table | Charts | Story | Points | dict[str, str]
 
 
 class Section(NamedTuple):
@@ -85,7 +101,9 @@ class Page:
     summary: Sequence[str]
     caveats: Sequence[str]
     tiles: Sequence[tuple[str, Cell]]
-    sections: Sequence[Section]
+    # These share the first printed page with the summary.
+    brief: list[Section] = field(default_factory=list)
+    sections: list[Section]
 
 
 def table(

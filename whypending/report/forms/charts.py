@@ -45,8 +45,8 @@ _ID = re.compile(r'(\bid="|url\(#|href="#)')
 def draw(chart: Chart, name: str) -> str:
     """An `<svg>` element whose ids all begin with `name`, so that several can share a page."""
     with style.context(["default", _STYLE]):
-        # In inches: room for three rows of legend under bars, and one under lines.
-        legend = 0.7 if chart.kind == "bars" else 0.32
+        # In inches: room for three rows of legend under bars and clouds, and one under other lines.
+        legend = 0.7 if chart.kind == "bars" or chart.slots else 0.32
         height = legend + 2.3
         figure = Figure(figsize=(4.5, height))
         axes = figure.add_axes((0.125, (legend + 0.25) / height, 0.87, 1.95 / height))
@@ -54,8 +54,8 @@ def draw(chart: Chart, name: str) -> str:
             _bars(axes, chart)
         else:
             _lines(axes, chart)
-        axes.set_xticks(range(len(chart.weeks)), chart.weeks)
-        axes.set_xlim(-0.6, len(chart.weeks) - 0.4)
+        axes.set_xticks(range(len(chart.periods)), chart.periods)
+        axes.set_xlim(-0.6, len(chart.periods) - 0.4)
         axes.get_xticklabels()[-1].set(color=_INK, fontweight="bold")
         axes.grid(axis="y", color=_RULE)
         figure.legend(loc="upper left", bbox_to_anchor=(0.01, legend / height), ncols=2)
@@ -68,9 +68,14 @@ def draw(chart: Chart, name: str) -> str:
     return _ID.sub(rf"\1{name}-", re.sub(r' xmlns(:xlink)?="[^"]*"', "", svg))
 
 
+def _coloured(chart: Chart) -> list[tuple[str, list[float | None], str]]:
+    colours = dict(zip(chart.slots or chart.series, _PALETTES[chart.palette], strict=False))
+    return [(label, values, colours[label]) for label, values in chart.series.items()]
+
+
 def _bars(axes: Axes, chart: Chart) -> None:
-    places, tops = range(len(chart.weeks)), [0.0] * len(chart.weeks)
-    for (label, values), colour in zip(chart.series.items(), _PALETTES[chart.palette], strict=False):
+    places, tops = range(len(chart.periods)), [0.0] * len(chart.periods)
+    for label, values, colour in _coloured(chart):
         heights = [value or 0 for value in values]
         axes.bar(places, heights, 0.66, bottom=tops, label=_label(label), color=colour)
         tops = [top + height for top, height in zip(tops, heights, strict=True)]
@@ -88,7 +93,7 @@ def _lines(axes: Axes, chart: Chart) -> None:
     # Times are drawn on a log scale, and are on record to the second.
     least = 1 if chart.kind == "durations" else 0
     drawn = []
-    for (label, values), colour in zip(chart.series.items(), _PALETTES[chart.palette], strict=False):
+    for label, values, colour in _coloured(chart):
         points = [math.nan if value is None else max(value, least) for value in values]
         axes.plot(points, label=label, color=colour, linewidth=2, marker="o", markersize=4.5, clip_on=False)
         drawn += [point for point in points if not math.isnan(point)]

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 
 from whypending.model.text import escape_markdown, printable
-from whypending.report.forms.blocks import Block, Cell, Charts, Page, Story, Table
+from whypending.report.forms.blocks import Block, Cell, Charts, Page, Points, Story, Table
 
 
 def render_markdown(page: Page) -> str:
@@ -14,7 +14,7 @@ def render_markdown(page: Page) -> str:
         *(f"> {_text(caveat)}" for caveat in page.caveats),
         _text(" ".join(page.summary)),
     ]
-    for section in page.sections:
+    for section in (*page.brief, *page.sections):
         parts.append(f"## {section.heading}")
         parts += [part for block in section.blocks for part in _block(block)]
     return "\n\n".join(filter(None, parts)) + "\n"
@@ -33,9 +33,15 @@ def _block(block: Block) -> Iterable[str]:
             return _table(block.table)
         case Story():
             return _story(block)
+        case Points():
+            return ["\n".join(f"1. {_point(*each)}" for each in block.points)]
         case dict():
             return ["\n".join(f"- **{_text(term)}.** {_text(meaning)}" for term, meaning in block.items())]
     return [_text(block)]
+
+
+def _point(heading: str, text: str, note: str, figure: Cell) -> str:
+    return f"**{_text(heading)}.** {_text(text)} At stake: {_cell(figure)}. {_text(note)}."
 
 
 def _table(table: Table) -> Iterator[str]:

@@ -7,8 +7,8 @@ from zoneinfo import ZoneInfo
 
 from whypending.model.records import UNKNOWN_CLUSTER
 from whypending.report.figures import Basis, Coverage, Gap, Loss
-from whypending.report.measuring.scope import DIGITS, IN_CLUSTER, IN_SCOPE, Scope, in_week, share
-from whypending.report.weeks import Week, runs
+from whypending.report.measuring.scope import DIGITS, IN_CLUSTER, IN_SCOPE, Scope, in_period, share
+from whypending.report.periods import Period, runs
 from whypending.sql.client import Reader
 
 Stretch = tuple[datetime, datetime]
@@ -17,7 +17,7 @@ _LOOKED_AT = """
     SELECT started_at, greatest(started_at, ended_at - INTERVAL 1 MICROSECOND) FROM coverage
     WHERE kind = 'Pod' AND cluster = coalesce($1::VARCHAR, cluster)
 """
-# The first and last wait of each day show every week that the day touches, in any zone.
+# The first and last wait of each day show every period that the day touches, in any zone.
 _WAITS_BEGUN = """
     SELECT min(started_at), max(started_at) FROM time_to_schedule
     WHERE cluster = coalesce($1::VARCHAR, cluster) AND ({outside})
@@ -41,47 +41,47 @@ _HAD_PODS = """
 _HELD_UP = f"""
     SELECT count(*) AS held_up, count(*) FILTER (root_cause = 'unknown') AS unknown
     FROM time_to_schedule LEFT JOIN failure_classes ON failure_class = root_cause
-    WHERE coalesce(is_fault, root_cause IS NOT NULL) AND {in_week("started_at")} AND {IN_SCOPE}
+    WHERE coalesce(is_fault, root_cause IS NOT NULL) AND {in_period("started_at")} AND {IN_SCOPE}
 """
 _REJECTED = f"""
     SELECT count(*) AS records FROM work.rejected_records
-    WHERE {in_week("coalesce(lost_at, rejected_at)")} AND ({IN_CLUSTER} OR cluster = '{UNKNOWN_CLUSTER}')
+    WHERE {in_period("coalesce(lost_at, rejected_at)")} AND ({IN_CLUSTER} OR cluster = '{UNKNOWN_CLUSTER}')
 """
 _EXCLUDED = f"""
     SELECT excluded_reason, count(*) AS pods FROM pod_waits
     WHERE excluded_reason IS NOT NULL AND {IN_SCOPE}
-      AND {in_week("coalesce(created_at, queued_at, scheduled_at)")}
+      AND {in_period("coalesce(created_at, queued_at, scheduled_at)")}
       AND (created_at >= $start OR created_at IS NULL)  -- The same, in a form that skips older rows.
     GROUP BY ALL ORDER BY pods DESC, 1
 """
 
 
-def weeks_with_data(reader: Reader, zone: ZoneInfo, cluster: str | None) -> set[Week]:
+def with_data(reader: Reader, kind: type[Period], zone: ZoneInfo, cluster: str | None) -> set[Period]:
     """Those in which a wait began, or pods were looked at."""
-    found = _weeks_of(reader.query(_LOOKED_AT, [cluster]).rows, zone)
-    # Pods were looked at in nearly every week that has waits, so only the other weeks' waits are read.
-    starts, ends = {week.start for week in found}, {week.end for week in found}
+    found = _touched(kind, reader.query(_LOOKED_AT, [cluster]).rows, zone)
+    # Pods were looked at in nearly every period that has waits, so only the others' waits are read.
+    starts, ends = {each.start for each in found}, {each.end for each in found}
     lows = ["-infinity", *(moment.isoformat() for moment in sorted(ends - starts))]
     highs = [*(moment.isoformat() for moment in sorted(starts - ends)), "infinity"]
     outside = " OR ".join(
         f"(started_at >= TIMESTAMPTZ '{low}' AND started_at < TIMESTAMPTZ '{high}')"
         for low, high in zip(lows, highs, strict=True)
     )
-    return found | _weeks_of(reader.query(_WAITS_BEGUN.format(outside=outside), [cluster]).rows, zone)
+    return found | _touched(kind, reader.query(_WAITS_BEGUN.format(outside=outside), [cluster]).rows, zone)
 
 
-def _weeks_of(stretches: Iterable[Sequence[datetime]], zone: ZoneInfo) -> set[Week]:
+def _touched(kind: type[Period], stretches: Iterable[Sequence[datetime]], zone: ZoneInfo) -> set[Period]:
     found = set()
     for first, last in stretches:
-        week = Week.of(first, zone)
-        while week.start <= last:
-            found.add(week)
-            week = week.shifted(1)
+        period = kind.of(first, zone)
+        while period.start <= last:
+            found.add(period)
+            period = period.shifted(1)
     return found
 
 
 class Watching:
-    """The stretches of the trend's weeks in which pods, nodes and events were watched."""
+    """The stretches of the trend's periods in which pods, nodes and events were watched."""
 
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
@@ -90,13 +90,13 @@ class Watching:
         for row in self._rows:
             self._stretches[row["cluster"], row["kind"]].append((row["started_at"], row["ended_at"]))
 
-    def hours(self, week: Week) -> float:
+    def hours(self, period: Period) -> float:
         """For which pods were watched, added up over clusters."""
         pods = (stretches for (_, kind), stretches in sorted(self._stretches.items()) if kind == "Pod")
-        return round(sum(_watched(stretches, week.start, week.end) for stretches in pods) / 3600, DIGITS)
+        return round(sum(_watched(stretches, period.start, period.end) for stretches in pods) / 3600, DIGITS)
 
     def coverage(self, until: datetime) -> list[Coverage]:
-        start = self._scope.week.start
+        start = self._scope.period.start
 
         def watched(cluster: str, kind: str) -> float:
             seconds = _watched(self._stretches.get((cluster, kind), []), start, until)
@@ -118,12 +118,12 @@ class Watching:
         ]
 
     def _namespaces(self, cluster: str) -> list[str]:
-        week = self._scope.week
+        start = self._scope.period.start
         rows = (row for row in self._rows if (row["cluster"], row["kind"]) == (cluster, "Pod"))
-        return sorted({row["namespace"] for row in rows if row["namespace"] and row["ended_at"] > week.start})
+        return sorted({row["namespace"] for row in rows if row["namespace"] and row["ended_at"] > start})
 
 
-def measure(scope: Scope, coverage: list[Coverage], faults: Sequence[Loss], weeks: Iterable[Week]) -> Basis:
+def measure(scope: Scope, coverage: list[Coverage], faults: Sequence[Loss], weeks: Iterable[Period]) -> Basis:
     [waits] = scope.rows(_HELD_UP)
     unknown = sum(loss.gpu_hours for loss in faults if loss.failure_class == "unknown")
     return Basis(

@@ -3,11 +3,11 @@
 import msgspec
 
 from whypending.report.figures import Batch, Gangs, Interruptions, Queue, Unsized
-from whypending.report.measuring.scope import IN_SCOPE, Scope, in_week
+from whypending.report.measuring.scope import IN_SCOPE, Scope, in_period
 
 # One query, since the view is costly. A row is about a queue if it names one, and else about gangs.
 _QUEUES_AND_GANGS = f"""
-    WITH submitted AS MATERIALIZED (FROM workload_waits WHERE {in_week("submitted_at")} AND {IN_SCOPE})
+    WITH submitted AS MATERIALIZED (FROM workload_waits WHERE {in_period("submitted_at")} AND {IN_SCOPE})
     SELECT cluster, concat_ws('/', namespace, queue) AS queue, count(*) AS attempts,
            count(*) FILTER (coalesce(quota_reserved_at, admitted_at) IS NULL) AS not_admitted,
            quantile_disc(queue_seconds, 0.5) AS median_seconds, max(queue_seconds) AS longest_seconds
@@ -23,14 +23,15 @@ _QUEUES_AND_GANGS = f"""
 """
 _INTERRUPTIONS = f"""
     SELECT interruption, count(*) AS count,
-           count(DISTINCT (cluster, namespace, workload_kind, workload)) AS jobs, sum(pods)::BIGINT AS pods
-    FROM batch_interruptions WHERE {in_week("interrupted_at")} AND {IN_SCOPE}
+           count(DISTINCT (cluster, namespace, workload_kind, workload)) AS jobs, sum(pods)::BIGINT AS pods,
+           coalesce(histogram(drain_reason), MAP {{}}) AS drain_reasons
+    FROM batch_interruptions WHERE {in_period("interrupted_at")} AND {IN_SCOPE}
     GROUP BY ALL ORDER BY 2 DESC, 1
 """
 _WITHOUT_REQUESTS = f"""
     SELECT cluster, team, count(*) AS pods, count(DISTINCT (namespace, workload_kind, workload)) AS jobs,
            min(namespace || '/' || workload) AS example
-    FROM batch_pods_without_requests WHERE {in_week("created_at")} AND {IN_SCOPE}
+    FROM batch_pods_without_requests WHERE {in_period("created_at")} AND {IN_SCOPE}
     GROUP BY ALL ORDER BY pods DESC, 1, 2
 """
 

@@ -1,51 +1,125 @@
-"""GPU-hours that were paid for and could not be used."""
+"""What became of the GPU-hours that were paid for, and what each part cost."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
 from whypending.model.settings.report import ReportSettings
 from whypending.report.figures import Unusable, UnusablePool
-from whypending.report.measuring.scope import DIGITS, IN_CLUSTER, Scope, in_week
+from whypending.report.gpu_figures import GpuUse, Use
+from whypending.report.measuring.scope import IN_CLUSTER, Scope, grouped, in_period, total
+from whypending.report.prices import Price, Prices
 
 # As in `gpu_capacity_by_hour`, a sample stands for its five minutes, or as much of them as has passed.
 # Every time zone's midnight falls between two samples, which is not so of two hours.
 _POOLS = f"""
-    SELECT cluster, node_pool, gpu_model, sum(installed::HUGEINT * micros) / 3.6e9 AS installed,
-           sum(unavailable::HUGEINT * micros) / 3.6e9 AS gpu_hours,
-           sum(broken::HUGEINT * micros) / 3.6e9 AS broken
+    SELECT cluster, provider, node_pool, gpu_model, work.gpu_family(gpu_model) AS gpu_family,
+           sum(COLUMNS('^(spot_)?(installed|idle|unavailable|broken)$')::HUGEINT * micros) / 3.6e9
     FROM (
-        SELECT *, least(greatest(epoch_us(clock) - epoch_us(sampled_at), 0), 300000000) AS micros
-        FROM gpu_capacity JOIN clusters USING (cluster)
-        WHERE installed > 0 AND {in_week("sampled_at")} AND {IN_CLUSTER}
+        SELECT *, allocatable - requested AS idle,
+               least(greatest(epoch_us(clock) - epoch_us(sampled_at), 0), 300000000) AS micros
+        FROM gpu_capacity JOIN clusters USING (cluster, provider)
+        WHERE installed > 0 AND {in_period("sampled_at")} AND {IN_CLUSTER}
     )
-    GROUP BY ALL ORDER BY gpu_hours DESC, cluster, node_pool, gpu_model
+    GROUP BY cluster, provider, node_pool, gpu_model ORDER BY cluster, node_pool, gpu_model
 """
 
 
-def unusable(scope: Scope, settings: ReportSettings) -> Unusable:
-    prices = {model.casefold(): price for model, price in settings.prices.items()}
+class Supply(NamedTuple):
+    """The GPU-hours of one pool and model that have one price."""
 
-    def cost(model: str | None, gpu_hours: float) -> float | None:
-        price = prices.get((model or "").casefold(), prices.get("default"))
-        return None if price is None else round(price * gpu_hours, 2)
+    cluster: str
+    provider: str
+    node_pool: str | None
+    gpu_model: str | None
+    gpu_family: str | None
+    price: Price | None
+    installed: float
+    idle: float
+    unavailable: float
+    broken: float
 
-    rows = scope.rows(_POOLS)
+    @property
+    def held(self) -> float:
+        return max(self.installed - self.idle - self.unavailable, 0)
+
+
+def supplies(scope: Scope, settings: ReportSettings) -> list[Supply]:
+    prices, found = Prices(scope.reader, settings.prices), []
+    for row in scope.rows(_POOLS):
+        place = [row[name] for name in Supply._fields[:5]]
+        on_spot = {name: row[f"spot_{name}"] for name in ("installed", "idle", "unavailable")}
+        on_demand = {name: row[name] - hours for name, hours in on_spot.items()}
+        broken = row["broken"]
+        for spot, hours in ((False, on_demand), (True, on_spot)):
+            if hours["installed"]:
+                price = prices.of(row["gpu_model"], row["gpu_family"], row["provider"], spot=spot)
+                found.append(Supply._make((*place, price, *hours.values(), broken)))
+                # Broken hours have no price of their own, and count once.
+                broken = 0
+    return found
+
+
+def use(supply: Sequence[Supply], currency: str) -> GpuUse:
+    def ranked(uses: Iterable[Use]) -> list[Use]:
+        return sorted(uses, key=lambda it: (-(it.idle_cost or 0), -it.idle_gpu_hours))
+
+    def families(rows: Iterable[Supply]) -> list[str]:
+        return sorted({each.gpu_family or "unknown" for each in rows})
+
+    by_family = grouped(supply, lambda it: it.gpu_family)
+    by_pool = grouped(supply, lambda it: (it.cluster, it.node_pool, it.gpu_family))
+    return GpuUse(
+        currency=currency,
+        total=_use(supply, None, None, None),
+        families=ranked(_use(rows, None, None, family) for family, rows in by_family.items()),
+        pools=ranked(_use(rows, *place) for place, rows in by_pool.items()),
+        default_priced=families(each for each in supply if each.price and each.price.is_default),
+        unpriced=families(each for each in supply if not each.price),
+    )
+
+
+def unusable(supply: Sequence[Supply], currency: str) -> Unusable:
+    lost = [each for each in supply if each.unavailable or each.broken]
     pools = [
         UnusablePool(
-            cluster=row["cluster"],
-            node_pool=row["node_pool"],
-            gpu_model=row["gpu_model"],
-            gpu_hours=row["gpu_hours"],
-            broken_gpu_hours=row["broken"],
-            cost=cost(row["gpu_model"], row["gpu_hours"]),
+            cluster=rows[0].cluster,
+            node_pool=rows[0].node_pool,
+            gpu_model=rows[0].gpu_model,
+            gpu_family=rows[0].gpu_family,
+            gpu_hours=total(each.unavailable for each in rows),
+            broken_gpu_hours=total(each.broken for each in rows),
+            cost=_cost(rows, "unavailable"),
         )
-        for row in rows
-        if row["gpu_hours"]
+        for rows in grouped(lost, lambda it: (it.cluster, it.node_pool, it.gpu_model)).values()
     ]
-    costs = [pool.cost for pool in pools if pool.cost is not None]
     return Unusable(
-        installed_gpu_hours=round(sum((row["installed"] for row in rows), 0.0), DIGITS),
-        gpu_hours=round(sum((pool.gpu_hours for pool in pools), 0.0), DIGITS),
-        broken_gpu_hours=round(sum((pool.broken_gpu_hours for pool in pools), 0.0), DIGITS),
-        cost=round(sum(costs), 2) if costs else None,
-        currency=settings.currency,
-        unpriced_gpu_hours=round(sum((pool.gpu_hours for pool in pools if pool.cost is None), 0.0), DIGITS),
-        pools=pools,
+        installed_gpu_hours=total(each.installed for each in supply),
+        gpu_hours=total(each.unavailable for each in lost),
+        broken_gpu_hours=total(each.broken for each in lost),
+        cost=_cost(lost, "unavailable"),
+        currency=currency,
+        unpriced_gpu_hours=total(each.unavailable for each in lost if not each.price),
+        pools=sorted(pools, key=lambda it: -it.gpu_hours),
     )
+
+
+def _use(rows: Sequence[Supply], cluster: str | None, node_pool: str | None, family: str | None) -> Use:
+    return Use(
+        cluster=cluster,
+        node_pool=node_pool,
+        gpu_family=family,
+        installed_gpu_hours=total(each.installed for each in rows),
+        held_gpu_hours=total(each.held for each in rows),
+        idle_gpu_hours=total(each.idle for each in rows),
+        unusable_gpu_hours=total(each.unavailable for each in rows),
+        installed_cost=_cost(rows, "installed"),
+        held_cost=_cost(rows, "held"),
+        idle_cost=_cost(rows, "idle"),
+        unusable_cost=_cost(rows, "unavailable"),
+        unpriced_gpu_hours=total(each.installed for each in rows if not each.price),
+    )
+
+
+def _cost(rows: Iterable[Supply], part: str) -> float | None:
+    costs = [getattr(each, part) * each.price.amount for each in rows if each.price]
+    return round(sum(costs), 2) if costs else None

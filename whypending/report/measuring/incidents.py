@@ -1,45 +1,58 @@
-"""The incidents that cost the week most, each told through one subject that it hit."""
+"""The incidents that cost the period most, each told through one subject that it hit."""
 
+import re
+from collections.abc import Sequence
 from typing import Any
 
 import msgspec
 
 from whypending.explain import Finding
 from whypending.explain.explaining import NO_NEED, explain_subjects
+from whypending.explain.wording import capitalised
 from whypending.model.catalogue import Catalogue
-from whypending.report.figures import Incident
-from whypending.report.measuring.hours import SEGMENTS
+from whypending.report.figures import Action, Incident
 from whypending.report.measuring.scope import IN_CLUSTER, IN_SCOPE, Scope, lasts_past, overlap
 
 _SHOWN = 5
+_ERRAND = re.compile(r"([Aa])sk the platform team to (.*?(?:\. |$))")
+_IDLE_FIRST = "Use the GPUs that stood idle before adding any: the recommended actions say where. "
 
-_IN_WEEK = "started_at < $end AND (started_at >= $start OR last_seen > $start)"
-_EARLIEST = f"SELECT min(started_at) AS since FROM incidents WHERE {_IN_WEEK} AND {IN_CLUSTER}"
-# Nothing that ended before `$since`, when the first of the week's incidents began, is part of one.
+_IN_PERIOD = "started_at < $end AND (started_at >= $start OR last_seen > $start)"
+_EARLIEST = f"SELECT min(started_at) AS since FROM incidents WHERE {_IN_PERIOD} AND {IN_CLUSTER}"
+# Nothing that ended before `$since`, when the first of the period's incidents began, is part of one.
 _TOP = f"""
     WITH every AS MATERIALIZED (
         FROM incidents WHERE greatest(started_at, last_seen) >= $trend_start AND {IN_CLUSTER}
     ), members AS MATERIALIZED (
-        SELECT subject, cluster, kind, namespace, name, uid, failure_class, first_seen, incident_id
-        FROM work.grouped_failures WHERE first_seen >= $since AND {IN_SCOPE}
+        SELECT subject, cluster, kind, namespace, name, uid, failure_class, first_seen, incident_id,
+               CASE WHEN work.failure_counts(excluded_reason) THEN team END AS team
+        FROM (FROM work.grouped_failures WHERE first_seen >= $since AND {IN_SCOPE})
     ), costs AS (
         -- A start-up fault is first seen some time into the segment that it explains.
         SELECT incident_id, sum(gpus::HUGEINT * {overlap("low", "high")}) / 3.6e9 AS gpu_hours,
                sum(gpus::HUGEINT * (high - low)) / 3.6e9 AS gpu_hours_of_team,
                sum({overlap("low", "high")}) AS micros
-        FROM ({SEGMENTS} AND failure_class IS NOT NULL AND {lasts_past("$since")}) s ASOF JOIN members m
-          ON m.cluster = s.cluster AND m.uid = coalesce(s.pod_uid, s.workload_uid)
-         AND m.failure_class = s.failure_class AND s.high > epoch_us(m.first_seen)
+        FROM (
+            SELECT *, epoch_us(started_at) AS low, greatest(low, epoch_us(coalesce(ended_at, clock))) AS high
+            FROM work.wait_segments JOIN clusters USING (cluster)
+            WHERE failure_class IS NOT NULL AND excluded_reason IS NULL
+              AND {lasts_past("$since")} AND {IN_SCOPE}
+        ) s ASOF JOIN members m
+          ON m.subject = s.subject AND m.failure_class = s.failure_class AND s.high > epoch_us(m.first_seen)
         GROUP BY ALL
     ), hit AS (
-        SELECT incident_id, count(DISTINCT (namespace, name, uid)) FILTER (kind = 'Pod') AS pods_of_team
+        SELECT incident_id, count(DISTINCT (namespace, name, uid)) FILTER (kind = 'Pod') AS pods_of_team,
+               coalesce(list_sort(list(DISTINCT team) FILTER (team IS NOT NULL)), []) AS team_names
         FROM members GROUP BY ALL
+    ), ordinary AS (
+        SELECT failure_class FROM failure_classes WHERE is_ordinary
     ), top AS (
         SELECT * REPLACE (coalesce(gpu_hours, 0) AS gpu_hours), count(*) OVER () AS incident_count,
-               row_number() OVER (ORDER BY coalesce(gpu_hours, 0) DESC, coalesce(micros, 0) DESC,
+               row_number() OVER (ORDER BY root_cause IN (FROM ordinary),
+                                           coalesce(gpu_hours, 0) DESC, coalesce(micros, 0) DESC,
                                            pods_of_team DESC, started_at, incident_id) AS place
         FROM every JOIN hit USING (incident_id) LEFT JOIN costs USING (incident_id)
-        WHERE {_IN_WEEK} QUALIFY place <= {_SHOWN}
+        WHERE {_IN_PERIOD} QUALIFY place <= {_SHOWN}
     ), repeats AS (
         SELECT t.incident_id,
                count(*) FILTER (o.subject IS NOT DISTINCT FROM t.subject AND o.started_at < t.started_at)
@@ -69,15 +82,16 @@ _TOP = f"""
            CASE WHEN $team IS NULL THEN pods ELSE pods_of_team END AS pods, gpu_hours,
            CASE WHEN $team IS NULL THEN gpu_hours_waiting ELSE coalesce(gpu_hours_of_team, 0) END
                AS gpu_hours_in_all,
-           times_before, times_since, "similar", example, namespace, name, message, description, advice
+           times_before, times_since, "similar", team_names AS teams, example, namespace, name,
+           message, description, advice
     FROM top JOIN repeats USING (incident_id) LEFT JOIN examples USING (incident_id)
     LEFT JOIN failure_classes ON failure_class = root_cause
     ORDER BY place
 """
 
 
-def measure(scope: Scope, catalogue: Catalogue) -> tuple[int, list[Incident]]:
-    """How many touched the week, and the costliest. For a team, only its own pods count."""
+def measure(scope: Scope, catalogue: Catalogue, actions: Sequence[Action]) -> tuple[int, list[Incident]]:
+    """How many touched the period, and the costliest. For a team, only its own pods count."""
     [earliest] = scope.rows(_EARLIEST)
     rows = scope.rows(_TOP, **earliest) if earliest["since"] else []
     if not rows:
@@ -85,10 +99,29 @@ def measure(scope: Scope, catalogue: Catalogue) -> tuple[int, list[Incident]]:
     subjects = [row["example"] for row in rows if row["example"]]
     examples = explain_subjects(scope.reader, catalogue, subjects, earliest["since"])
     findings = {finding.incident_id: finding for finding in examples}
-    return rows[0]["incident_count"], [_incident(row, findings.get(row["incident_id"])) for row in rows]
+    incidents = [_incident(row, findings.get(row["incident_id"]), scope) for row in rows]
+    beside_idle_gpus = {each.failure_class for each in actions if each.idle_gpu_hours}
+    for each in incidents:
+        each.fix = _IDLE_FIRST * (each.root_cause in beside_idle_gpus) + each.fix
+    return rows[0]["incident_count"], incidents
 
 
-def _incident(row: dict[str, Any], finding: Finding | None) -> Incident:
+def _fix(finding: Finding, advice: str | None, *, is_for_a_team: bool) -> str:
+    """A finding speaks to the owner of one pod. A report is about keeping it from happening again."""
+    fix = finding.fix.removeprefix(NO_NEED)
+    if is_for_a_team:
+        return fix
+    # This is the platform team's own report.
+    fix = _ERRAND.sub(_as_an_order, fix)
+    return advice if advice and "platform team" in fix else fix
+
+
+def _as_an_order(errand: re.Match[str]) -> str:
+    order = re.sub(r"\b(and|or) to ", r"\1 ", errand[2])
+    return capitalised(order) if errand[1] == "A" else order
+
+
+def _incident(row: dict[str, Any], finding: Finding | None, scope: Scope) -> Incident:
     told: dict[str, object]
     if finding:
         told = {
@@ -97,8 +130,7 @@ def _incident(row: dict[str, Any], finding: Finding | None) -> Incident:
             "summary": finding.summary,
             "chain": finding.evidence,
             "checks": finding.checks,
-            # That reassures the owner of one pod. A report is about keeping it from happening again.
-            "fix": finding.fix.removeprefix(NO_NEED),
+            "fix": _fix(finding, row["advice"], is_for_a_team=scope.team is not None),
         }
     else:
         # Everything that it hit went on to a graver fault, whose chain and fix would mislead here.

@@ -1,4 +1,4 @@
-"""The week's scale-ups, and where they failed most."""
+"""The period's scale-ups, and where they failed most."""
 
 import re
 
@@ -6,14 +6,14 @@ import msgspec
 
 from whypending.model.providers import PLACEMENT_LABELS
 from whypending.report.figures import Attempts, ScaleUps
-from whypending.report.measuring.scope import IN_CLUSTER, Scope, in_week
+from whypending.report.measuring.scope import IN_CLUSTER, Scope, in_period
 
 _WORST = 3
 _PLACED = f"(^|[,;])({'|'.join(map(re.escape, PLACEMENT_LABELS))})(=| In )"
 
 _ATTEMPTS = f"""
     WITH attempts AS MATERIALIZED (
-        FROM scale_ups WHERE {in_week("triggered_at")} AND {IN_CLUSTER} {{for_team}}
+        FROM scale_ups WHERE {in_period("triggered_at")} AND {IN_CLUSTER} {{for_team}}
     ), compact AS (
         -- A group that never had a node shows its placement only in what its pods select.
         SELECT scale_up_id FROM work.scale_up_pods JOIN work.pod_lives USING (subject)
@@ -45,7 +45,7 @@ _ATTEMPTS = f"""
     FROM counted GROUP BY grouped_by, place, name
     ORDER BY partial + failed DESC, success_rate, place, name
 """
-_FOR_TEAM = """
+FOR_TEAM = """
     AND (cluster, scale_up_id) IN (
         SELECT (cluster, scale_up_id) FROM scale_up_pods JOIN pod_waits USING (cluster, pod_uid)
         WHERE team = $team)
@@ -54,7 +54,7 @@ _FOR_TEAM = """
 
 def measure(scope: Scope) -> ScaleUps:
     """For a team, those that were made for its pods."""
-    rows = scope.rows(_ATTEMPTS.format(for_team=_FOR_TEAM if scope.team else ""), placed=_PLACED)
+    rows = scope.rows(_ATTEMPTS.format(for_team=FOR_TEAM if scope.team else ""), placed=_PLACED)
 
     def by(grouping: str) -> list[Attempts]:
         return [msgspec.convert(row, Attempts) for row in rows if row["grouped_by"] == grouping]

@@ -1,37 +1,39 @@
 """What a report is about, and the one way in which its queries say so."""
 
 import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
 
-from whypending.report.weeks import Week
+from whypending.report.periods import Period
 from whypending.sql.client import Reader
 
 T = TypeVar("T")
+K = TypeVar("K")
 
-TREND_WEEKS = 8
+TREND_LENGTH = 8
 # Finer than this, a sum depends on the order in which threads finished.
 DIGITS = 6
 
 IN_CLUSTER = "($cluster IS NULL OR cluster = $cluster)"
 IN_SCOPE = f"{IN_CLUSTER} AND ($team IS NULL OR team = $team)"
-# The trend's weeks as a relation, with `back` 0 for the report's own.
-WEEKS = "(VALUES {}) AS weeks (back, week_start, week_end)".format(
-    ", ".join(f"({back}, $start_{back}, $end_{back})" for back in range(TREND_WEEKS))
+# The trend's periods as a relation, with `back` 0 for the report's own.
+PERIODS = "(VALUES {}) AS periods (back, period_start, period_end)".format(
+    ", ".join(f"({back}, $start_{back}, $end_{back})" for back in range(TREND_LENGTH))
 )
 
-# How many weeks before the report's own a wait began, for one that began in the trend.
+# How many periods before the report's own a wait began, for one that began in the trend.
 BACK = "CASE {} END".format(
-    " ".join(f"WHEN started_at >= $start_{back} THEN {back}" for back in range(TREND_WEEKS))
+    " ".join(f"WHEN started_at >= $start_{back} THEN {back}" for back in range(TREND_LENGTH))
 )
 
 _PLACEHOLDER = re.compile(r"\$([a-z]\w*)")
 
 
-def in_week(column: str) -> str:
+def in_period(column: str) -> str:
     return f"{column} >= $start AND {column} < $end"
 
 
@@ -45,28 +47,53 @@ def overlap(start: str, end: str, low: str = "$start", high: str = "$end") -> st
     return f"greatest(least({end}, epoch_us({high})) - greatest({start}, epoch_us({low})), 0)"
 
 
+# SQL: over rows with `gpus` that began and may have ended, beside their cluster's clock.
+GPU_HOURS = "sum(gpus::HUGEINT * {}) / 3.6e9".format(
+    overlap("epoch_us(started_at)", "epoch_us(coalesce(ended_at, clock))")
+)
+
+
 def share(part: float, whole: float) -> float | None:
     return round(part / whole, DIGITS) if whole else None
+
+
+def total(values: Iterable[float]) -> float:
+    return round(sum(values, 0.0), DIGITS)
+
+
+def grouped(rows: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
+    groups: dict[K, list[T]] = {}
+    for row in rows:
+        groups.setdefault(key(row), []).append(row)
+    return groups
+
+
+def by_size(amounts: Iterable[tuple[str | None, float]]) -> list[str]:
+    """The names whose amounts add up to anything, the largest first."""
+    sums = {
+        name: total(it for _, it in own) for name, own in grouped(amounts, lambda it: it[0]).items() if name
+    }
+    return sorted((name for name in sums if sums[name]), key=lambda name: (-sums[name], name))
 
 
 @dataclass(frozen=True)
 class Scope:
     reader: Reader
-    week: Week
+    period: Period
     cluster: str | None
     team: str | None
 
     @property
-    def trend(self) -> list[Week]:
-        """This week first."""
-        return [self.week.shifted(-back) for back in range(TREND_WEEKS)]
+    def trend(self) -> list[Period]:
+        """This period first."""
+        return [self.period.shifted(-back) for back in range(TREND_LENGTH)]
 
     def rows(self, sql: str, **given: str | datetime) -> list[dict[str, Any]]:
         """Run a query that names its parameters: `$cluster`, `$team`, `$start`, `$end`, `$trend_start`."""
         values: dict[str, object] = {"cluster": self.cluster, "team": self.team, **given}
-        values |= {"start": self.week.start, "end": self.week.end, "trend_start": self.trend[-1].start}
-        for back, week in enumerate(self.trend):
-            values |= {f"start_{back}": week.start, f"end_{back}": week.end}
+        values |= {"start": self.period.start, "end": self.period.end, "trend_start": self.trend[-1].start}
+        for back, period in enumerate(self.trend):
+            values |= {f"start_{back}": period.start, f"end_{back}": period.end}
         used = [name for name in dict.fromkeys(_PLACEHOLDER.findall(sql)) if isinstance(values[name], str)]
 
         def place(match: re.Match[str]) -> str:

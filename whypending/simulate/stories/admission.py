@@ -6,20 +6,22 @@ from whypending.simulate.world.cluster import Scene
 from whypending.simulate.world.pools import pool_of
 from whypending.simulate.world.resources import Resource
 from whypending.simulate.world.templates import Template, template_for
-from whypending.simulate.world.times import HOUR, MINUTE, Steps
+from whypending.simulate.world.times import HOUR, MINUTE, Steps, moment
 from whypending.simulate.world.workloads import controller, remove, running
 
 
 def _never_created(scene: Scene, template: Template, cause: str, error: str) -> Steps:
     job, _ = controller(scene, template, "Job")
     until, pause = scene.repair_time(5 * MINUTE, HOUR), MINUTE
-    job.note_failure(cause)
+    truth = job.note_failure(cause)
+    truth.gpus = template.gpus
     while scene.now < until:
         message = "Error creating: " + error.replace("<pod>", f"{job.name}-")
         job.event("job-controller", "FailedCreate", message, warning=True)
         yield pause
         pause = min(4 * pause, 16 * MINUTE)
     job.delete()
+    truth.ended_at = moment(scene.now)
 
 
 @story("trial", weight=0.8)

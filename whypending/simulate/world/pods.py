@@ -32,6 +32,7 @@ class Pod(Resource):
         self.wait_started_at = scene.now
         self.scheduled_at: float | None = None
         self.ready_at: float | None = None
+        self.released_at: float | None = None
         # Each cause, from the time given until the next.
         self.holds: list[tuple[float, str]] = []
         # The failure that the scale-up now under way is a retry of.
@@ -78,6 +79,7 @@ class Pod(Resource):
         self.world.verdicts.clear()
 
     def _release(self) -> None:
+        self.released_at = self.released_at or self.world.now
         if self.node and self.node.pods.pop(self.uid, None):
             self._charge(self.node, -1)
 
@@ -211,6 +213,7 @@ class Pod(Resource):
             started_at=moment(self.wait_started_at),
             scheduled_at=moment(self.scheduled_at) if self.scheduled_at else None,
             ready_at=moment(self.ready_at) if self.ready_at else None,
+            ended_at=moment(self.released_at) if self.released_at else None,
             deleted_at=moment(self.deleted_at) if self.deleted_at else None,
             node=self.node.name if self.node else None,
             outcome="scheduled" if self.node else "abandoned" if self.deleted_at else "pending",

@@ -10,6 +10,7 @@ from whypending.simulate.world.times import HOUR, Json, Steps, micro_stamp, mome
 API_VERSIONS = {
     "ClusterQueue": "kueue.x-k8s.io/v1beta1",
     "DaemonSet": "apps/v1",
+    "Deployment": "apps/v1",
     "EndpointSlice": "discovery.k8s.io/v1",
     "Job": "batch/v1",
     "JobSet": "jobset.x-k8s.io/v1alpha2",
@@ -177,16 +178,16 @@ class Resource:
             self.world.emit("DELETED", {**body, "metadata": metadata})
         yield from ()
 
-    def note_failure(self, failure_class: str) -> None:
+    def note_failure(self, failure_class: str) -> FailureTruth:
+        row = FailureTruth(
+            **self.scene.origin,
+            failure_class=failure_class,
+            kind=self.kind,
+            namespace=self.namespace,
+            name=self.name,
+            uid=self.uid,
+            started_at=moment(self.world.now),
+        )
         if self.world.truth:
-            self.world.truth.failures.append(
-                FailureTruth(
-                    **self.scene.origin,
-                    failure_class=failure_class,
-                    kind=self.kind,
-                    namespace=self.namespace,
-                    name=self.name,
-                    uid=self.uid,
-                    started_at=moment(self.world.now),
-                )
-            )
+            self.world.truth.failures.append(row)
+        return row

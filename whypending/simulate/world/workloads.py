@@ -1,9 +1,10 @@
 """Controllers' pods, from submission to clean-up."""
 
+import hashlib
 from collections.abc import Generator, Iterable, Sequence
 from typing import TypeAlias
 
-from whypending.simulate.world.cluster import Scene
+from whypending.simulate.world.cluster import Scene, as_uid
 from whypending.simulate.world.nodes import add_nodes
 from whypending.simulate.world.pods import Pod
 from whypending.simulate.world.pools import Pool
@@ -30,6 +31,8 @@ def controller(scene: Scene, template: Template, kind: str, count: int = 1) -> t
     labels = {}
     if kind == "ReplicaSet":
         labels = {"app": template.app, "pod-template-hash": scene.suffix(9)}
+        uid = as_uid(hashlib.sha256(f"{scene.tag}/{name}".encode()).hexdigest())
+        Resource(scene, "Deployment", name, template.namespace, uid=uid).put()
         name = f"{name}-{labels['pod-template-hash']}"
     elif kind == "Job":
         labels = {"batch.kubernetes.io/job-name": name}

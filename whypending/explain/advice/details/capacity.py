@@ -2,9 +2,7 @@
 
 import re
 from collections import defaultdict
-from functools import reduce
 from itertools import takewhile
-from operator import and_
 from typing import Any
 
 from whypending.analytics.cluster.fit import NodeSet, Shape, union
@@ -195,10 +193,7 @@ def _backlog(case: Case, around: Surroundings, chosen: NodeSet) -> str | None:
         and (each.priority or 0) >= (needs.priority or 0)
         and (each.namespace, each.workload) != (case.namespace, case.workload or "")
         and chosen
-        & reduce(
-            and_,
-            nodes.test(Shape(each.selector, each.affinity, each.tolerations, each.gpus, each.gpu_resource)),
-        )
+        & nodes.suiting(Shape(each.selector, each.affinity, each.tolerations, each.gpus, each.gpu_resource))
     ]
     if sum(each.gpus * each.pods for each in rivals) < (needs.gpus or 0):
         return None

@@ -1,8 +1,20 @@
-"""The report's sections in order, as blocks that Markdown and HTML both show."""
+"""The engineers' sections in order, as blocks that Markdown and HTML both show."""
 
 from whypending.report.figures import Report
 from whypending.report.forms.blocks import Section
-from whypending.report.forms.sections import basis, batch, hours, incidents, scale_ups, waits
+from whypending.report.forms.sections import (
+    actions,
+    basis,
+    batch,
+    clouds,
+    hours,
+    incidents,
+    scale_ups,
+    supply,
+    targets,
+    teams,
+    waits,
+)
 
 
 def sections(report: Report) -> list[Section]:
@@ -10,11 +22,14 @@ def sections(report: Report) -> list[Section]:
     if not report.has_data:
         return [grounds]
     return [
-        Section("actions", "Recommended actions", hours.actions(report)),
-        Section("waits", "Time to schedule", waits.blocks(report)),
-        Section("hours", "GPU-hours", [*hours.waiting(report), *hours.unusable(report)]),
-        Section("scale-ups", "Scale-ups", scale_ups.blocks(report.scale_ups)),
+        Section("actions", "Recommended actions", actions.blocks(report)),
+        Section("waits", "Time to schedule", [*targets.others(report), *waits.of_pods(report)]),
+        Section("jobs", "Jobs, from submission to start", [*waits.of_jobs(report), *batch.blocks(report)]),
+        Section("clouds", "The clouds compared", clouds.blocks(report)),
+        Section("idle", "Idle GPUs", supply.blocks(report)),
+        Section("hours", "GPU-hours of waiting", hours.blocks(report)),
+        Section("teams", "Teams", teams.blocks(report)),
+        Section("scale-ups", "Scale-ups", scale_ups.blocks(report)),
         Section("incidents", "Top incidents", incidents.blocks(report)),
-        Section("batch", "Batch", batch.blocks(report.batch)),
         grounds,
     ]

@@ -21,8 +21,9 @@ _EXCLUDED = {
 def blocks(report: Report) -> Iterator[Block]:
     basis = report.basis
     if basis.coverage and report.data_until > report.started_at:
+        so_far = " so far" * (report.data_until < report.ended_at)
         yield table(
-            f"The share of the week{' so far' * (report.data_until < report.ended_at)} that was watched",
+            f"The share of the {report.period}{so_far} that was watched",
             ["Cluster", "Pods", "Nodes", "Events", "Gaps"],
             [
                 [
@@ -37,15 +38,14 @@ def blocks(report: Report) -> Iterator[Block]:
         )
     sentences = []
     if basis.waits_held_up:
-        sentences.append(
-            f"Faults held up {count(basis.waits_held_up, 'wait')}, and the cause is unknown for "
-            f"{basis.waits_with_unknown_cause or 'none'} of them."
-        )
-    if (unknown := basis.unknown_share_of_fault_gpu_hours) is not None:
-        sentences.append(f"Of the GPU-hours lost to faults, {percent(unknown, 1)} have an unknown cause.")
+        unknown = basis.waits_with_unknown_cause
+        causes = f"the cause of {unknown:,} is unknown" if unknown else "each has a known cause"
+        sentences.append(f"Faults held up {count(basis.waits_held_up, 'wait')}, and {causes}.")
+    if share := basis.unknown_share_of_fault_gpu_hours:
+        sentences.append(f"Of the GPU-hours lost to faults, {percent(share, 1)} have an unknown cause.")
     if basis.excluded_pods:
         reasons = (f"{pods:,} {_EXCLUDED.get(why, why)}" for why, pods in basis.excluded_pods.items())
-        sentences.append(f"Pods that count in no figure: {listed(reasons, len(basis.excluded_pods))}.")
+        sentences.append(f"Pods whose waits are left out: {listed(reasons, len(basis.excluded_pods))}.")
     if sentences:
         yield " ".join(sentences)
     yield report.definitions
@@ -55,7 +55,7 @@ def _gaps(coverage: Coverage, until: datetime, zone: str) -> Cell:
     only = f"Namespaces: {listed(coverage.namespaces, 3)}" if coverage.namespaces else ""
     if coverage.from_files:
         return Cell("Known from imported files alone")
-    # In a week that is under way, each cluster's data ends at a heartbeat of its own.
+    # In a period that is under way, each cluster's data ends at a heartbeat of its own.
     gaps = [gap for gap in coverage.gaps if gap.ended_at < until or until - gap.started_at > _HEARTBEATS]
     if not gaps:
         return Cell("No gaps", only)

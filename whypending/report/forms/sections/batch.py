@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator
 
-from whypending.report.figures import Batch
+from whypending.report.figures import Interruptions, Report
 from whypending.report.forms.blocks import Block, Cell, table
 from whypending.report.wording import NOTHING, duration, listed, title_of
 
-_INTERRUPTIONS = {"upgrade": "Upgrade or drain", "own_failure": "The job's own failure"}
+_INTERRUPTIONS = {"upgrade": "Node drained", "own_failure": "The job's own failure"}
 _ALWAYS_SHOWN = ("spot_reclaim", "upgrade", "own_failure")
 
 
-def blocks(batch: Batch) -> Iterator[Block]:
+def blocks(report: Report) -> Iterator[Block]:
+    batch = report.batch
     if batch.queues:
         yield table(
             "Waits by queue",
@@ -45,13 +46,10 @@ def blocks(batch: Batch) -> Iterator[Block]:
             note="Times are medians.",
         )
     if batch.interruptions:
-        counts = {each.interruption: (each.count, each.jobs, each.pods) for each in batch.interruptions}
-        counts |= {kind: (0, 0, 0) for kind in _ALWAYS_SHOWN if kind not in counts}
-        yield table(
-            "Interruptions",
-            ["Cause", "Times", "Jobs", "Pods"],
-            [[_INTERRUPTIONS.get(kind, title_of(kind)), *figures] for kind, figures in counts.items()],
-        )
+        rows = [_interruptions(each) for each in batch.interruptions]
+        seen = {each.interruption for each in batch.interruptions}
+        rows += [[_name(kind), 0, 0, 0] for kind in _ALWAYS_SHOWN if kind not in seen]
+        yield table("Interruptions", ["Cause", "Times", "Jobs", "Pods"], rows)
     if batch.without_requests:
         yield table(
             "Batch pods that request neither CPU nor memory",
@@ -69,4 +67,15 @@ def blocks(batch: Batch) -> Iterator[Block]:
         "batch pods without resource requests": batch.without_requests,
     }
     if absent := [name for name, rows in parts.items() if not rows]:
-        yield f"No {listed(absent, last='or')} are on record for this week."
+        yield f"No {listed(absent, last='or')} are on record for this {report.period}."
+
+
+def _interruptions(it: Interruptions) -> list[Cell | str | int]:
+    reasons = ", ".join(
+        f"{n:,} for {reason.replace('_', '-')}" for reason, n in sorted(it.drain_reasons.items())
+    )
+    return [Cell(_name(it.interruption), reasons), it.count, it.jobs, it.pods]
+
+
+def _name(interruption: str) -> str:
+    return _INTERRUPTIONS.get(interruption, title_of(interruption))

@@ -8,7 +8,7 @@ from whypending.model.text import shell_word
 from whypending.report import wording
 from whypending.report.figures import Incident, Report
 from whypending.report.forms.blocks import Block, Story
-from whypending.report.measuring.scope import TREND_WEEKS
+from whypending.report.measuring.scope import TREND_LENGTH
 from whypending.report.wording import count, number
 
 _MESSAGE_LENGTH = 240
@@ -18,15 +18,15 @@ _ROUTINE = {"Pulling", "Pulled"}
 
 def blocks(report: Report) -> Iterator[Block]:
     if not report.incidents:
-        yield "No incident is on record for this week."
+        yield f"No incident is on record for this {report.period}."
         return
     if report.incident_count > len(report.incidents):
-        yield f"Of {report.incident_count:,} incidents this week, these {len(report.incidents)} cost most."
+        yield f"These matter most of the {report.period}'s {report.incident_count:,} incidents."
     for rank, incident in enumerate(report.incidents, 1):
-        yield _story(rank, incident, report.time_zone)
+        yield _story(rank, incident, report.time_zone, report.period)
 
 
-def _story(rank: int, incident: Incident, zone: str) -> Story:
+def _story(rank: int, incident: Incident, zone: str, period: str) -> Story:
     fix, _, yaml = incident.fix.partition("\n")
     hours, in_all = number(incident.gpu_hours), number(incident.gpu_hours_in_all)
     inferred = " The cause is inferred." * (incident.confidence == "inferred")
@@ -39,9 +39,10 @@ def _story(rank: int, incident: Incident, zone: str) -> Story:
             ("Began", wording.moment(incident.started_at, zone)),
             ("Lasted", wording.duration(incident.duration_seconds, incident.ended_at is None)),
             ("Pods", f"{incident.pods:,}"),
-            ("GPU-hours", hours if hours == in_all else f"{hours} ({in_all} over all weeks)"),
+            *[("Teams", wording.listed(incident.teams, 3))] * bool(incident.teams),
+            ("GPU-hours", hours if hours == in_all else f"{hours} ({in_all} in all)"),
             ("Ended", wording.moment(incident.ended_at, zone) if incident.ended_at else "Not yet"),
-            ("Recurred", _recurrence(incident)),
+            *_recurrence(incident, f"{TREND_LENGTH} {period}s"),
         ],
         summary=wording.with_moments(incident.summary, zone) + inferred,
         fix=fix,
@@ -66,11 +67,18 @@ def _step(link: Evidence, zone: str) -> tuple[str, str, str]:
     return when, what, gist(link.message, _MESSAGE_LENGTH) or link.name or ""
 
 
-def _recurrence(incident: Incident) -> str:
-    times = {"before": incident.times_before, "since": incident.times_since}
-    if said := [f"{'once' if n == 1 else count(n, 'time')} {when}" for when, n in times.items() if n]:
-        return f"Yes, {' and '.join(said)}"
-    return f"No, but {incident.similar:,} like it in {TREND_WEEKS} weeks" if incident.similar else "No"
+def _recurrence(incident: Incident, trend: str) -> Iterator[tuple[str, str]]:
+    def times(n: int) -> str:
+        return {1: "once", 2: "twice"}.get(n) or count(n, "time")
+
+    repeats = {"before": incident.times_before, "since": incident.times_since}
+    if said := [f"{times(n)} {when}" for when, n in repeats.items() if n]:
+        yield "It also happened", wording.capitalised(" and ".join(said))
+    if incident.similar:
+        yield (
+            "Same cause elsewhere in the cluster",
+            f"{wording.capitalised(times(incident.similar))} in {trend}",
+        )
 
 
 def _first_of_each(chain: Sequence[Evidence]) -> list[Evidence]:

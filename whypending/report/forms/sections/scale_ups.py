@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 
 from whypending.explain.wording import group_name
-from whypending.report.figures import Attempts, ScaleUps
+from whypending.report.figures import Attempts, Report
 from whypending.report.forms.blocks import Block, Cell, table
 from whypending.report.wording import count, duration, percent, title_of
 
 
-def blocks(scale_ups: ScaleUps) -> Iterator[Block]:
+def blocks(report: Report) -> Iterator[Block]:
+    scale_ups = report.scale_ups
     if scale_ups.total is None:
-        yield "No scale-up is on record for this week."
+        yield f"No scale-up is on record for this {report.period}."
         return
     groups = [scale_ups.total] * (len(scale_ups.clusters) > 1) + scale_ups.clusters
     yield table(
@@ -43,8 +44,9 @@ def blocks(scale_ups: ScaleUps) -> Iterator[Block]:
 
 def _stockouts(total: Attempts) -> str:
     return (
-        f"Of {count(total.stockouts, 'stockout')}, {total.compact_placement_stockouts or 'none'} hit a group "
-        f"known to use compact placement, and {total.spot_stockouts or 'none'} a group known to be spot."
+        f"A stockout was met {count(total.stockouts, 'time')}, retries included. Of those, "
+        f"{total.compact_placement_stockouts or 'none'} hit a group known to use compact placement, and "
+        f"{total.spot_stockouts or 'none'} a group known to be spot."
     )
 
 

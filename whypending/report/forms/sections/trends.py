@@ -1,25 +1,31 @@
-"""What the sections that show eight weeks have in common."""
+"""What the sections that show eight weeks or months have in common."""
 
-from whypending.report.figures import Report, WeekFigures
+from whypending.report.figures import PeriodFigures, Report
+from whypending.report.wording import MONTHS
 
 # Two points make a change, not a trend.
-MIN_WEEKS = 3
-PART_WATCHED = "* Watched for less time than the other weeks."
+MIN_PERIODS = 3
 
 _FULL = 0.9
 
 
-def is_short(report: Report, week: WeekFigures) -> bool:
-    return week.has_data and week.watched_hours < _FULL * max(each.watched_hours for each in report.trend)
-
-
-def label(report: Report, week: WeekFigures) -> str:
-    return week.week.partition("-")[2] + "*" * is_short(report, week)
+def each(report: Report) -> str:
+    return f"{report.period} by {report.period}"
 
 
 def labels(report: Report) -> list[str]:
-    return [label(report, week) for week in report.trend]
+    return [_name(period) + "*" * _is_short(report, period) for period in report.trend]
 
 
 def footnote(report: Report) -> str:
-    return PART_WATCHED if any(is_short(report, week) for week in report.trend) else ""
+    is_needed = any(_is_short(report, period) for period in report.trend)
+    return f"* Watched for less time than the other {report.period}s." * is_needed
+
+
+def _name(period: PeriodFigures) -> str:
+    number = (period.week or period.month or "").partition("-")[2]
+    return number if period.week else MONTHS[int(number) - 1][:3]
+
+
+def _is_short(report: Report, period: PeriodFigures) -> bool:
+    return period.has_data and period.watched_hours < _FULL * max(it.watched_hours for it in report.trend)

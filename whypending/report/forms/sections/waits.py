@@ -1,30 +1,54 @@
-"""Time to schedule: by provider and cluster, and week by week."""
+"""Pods' time to schedule, by cluster and over time, and jobs' time to start."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from whypending.report import summary, wording
-from whypending.report.figures import Attainment, Report, Waits
+from whypending.report import wording
+from whypending.report.figures import Attainment, Report, Starts, Verdict, Waits
 from whypending.report.forms.blocks import Block, Cell, Chart, Charts, Table, table
-from whypending.report.forms.sections import trends
-from whypending.report.wording import FEW_WAITS, NOTHING, PODS, capitalised, duration, percent
+from whypending.report.forms.sections import targets, trends
+from whypending.report.measuring.targets import FEW_WAITS
+from whypending.report.wording import NOTHING, PODS, capitalised, duration, percent, percentile
 
 
-def blocks(report: Report) -> Iterator[Block]:
+def of_pods(report: Report) -> Iterator[Block]:
     if not report.time_to_schedule:
-        yield "No wait began this week."
+        yield f"No wait began this {report.period}."
         return
     yield _trend(report)
     for work in ("gpu", "other", "all"):
         groups = [group for group in report.time_to_schedule if group.work == work]
-        if groups and (work != "all" or groups[0].targets):
-            yield _by_place(groups)
+        goals = [each for each in _general(report, "time_to_schedule") if each.work == work]
+        if groups and (work != "all" or goals):
+            yield _by_place(groups, goals)
         elif work != "all":
-            yield f"No {PODS[work]} began to wait this week."
+            yield f"No {PODS[work]} began to wait this {report.period}."
 
 
-def _by_place(groups: list[Waits]) -> Table:
-    total = groups[0]
+def of_jobs(report: Report) -> Iterator[Block]:
+    if not report.time_to_start:
+        yield f"No job was submitted this {report.period}."
+        return
+    whole, *parts = report.time_to_start
+    rows = [(Cell("All jobs", tone="total"), whole)]
+    rows += [
+        (Cell(it.name or "", it.part or ""), it)
+        for it in parts
+        if it.part != "team" and it.waits < whole.waits
+    ]
+    yield _table("Time to start", "Jobs", rows, _general(report, "time_to_start"))
+
+
+def _general(report: Report, measure: str) -> list[Verdict]:
+    """The targets that are not narrowed, and so apply to every row."""
+    return [
+        it
+        for it in report.targets
+        if it.measure == measure and it.waits and not (it.team or it.cluster or it.kind or it.priority_class)
+    ]
+
+
+def _by_place(groups: list[Waits], goals: Sequence[Verdict]) -> Table:
     clusters = Counter(group.provider for group in groups if group.cluster)
     # A total of one thing would only repeat it.
     shown = [
@@ -32,95 +56,98 @@ def _by_place(groups: list[Waits]) -> Table:
         for group in groups
         if group.cluster or (clusters[group.provider] > 1 if group.provider else len(clusters) > 1)
     ]
-    columns = ["Where", "Waits", "p50", "p95", "p99"]
-    for target in total.targets:
-        columns += [f"Within {duration(target.within_seconds)}", "Error budget used"]
-    goals = wording.listed(
-        f"{each.percent:g}% within {duration(each.within_seconds)}" for each in total.targets
-    )
-    notes = [
-        "≥ marks a figure that includes pending or abandoned waits, and so may be too low."
-        * total.lower_bound,
-        f"With fewer than {FEW_WAITS} waits, p95 and p99 are only the longest."
-        * any(group.waits < FEW_WAITS for group in shown),
-    ]
-    caption = capitalised("all pods" if total.work == "all" else PODS[total.work])
-    return table(
-        f"{caption}, against {goals}" if goals else caption,
-        columns,
-        [_row(group) for group in shown],
-        note=" ".join(filter(None, notes)),
-        limit=None,
-    )
+    caption = capitalised("all pods" if groups[0].work == "all" else PODS[groups[0].work])
+    return _table(caption, "Waits", [(_place(group), group) for group in shown], goals)
 
 
-def _row(group: Waits) -> list[Cell | str]:
+def _place(group: Waits) -> Cell:
     provider = wording.PROVIDERS.get(group.provider or "", "")
-    open_waits = {"pending": group.pending, "abandoned": group.abandoned}
-    cells: list[Cell | str] = [
+    return (
         Cell(group.cluster, provider)
         if group.cluster
-        else Cell(f"All {provider or 'clusters'}", tone="total"),
-        Cell(f"{group.waits:,}", ", ".join(f"{n:,} {state}" for state, n in open_waits.items() if n)),
-        *(duration(p, group.lower_bound) for p in (group.p50_seconds, group.p95_seconds, group.p99_seconds)),
+        else Cell(f"All {provider or 'clusters'}", tone="total")
+    )
+
+
+def _table(
+    caption: str, counted: str, named: Sequence[tuple[Cell, Waits | Starts]], goals: Sequence[Verdict]
+) -> Table:
+    columns = ["Where", counted, "p50", "p95", "p99"]
+    for goal in goals:
+        columns += [f"Within {duration(goal.within_seconds)}", "Error budget used"]
+    against = wording.listed(
+        f"{it.percent:g}% of {wording.covered_by(it)} within {duration(it.within_seconds)}" for it in goals
+    )
+    rows = [[name, *_cells(group, goals)] for name, group in named]
+    notes = [
+        "≥ marks a figure that pending or abandoned waits make too low, or may."
+        * any(isinstance(cell, str) and cell.startswith("≥") for row in rows for cell in row),
+        f"With fewer than {FEW_WAITS} waits, p95 and p99 are only the longest."
+        * any(group.waits < FEW_WAITS for _, group in named),
     ]
-    for target in group.targets:
-        cells += [
-            Cell(wording.attained(target), _verdict(target), target.status),
-            _budget(target),
-        ]
-    return cells
+    note = " ".join(filter(None, [f"The target is {against}." * bool(goals), *notes]))
+    return table(caption, columns, rows, note=note, limit=None)
 
 
-def _verdict(target: Attainment) -> str:
-    if target.status == "undecided":
-        return f"{target.undecided:,} undecided"
-    return target.status + (f", {target.undecided:,} undecided" if target.undecided else "")
+def _cells(group: Waits | Starts, goals: Sequence[Verdict]) -> Iterator[Cell | str]:
+    open_waits = {"pending": group.pending, "abandoned": group.abandoned}
+    yield Cell(f"{group.waits:,}", ", ".join(f"{n:,} {state}" for state, n in open_waits.items() if n))
+    yield from (percentile(group, p) for p in (group.p50_seconds, group.p95_seconds, group.p99_seconds))
+    for goal in goals:
+        result = _against(group, goal)
+        yield from (targets.result(result), _budget(result)) if result else (NOTHING, NOTHING)
+
+
+def _against(group: Waits | Starts | None, goal: Verdict) -> Attainment | None:
+    return next((each for each in group.targets if each.target == goal.target), None) if group else None
 
 
 def _trend(report: Report) -> Block:
-    """For the first target, or else the leading kind of work."""
-    total, target = next(iter(summary.results(report)), (None, None))
-    work = total.work if total else "gpu" if report.trend[-1].waits_of("gpu") else "other"
-    weeks = [week.waits_of(work) for week in report.trend]
-    enough = [week if week and week.waits >= FEW_WAITS else None for week in weeks]
-    if sum(week is not None for week in enough) < trends.MIN_WEEKS:
+    """For the leading kind of work, and its first target."""
+    work = "gpu" if report.trend[-1].waits_of("gpu") else "other"
+    periods = [each.waits_of(work) for each in report.trend]
+    enough = [each if each and each.waits >= FEW_WAITS else None for each in periods]
+    if sum(each is not None for each in enough) < trends.MIN_PERIODS:
         return (
-            f"There is too little data for a trend: it needs {trends.MIN_WEEKS} weeks "
+            f"There is too little data for a trend: it needs {trends.MIN_PERIODS} {report.period}s "
             f"with at least {FEW_WAITS} waits of {PODS[work]} each."
         )
     labels, pods = trends.labels(report), capitalised(PODS[work])
     times = {
-        "p50": [week.p50_seconds if week else None for week in enough],
-        "p95": [week.p95_seconds if week else None for week in enough],
+        "p50": [each.p50_seconds if each else None for each in enough],
+        "p95": [each.p95_seconds if each else None for each in enough],
     }
     charts = [Chart(f"{pods}: time to schedule", "durations", labels, times)]
-    columns = ["Week", "Waits", "p50", "p95"]
-    if target:
-        within = f"Within {duration(target.within_seconds)}"
-        shares = {within: [week.targets[0].attainment if week else None for week in enough]}
-        goal = (f"Target {target.percent:g}%", target.percent / 100)
-        charts.insert(0, Chart(f"{pods} scheduled {within.lower()}", "shares", labels, shares, goal))
+    columns = [report.period.capitalize(), "Waits", "p50", "p95"]
+    rows = [[label, *_trend_cells(each)] for label, each in zip(labels, periods, strict=True)]
+    if goal := next((each for each in _general(report, "time_to_schedule") if each.work == work), None):
+        within = f"Within {duration(goal.within_seconds)}"
+        shares = {within: [it.attainment if (it := _against(each, goal)) else None for each in enough]}
+        line = (f"Target {goal.percent:g}%", goal.percent / 100)
+        charts.insert(0, Chart(f"{pods} scheduled {within.lower()}", "shares", labels, shares, line))
         columns.append(within)
-    rows = [
-        [label, *_trend_cells(week)] if week else [label, *[NOTHING] * (len(columns) - 1)]
-        for label, week in zip(labels, weeks, strict=True)
-    ]
+        for row, each in zip(rows, periods, strict=True):
+            row.append(wording.attained(it) if (it := _against(each, goal)) else NOTHING)
     notes = [
         trends.footnote(report),
-        f"Weeks with fewer than {FEW_WAITS} waits are not drawn." * (weeks != enough),
+        f"{report.period.capitalize()}s with fewer than {FEW_WAITS} waits are not drawn."
+        * (periods != enough),
         "Pending and abandoned waits count at their length so far."
-        * any(week.lower_bound for week in enough if week),
+        * any(each.lower_bound for each in enough if each),
     ]
-    return Charts(charts, table(f"{pods}, week by week", columns, rows, note=" ".join(filter(None, notes))))
+    note = " ".join(filter(None, notes))
+    return Charts(charts, table(f"{pods}, {trends.each(report)}", columns, rows, note=note))
 
 
-def _trend_cells(week: Waits) -> list[str]:
-    times = (duration(seconds, week.lower_bound) for seconds in (week.p50_seconds, week.p95_seconds))
-    return [f"{week.waits:,}", *times, *map(wording.attained, week.targets[:1])]
+def _trend_cells(it: Waits | None) -> list[str]:
+    return (
+        [f"{it.waits:,}", percentile(it, it.p50_seconds), percentile(it, it.p95_seconds)]
+        if it
+        else [NOTHING] * 3
+    )
 
 
 def _budget(target: Attainment) -> str:
     """Just over budget must not read as exactly on it."""
-    used = target.error_budget_used
+    used = None if target.too_few else target.error_budget_used
     return "> 100%" if used and 1 < used < 1.01 else percent(used)

@@ -1,0 +1,133 @@
+"""Which GPU model a pod or a job waits for, where it names none: that of the pools or nodes it could use.
+
+Several models are joined by `|`. The view's `gpu_family` says whether they are one chip.
+"""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+import polars as pl
+
+from whypending.analytics import queues
+from whypending.analytics.cluster import machines
+from whypending.analytics.cluster.fit import Shape, union
+from whypending.analytics.cluster.pool_fit import Size, fit_of
+from whypending.analytics.cluster.timeline import Timeline
+from whypending.analytics.columns import Columns
+from whypending.analytics.inputs import Inputs
+from whypending.analytics.providers import requested_gpu_model
+from whypending.analytics.queues.adapter import FLAVORS, WAITING
+from whypending.analytics.schemas import EVIDENCE
+
+SOURCE = "gpu_model"
+
+# The rows of one `subject` and `at` are alternatives.
+_ASKED = Columns("subject cluster selector affinity? tolerations gpu_resource?", times="at", counts="gpus?")
+# A job's tolerations are not on record, so none of the taints rules a pool out.
+_EVERY_TAINT = pl.lit(":")
+
+
+def of_pods(
+    inputs: Inputs, timeline: Timeline, linked: pl.DataFrame, scale_ups: pl.DataFrame
+) -> pl.DataFrame:
+    """At each verdict, and for each scale-up that the pod is `linked` to."""
+    pods = inputs.troubled_pods.filter(pl.col("gpu_resource").is_not_null())
+    if pods.height:
+        pods = pods.filter(requested_gpu_model(pl.col("selector"), pl.col("affinity")).is_null())
+    if pods.is_empty():
+        return EVIDENCE.empty()
+    verdicts = inputs.own_signals("verdict").select("subject", "at").unique()
+    tied = linked.join(pods, on="subject", how="semi").drop("gpu_model")
+    tied = tied.join(scale_ups["scale_up_id", "gpu_model"], on="scale_up_id")
+    found = _answered(_ASKED.pick(verdicts.join(pods, on="subject")), timeline)
+    return _evidence(pl.concat([found, tied.select(found.columns)]))
+
+
+def of_jobs(
+    inputs: Inputs, timeline: Timeline, admissions: pl.DataFrame, refusals: pl.DataFrame
+) -> pl.DataFrame:
+    """As each enters its queue, and at each of the `shortfalls.moments`."""
+    columns = ["subject", "cluster", "namespace", "queue", "selector", "at"]
+    parts = [refusals.filter(pl.col("gpus").ne_missing(0))[columns]] if refusals.height else []
+    is_unnamed = (pl.col("gpus") > 0) & pl.col("requested_gpu_model").is_null()
+    if (queued := admissions.filter(is_unnamed, inputs.in_window("submitted_at"))).height:
+        states = inputs.of("first_states", queued["uid"]).select("cluster", "uid", "selector")
+        parts.append(queued.join(states, on=["cluster", "uid"]).rename({"submitted_at": "at"})[columns])
+    if not parts:
+        return EVIDENCE.empty()
+    jobs = pl.concat(parts).with_columns(row=pl.int_range(pl.len()))
+    waiting = WAITING.pick(jobs.drop_nulls("queue"), labels=pl.lit(None, pl.String))
+    flavors = FLAVORS.stack(
+        it.flavors(waiting, inputs["queue_objects"]) for it in queues.QUEUES if it.flavors and waiting.height
+    )
+    # The job's own selector comes last, so that it stands where both have a key.
+    selector = pl.concat_str("node_labels", "selector", separator=",", ignore_nulls=True)
+    asked = _ASKED.select(
+        jobs.join(flavors, on="row", how="left"),
+        *("subject", "cluster", "at"),
+        selector=selector,
+        tolerations=_EVERY_TAINT,
+    )
+    return _evidence(_answered(asked, timeline))
+
+
+def latest(evidence: pl.DataFrame) -> pl.DataFrame:
+    """For each subject that has one, its `implied_gpu_model`."""
+    own = evidence.filter(evidence["source"] == SOURCE)
+    if own.height:
+        own = own.sort("at", "gpu_model").unique("subject", keep="last")
+    return own["subject", "gpu_model"].rename({"gpu_model": "implied_gpu_model"})
+
+
+def _answered(asked: pl.DataFrame, timeline: Timeline) -> pl.DataFrame:
+    questions = asked.select("cluster", "at", *Shape._fields).unique().sort("at")
+    rows = [(cluster, at, Shape(*shape)) for cluster, at, *shape in questions.iter_rows()]
+    models = [_named(shape) or _of_pools(timeline, cluster, at, shape) for cluster, at, shape in rows]
+    if None in models:
+        replays = timeline.at(questions.rename({"at": "moment"}))
+        by_model = {name: it.index.grouped(lambda node: node.gpu_model) for name, it in replays.items()}
+        for place, (cluster, at, shape) in enumerate(rows):
+            if models[place] is None and (replay := replays.get(cluster)):
+                replay.advance(at)
+                usable = replay.index.suiting(shape) & union(replay.by_free.values())
+                models[place] = _joined(
+                    it for it, nodes in by_model[cluster].items() if it and nodes & usable
+                )
+    answers = questions.with_columns(gpu_model=pl.Series(models, dtype=pl.String))
+    model = pl.col("gpu_model")
+    return (
+        asked.join(answers, on=questions.columns, nulls_equal=True)
+        .group_by("subject", "cluster", "at")
+        .agg(pl.when(model.is_not_null().all()).then(model.unique().sort().str.join("|")))
+        .with_columns(anchor_at="at")
+    )
+
+
+def _named(shape: Shape) -> str | None:
+    return machines.gpu_model(shape.selector, shape.affinity)
+
+
+def _of_pools(timeline: Timeline, cluster: str, at: datetime, shape: Shape) -> str | None:
+    """A pod that lacks a toleration still waits for the pool that it selects."""
+    fits = [(fit_of(shape, Size(), pool), pool) for pool in timeline.pools(cluster).at(at, shape).values()]
+    meant = [each for each in fits if each[0].is_likely] or [each for each in fits if each[0].is_chosen]
+    models = []
+    for fit, pool in meant:
+        model = next(filter(None, (machines.gpu_model(it.labels, it.requirements) for it in pool)), None)
+        if model or fit.is_gpu_pool:
+            models.append(model)
+    return _joined(models)
+
+
+def _joined(models: Iterable[str | None]) -> str | None:
+    distinct = set(models)
+    return None if None in distinct else "|".join(sorted(filter(None, distinct))) or None
+
+
+def _evidence(found: pl.DataFrame) -> pl.DataFrame:
+    return EVIDENCE.select(
+        found.drop_nulls("gpu_model").unique(),
+        *("subject", "cluster", "anchor_at", "at", "gpu_model"),
+        source=pl.lit(SOURCE),
+        **dict.fromkeys(("failure_class", "message", "inferred"), pl.lit(None)),
+    )
