@@ -9,7 +9,7 @@ from textwrap import dedent
 from whypending.dashboards.documents import AUTOSCALING, DATASOURCE_TYPE, FLEET, FOLDER, Document
 from whypending.model.settings import Settings
 from whypending.model.settings.grafana import GrafanaSettings
-from whypending.sql.client.targets import covers
+from whypending.model.targets import covers
 
 GROUP = "whypending"
 

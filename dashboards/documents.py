@@ -12,7 +12,6 @@ DATASOURCE_TYPE = "grafana-postgresql-datasource"
 # A custom All value reaches the SQL as it stands, so it carries its own quotes.
 ALL = "'*'"
 # As in the report, a wait for a slice of a GPU is a wait for a GPU.
-WANTS_A_GPU = "(gpus > 0 OR gpu_slices > 0)"
 
 FLEET = "whypending-fleet"
 TIME_TO_SCHEDULE = "whypending-time-to-schedule"

@@ -6,6 +6,7 @@ from collections import Counter
 
 import pytest
 
+from tests.empty_stores import _copied_stores, _empty_store  # noqa: F401
 from tests.servers.broker import Broker
 from tests.servers.control_plane import ControlPlane
 from tests.servers.programs import NO_SKIPS, MissingProgramError

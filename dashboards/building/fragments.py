@@ -4,7 +4,8 @@ Columns such as `incident_id` take a costly join to work out. DuckDB leaves out 
 not used, but only in a view that feeds an aggregate. That is why some rows are grouped although they differ.
 """
 
-from whypending.dashboards.documents import ALL, WANTS_A_GPU
+from whypending.dashboards.documents import ALL
+from whypending.model.targets import WANTS_A_GPU
 
 
 def chosen(*variables: str) -> str:

@@ -12,7 +12,8 @@ from whypending.dashboards.building.fragments import (
 )
 from whypending.dashboards.building.pages import choice, page
 from whypending.dashboards.building.shared_panels import longest_waits, watched_share
-from whypending.dashboards.documents import TIME_TO_SCHEDULE, WANTS_A_GPU, Document
+from whypending.dashboards.documents import TIME_TO_SCHEDULE, Document
+from whypending.model.targets import WANTS_A_GPU
 
 _PERCENTILES = {"p50": 0.5, "p95": 0.95, "p99": 0.99}
 _CHOSEN = "CASE '$percentile' WHEN 'p50' THEN 0.5 WHEN 'p99' THEN 0.99 ELSE 0.95 END"

@@ -1,9 +1,11 @@
 -- For a zone whose name does not hold its region. No provider's cluster spans two.
-CREATE OR REPLACE VIEW work.regions AS
-SELECT cluster, provider, CASE WHEN min(region) = max(region) THEN min(region) END AS cluster_region
-FROM (SELECT cluster, nullif(regexp_extract(labels, 'topology\.kubernetes\.io/region=([^,]+)', 1), '') AS region
-      FROM hot.pool_templates WHERE source = 'node')
-JOIN main.clusters USING (cluster) GROUP BY cluster, provider;
+CREATE OR REPLACE VIEW work.clusters_with_region AS
+FROM main.clusters LEFT JOIN (
+    SELECT cluster, CASE WHEN min(region) = max(region) THEN min(region) END AS cluster_region
+    FROM (SELECT cluster, nullif(regexp_extract(labels, 'topology\.kubernetes\.io/region=([^,]+)', 1), '') AS region
+          FROM hot.pool_templates WHERE source = 'node')
+    GROUP BY cluster
+) USING (cluster);
 
 -- A group that scales from zero often has no node on record when it fails, so what its other
 -- scale-ups showed fills in. A Karpenter pool mixes machines, so nothing carries over there.
@@ -27,12 +29,12 @@ SELECT s.cluster, c.provider, scale_up_id, autoscaler, s.node_group, claim,
        cause_detail, work.gpu_family(coalesce(s.gpu_model, m.gpu_model)) AS gpu_family,
        requested_nodes * coalesce(s.gpus_per_node, m.gpus_per_node) AS gpus,
        coalesce(work.region_of(coalesce(s.zone, m.zone)), cluster_region) AS region, incident_id
-FROM work.scale_ups s JOIN clusters c USING (cluster)
+FROM work.scale_ups s JOIN work.clusters_with_region c USING (cluster)
 LEFT JOIN machines m ON m.cluster = s.cluster AND m.provider = c.provider
                     AND m.node_group = CASE WHEN claim IS NULL THEN s.node_group END
-LEFT JOIN work.regions r ON r.cluster = s.cluster AND r.provider = c.provider
+-- Naming `m` keeps this join last, so that it is dropped from a query that does not use it.
 LEFT JOIN work.incident_members i
-  ON i.provider = c.provider AND i.subject = scale_up_id AND i.failure_class = s.failure_class;
+  ON i.provider = coalesce(m.provider, c.provider) AND i.subject = scale_up_id AND i.failure_class = s.failure_class;
 
 CREATE OR REPLACE VIEW scale_up_pods AS
 SELECT cluster, provider, scale_up_id, pod_uid,
@@ -49,20 +51,19 @@ WHERE registered_at >= triggered_at - INTERVAL 1 DAY;
 
 CREATE OR REPLACE VIEW nodes AS
 WITH origins AS (
-    SELECT cluster, provider, node_uid, min_by(scale_up_id, (triggered_at, scale_up_id)) AS scale_up_id
-    FROM (SELECT cluster, scale_up_id, triggered_at, unnest(node_uids) AS node_uid FROM work.scale_ups)
-    JOIN clusters USING (cluster)
-    GROUP BY ALL
-), known AS (
-    SELECT * EXCLUDE (provider), concat_ws(' ', node_pool, kubelet_version, node_image) AS release FROM work.nodes
+    SELECT cluster, scale_up_id, triggered_at, unnest(node_uids) AS node_uid FROM work.scale_ups
 ), releases AS (
     -- No cloud announces every upgrade. It shows in the pool's next kubelet version or image.
-    SELECT cluster, provider, release, min(next_at) AS superseded_at FROM (
-        SELECT cluster, release,
-               lead(min(registered_at)) OVER (PARTITION BY cluster, node_pool ORDER BY min(registered_at), release) AS next_at
-        FROM known WHERE node_pool IS NOT NULL AND kubelet_version IS NOT NULL AND node_image IS NOT NULL
-        GROUP BY cluster, node_pool, release
-    ) JOIN clusters USING (cluster) GROUP BY ALL
+    SELECT cluster, list(node_uid) AS node_uids, lead(min(registered_at)) OVER (
+               PARTITION BY cluster, node_pool ORDER BY min(registered_at), kubelet_version, node_image) AS superseded_at
+    FROM work.nodes WHERE node_pool IS NOT NULL AND kubelet_version IS NOT NULL AND node_image IS NOT NULL
+    GROUP BY cluster, node_pool, kubelet_version, node_image
+), both_ends AS (
+    SELECT cluster, provider, node_uid, min(superseded_at) AS superseded_at,
+           min_by(scale_up_id, (triggered_at, scale_up_id)) FILTER (scale_up_id IS NOT NULL) AS scale_up_id
+    FROM (FROM origins UNION ALL BY NAME SELECT cluster, superseded_at, unnest(node_uids) AS node_uid FROM releases)
+    JOIN clusters USING (cluster)
+    GROUP BY ALL
 )
 SELECT cluster, provider, node, node_uid, provider_id, node_pool, zone, instance_type, gpu_model, gpus, spot,
        placement, node_image, kubelet_version, driver_version, scale_up_id,
@@ -71,9 +72,8 @@ SELECT cluster, provider, node, node_uid, provider_id, node_pool, zone, instance
        coalesce(drain_reason, CASE WHEN end_reason IN ('node_drained', 'unknown')
                                     AND superseded_at BETWEEN removed_at - INTERVAL 1 DAY AND removed_at + INTERVAL 20 MINUTE
                                    THEN 'upgrade' END) AS drain_reason
-FROM known JOIN clusters USING (cluster)
-LEFT JOIN origins USING (cluster, provider, node_uid)
-LEFT JOIN releases USING (cluster, provider, release) LEFT JOIN work.regions USING (cluster, provider);
+FROM (SELECT * EXCLUDE (provider) FROM work.nodes) JOIN work.clusters_with_region USING (cluster)
+LEFT JOIN both_ends USING (cluster, provider, node_uid);
 
 -- `full` means buy more, so a pool whose own GPUs would meet the demand is never called that.
 CREATE OR REPLACE VIEW gpu_capacity AS

@@ -89,7 +89,7 @@ WITH jobs AS (
            arg_max(admitted_at IS NOT NULL AND provisioning_seconds IS NULL, (submitted_at, attempt)) AS is_unseen,
            max_by(COLUMNS(['team', 'queue', 'cluster_queue', 'priority_class', 'pods', 'gpus', 'gpu_family']),
                   (submitted_at, attempt))
-    FROM main.workload_waits WHERE submitted_at >= since
+    FROM main.workload_waits WHERE submitted_at >= since AND workload_kind <> 'Pod'
     GROUP BY cluster, namespace, workload_kind, workload, workload_uid HAVING min(attempt) = 1
 )
 SELECT cluster, provider, namespace, team, workload_kind, workload, workload_uid, queue, cluster_queue,

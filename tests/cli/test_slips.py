@@ -79,7 +79,7 @@ def test_every_command_without_the_settings_file_uses_the_stores_own(cli, histor
         "no_sleds",
         "The rack is full. The message: the rack has no free sleds.",
     )
-    assert "target of 99%" in cli("report", "--week", "2026-W47").out
+    assert "(99% scheduled within" in cli("report", "--week", "2026-W47").out
 
 
 def test_the_endpoint_gives_the_verdict_of_its_writers_targets(cli, history, tmp_path, monkeypatch):
@@ -88,7 +88,7 @@ def test_the_endpoint_gives_the_verdict_of_its_writers_targets(cli, history, tmp
     with service("serve", "--config", "served.toml", "--listen", "127.0.0.1:0", cwd=tmp_path) as running:
         running.wait_for_log("Serving")
         address = running.log.partition(" at ")[2].partition(",")[0]
-        assert "target of 50%" in cli("report", "--week", "2026-W47", "--endpoint", address).out
+        assert "(50% scheduled within" in cli("report", "--week", "2026-W47", "--endpoint", address).out
         assert cli("clusters", "rename", "prod", "eu").status == 0
         assert one("SELECT DISTINCT cluster FROM pod_waits") == "eu"
         (tmp_path / "short.toml").write_text("[retention]\nfacts_days = 50")

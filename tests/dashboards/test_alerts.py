@@ -73,6 +73,10 @@ def test_waits_are_held_to_the_reports_targets(demo, demo_truth):
     late = [w for w in demo_truth.waits if w.outcome == "pending" and w.gpus and w.wait_seconds > 3000]
     assert alerts(within_seconds=3000) == Counter(wait.root_cause for wait in late) != {}
     assert alerts(work="other", within_seconds=3000) == alerts() == {}
+    own = [wait for wait in late if (wait.team, wait.cluster) == (late[0].team, late[0].cluster)]
+    narrowed = alerts(within_seconds=3000, team=own[0].team, cluster=own[0].cluster)
+    assert narrowed == Counter(wait.root_cause for wait in own)
+    assert alerts(within_seconds=3000, priority_class="none") == alerts(measure="time_to_start") == {}
 
 
 @pytest.mark.parametrize(("later", "silent"), [({"minutes": 4}, 0), ({"minutes": 6}, 4), ({"days": 8}, 0)])

@@ -11,6 +11,8 @@ from tests.release.formats import FOLDER, dump
 from whypending import api
 from whypending.ingest.codec import decode_records, encode_records
 
+pytestmark = pytest.mark.real_schema
+
 
 @pytest.fixture(params=sorted(folder.name for folder in FOLDER.glob("v[0-9]")))
 def unpack(request, tmp_path):

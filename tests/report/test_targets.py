@@ -64,3 +64,9 @@ def test_a_met_target_names_the_cluster_that_missed_it(no_chains):
         ("cluster", "small", 0.9),
         ("team", "speech", 0.9),
     ]
+
+
+@pytest.mark.parametrize("name", ["it's", "${team}", "a,b", "a\n"])
+def test_a_name_that_would_not_stay_text_is_refused(name):
+    with pytest.raises(ValueError, match="team is one name"):
+        TargetSettings(team=name)

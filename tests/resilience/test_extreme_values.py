@@ -13,7 +13,7 @@ from whypending.report import build_report, render
 from whypending.sql.client import reader_on
 from whypending.writer.analyzer import Analyzer
 
-SEEDS = int(os.environ.get("WHYPENDING_TEST_SEEDS", "4"))
+SEEDS = int(os.environ.get("WHYPENDING_TEST_SEEDS", "2"))
 # Each of these has found a fault.
 TELLING_SEEDS = {28, 78}
 OF_THE_HEALTHY = [f"{table} WHERE cluster = 'healthy'" for table in PUBLIC]

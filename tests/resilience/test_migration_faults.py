@@ -12,6 +12,8 @@ from tests.resilience.support import DB, changed, driven, error_of, run, run_sho
 from whypending.sql.store import schema
 from whypending.sql.store.database import open_database
 
+pytestmark = pytest.mark.real_schema
+
 VERSION = len(schema.migrations())
 COPY = f"{DB}.v{VERSION}"
 # Applied twice, it would fail.

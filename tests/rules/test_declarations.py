@@ -14,6 +14,8 @@ from whypending.analytics.schemas import STORED
 from whypending.sql.store import schema
 from whypending.sql.store.database import open_in_memory
 
+pytestmark = pytest.mark.real_schema
+
 # The store fills these in itself.
 OF_THE_STORE = re.compile("pod_hash|burst_.*")
 

@@ -16,6 +16,8 @@ from whypending import api
 from whypending.dashboards.queries import panel_queries
 from whypending.sql.store import schema
 
+pytestmark = pytest.mark.real_schema
+
 FLEET = api.Settings(db="fleet.duckdb")
 COMMENTS = (
     "SELECT table_name, column_name, comment FROM duckdb_columns() WHERE comment IS NOT NULL ORDER BY ALL"

@@ -1,5 +1,6 @@
 """What the report measures against, and where it is sent."""
 
+import re
 from difflib import get_close_matches
 from typing import Annotated, ClassVar, Literal
 from zoneinfo import ZoneInfo, available_timezones
@@ -13,8 +14,8 @@ Work = Literal["gpu", "other", "all"]
 Price = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
 # Prices by chip. A table may hold one for a cloud, and either may hold one for `spot`.
 PriceTable = dict[str, Price | dict[str, Price | dict[str, Price]]]
-# These go into the SQL of alerts, where a quotation mark or a dollar sign would not stay text.
-Name = Annotated[str, msgspec.Meta(pattern=r"^[\w.:/@+ -]+\Z")]
+# Names go into the SQL of alerts, where a quotation mark or a dollar sign would not stay text.
+_NAME = re.compile(r"[\w.:/@+ -]+")
 
 
 class TargetSettings(Section, frozen=True):
@@ -28,10 +29,10 @@ class TargetSettings(Section, frozen=True):
     within_seconds: Annotated[float, msgspec.Meta(gt=0, le=604_800)] = 600
     # The view that is judged: pods' waits for a node, or jobs' from submission to start.
     measure: Literal["time_to_schedule", "time_to_start"] = "time_to_schedule"
-    team: Name | None = None
-    cluster: Name | None = None
-    kind: Name | None = None
-    priority_class: Name | None = None
+    team: str | None = None
+    cluster: str | None = None
+    kind: str | None = None
+    priority_class: str | None = None
 
     def narrowed_to(self) -> dict[str, str]:
         return {key: name for key in self.NARROWING if (name := getattr(self, key))}
@@ -39,6 +40,9 @@ class TargetSettings(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.percent < 1:
             raise ValueError("percent is out of a hundred: write 95, not 0.95")
+        for key, name in self.narrowed_to().items():
+            if not _NAME.fullmatch(name):
+                raise ValueError(f"a target's {key} is one name, of letters, digits, spaces and _.:/@+-")
 
 
 def _default_targets() -> dict[str, TargetSettings]:

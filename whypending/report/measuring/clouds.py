@@ -5,6 +5,7 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from whypending.model.targets import WANTS_A_GPU
 from whypending.report.gpu_figures import Offer, Percentiles, Tries
 from whypending.report.measuring.capacity import Supply
 from whypending.report.measuring.scale_ups import FOR_TEAM
@@ -19,7 +20,6 @@ from whypending.report.measuring.scope import (
     total,
 )
 from whypending.report.measuring.teams import Held
-from whypending.sql.client.targets import WANTS_A_GPU
 
 T = TypeVar("T")
 _Key = tuple[str | None, str]
@@ -29,7 +29,7 @@ _WAITS = f"""
     WITH pods AS MATERIALIZED (
         SELECT cluster, provider, gpu_family, gang, workload_uid, wait_id, wait_seconds, lower_bound
         FROM time_to_schedule
-        WHERE {in_period("started_at")} AND {IN_SCOPE} AND {WANTS_A_GPU["time_to_schedule"]}
+        WHERE {in_period("started_at")} AND {IN_SCOPE} AND {WANTS_A_GPU}
     ), counted AS (
         SELECT 'pods' AS unit, provider, gpu_family, wait_seconds, lower_bound FROM pods
         UNION ALL

@@ -2,11 +2,11 @@
 
 import msgspec
 
+from whypending.model.targets import WANTS_A_GPU
 from whypending.report.figures import Starts, Waits
 from whypending.report.measuring import targets
 from whypending.report.measuring.scope import BACK, IN_SCOPE, TREND_LENGTH, Scope, in_period
 from whypending.report.measuring.targets import Rows, Targets
-from whypending.sql.client.targets import WANTS_A_GPU
 
 _FIGURES = """
     count(*) AS waits, count(*) FILTER (outcome = 'pending') AS pending,
@@ -22,7 +22,7 @@ _WAITS = f"""
     {_WITH_PERCENTILES} FROM (
         SELECT back, provider, {{cluster}}, coalesce(kind, 'all') AS work, {_FIGURES} {{counts}}
         FROM (
-            SELECT *, {BACK} AS back, if({WANTS_A_GPU["time_to_schedule"]}, 'gpu', 'other') AS kind
+            SELECT *, {BACK} AS back, if({WANTS_A_GPU}, 'gpu', 'other') AS kind
             FROM time_to_schedule WHERE {{period}} AND {IN_SCOPE}
         ) GROUP BY back, {{groups}}
     ) ORDER BY back, work, provider NULLS FIRST, cluster NULLS FIRST

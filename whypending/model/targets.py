@@ -2,12 +2,13 @@
 
 from whypending.model.settings.report import TargetSettings
 
-WANTS_A_GPU = {"time_to_schedule": "(gpus > 0 OR gpu_slices > 0)", "time_to_start": "(gpus > 0)"}
+# Of a pod. Only a job's whole GPUs are on record.
+WANTS_A_GPU = "(gpus > 0 OR gpu_slices > 0)"
 
 
 def covers(target: TargetSettings) -> str:
     """A condition on the rows of the view that the target measures."""
-    wants_a_gpu = WANTS_A_GPU[target.measure]
+    wants_a_gpu = WANTS_A_GPU if target.measure == "time_to_schedule" else "(gpus > 0)"
     conditions = [{"gpu": wants_a_gpu, "other": f"{wants_a_gpu} IS NOT TRUE", "all": "true"}[target.work]]
     # The settings allow no quotation mark in a name.
     for key, name in target.narrowed_to().items():
