@@ -11,7 +11,6 @@ DATASOURCE_UID = "whypending"
 DATASOURCE_TYPE = "grafana-postgresql-datasource"
 # A custom All value reaches the SQL as it stands, so it carries its own quotes.
 ALL = "'*'"
-# As in the report, a wait for a slice of a GPU is a wait for a GPU.
 
 FLEET = "whypending-fleet"
 TIME_TO_SCHEDULE = "whypending-time-to-schedule"

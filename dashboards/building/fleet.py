@@ -59,7 +59,7 @@ def _headlines() -> list[panels.Panel]:
         ),
         panels.number(
             "GPUs waited for",
-            f"Whole GPUs asked for by pods that are not yet bound and by queued jobs. {_NOW}",
+            f"Whole GPUs asked for by pods that are not yet bound, and by jobs without pods. {_NOW}",
             panels.COUNT,
             f"SELECT {if_any_cluster('sum(gpus)')} AS gpus FROM {OPEN_SEGMENTS} WHERE phase <> 'startup'",
         ),

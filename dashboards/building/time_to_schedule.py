@@ -124,7 +124,8 @@ def _summary(noun: str, group: str) -> panels.Panel:
 def _phases() -> list[panels.Panel]:
     meaning = (
         "Queue is the time before admission, counted once for a job without pods. Provisioning is waiting "
-        "for a new node, scheduling any other time before binding, and start-up from binding to readiness."
+        "for a new node or for refused pods, scheduling any other time before binding, and start-up from "
+        "binding to readiness."
     )
     shares = ", ".join(
         f"coalesce(sum(hours) FILTER (phase = '{phase}'), 0) / sum(hours) AS {phase}"

@@ -115,9 +115,8 @@ def _chain() -> panels.Panel:
         "for, and those scale-ups' nodes. Objects that did the same thing share a row.",
         f"""
         WITH pods AS MATERIALIZED {_its_pods("cluster, pod, created_at, scheduled_at, ready_at, ended_at")},
-        attempts AS MATERIALIZED (
-            FROM scale_ups SEMI JOIN (FROM scale_up_pods SEMI JOIN pods USING (cluster, pod_uid))
-            USING (cluster, scale_up_id)
+        ties AS MATERIALIZED (
+            SELECT DISTINCT cluster, scale_up_id FROM scale_up_pods SEMI JOIN pods USING (cluster, pod_uid)
         ), steps ("at", kind, name, step, detail) AS (
             SELECT unnest([created_at, scheduled_at, ready_at, ended_at]), 'Pod', pod,
                    unnest(['Created', 'Bound', 'Ready', 'Ended']), NULL
@@ -125,15 +124,14 @@ def _chain() -> panels.Panel:
             UNION ALL SELECT first_seen, kind, name, reason, message FROM events
             WHERE name IN (SELECT pod FROM pods UNION ALL SELECT {_NAME}) AND {_PLACE}
               AND reason NOT IN ('Scheduled', 'Pulling', 'Pulled', 'Created', 'Started', 'SuccessfulCreate')
-            UNION ALL SELECT triggered_at, 'Scale-up', {NODE_GROUP}, 'Triggered',
-                   concat('Nodes asked for: ', coalesce(requested_nodes::VARCHAR, 'not on record'))
-            FROM attempts
-            UNION ALL SELECT ended_at, 'Scale-up', {NODE_GROUP}, upper(outcome[1]) || outcome[2:],
-                   concat_ws(': ', failure_class || ' (' || confidence || ')', message)
-            FROM attempts
+            UNION ALL SELECT unnest([triggered_at, ended_at]), 'Scale-up', {NODE_GROUP},
+                   unnest(['Triggered', upper(outcome[1]) || outcome[2:]]),
+                   unnest([concat('Nodes asked for: ', coalesce(requested_nodes::VARCHAR, 'not on record')),
+                           concat_ws(': ', failure_class || ' (' || confidence || ')', message)])
+            FROM scale_ups JOIN ties USING (cluster, scale_up_id)
             UNION ALL SELECT unnest([registered_at, ready_at, gpus_ready_at]), 'Node', node,
                    unnest(['Registered', 'Ready', 'GPUs advertised']), NULL
-            FROM scale_up_nodes JOIN attempts USING (cluster, scale_up_id, triggered_at)
+            FROM scale_up_nodes JOIN ties USING (cluster, scale_up_id)
         )
         FROM (
             SELECT min("at") AS "at", kind,

@@ -9,16 +9,23 @@ FROM main.clusters LEFT JOIN (
 
 -- A group that scales from zero often has no node on record when it fails, so what its other
 -- scale-ups showed fills in. A Karpenter pool mixes machines, so nothing carries over there.
-CREATE OR REPLACE VIEW scale_ups AS
+CREATE OR REPLACE VIEW work.described_scale_ups AS
 WITH machines AS (
-    SELECT cluster, provider, node_group, min(node_pool) AS node_pool, min(spot) AS spot, min(placement) AS placement,
+    SELECT cluster, provider, cluster_region, own_group, min(node_pool) AS node_pool,
+           min(spot) AS spot, min(placement) AS placement,
            CASE WHEN min(zone) = max(zone) THEN min(zone) END AS zone,
            CASE WHEN min(instance_type) = max(instance_type) THEN min(instance_type) END AS instance_type,
            CASE WHEN min(gpu_model) = max(gpu_model) THEN min(gpu_model) END AS gpu_model,
            CASE WHEN min(gpus_per_node) = max(gpus_per_node) THEN min(gpus_per_node) END AS gpus_per_node
-    FROM work.scale_ups JOIN clusters USING (cluster) WHERE claim IS NULL GROUP BY ALL
+    FROM (
+        SELECT cluster, node_group AS own_group, node_pool, spot, placement, zone, instance_type,
+               gpu_model, gpus_per_node
+        FROM work.scale_ups WHERE claim IS NULL AND node_group IS NOT NULL
+        -- Every scale-up finds a row. The join to incidents, below, is then the only outer one.
+        UNION ALL BY NAME SELECT cluster, NULL AS own_group FROM work.clusters
+    ) JOIN work.clusters_with_region USING (cluster) GROUP BY ALL
 )
-SELECT s.cluster, c.provider, scale_up_id, autoscaler, s.node_group, claim,
+SELECT s.cluster, m.provider, scale_up_id, autoscaler, s.node_group, claim,
        coalesce(s.node_pool, m.node_pool) AS node_pool, coalesce(s.zone, m.zone) AS zone,
        coalesce(s.instance_type, m.instance_type) AS instance_type, coalesce(s.spot, m.spot) AS spot,
        coalesce(s.placement, m.placement) AS placement,
@@ -28,13 +35,15 @@ SELECT s.cluster, c.provider, scale_up_id, autoscaler, s.node_group, claim,
        CASE WHEN inferred THEN 'inferred' ELSE 'observed' END AS confidence, error_code, message, provider_ids,
        cause_detail, work.gpu_family(coalesce(s.gpu_model, m.gpu_model)) AS gpu_family,
        requested_nodes * coalesce(s.gpus_per_node, m.gpus_per_node) AS gpus,
-       coalesce(work.region_of(coalesce(s.zone, m.zone)), cluster_region) AS region, incident_id
-FROM work.scale_ups s JOIN work.clusters_with_region c USING (cluster)
-LEFT JOIN machines m ON m.cluster = s.cluster AND m.provider = c.provider
-                    AND m.node_group = CASE WHEN claim IS NULL THEN s.node_group END
--- Naming `m` keeps this join last, so that it is dropped from a query that does not use it.
+       coalesce(work.region_of(coalesce(s.zone, m.zone)), cluster_region) AS region
+FROM work.scale_ups s
+JOIN machines m ON m.cluster = s.cluster AND own_group IS NOT DISTINCT FROM CASE WHEN claim IS NULL THEN s.node_group END;
+
+-- DuckDB drops this join from a plain query that does not use it, but not from under a WITH or a semi-join.
+CREATE OR REPLACE VIEW scale_ups AS
+SELECT s.*, incident_id FROM work.described_scale_ups s
 LEFT JOIN work.incident_members i
-  ON i.provider = coalesce(m.provider, c.provider) AND i.subject = scale_up_id AND i.failure_class = s.failure_class;
+  ON i.provider = s.provider AND i.subject = scale_up_id AND i.failure_class = s.failure_class;
 
 CREATE OR REPLACE VIEW scale_up_pods AS
 SELECT cluster, provider, scale_up_id, pod_uid,
@@ -49,19 +58,27 @@ FROM (SELECT cluster, scale_up_id, triggered_at, unnest(node_uids) AS node_uid F
 JOIN work.nodes USING (cluster, node_uid) JOIN clusters c USING (cluster)
 WHERE registered_at >= triggered_at - INTERVAL 1 DAY;
 
+-- No cloud announces every upgrade. It shows in the pool's next kubelet version or image.
+CREATE OR REPLACE VIEW work.nodes_with_upgrades AS
+WITH known AS NOT MATERIALIZED (
+    SELECT * EXCLUDE (provider), coalesce(node_pool, '') AS pool,
+           coalesce(CASE WHEN node_pool IS NOT NULL THEN kubelet_version || ' ' || node_image END, '') AS release
+    FROM work.nodes
+), releases AS (
+    SELECT cluster, pool, release, CASE WHEN release <> '' THEN lead(min(registered_at)) OVER (
+               PARTITION BY cluster, pool, release <> '' ORDER BY min(registered_at), release) END AS superseded_at
+    FROM known GROUP BY cluster, pool, release
+)
+SELECT * REPLACE (coalesce(drain_reason, CASE
+    WHEN end_reason IN ('node_drained', 'unknown')
+     AND superseded_at BETWEEN removed_at - INTERVAL 1 DAY AND removed_at + INTERVAL 20 MINUTE THEN 'upgrade' END
+) AS drain_reason)
+FROM known JOIN releases USING (cluster, pool, release);
+
 CREATE OR REPLACE VIEW nodes AS
 WITH origins AS (
-    SELECT cluster, scale_up_id, triggered_at, unnest(node_uids) AS node_uid FROM work.scale_ups
-), releases AS (
-    -- No cloud announces every upgrade. It shows in the pool's next kubelet version or image.
-    SELECT cluster, list(node_uid) AS node_uids, lead(min(registered_at)) OVER (
-               PARTITION BY cluster, node_pool ORDER BY min(registered_at), kubelet_version, node_image) AS superseded_at
-    FROM work.nodes WHERE node_pool IS NOT NULL AND kubelet_version IS NOT NULL AND node_image IS NOT NULL
-    GROUP BY cluster, node_pool, kubelet_version, node_image
-), both_ends AS (
-    SELECT cluster, provider, node_uid, min(superseded_at) AS superseded_at,
-           min_by(scale_up_id, (triggered_at, scale_up_id)) FILTER (scale_up_id IS NOT NULL) AS scale_up_id
-    FROM (FROM origins UNION ALL BY NAME SELECT cluster, superseded_at, unnest(node_uids) AS node_uid FROM releases)
+    SELECT cluster, provider, node_uid, min_by(scale_up_id, (triggered_at, scale_up_id)) AS scale_up_id
+    FROM (SELECT cluster, scale_up_id, triggered_at, unnest(node_uids) AS node_uid FROM work.scale_ups)
     JOIN clusters USING (cluster)
     GROUP BY ALL
 )
@@ -69,11 +86,9 @@ SELECT cluster, provider, node, node_uid, provider_id, node_pool, zone, instance
        placement, node_image, kubelet_version, driver_version, scale_up_id,
        registered_at, ready_at, gpus_ready_at, removed_at, end_reason,
        work.gpu_family(gpu_model) AS gpu_family, coalesce(work.region_of(zone), cluster_region) AS region,
-       coalesce(drain_reason, CASE WHEN end_reason IN ('node_drained', 'unknown')
-                                    AND superseded_at BETWEEN removed_at - INTERVAL 1 DAY AND removed_at + INTERVAL 20 MINUTE
-                                   THEN 'upgrade' END) AS drain_reason
-FROM (SELECT * EXCLUDE (provider) FROM work.nodes) JOIN work.clusters_with_region USING (cluster)
-LEFT JOIN both_ends USING (cluster, provider, node_uid);
+       drain_reason
+FROM work.nodes_with_upgrades JOIN work.clusters_with_region USING (cluster)
+LEFT JOIN origins USING (cluster, provider, node_uid);
 
 -- `full` means buy more, so a pool whose own GPUs would meet the demand is never called that.
 CREATE OR REPLACE VIEW gpu_capacity AS

@@ -1,12 +1,13 @@
 -- An autoscaler that is refused asks again, within 35 minutes at most. Karpenter makes a claim for each node.
-CREATE OR REPLACE VIEW node_requests AS
+CREATE OR REPLACE MACRO work.requests(since) AS TABLE
 WITH marked AS (
     SELECT *, coalesce(
                (lag(outcome) OVER own IN ('failed', 'partial')
                 AND triggered_at <= lag(coalesce(ended_at, triggered_at)) OVER own + INTERVAL 35 MINUTE)
                OR (claim IS NOT NULL AND triggered_at <= lag(triggered_at) OVER own + INTERVAL 10 SECOND),
                false) AS continues
-    FROM scale_ups WINDOW own AS (PARTITION BY cluster, node_group, gpu_family ORDER BY triggered_at, scale_up_id)
+    FROM work.described_scale_ups WHERE triggered_at >= since
+    WINDOW own AS (PARTITION BY cluster, node_group, gpu_family ORDER BY triggered_at, scale_up_id)
 ), numbered AS (
     SELECT *, count(*) FILTER (NOT continues)
                   OVER (PARTITION BY cluster, node_group, gpu_family ORDER BY triggered_at, scale_up_id) AS request
@@ -23,3 +24,5 @@ SELECT cluster, provider, node_group, min(node_pool) AS node_pool, gpu_family, m
             THEN work.seconds_between(requested_at, max(ended_at) FILTER (outcome = 'succeeded')) END
            AS seconds_to_usable
 FROM numbered GROUP BY cluster, provider, node_group, gpu_family, request;
+
+CREATE OR REPLACE VIEW node_requests AS FROM work.requests(TIMESTAMPTZ '-infinity');

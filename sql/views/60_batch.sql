@@ -119,7 +119,8 @@ WITH marked AS (
                   AS interrupted_at
     FROM marked
 ), drains AS (
-    SELECT cluster, node, removed_at, drain_reason FROM nodes WHERE drain_reason IS NOT NULL
+    SELECT cluster, node, removed_at, drain_reason FROM work.nodes_with_upgrades
+    WHERE drain_reason IS NOT NULL AND node IN (SELECT node FROM marked WHERE failure_class = 'node_drained')
 )
 SELECT g.cluster, provider, namespace, min(team) AS team, workload_kind, workload, interrupted_at,
        min_by(interruption, (precedence, failure_class)) AS interruption,

@@ -44,7 +44,7 @@ _WAITS = f"""
 # A request counts in every period in which it was tried, so a long stockout is in all of them.
 _TRIES = f"""
     WITH every AS MATERIALIZED (
-        FROM scale_ups WHERE {in_period("triggered_at")} AND {IN_CLUSTER} {{for_team}}
+        FROM work.described_scale_ups WHERE {in_period("triggered_at")} AND {IN_CLUSTER} {{for_team}}
     ), tries AS MATERIALIZED (
         -- A group that never had a node may show only in its pods that it has GPUs.
         FROM every WHERE gpu_family IS NOT NULL OR scale_up_id IN (
@@ -59,7 +59,7 @@ _TRIES = f"""
         FROM tries
         UNION ALL
         SELECT 'node_requests', provider, gpu_family, seconds_to_usable, worked, stockouts > 0
-        FROM node_requests r WHERE last_tried_at >= $start AND requested_at < $end AND EXISTS (
+        FROM work.requests($start_1) r WHERE last_tried_at >= $start AND requested_at < $end AND EXISTS (
             FROM tries t
             WHERE t.cluster = r.cluster AND t.node_group IS NOT DISTINCT FROM r.node_group
               AND t.gpu_family IS NOT DISTINCT FROM r.gpu_family

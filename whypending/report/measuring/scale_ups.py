@@ -13,7 +13,7 @@ _PLACED = f"(^|[,;])({'|'.join(map(re.escape, PLACEMENT_LABELS))})(=| In )"
 
 _ATTEMPTS = f"""
     WITH attempts AS MATERIALIZED (
-        FROM scale_ups WHERE {in_period("triggered_at")} AND {IN_CLUSTER} {{for_team}}
+        FROM work.described_scale_ups WHERE {in_period("triggered_at")} AND {IN_CLUSTER} {{for_team}}
     ), compact AS (
         -- A group that never had a node shows its placement only in what its pods select.
         SELECT scale_up_id FROM work.scale_up_pods JOIN work.pod_lives USING (subject)
