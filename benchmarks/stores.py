@@ -69,12 +69,12 @@ def troubled_pod(db: Path) -> str:
 
 
 def _cached(bench: Bench, name: str, version: Version, make: Callable[[Path], object]) -> Path:
-    """Copy it before writing to it. New views need no new store, since opening one installs them."""
+    """Copy it before writing to it. A reader would copy it too, if its views were not today's."""
 
     def draft(path: Path) -> None:
         make(folder := bench.folder())
         (folder / STORE).replace(path)
 
-    sources = (*_MAKERS, "sql/migrations/**/*.sql") if version == TODAY else _MAKERS
+    sources = (*_MAKERS, "sql/migrations/**/*.sql", "sql/views/*.sql") if version == TODAY else _MAKERS
     seconds = streams.fleet_of(bench).duration.total_seconds()
     return bench.cached(f"{version.name}-{name}-{seconds:.0f}s", draft, sources)

@@ -1,4 +1,4 @@
-"""Which GPU model a pod or a job waits for, where it names none: that of the pools or nodes it could use.
+"""Which GPU model a pod or a job waits for, where it names none: that of the nodes or pools it could use.
 
 Several models are joined by `|`. The view's `gpu_family` says whether they are one chip.
 """
@@ -81,18 +81,22 @@ def latest(evidence: pl.DataFrame) -> pl.DataFrame:
 
 def _answered(asked: pl.DataFrame, timeline: Timeline) -> pl.DataFrame:
     questions = asked.select("cluster", "at", *Shape._fields).unique().sort("at")
-    rows = [(cluster, at, Shape(*shape)) for cluster, at, *shape in questions.iter_rows()]
-    models = [_named(shape) or _of_pools(timeline, cluster, at, shape) for cluster, at, shape in rows]
-    if None in models:
-        replays = timeline.at(questions.rename({"at": "moment"}))
-        by_model = {name: it.index.grouped(lambda node: node.gpu_model) for name, it in replays.items()}
-        for place, (cluster, at, shape) in enumerate(rows):
-            if models[place] is None and (replay := replays.get(cluster)):
-                replay.advance(at)
-                usable = replay.index.suiting(shape) & union(replay.by_free.values())
-                models[place] = _joined(
-                    it for it, nodes in by_model[cluster].items() if it and nodes & usable
-                )
+    replays = timeline.at(questions.rename({"at": "moment"})) if questions.height else {}
+    by_model = {name: it.index.grouped(lambda node: node.gpu_model) for name, it in replays.items()}
+
+    def of_nodes(cluster: str, at: datetime, shape: Shape) -> str | None:
+        if (replay := replays.get(cluster)) is None:
+            return None
+        replay.advance(at)
+        usable = replay.index.suiting(shape) & union(replay.by_free.values())
+        return _joined(model for model, nodes in by_model[cluster].items() if model and nodes & usable)
+
+    models = []
+    for cluster, at, *fields in questions.iter_rows():
+        shape = Shape(*fields)
+        named = machines.gpu_model(shape.selector, shape.affinity)
+        # Nodes are tested all at once and pools one by one, so pools are asked last.
+        models.append(named or of_nodes(cluster, at, shape) or _of_pools(timeline, cluster, at, shape))
     answers = questions.with_columns(gpu_model=pl.Series(models, dtype=pl.String))
     model = pl.col("gpu_model")
     return (
@@ -101,10 +105,6 @@ def _answered(asked: pl.DataFrame, timeline: Timeline) -> pl.DataFrame:
         .agg(pl.when(model.is_not_null().all()).then(model.unique().sort().str.join("|")))
         .with_columns(anchor_at="at")
     )
-
-
-def _named(shape: Shape) -> str | None:
-    return machines.gpu_model(shape.selector, shape.affinity)
 
 
 def _of_pools(timeline: Timeline, cluster: str, at: datetime, shape: Shape) -> str | None:

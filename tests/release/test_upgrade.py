@@ -58,6 +58,17 @@ def test_reading_changes_no_file_and_says_how_to_upgrade(cli, old, tmp_path, mon
     assert sorted(path.name for path in tmp_path.rglob("*")) == ["scratch", old.name]
 
 
+def test_old_rows_have_their_family_and_their_spot_hours(old):
+    found = api.sql(
+        """SELECT 'node', gpu_family FROM nodes WHERE gpus > 0
+           UNION SELECT 'scale-up', gpu_family FROM scale_ups WHERE gpus > 0
+           UNION SELECT 'spot', gpu_family FROM gpu_capacity WHERE spot_installed > 0""",
+        settings=SETTINGS,
+    )
+    every = {(relation, family) for relation in ("node", "scale-up") for family in ("A100", "L4", "T4")}
+    assert set(found.rows) == {*every, ("spot", "T4")}
+
+
 def test_a_backup_keeps_the_old_format_for_a_rollback(cli, old):  # noqa: F811
     assert cli("backup", "before.duckdb").status == 0
     assert version("before.duckdb") == version(old) == 1

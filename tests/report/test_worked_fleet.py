@@ -3,12 +3,13 @@
 import re
 
 import pytest
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from tests.report.worked import HOUR, MINUTE, report_of, store_of
 from tests.report.worked_fleet import PRICES, RECORDS, WEEK
 from whypending.model.settings.report import ReportSettings, TargetSettings
 from whypending.report import render
+from whypending.report.decisions import most_worth_taking
 from whypending.report.prices import Prices
 
 
@@ -155,13 +156,22 @@ def test_the_first_page_has_the_cost_and_the_decisions_and_no_command(report):
     assert [(each.title, each.gpu_hours, each.cost) for each in report.decisions] == [
         ("Share or release the idle H100 and A10G GPUs", 106, 420),
         ("Deal with “namespace quota exceeded” in east", 8, None),
-        ("Shorten the wait for room in east", 80, None),
+        ("Shorten the wait for room in east (insufficient GPU)", 80, None),
     ]
     first_page, detail = render(report, "md").split("## Recommended actions")
     technical = "kubectl|whypending|forbidden|nodes are available"
     assert re.search(technical, detail)
     assert not re.search(technical, first_page)
     assert "sk the platform team" not in detail
+
+
+def test_a_missed_target_has_a_decision_even_if_nothing_was_broken(report):
+    quiet = replace(report, actions=[], gpu_use=None)
+    assert most_worth_taking(quiet) == []
+    missed = replace(quiet, targets=[replace(report.targets[1], status="missed")])
+    assert [(it.title, it.gpu_hours) for it in most_worth_taking(missed)] == [
+        ("Review the queues' quotas", 16)
+    ]
 
 
 def test_a_team_sees_its_own_gpus_and_quota(store, no_chains):

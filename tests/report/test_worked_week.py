@@ -76,7 +76,7 @@ def test_the_gap_in_coverage_is_measured_and_said(worked_report):
     assert coverage.pods == approx(162 / 168, abs=1e-6)
     assert [(gap.started_at, gap.ended_at) for gap in coverage.gaps] == [(november(18, 6), november(18, 12))]
     assert worked_report.caveats == [
-        "Not watched throughout, so some waits or causes may be missing: prod (96%)."
+        "Not watched throughout, so some waits, causes or idle GPUs may be missing: prod (96%)."
     ]
 
 

@@ -9,6 +9,7 @@ from whypending.report.gpu_figures import Demand, Use
 from whypending.report.wording import gpu_hours, listed, percent
 
 _MOST = 3
+_LEAST_HOURS = 0.5
 # Some GPUs are always idle between two pods. Below this share, that calls for no decision.
 _NOTABLY_IDLE = 0.15
 _COMMAND = re.compile(r"`|\bkubectl\b|\s--?[a-z]")
@@ -17,10 +18,11 @@ _COMMAND = re.compile(r"`|\bkubectl\b|\s--?[a-z]")
 def most_worth_taking(report: Report) -> list[Decision]:
     """By the GPU-hours at stake. The top fault is always among them, and ahead of any wait for room."""
     worthwhile = [
-        each for each in report.actions if each.gpu_hours_saved >= 0.5 or each.wait_hours_saved >= 0.5
+        each for each in report.actions if max(each.gpu_hours_saved, each.wait_hours_saved) >= _LEAST_HOURS
     ]
     faults = [_of_action(each, report) for each in worthwhile if not each.is_ordinary]
     for_room = [_of_action(each, report) for each in worthwhile if each.is_ordinary]
+    for_room += _of_ordinary_waits(report)
     of_supply = list(_of_supply(report))
     top = faults[:1]
     others = sorted([*faults[1:], *for_room, *of_supply], key=lambda it: -it.gpu_hours)[: _MOST - len(top)]
@@ -34,7 +36,7 @@ def _of_action(action: Action, report: Report) -> Decision:
     if action.failure_class == "unknown":
         title = f"Find out why work waited in {where}"
     elif action.is_ordinary:
-        title = f"Shorten the wait for room in {where}"
+        title = f"Shorten the wait for room in {where} ({what})"
     whose = ""
     if action.teams and not report.team:
         whose = f", {'most of all' if action.teams[1:] else 'all'} in team {action.teams[0]}"
@@ -46,6 +48,29 @@ def _of_action(action: Action, report: Report) -> Decision:
         gpu_hours=action.gpu_hours_saved,
         cost=None,
     )
+
+
+def _of_ordinary_waits(report: Report) -> Iterator[Decision]:
+    """These are no faults, and call for a decision only where a target was missed."""
+    missed = {each.measure for each in report.targets if each.status == "missed" or each.missed_by}
+    hours = report.gpu_hours_waiting
+    if missed and hours.waiting_for_node >= _LEAST_HOURS:
+        yield Decision(
+            title="Keep a spare node warm, or allow more time",
+            reason=f"A target was missed, and {gpu_hours(hours.waiting_for_node)} of work waited for new "
+            "nodes that came at their usual pace.",
+            owner="platform",
+            gpu_hours=hours.waiting_for_node,
+            cost=None,
+        )
+    if "time_to_start" in missed and hours.queue >= _LEAST_HOURS:
+        yield Decision(
+            title="Review the queues' quotas",
+            reason=f"A target for jobs was missed, and queues held them for {gpu_hours(hours.queue)}.",
+            owner="platform",
+            gpu_hours=hours.queue,
+            cost=None,
+        )
 
 
 def _of_supply(report: Report) -> Iterator[Decision]:

@@ -6,7 +6,7 @@ from whypending.report import wording
 from whypending.report.figures import Report, Verdict
 from whypending.report.wording import capitalised, count, listed
 
-# The table on the same page has every target.
+# The tables have every target.
 _MOST_SENTENCES = 3
 
 
@@ -25,13 +25,13 @@ def headline(report: Report) -> str:
         waits = report.trend[-1].leading_waits()
         if waits is None:
             return f"No pod began to wait for a node this {report.period}."
-        return f"95% of {wording.PODS[waits.work]} were scheduled within {wording.p95(waits)}."
+        return f"The 95th-percentile wait of {wording.PODS[waits.work]} was {wording.p95(waits)}."
     clear = [each for each in verdicts if each.status == "met" and not each.missed_by]
     few = [each for each in verdicts if each.too_few]
     news = [each for each in verdicts if each not in clear and each not in few]
     sentences = [_sentence(each) for each in news[:_MOST_SENTENCES]]
     if rest := news[_MOST_SENTENCES:]:
-        sentences.append(f"The table has {count(len(rest), 'more target')} that some work did not meet.")
+        sentences.append(f"Some work fell short of {count(len(rest), 'more target')}.")
     if clear:
         result = f": {_result(clear[0])}" * (not news)
         also = f" So did {listed(dict.fromkeys(map(wording.covered_by, clear[1:])), 3)}." * bool(clear[1:])
@@ -42,9 +42,8 @@ def headline(report: Report) -> str:
 
 
 def _with_tally(it: Verdict) -> str:
-    number, state = (
-        (it.missed, "late") if it.missed else (it.met, "in time") if it.met else (it.waits, "undecided")
-    )
+    tallies = ((it.missed, "late"), (it.undecided, "undecided"), (it.met, "in time"))
+    number, state = next(each for each in tallies if each[0])
     return f"{wording.covered_by(it)} ({number:,} of {it.waits:,} {state})"
 
 

@@ -41,7 +41,7 @@ def caveats(report: Report) -> list[str]:
     coverage = report.basis.coverage
     if thin := [each for each in coverage if _least(each) < _WELL_WATCHED and not each.from_files]:
         shares = listed(f"{each.cluster} ({percent(_least(each))})" for each in thin)
-        notes.append(f"Not watched throughout, so some waits or causes may be missing: {shares}.")
+        notes.append(f"Not watched throughout, so some waits, causes or idle GPUs may be missing: {shares}.")
     if narrow := [each.cluster for each in coverage if each.namespaces]:
         notes.append(
             f"Watched in some namespaces only, for all or part of the {report.period}: {listed(narrow)}."
@@ -58,7 +58,8 @@ def outdated(clock: datetime, zone: tzinfo) -> str:
 
 
 def _least(coverage: Coverage) -> float:
-    return min(coverage.pods, coverage.events)
+    """Nodes that are never watched give no figure, and those that are watched in part give too low a one."""
+    return min(coverage.pods, coverage.events, coverage.nodes or 1)
 
 
 def _cost(report: Report) -> str:

@@ -38,11 +38,13 @@ CREATE TEMP TABLE spot_pools AS
 SELECT cluster, node_pool FROM (FROM hot.nodes UNION ALL FROM history.nodes) GROUP BY ALL HAVING bool_and(spot);
 UPDATE hot.scale_ups s SET gpu_model = model, gpus_per_node = gpus FROM machines m
 WHERE (s.cluster, s.instance_type) = (m.cluster, m.instance_type);
-UPDATE hot.gpu_capacity c SET spot_installed = installed, spot_idle = allocatable - requested, spot_unavailable = unavailable
+UPDATE hot.gpu_capacity c
+SET spot_installed = installed, spot_idle = allocatable - requested, spot_unavailable = unavailable
 FROM spot_pools p WHERE (c.cluster, c.node_pool) = (p.cluster, p.node_pool);
 UPDATE history.scale_ups s SET gpu_model = model, gpus_per_node = gpus FROM machines m
 WHERE (s.cluster, s.instance_type) = (m.cluster, m.instance_type);
-UPDATE history.gpu_capacity c SET spot_installed = installed, spot_idle = allocatable - requested, spot_unavailable = unavailable
+UPDATE history.gpu_capacity c
+SET spot_installed = installed, spot_idle = allocatable - requested, spot_unavailable = unavailable
 FROM spot_pools p WHERE (c.cluster, c.node_pool) = (p.cluster, p.node_pool);
 DROP TABLE machines;
 DROP TABLE spot_pools;

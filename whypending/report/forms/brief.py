@@ -46,7 +46,11 @@ def sections(report: Report) -> Iterator[Section]:
         yield Section("targets", "Targets", [targets.first(report)])
     currency = report.gpu_use.currency if report.gpu_use else ""
     points = Points([_point(each, currency) for each in report.decisions])
-    yield Section("decisions", "Decisions", [points if report.decisions else "Nothing calls for a decision."])
+    yield Section(
+        "decisions",
+        "Decisions",
+        [points if report.decisions else "No waiting or waste on record is large enough for one."],
+    )
 
 
 def _point(decision: Decision, currency: str) -> Point:

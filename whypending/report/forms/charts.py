@@ -3,6 +3,7 @@
 import io
 import math
 import re
+from itertools import cycle
 
 from matplotlib import style
 from matplotlib.axes import Axes
@@ -69,7 +70,7 @@ def draw(chart: Chart, name: str) -> str:
 
 
 def _coloured(chart: Chart) -> list[tuple[str, list[float | None], str]]:
-    colours = dict(zip(chart.slots or chart.series, _PALETTES[chart.palette], strict=False))
+    colours = dict(zip(chart.slots or chart.series, cycle(_PALETTES[chart.palette]), strict=False))
     return [(label, values, colours[label]) for label, values in chart.series.items()]
 
 

@@ -97,17 +97,13 @@ def _trend(report: Report) -> Iterator[Block]:
         for provider, name in clouds.items()
     }
     labels, slots = trends.labels(report), list(PROVIDERS.values())
-    drawn = (
-        ("GPU pods: p95 of time to schedule", "durations", p95s),
-        ("GPU-hours lost to faults", "bars", lost),
-    )
-    charts = [
-        Chart(f"{title}, by cloud", "bars" if kind == "bars" else "durations", labels, series, slots=slots)
-        for title, kind, series in drawn
-        if any(
-            point is not None and (point or kind != "bars") for points in series.values() for point in points
+    charts = []
+    if any(point is not None for points in p95s.values() for point in points):
+        charts.append(
+            Chart("GPU pods: p95 of time to schedule, by cloud", "durations", labels, p95s, slots=slots)
         )
-    ]
+    if any(map(any, lost.values())):
+        charts.append(Chart("GPU-hours lost to faults, by cloud", "bars", labels, lost, slots=slots))
     rows: list[list[Cell | str]] = [
         [label, *(Cell(duration(p95s[name][at]), _lost(lost[name][at])) for name in clouds.values())]
         for at, label in enumerate(labels)

@@ -17,6 +17,7 @@ def blocks(report: Report) -> Iterator[Block]:
         yield "Nodes belong to no team, so their use and cost are in the report for the cluster or the fleet."
     elif not use.total.installed_gpu_hours:
         yield f"No GPU node is on record for this {report.period}, so nothing can be said of idle GPUs."
+        return
     else:
         whole = [(Cell("All GPUs", tone="total"), use.total)] * (len(use.families) > 1)
         families = [(Cell(family_name(each.gpu_family)), each) for each in use.families]
