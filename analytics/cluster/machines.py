@@ -35,7 +35,13 @@ def gpu_model(labels: str | None, affinity: str | None) -> str | None:
         types = types or next((wanted[key] for key in wanted if key.endswith("/instance-family")), ())
         named = next((wanted[key] for key in GPU_MODEL_LABELS if key in wanted), None)
         models.update(named or [_model_of(name.lower()) for name in types] or [None])
-    return None if None in models else "|".join(sorted(filter(None, models)))
+    return any_of(models)
+
+
+def any_of(models: Iterable[str | None]) -> str | None:
+    """The models as one text, which is unknown if one of them is."""
+    distinct = set(models)
+    return None if None in distinct else "|".join(sorted(filter(None, distinct))) or None
 
 
 def _model_of(name: str) -> str | None:

@@ -3,7 +3,6 @@
 Several models are joined by `|`. The view's `gpu_family` says whether they are one chip.
 """
 
-from collections.abc import Iterable
 from datetime import datetime
 
 import polars as pl
@@ -89,7 +88,9 @@ def _answered(asked: pl.DataFrame, timeline: Timeline) -> pl.DataFrame:
             return None
         replay.advance(at)
         usable = replay.index.suiting(shape) & union(replay.by_free.values())
-        return _joined(model for model, nodes in by_model[cluster].items() if model and nodes & usable)
+        return machines.any_of(
+            model for model, nodes in by_model[cluster].items() if model and nodes & usable
+        )
 
     models = []
     for cluster, at, *fields in questions.iter_rows():
@@ -116,12 +117,7 @@ def _of_pools(timeline: Timeline, cluster: str, at: datetime, shape: Shape) -> s
         model = next(filter(None, (machines.gpu_model(it.labels, it.requirements) for it in pool)), None)
         if model or fit.is_gpu_pool:
             models.append(model)
-    return _joined(models)
-
-
-def _joined(models: Iterable[str | None]) -> str | None:
-    distinct = set(models)
-    return None if None in distinct else "|".join(sorted(filter(None, distinct))) or None
+    return machines.any_of(models)
 
 
 def _evidence(found: pl.DataFrame) -> pl.DataFrame:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from whypending.report import wording
 from whypending.report.figures import Action, Decision, Report
 from whypending.report.gpu_figures import Demand, Use
+from whypending.report.measuring.sums import total
 from whypending.report.wording import gpu_hours, listed, percent
 
 _MOST = 3
@@ -98,7 +99,7 @@ def _of_supply(report: Report) -> Iterator[Decision]:
 
 def _of_idle_gpus(families: Sequence[Use], pools: Sequence[Use], demand: Sequence[Demand]) -> Decision:
     names = [each.gpu_family for each in families]
-    hours = sum(each.idle_gpu_hours for each in families)
+    hours = total(each.idle_gpu_hours for each in families)
     share = hours / sum(each.installed_gpu_hours for each in families)
     pool = next(each for each in pools if each.gpu_family in names)
     where = f"pool {pool.node_pool} of {pool.cluster}" if pool.node_pool else pool.cluster
@@ -110,6 +111,6 @@ def _of_idle_gpus(families: Sequence[Use], pools: Sequence[Use], demand: Sequenc
         title=" ".join(filter(None, ["Share or release the idle", listed(filter(None, names), 3), "GPUs"])),
         reason=f"They stood idle for {percent(share)} of the time, most of all in {where}.{meanwhile}",
         owner="platform",
-        gpu_hours=round(hours, 6),
+        gpu_hours=hours,
         cost=round(sum(each.idle_cost or 0 for each in families), 2) or None,
     )

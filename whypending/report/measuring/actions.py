@@ -7,7 +7,8 @@ from whypending.report import wording
 from whypending.report.figures import Action, by_urgency
 from whypending.report.measuring import hours
 from whypending.report.measuring.demand import Waiting
-from whypending.report.measuring.scope import DIGITS, Scope, by_size
+from whypending.report.measuring.scope import Scope
+from whypending.report.measuring.sums import DIGITS, by_size
 
 _NO_ADVICE = {"description": "A class of a rules file that is no longer in use", "advice": "See that file."}
 # Idle GPUs are named if they would have covered more than the first share of the waiting. From the second

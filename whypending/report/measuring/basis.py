@@ -7,7 +7,8 @@ from zoneinfo import ZoneInfo
 
 from whypending.model.records import UNKNOWN_CLUSTER
 from whypending.report.figures import Basis, Coverage, Gap, Loss
-from whypending.report.measuring.scope import DIGITS, IN_CLUSTER, IN_SCOPE, Scope, in_period, share
+from whypending.report.measuring.scope import IN_CLUSTER, IN_SCOPE, Scope, in_period
+from whypending.report.measuring.sums import DIGITS, share
 from whypending.report.periods import Period, runs
 from whypending.sql.client import Reader
 

@@ -6,7 +6,8 @@ from typing import NamedTuple
 from whypending.model.settings.report import ReportSettings
 from whypending.report.figures import Unusable, UnusablePool
 from whypending.report.gpu_figures import GpuUse, Use
-from whypending.report.measuring.scope import IN_CLUSTER, Scope, grouped, in_period, total
+from whypending.report.measuring.scope import IN_CLUSTER, Scope, in_period
+from whypending.report.measuring.sums import grouped, total
 from whypending.report.prices import Price, Prices
 
 # As in `gpu_capacity_by_hour`, a sample stands for its five minutes, or as much of them as has passed.

@@ -9,16 +9,8 @@ from whypending.model.targets import WANTS_A_GPU
 from whypending.report.gpu_figures import Offer, Percentiles, Tries
 from whypending.report.measuring.capacity import Supply
 from whypending.report.measuring.scale_ups import FOR_TEAM
-from whypending.report.measuring.scope import (
-    GPU_HOURS,
-    IN_CLUSTER,
-    IN_SCOPE,
-    Scope,
-    grouped,
-    in_period,
-    lasts_past,
-    total,
-)
+from whypending.report.measuring.scope import GPU_HOURS, IN_CLUSTER, IN_SCOPE, Scope, in_period, lasts_past
+from whypending.report.measuring.sums import grouped, total
 from whypending.report.measuring.teams import Held
 
 T = TypeVar("T")

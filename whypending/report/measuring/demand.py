@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from whypending.report.gpu_figures import Demand
-from whypending.report.measuring.scope import IN_SCOPE, Scope, by_size, grouped, total
+from whypending.report.measuring.scope import IN_SCOPE, Scope
+from whypending.report.measuring.sums import by_size, grouped, total
 
 _WAITING = f"""
     SELECT cluster, gpu_family, failure_class, idle_cluster, sum(waiting) / 12 AS waiting,

@@ -15,13 +15,12 @@ from whypending.report.measuring.scope import (
     PERIODS,
     TREND_LENGTH,
     Scope,
-    grouped,
     lasts_past,
     overlap,
-    total,
 )
+from whypending.report.measuring.sums import grouped, total
 
-SEGMENTS = f"""
+_SEGMENTS = f"""
     SELECT *, epoch_us(started_at) AS low, epoch_us(started_at) + round(seconds * 1e6)::BIGINT AS high
     FROM wait_segments WHERE {IN_SCOPE}
 """
@@ -37,7 +36,7 @@ _SPENT = f"""
                {BACK} AS began, coalesce(high > epoch_us({_END_OF_ITS_PERIOD}), true) AS is_cut,
                CASE WHEN is_cut THEN low END AS cut_low, CASE WHEN is_cut THEN high END AS cut_high,
                coalesce(gpus, 0) AS gpus, count(*) AS segments, sum(high - low) AS micros
-        FROM ({SEGMENTS} AND started_at < $end AND {lasts_past("$trend_start")})
+        FROM ({_SEGMENTS} AND started_at < $end AND {lasts_past("$trend_start")})
         GROUP BY ALL
     ), pieces AS (
         SELECT * REPLACE (

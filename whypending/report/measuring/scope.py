@@ -1,22 +1,19 @@
 """What a report is about, and the one way in which its queries say so."""
 
 import re
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, TypeVar
 
 import msgspec
 
+from whypending.report.measuring.sums import DIGITS
 from whypending.report.periods import Period
 from whypending.sql.client import Reader
 
 T = TypeVar("T")
-K = TypeVar("K")
 
 TREND_LENGTH = 8
-# Finer than this, a sum depends on the order in which threads finished.
-DIGITS = 6
 
 IN_CLUSTER = "($cluster IS NULL OR cluster = $cluster)"
 IN_SCOPE = f"{IN_CLUSTER} AND ($team IS NULL OR team = $team)"
@@ -51,29 +48,6 @@ def overlap(start: str, end: str, low: str = "$start", high: str = "$end") -> st
 GPU_HOURS = "sum(gpus::HUGEINT * {}) / 3.6e9".format(
     overlap("epoch_us(started_at)", "epoch_us(coalesce(ended_at, clock))")
 )
-
-
-def share(part: float, whole: float) -> float | None:
-    return round(part / whole, DIGITS) if whole else None
-
-
-def total(values: Iterable[float]) -> float:
-    return round(sum(values, 0.0), DIGITS)
-
-
-def grouped(rows: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups: dict[K, list[T]] = {}
-    for row in rows:
-        groups.setdefault(key(row), []).append(row)
-    return groups
-
-
-def by_size(amounts: Iterable[tuple[str | None, float]]) -> list[str]:
-    """The names whose amounts add up to anything, the largest first."""
-    sums = {
-        name: total(it for _, it in own) for name, own in grouped(amounts, lambda it: it[0]).items() if name
-    }
-    return sorted((name for name in sums if sums[name]), key=lambda name: (-sums[name], name))
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,8 @@ import msgspec
 from whypending.model.settings.report import TargetSettings
 from whypending.model.targets import covers
 from whypending.report.figures import Attainment, Miss, Status, Verdict
-from whypending.report.measuring.scope import DIGITS, IN_SCOPE, Scope, in_period, share
+from whypending.report.measuring.scope import IN_SCOPE, Scope, in_period
+from whypending.report.measuring.sums import DIGITS, share
 
 # With fewer waits than this there is no verdict, and the 95th percentile is only the longest wait.
 FEW_WAITS = 20

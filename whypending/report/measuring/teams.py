@@ -7,16 +7,8 @@ from msgspec import Struct
 from whypending.report.figures import by_urgency
 from whypending.report.gpu_figures import Quota, Team
 from whypending.report.measuring import hours
-from whypending.report.measuring.scope import (
-    GPU_HOURS,
-    IN_CLUSTER,
-    IN_SCOPE,
-    Scope,
-    grouped,
-    lasts_past,
-    overlap,
-    total,
-)
+from whypending.report.measuring.scope import GPU_HOURS, IN_CLUSTER, IN_SCOPE, Scope, lasts_past, overlap
+from whypending.report.measuring.sums import grouped, total
 
 _HELD = f"""
     SELECT provider, team, gpu_family, {GPU_HOURS} AS gpu_hours
@@ -52,17 +44,20 @@ def measure(holds: Sequence[Held], spent: Sequence[hours.Spent]) -> list[Team]:
     """Those that held or wanted GPUs, the one that waited most first."""
     holding = grouped(holds, lambda it: it.team)
     waiting = grouped((row for row in spent if row.gpu_hours), lambda it: it.team)
-    teams = [
-        Team(
-            team=name,
-            held_gpu_hours=total(each.gpu_hours for each in holding.get(name, ())),
-            waiting_gpu_hours=hours.totals(own := waiting.get(name, ())).total,
-            fault_gpu_hours=hours.totals(own).faults,
-            top_fault=next((loss.failure_class for loss in by_urgency(hours.by_class(own))), None),
-        )
-        for name in filter(None, {*holding, *waiting})
-    ]
+    names = filter(None, {*holding, *waiting})
+    teams = [_team(name, holding.get(name, ()), waiting.get(name, ())) for name in names]
     return sorted(teams, key=lambda it: (-it.waiting_gpu_hours, -it.held_gpu_hours, it.team))
+
+
+def _team(name: str, holds: Sequence[Held], spent: Sequence[hours.Spent]) -> Team:
+    waited = hours.totals(spent)
+    return Team(
+        team=name,
+        held_gpu_hours=total(each.gpu_hours for each in holds),
+        waiting_gpu_hours=waited.total,
+        fault_gpu_hours=waited.faults,
+        top_fault=next((loss.failure_class for loss in by_urgency(hours.by_class(spent))), None),
+    )
 
 
 def quotas(scope: Scope) -> list[Quota]:
