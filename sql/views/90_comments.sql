@@ -368,6 +368,34 @@ COMMENT ON VIEW suspect_nodes IS 'One row per node on which pods of several work
     COMMENT ON COLUMN suspect_nodes.last_seen IS 'The latest.';
     COMMENT ON COLUMN suspect_nodes.message IS 'The latest message.';
     COMMENT ON COLUMN suspect_nodes.gpu_family IS 'The chip, by one name on every cloud, such as `H100`.';
+COMMENT ON VIEW freshness IS 'One row per cluster, with the time up to which its pods are known.';
+    COMMENT ON COLUMN freshness.cluster IS 'The cluster''s name.'; COMMENT ON COLUMN freshness.provider IS '`gke`, `aks`, `eks`, `coreweave` or `other`.';
+    COMMENT ON COLUMN freshness.watched IS 'False if it is known only from imported files.';
+    COMMENT ON COLUMN freshness.as_of IS 'When its pods were last looked at.';
+    COMMENT ON COLUMN freshness.retired IS 'Whether the settings call it retired.';
+
+COMMENT ON VIEW targets IS 'One row per target of `[report.targets]`, as the store remembers them, or else the defaults.';
+    COMMENT ON COLUMN targets.target IS 'Its name.';
+    COMMENT ON COLUMN targets.measure IS 'The view that it judges: `time_to_schedule` or `time_to_start`.';
+    COMMENT ON COLUMN targets.work IS '`gpu`, `other` or `all`.';
+    COMMENT ON COLUMN targets.percent IS 'The share of waits that must be on time, out of a hundred.';
+    COMMENT ON COLUMN targets.within_seconds IS 'The longest wait that is on time.';
+    COMMENT ON COLUMN targets.team IS 'The one team that it covers; null for all.';
+    COMMENT ON COLUMN targets.cluster IS 'The one cluster; null for all.';
+    COMMENT ON COLUMN targets.kind IS 'The one kind of workload; null for all.';
+    COMMENT ON COLUMN targets.priority_class IS 'The one priority class; null for all.';
+
+COMMENT ON VIEW nodes_out_of_service IS 'One row per node that `status` shows as broken now, whether or not anyone waits for it.';
+    COMMENT ON COLUMN nodes_out_of_service.cluster IS 'The cluster''s name.'; COMMENT ON COLUMN nodes_out_of_service.provider IS '`gke`, `aks`, `eks`, `coreweave` or `other`.';
+    COMMENT ON COLUMN nodes_out_of_service.node IS 'The node''s name.';
+    COMMENT ON COLUMN nodes_out_of_service.node_pool IS 'Its pool.';
+    COMMENT ON COLUMN nodes_out_of_service.gpu_model IS 'Its GPU model.';
+    COMMENT ON COLUMN nodes_out_of_service.gpu_family IS 'The chip, by one name on every cloud, such as `H100`.';
+    COMMENT ON COLUMN nodes_out_of_service.gpus IS 'Its GPUs that are out of service.';
+    COMMENT ON COLUMN nodes_out_of_service.reason IS '`not_ready`, `never_ready`, `cordoned`, `tainted`, `no_gpus`, `fewer_gpus`, `has_a_fault` (an open finding) or `fails_pods` (it is in `suspect_nodes`).';
+    COMMENT ON COLUMN nodes_out_of_service.failure_class IS 'The class of that; null for `fails_pods`.';
+    COMMENT ON COLUMN nodes_out_of_service.since IS 'Null if the node was like this when it was first seen.';
+
 COMMENT ON VIEW node_pools IS 'One row per stretch in which a node pool stayed the same, at zero too. Null is not known.';
     COMMENT ON COLUMN node_pools.cluster IS 'The cluster''s name.'; COMMENT ON COLUMN node_pools.provider IS '`gke`, `aks`, `eks`, `coreweave` or `other`.';
     COMMENT ON COLUMN node_pools.node_pool IS 'The pool''s name; that of its node group until a node has shown it.';

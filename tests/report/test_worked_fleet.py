@@ -1,5 +1,6 @@
 """The hours of `worked_fleet.py`, with the arithmetic written out."""
 
+import json
 import re
 
 import pytest
@@ -10,7 +11,6 @@ from tests.report.worked_fleet import PRICES, RECORDS, WEEK
 from whypending.model.settings.report import ReportSettings, TargetSettings
 from whypending.report import render
 from whypending.report.decisions import most_worth_taking
-from whypending.report.prices import Prices
 
 
 @pytest.fixture(scope="module")
@@ -67,13 +67,18 @@ def test_prices_go_by_chip_cloud_and_spot_and_a_default_is_named(report):
         ("A100", "gke", True, (1, False)),
         ("A100", "aks", False, (5, False)),
         ("L4", "aks", False, (0.5, True)),
+        (None, "aks", True, (0.5, True)),
+        ("nvidia-h100-80gb", "gke", True, (2, False)),
+        ("H100", "eks", True, (9, False)),
         ("L4", "gke", False, None),
     ],
 )
 def test_a_spelling_outranks_its_family_and_a_narrower_table_both(store, model, provider, spot, price):
     prices = {"NVIDIA-A100-80GB": 4, "a100": 3, "spot": {"A100": 1}, "AKS": {"A100": 5, "default": 0.5}}
-    family = "L4" if model == "L4" else "A100"
-    assert Prices(store, prices).of(model, family, provider, spot=spot) == price
+    prices |= {"H100_NVLINK_80GB": 9, "gke": {"H100": 8, "Spot": {"H100": 2}}}
+    sql = "SELECT work.price($1::JSON, $2, $3, $4)"
+    [(found,)] = store.query(sql, [json.dumps(prices), provider, model, spot]).rows
+    assert (found and (found["amount"], found["is_default"])) == price
 
 
 @pytest.mark.parametrize("prices", [{"gcp": {"H100": 1}}, {"spot": {"gke": {}}}, {"gke": {"cheap": {}}}])

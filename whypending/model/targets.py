@@ -4,6 +4,8 @@ from whypending.model.settings.report import TargetSettings
 
 # Of a pod. Only a job's whole GPUs are on record.
 WANTS_A_GPU = "(gpus > 0 OR gpu_slices > 0)"
+# With fewer waits than this there is no verdict, and the 95th percentile is only the longest wait.
+FEW_WAITS = 20
 
 
 def covers(target: TargetSettings) -> str:

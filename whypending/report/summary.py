@@ -2,10 +2,10 @@
 
 from datetime import datetime, tzinfo
 
+from whypending.model.targets import FEW_WAITS
 from whypending.report import wording
 from whypending.report.figures import Coverage, Report
 from whypending.report.headline import headline
-from whypending.report.measuring.targets import FEW_WAITS
 from whypending.report.wording import PODS, count, gpu_hours, listed, p95, percent
 
 # A watcher's restart leaves a gap of seconds, which the coverage table shows and nobody need be warned of.

@@ -41,6 +41,7 @@ CLASSES = (
         id="insufficient_gpu",
         category="capacity",
         owner="platform",
+        colour="#1aa7a0",
         traits=replace(
             USUAL,
             wants_more_machines=True,
@@ -80,6 +81,7 @@ CLASSES = (
         id="gpu_fragmented",
         category="capacity",
         owner="platform",
+        colour="#d9b300",
         traits=replace(USUAL, lacks_room=True, incident_subject="gpu", rests_on=("nodes", "gpu_holders")),
         description="The nodes that the pod could use have enough free GPUs between them, but no single "
         "one has",
@@ -93,6 +95,7 @@ CLASSES = (
         id="insufficient_cpu",
         category="capacity",
         owner="platform",
+        colour="#00cc90",
         traits=replace(_SHORTAGE, rests_on=("nodes", "gpu_holders")),
         description="Too little free CPU",
         summary="No node that {name} could use has enough unrequested CPU.",
@@ -116,6 +119,7 @@ CLASSES = (
         id="insufficient_memory",
         category="capacity",
         owner="platform",
+        colour="#c02490",
         traits=replace(_SHORTAGE, rests_on=("nodes", "gpu_holders")),
         description="Too little free memory",
         summary="No node that {name} could use has enough unrequested memory.",
@@ -140,6 +144,7 @@ CLASSES = (
         id="insufficient_other",
         category="capacity",
         owner="platform",
+        colour="#cc6054",
         traits=_SHORTAGE,
         description="Pod slots, ephemeral storage, huge pages, ENIs, EFA, RDMA, volume attach slots",
         summary="The nodes that {name} could use are short of a resource other than CPU, memory or GPUs.",
@@ -174,6 +179,7 @@ CLASSES = (
         id="device_claim_unallocatable",
         category="capacity",
         owner="platform",
+        colour="#00a848",
         traits=replace(
             USUAL,
             shows_own_pool=False,
@@ -209,6 +215,7 @@ CLASSES = (
         id="node_unavailable",
         category="capacity",
         owner="platform",
+        colour="#246c60",
         traits=replace(
             USUAL, ends_by_waiting=False, is_checkable=True, new_node_helps=False, is_routine_on_nodes=True
         ),
@@ -245,6 +252,7 @@ CLASSES = (
         id="no_nodes",
         category="capacity",
         owner="platform",
+        colour="#c060b4",
         traits=replace(USUAL, ends_by_waiting=False, shows_own_pool=False, rests_on=("nodes", "pools")),
         description="The cluster has no nodes at all",
         summary="The cluster has no nodes to run {name} on.",

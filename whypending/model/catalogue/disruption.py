@@ -21,6 +21,7 @@ CLASSES = (
         id="spot_preemption",
         category="disruption",
         owner="provider",
+        colour="#cca8fc",
         traits=replace(
             USUAL,
             precedence=0,
@@ -67,6 +68,7 @@ CLASSES = (
         id="node_shutdown",
         category="disruption",
         owner="provider",
+        colour="#c084c0",
         traits=replace(USUAL, precedence=30, incident_subject="node", rests_on=("own_node",)),
         description="The node shut down under the pod, and nothing shows that it was spot",
         summary="The node shut down under {name}.",
@@ -97,6 +99,7 @@ CLASSES = (
         id="node_drained",
         category="disruption",
         owner="platform",
+        colour="#9c4854",
         traits=replace(
             USUAL,
             precedence=20,
@@ -155,6 +158,7 @@ CLASSES = (
         id="pod_preempted",
         category="disruption",
         owner="platform",
+        colour="#fc9c90",
         traits=replace(USUAL, precedence=60, ends_node=False, interruption="preemption"),
         description="A higher-priority pod or workload took its place",
         summary="Work of a higher priority took the place of {name}.",
@@ -185,6 +189,7 @@ CLASSES = (
         id="node_pressure_eviction",
         category="disruption",
         owner="workload",
+        colour="#fc60c0",
         # The node's own disk or process table was full, or it was short before the pod came.
         owner_if={
             "(low on (resource: )?|reclaim )(ephemeral-storage|nodefs|imagefs|inodes|pids)|had condition": (

@@ -82,6 +82,8 @@ class FailureClass:
     id: str
     category: str
     owner: str
+    # In every chart. See `model/colours.py`.
+    colour: str | None = None
     # Expressions over the decisive message or its reason, in any case, and the owner if one matches.
     owner_if: Mapping[str, str] = field(default_factory=dict)
     traits: Traits

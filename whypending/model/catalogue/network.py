@@ -12,6 +12,7 @@ CLASSES = (
         id="service_no_endpoints",
         category="network",
         owner="workload",
+        colour="#00ccb4",
         traits=replace(USUAL, rests_on=("services", "namespace_pods")),
         description="A Service has no ready endpoint",
         summary="Service {name} has no ready endpoint.",

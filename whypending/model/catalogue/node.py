@@ -24,6 +24,7 @@ CLASSES = (
         id="node_never_joined",
         category="node",
         owner="platform",
+        colour="#e0403f",
         owner_if={"CWNodeRegistrationFailed": "provider"},
         traits=replace(
             USUAL,
@@ -93,6 +94,7 @@ CLASSES = (
         id="node_never_ready",
         category="node",
         owner="platform",
+        colour="#c0b478",
         traits=replace(
             USUAL,
             is_provisioning=True,
@@ -124,6 +126,7 @@ CLASSES = (
         id="gpu_device_plugin_missing",
         category="node",
         owner="platform",
+        colour="#a352cc",
         traits=replace(
             USUAL,
             is_provisioning=True,
@@ -199,6 +202,7 @@ CLASSES = (
         id="gpu_runtime_broken",
         category="node",
         owner="platform",
+        colour="#9078cc",
         traits=replace(USUAL, precedence=95, ends_node=False, blocks_start=True),
         description="The node's GPU container runtime (toolkit, CDI, NVML) fails, whatever the pod is",
         summary="The GPU container runtime on the node of {name} is broken.",
@@ -221,6 +225,7 @@ CLASSES = (
         id="device_allocation_failed",
         category="node",
         owner="platform",
+        colour="#78c0cc",
         traits=replace(USUAL, precedence=100, ends_node=False, interruption=None),
         description="The kubelet could not hand a bound pod its devices (no healthy devices, "
         "DRA preparation)",
@@ -254,6 +259,7 @@ CLASSES = (
         id="gpu_hardware_fault",
         category="node",
         owner="provider",
+        colour="#fca86c",
         traits=replace(
             USUAL,
             precedence=10,
@@ -309,6 +315,7 @@ CLASSES = (
         id="node_lost",
         category="node",
         owner="provider",
+        colour="#fc90fc",
         traits=replace(USUAL, precedence=40, explains=("readiness_failed",), rests_on=("own_node",)),
         description="A Ready node went NotReady or vanished",
         summary="The node stopped reporting, or vanished.",

@@ -15,6 +15,7 @@ CLASSES = (
         id="queue_quota_wait",
         category="queueing",
         owner="platform",
+        colour="#7db9e8",
         traits=replace(
             USUAL,
             is_fault=False,
@@ -77,6 +78,7 @@ CLASSES = (
         id="queue_blocked",
         category="queueing",
         owner="platform",
+        colour="#c09c84",
         traits=replace(
             USUAL, is_fault=False, outranks_refusal=True, incident="never", incident_subject="queue"
         ),
@@ -99,6 +101,7 @@ CLASSES = (
         id="workload_deactivated",
         category="queueing",
         owner="workload",
+        colour="#9c84fc",
         traits=replace(USUAL, is_verdict=False, gives_up=True, precedence=100, incident="never"),
         description="The queue will not try the job again",
         summary="{kind} {name} is deactivated, so its queue will not try it again.",
@@ -116,6 +119,7 @@ CLASSES = (
         id="job_suspended",
         category="queueing",
         owner="workload",
+        colour="#846078",
         traits=replace(
             USUAL, is_verdict=False, is_last_resort=True, precedence=255, incident="never", rests_on=()
         ),
@@ -131,6 +135,7 @@ CLASSES = (
         id="queue_misconfigured",
         category="queueing",
         owner="workload",
+        colour="#a83c78",
         owner_if={r"queue \S+ is inactive|can't admit new workloads|flavor \S+ not found": "platform"},
         traits=USUAL,
         description="The queue or flavor is missing or inactive, or the request is larger than the queue: "
@@ -178,6 +183,7 @@ CLASSES = (
         id="gang_incomplete",
         category="queueing",
         owner="platform",
+        colour="#90c09c",
         traits=replace(USUAL, ends_by_waiting=True, lacks_room=True, rests_on=("gangs",)),
         description="An all-or-nothing group cannot be placed whole",
         summary="{name} belongs to a group that starts all at once, and not every member can be placed.",
@@ -234,6 +240,7 @@ CLASSES = (
         id="pods_ready_timeout",
         category="queueing",
         owner="platform",
+        colour="#846054",
         traits=replace(
             USUAL,
             is_verdict=False,
@@ -255,6 +262,7 @@ CLASSES = (
         id="scheduling_gated",
         category="queueing",
         owner="workload",
+        colour="#309c6c",
         traits=replace(USUAL, incident="never", rests_on=()),
         description="A scheduling gate holds the pod",
         summary="A scheduling gate holds {name}, so no scheduler has looked at it.",
@@ -269,6 +277,7 @@ CLASSES = (
         id="scheduler_absent",
         category="queueing",
         owner="platform",
+        colour="#846000",
         traits=replace(USUAL, incident="if_open_or_long", incident_subject="cluster", rests_on=()),
         description="No scheduler has looked at the pod: it has no verdict and no `PodScheduled` condition",
         summary="No scheduler has looked at {name}.",
@@ -281,6 +290,7 @@ CLASSES = (
         id="namespace_quota_exceeded",
         category="queueing",
         owner="workload",
+        colour="#606c3c",
         traits=replace(
             USUAL,
             refuses_creation=True,
@@ -312,6 +322,7 @@ CLASSES = (
         id="admission_denied",
         category="queueing",
         owner="workload",
+        colour="#c0b448",
         traits=replace(USUAL, refuses_creation=True, is_mended_in_spec=True, rests_on=()),
         description="A webhook, policy or missing service account refuses the pod",
         summary="The API server refuses to create the pods of {kind} {name}.",
@@ -347,6 +358,7 @@ CLASSES = (
         id="webhook_unavailable",
         category="queueing",
         owner="platform",
+        colour="#849c54",
         traits=replace(USUAL, refuses_creation=True, incident_subject="cluster", rests_on=()),
         description="An admission webhook could not be reached, so the pod is never created",
         summary="An admission webhook cannot be reached, so the pods of {kind} {name} are not created.",

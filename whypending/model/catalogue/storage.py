@@ -13,6 +13,7 @@ CLASSES = (
         id="pvc_unbound",
         category="storage",
         owner="workload",
+        colour="#a8c030",
         traits=replace(
             USUAL, outranks_refusal=True, precedence=140, rests_on=("volume_claims", "storage_classes")
         ),
@@ -64,6 +65,7 @@ CLASSES = (
         id="volume_zone_conflict",
         category="storage",
         owner="workload",
+        colour="#6ccc54",
         traits=replace(USUAL, precedence=130),
         description="The volume is where the pod cannot go",
         summary="A volume of {name} is in a zone or on a node where the pod cannot run.",
@@ -95,6 +97,7 @@ CLASSES = (
         id="volume_mount_failed",
         category="storage",
         owner="platform",
+        colour="#8484b4",
         owner_if={"hostpath type check failed": "workload"},
         traits=replace(USUAL, precedence=160, rests_on=()),
         description="Attach or mount failed",

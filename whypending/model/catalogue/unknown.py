@@ -13,6 +13,7 @@ CLASSES = (
         id=UNKNOWN,
         category="unknown",
         owner="none",
+        colour="#8a8a8a",
         traits=replace(USUAL, precedence=270, is_last_resort=True),
         description="A failure that no rule explains; kept, counted and shown",
         summary="Nothing on record explains what holds up {name}.",

@@ -1,6 +1,6 @@
 """What a page is made of. Every string is plain text, which each form escapes in its own way."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
@@ -36,10 +36,8 @@ class Chart:
     series: dict[str, list[float | None]]
     # A level to draw across the chart, and its name.
     goal: tuple[str, float] | None = None
-    # Charts that stand side by side with different series must not share colours.
-    palette: int = 0
-    # Every name that a series could have, so that each keeps its colour when others are absent.
-    slots: Sequence[str] = ()
+    # By series, where those are classes, owners or clouds.
+    colours: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

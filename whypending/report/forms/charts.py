@@ -3,7 +3,6 @@
 import io
 import math
 import re
-from itertools import cycle
 
 from matplotlib import style
 from matplotlib.axes import Axes
@@ -15,10 +14,7 @@ from whypending.report.forms.blocks import Chart
 
 _INK, _MUTED, _RULE, _MISSED = "#1c2733", "#5b6876", "#e1e6eb", "#b3261e"
 # Told apart by lightness as well as hue, for print and for colour-blind readers.
-_PALETTES = (
-    ("#1f5a96", "#e69f00", "#63b3d9", "#8a3f73", "#b8c2cc"),
-    ("#14524c", "#6cbfae", "#c2571a", "#b8c2cc"),
-)
+_PLAIN_COLOURS = ("#1f5a96", "#e69f00")
 _TIME_TICKS = (1, 10, 60, 600, 3600, 21_600, 86_400, 604_800)
 _STYLE = {
     "svg.fonttype": "none",
@@ -46,8 +42,8 @@ _ID = re.compile(r'(\bid="|url\(#|href="#)')
 def draw(chart: Chart, name: str) -> str:
     """An `<svg>` element whose ids all begin with `name`, so that several can share a page."""
     with style.context(["default", _STYLE]):
-        # In inches: room for three rows of legend under bars and clouds, and one under other lines.
-        legend = 0.7 if chart.kind == "bars" or chart.slots else 0.32
+        # In inches: room for three rows of legend under classes, owners and clouds, and else for one.
+        legend = 0.7 if chart.colours else 0.32
         height = legend + 2.3
         figure = Figure(figsize=(4.5, height))
         axes = figure.add_axes((0.125, (legend + 0.25) / height, 0.87, 1.95 / height))
@@ -70,7 +66,7 @@ def draw(chart: Chart, name: str) -> str:
 
 
 def _coloured(chart: Chart) -> list[tuple[str, list[float | None], str]]:
-    colours = dict(zip(chart.slots or chart.series, cycle(_PALETTES[chart.palette]), strict=False))
+    colours = chart.colours or dict(zip(chart.series, _PLAIN_COLOURS, strict=False))
     return [(label, values, colours[label]) for label, values in chart.series.items()]
 
 

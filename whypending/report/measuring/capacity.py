@@ -3,16 +3,17 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+import msgspec
+
 from whypending.model.settings.report import ReportSettings
 from whypending.report.figures import Unusable, UnusablePool
 from whypending.report.gpu_figures import GpuUse, Use
 from whypending.report.measuring.scope import IN_CLUSTER, Scope, in_period
 from whypending.report.measuring.sums import grouped, total
-from whypending.report.prices import Price, Prices
 
 # As in `gpu_capacity_by_hour`, a sample stands for its five minutes, or as much of them as has passed.
 # Every time zone's midnight falls between two samples, which is not so of two hours.
-_POOLS = f"""
+_HOURS = f"""
     SELECT cluster, provider, node_pool, gpu_model, work.gpu_family(gpu_model) AS gpu_family,
            sum(COLUMNS('^(spot_)?(installed|idle|unavailable|broken)$')::HUGEINT * micros) / 3.6e9
     FROM (
@@ -21,8 +22,18 @@ _POOLS = f"""
         FROM gpu_capacity JOIN clusters USING (cluster, provider)
         WHERE installed > 0 AND {in_period("sampled_at")} AND {IN_CLUSTER}
     )
-    GROUP BY cluster, provider, node_pool, gpu_model ORDER BY cluster, node_pool, gpu_model
+    GROUP BY cluster, provider, node_pool, gpu_model
 """
+_POOLS = f"""
+    SELECT *, work.price($prices::JSON, provider, gpu_model, false) AS price,
+           work.price($prices::JSON, provider, gpu_model, true) AS spot_price
+    FROM ({_HOURS}) ORDER BY cluster, node_pool, gpu_model
+"""
+
+
+class Price(msgspec.Struct):
+    amount: float
+    is_default: bool
 
 
 class Supply(NamedTuple):
@@ -45,15 +56,15 @@ class Supply(NamedTuple):
 
 
 def supplies(scope: Scope, settings: ReportSettings) -> list[Supply]:
-    prices, found = Prices(scope.reader, settings.prices), []
-    for row in scope.rows(_POOLS):
+    found = []
+    for row in scope.rows(_POOLS, prices=msgspec.json.encode(settings.prices).decode()):
         place = [row[name] for name in Supply._fields[:5]]
         on_spot = {name: row[f"spot_{name}"] for name in ("installed", "idle", "unavailable")}
         on_demand = {name: row[name] - hours for name, hours in on_spot.items()}
         broken = row["broken"]
-        for spot, hours in ((False, on_demand), (True, on_spot)):
+        for listed, hours in ((row["price"], on_demand), (row["spot_price"], on_spot)):
             if hours["installed"]:
-                price = prices.of(row["gpu_model"], row["gpu_family"], row["provider"], spot=spot)
+                price = msgspec.convert(listed, Price) if listed else None
                 found.append(Supply._make((*place, price, *hours.values(), broken)))
                 # Broken hours have no price of their own, and count once.
                 broken = 0

@@ -8,13 +8,10 @@ from typing import Any
 import msgspec
 
 from whypending.model.settings.report import TargetSettings
-from whypending.model.targets import covers
+from whypending.model.targets import FEW_WAITS, covers
 from whypending.report.figures import Attainment, Miss, Status, Verdict
 from whypending.report.measuring.scope import IN_SCOPE, Scope, in_period
 from whypending.report.measuring.sums import DIGITS, share
-
-# With fewer waits than this there is no verdict, and the 95th percentile is only the longest wait.
-FEW_WAITS = 20
 
 _COUNTS = """,
     count(*) FILTER ({covered}) AS waits_{number},

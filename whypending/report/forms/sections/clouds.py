@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from whypending.model import colours
+from whypending.model.targets import FEW_WAITS
 from whypending.report.figures import PeriodFigures, Report
 from whypending.report.forms.blocks import Block, Cell, Chart, Charts, table
 from whypending.report.forms.sections import trends
 from whypending.report.gpu_figures import Offer, Percentiles
-from whypending.report.measuring.targets import FEW_WAITS
 from whypending.report.wording import (
     NOTHING,
     PROVIDERS,
@@ -96,14 +97,15 @@ def _trend(report: Report) -> Iterator[Block]:
         ]
         for provider, name in clouds.items()
     }
-    labels, slots = trends.labels(report), list(PROVIDERS.values())
+    labels = trends.labels(report)
+    own = {name: colours.PROVIDERS[provider] for provider, name in clouds.items()}
     charts = []
     if any(point is not None for points in p95s.values() for point in points):
         charts.append(
-            Chart("GPU pods: p95 of time to schedule, by cloud", "durations", labels, p95s, slots=slots)
+            Chart("GPU pods: p95 of time to schedule, by cloud", "durations", labels, p95s, colours=own)
         )
     if any(map(any, lost.values())):
-        charts.append(Chart("GPU-hours lost to faults, by cloud", "bars", labels, lost, slots=slots))
+        charts.append(Chart("GPU-hours lost to faults, by cloud", "bars", labels, lost, colours=own))
     rows: list[list[Cell | str]] = [
         [label, *(Cell(duration(p95s[name][at]), _lost(lost[name][at])) for name in clouds.values())]
         for at, label in enumerate(labels)

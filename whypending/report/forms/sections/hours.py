@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
+from whypending.model import colours
 from whypending.report.figures import PeriodFigures, Report, by_urgency
 from whypending.report.forms.blocks import Block, Cell, Chart, Charts, table
 from whypending.report.forms.sections import actions, trends
@@ -83,6 +84,7 @@ def _trend(report: Report) -> Block:
     ranked = [name for name, _ in totals.most_common()]
     classes = {title_of(name): _of_class(name) for name in ranked[:_CHARTED_CLASSES]}
     by_class = series({**classes, "All others": _of_class(*ranked[_CHARTED_CLASSES:])})
+    of_classes = {title_of(name): colours.of_class(name) for name in ranked} | {"All others": colours.NEUTRAL}
     by_owner = series({name: _of_owner(owner) for owner, name in OWNERS.items()})
     labels = trends.labels(report)
     columns = {
@@ -98,14 +100,13 @@ def _trend(report: Report) -> Block:
     ]
     return Charts(
         [
-            Chart("GPU-hours lost to faults, by class", "bars", labels, by_class),
+            Chart("GPU-hours lost to faults, by class", "bars", labels, by_class, colours=of_classes),
             Chart(
                 "GPU-hours lost to faults, by owner",
                 "bars",
                 labels,
                 by_owner,
-                palette=1,
-                slots=list(OWNERS.values()),
+                colours={name: colours.OWNERS[owner] for owner, name in OWNERS.items()},
             ),
         ],
         table(

@@ -3,11 +3,11 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from whypending.model.targets import FEW_WAITS
 from whypending.report import wording
 from whypending.report.figures import Attainment, Report, Starts, Verdict, Waits
 from whypending.report.forms.blocks import Block, Cell, Chart, Charts, Table, table
 from whypending.report.forms.sections import targets, trends
-from whypending.report.measuring.targets import FEW_WAITS
 from whypending.report.wording import NOTHING, PODS, capitalised, duration, percent, percentile
 
 
