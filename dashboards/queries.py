@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from whypending.dashboards.documents import Document, load_dashboards
 
@@ -35,12 +35,18 @@ _STEPS = (
 
 @dataclass(frozen=True)
 class Query:
-    """`source` is the panel's or the variable's JSON."""
+    """`source` is the JSON of the panel, variable or annotation."""
 
     dashboard: str
     title: str
     sql: str
     source: Document
+
+
+def default_range(dashboard: Document) -> timedelta:
+    """How far back the dashboard looks when it is opened."""
+    span = dashboard["time"]["from"].removeprefix("now-")
+    return timedelta(seconds=int(span[:-1]) * {"h": _HOUR, "d": _DAY}[span[-1]])
 
 
 def panel_queries(start: datetime, end: datetime, choices: Choices | None = None) -> Iterator[Query]:
@@ -61,6 +67,14 @@ def variable_queries(start: datetime, end: datetime, choices: Choices | None = N
             if variable["type"] == "query":
                 sql = expand_macros(_interpolate(variable["query"], values), start, end)
                 yield Query(dashboard["uid"], variable["name"], sql, variable)
+
+
+def annotation_queries(start: datetime, end: datetime, choices: Choices | None = None) -> Iterator[Query]:
+    for dashboard in load_dashboards():
+        values = _values(dashboard, choices or {})
+        for mark in dashboard["annotations"].get("list", ()):
+            sql = expand_macros(_interpolate(mark["target"]["rawSql"], values), start, end)
+            yield Query(dashboard["uid"], mark["name"], sql, mark)
 
 
 def expand_macros(sql: str, start: datetime, end: datetime, step_seconds: int = _MINUTE) -> str:

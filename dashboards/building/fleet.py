@@ -1,199 +1,254 @@
-"""What waits now and why."""
+"""What is wrong now. The first screen answers what `status` answers."""
 
-from whypending.dashboards.building import panels
-from whypending.dashboards.building.fragments import (
-    CAUSE,
-    CLUSTERS,
-    IS_FAULT,
-    OPEN_SEGMENTS,
-    PENDING,
-    SEGMENTS,
-    WAITS,
-    if_any_cluster,
-    percentile,
-    pieces,
-    totals,
-)
+from whypending.dashboards.building import panels, tables
+from whypending.dashboards.building.annotations import CHANGE, CHANGED, CHANGES, SUBJECT, marks
+from whypending.dashboards.building.fragments import CAUSE, CLUSTERS, OPEN_SEGMENTS, START, first_and_more
 from whypending.dashboards.building.pages import link, page
-from whypending.dashboards.building.shared_panels import TO_WORKLOAD, watched_share
-from whypending.dashboards.documents import FAILURE_CLASSES, FLEET, TIME_TO_SCHEDULE, Document
+from whypending.dashboards.building.present import (
+    AGES,
+    IS_CURRENT,
+    NODES_OUT,
+    PROBLEMS,
+    STALE_SECONDS,
+    if_known,
+)
+from whypending.dashboards.building.series import pieces, totals
+from whypending.dashboards.building.shared_panels import TO_WORKLOAD
+from whypending.dashboards.building.tables import (
+    AMOUNT,
+    CLASS,
+    CLUSTER,
+    COUNT,
+    DURATION,
+    HIDDEN,
+    NAME,
+    PROSE,
+    TIME,
+    WORD,
+    Cell,
+)
+from whypending.dashboards.documents import AUTOSCALING, FAILURE_CLASSES, FLEET, Document
 
 _NOW = "As of each cluster's latest data, whatever the time range."
-_AGE = "greatest(epoch(now()) - epoch(clock), 0)"
+# In the order in which they are listed.
+_STATES = {"no data": "purple", "broken": "red", "waiting": "blue", "owner": "orange"}
+_MEANINGS = {
+    "broken": "Faults that the platform team or the cloud must mend.",
+    "waiting": "Work that will start when other work ends or a node comes.",
+    "owner": "Work that will not run until its owner changes it.",
+}
+_MOST_CAUSES = 6
 
 
 def build() -> Document:
     return page(
         FLEET,
         "Fleet",
-        "What is waiting now and why, on every provider.",
-        [
-            *_headlines(),
-            _causes(),
-            _providers(),
-            _waiting(),
-            _incidents(),
-            _gpus(),
-            _freshness(),
-            watched_share(),
-        ],
+        "What is broken, what is waiting and why, on every provider.",
+        [*_headlines(), _problems(), _pools(), _waiting(), _gpus(), _freshness(), _incidents(), _changes()],
         since="now-24h",
         refresh="1m",
+        marks=marks(shows_changes=True),
     )
 
 
 def _headlines() -> list[panels.Panel]:
+    def count(title: str, description: str, value: str, source: str, *, of_nodes: bool) -> panels.Stat:
+        sql = f"SELECT {if_known(value, needs_nodes=of_nodes)} AS total FROM {source}"
+        doubt = "It shows no zero while a cluster is out of sight."
+        return panels.number(title, f"{description} {_NOW} {doubt}", panels.COUNT, sql).no_value("not known")
+
+    def problems(title: str, state: str) -> panels.Panel:
+        description = f"{_MEANINGS[state]} Each cause counts once in each cluster."
+        source = f"{PROBLEMS} WHERE state = '{state}'"
+        panel = count(title, description, "count(*)", source, of_nodes=state == "broken")
+        return panels.warning(panel, _STATES[state])
+
+    wanted = count(
+        "GPUs waited for",
+        "Whole GPUs asked for by pods that are not yet bound, and by jobs without pods.",
+        "sum(gpus)",
+        f"{OPEN_SEGMENTS} WHERE phase <> 'startup' AND {IS_CURRENT}",
+        of_nodes=False,
+    )
+    out = count("GPUs out", "GPUs on nodes that are out of service.", "sum(gpus)", NODES_OUT, of_nodes=True)
+    age = panels.number(
+        "Oldest data",
+        "The age of the stalest cluster's data. Nothing later is known of it.",
+        panels.SECONDS,
+        f"SELECT max(age) AS age FROM {AGES}",
+    )
     return [
-        panels.number(
-            "Pods waiting for a node",
-            f"Pods that count and are not yet bound. {_NOW}",
-            panels.COUNT,
-            f"SELECT {if_any_cluster('count(*)')} AS pods FROM {PENDING}",
-        ),
-        panels.number(
-            "Jobs without pods",
-            f"Jobs that stand in a queue, or whose pods are refused. {_NOW}",
-            panels.COUNT,
-            f"""SELECT {if_any_cluster("count(DISTINCT (cluster, workload_uid))")} AS jobs
-            FROM {OPEN_SEGMENTS} WHERE pod_uid IS NULL""",
-        ),
-        panels.number(
-            "GPUs waited for",
-            f"Whole GPUs asked for by pods that are not yet bound, and by jobs without pods. {_NOW}",
-            panels.COUNT,
-            f"SELECT {if_any_cluster('sum(gpus)')} AS gpus FROM {OPEN_SEGMENTS} WHERE phase <> 'startup'",
-        ),
-        panels.number(
-            "Longest wait for a node",
-            f"Counted from the first pod, where pods have replaced each other. {_NOW}",
-            panels.SECONDS,
-            f"SELECT {if_any_cluster('max(wait_seconds)')} AS longest FROM {PENDING}",
-        ),
-        panels.number(
-            "Held up by a fault",
-            "Pods and jobs, bound or not, whose cause is anything but a queue or a scale-up that is on time. "
-            + _NOW,
-            panels.COUNT,
-            f"SELECT {if_any_cluster('count(*)')} AS held FROM {OPEN_SEGMENTS} WHERE {IS_FAULT}",
-        ),
-        panels.number(
-            "Oldest data",
-            "The age of the stalest watched cluster's data. Its waits have stood still for that long.",
-            panels.SECONDS,
-            f"""SELECT max({_AGE}) AS age
-            FROM clusters SEMI JOIN (FROM coverage WHERE watched) USING (cluster) WHERE {CLUSTERS}""",
-        ),
+        problems("Broken", "broken"),
+        problems("Waiting", "waiting"),
+        problems("For owners", "owner"),
+        wanted,
+        panels.warning(out, _STATES["broken"]),
+        panels.warning(age, _STATES["no data"], STALE_SECONDS),
     ]
 
 
-def _causes() -> panels.Panel:
-    counts = ", ".join(f"count(*) FILTER (provider = '{name}') AS {name}" for name in panels.PROVIDERS)
-    return panels.bars(
-        "Waiting now, by cause",
-        f"Pods that have not started and jobs that have no pods, by what holds them now. {_NOW}",
-        panels.COUNT,
-        f"""SELECT {CAUSE} AS cause, {counts}
-        FROM {OPEN_SEGMENTS} GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 15""",
-        names=panels.PROVIDERS,
-        width=10,
-    ).no_value("Nothing is waiting")
-
-
-def _providers() -> panels.Panel:
-    return panels.rows(
-        "Providers side by side",
-        "Pods pending now, then the waits that began in the time range, and the GPU-hours that faults cost "
-        "in it. Unplaced waits count at their length so far, which makes the percentiles lower bounds.",
+def _problems() -> panels.Panel:
+    meanings = " ".join(f"{state.capitalize()}: {words}" for state, words in _MEANINGS.items())
+    return tables.rows(
+        "Problems now",
+        f"One row for each cause in each cluster, with the largest workload that it holds up. {meanings} "
+        f"Lost capacity is shown to every team. {_NOW}",
         f"""
-        WITH pending AS MATERIALIZED (SELECT provider, count(*) AS pending FROM {PENDING} GROUP BY 1),
-        begun AS MATERIALIZED (
-            SELECT provider, count(*) AS waits, count(*) FILTER (lower_bound) AS unplaced,
-                   {percentile(0.5)} AS p50, {percentile(0.95)} AS p95, {percentile(0.99)} AS p99
-            FROM {WAITS} GROUP BY 1
+        SELECT state, cause, cluster, place AS "where",
+               {first_and_more("namespace || '/' || workload", "workloads")} AS "holds up",
+               coalesce(age, epoch(clock) - epoch(since)) AS "for",
+               nullif(gpus, 0) AS "GPUs", nullif(gpus_out, 0) AS "GPUs out", namespace, workload
+        FROM (
+            FROM {PROBLEMS} JOIN clusters USING (cluster)
+            UNION ALL BY NAME
+            SELECT cluster, 'no data' AS state, CASE WHEN is_stale THEN age END AS age,
+                   if(is_stale, 'nothing new has come', 'no nodes on record') AS cause
+            FROM {AGES} WHERE is_stale OR NOT has_nodes
         )
-        SELECT provider, coalesce(pending, 0) AS "pending now", waits, unplaced, p50, p95, p99,
-               CASE WHEN waits > 0 THEN coalesce(lost, 0) ELSE lost END AS "lost to faults"
-        FROM (SELECT DISTINCT provider FROM clusters WHERE {CLUSTERS})
-        LEFT JOIN pending USING (provider) LEFT JOIN begun USING (provider)
-        LEFT JOIN (
-            SELECT provider, round(sum(gpus * hours), 1) AS lost FROM {SEGMENTS} WHERE {IS_FAULT} GROUP BY 1
-        ) USING (provider)
-        ORDER BY provider
+        ORDER BY list_position({list(_STATES)}, state), coalesce(gpus, 0) + coalesce(gpus_out, 0) DESC,
+                 workloads DESC, cluster, cause
+        LIMIT 200
         """,
-        units={**dict.fromkeys(("p50", "p95", "p99"), panels.SECONDS), "lost to faults": panels.GPU_HOURS},
-        links={
-            "provider": link(TIME_TO_SCHEDULE, provider="provider"),
-            "lost to faults": link(FAILURE_CLASSES, provider="provider"),
+        {
+            "state": Cell(pixels=72, colours=_STATES),
+            "cause": CLASS,
+            "cluster": CLUSTER.to(link(FLEET, cluster="cluster")),
+            "where": NAME,
+            "holds up": NAME.to(TO_WORKLOAD),
+            "for": DURATION,
+            "GPUs": COUNT,
+            "GPUs out": COUNT,
+            "namespace": HIDDEN,
+            "workload": HIDDEN,
         },
-        width=14,
+        empty="No problem is on record",
+        height=9,
+    )
+
+
+def _pools() -> panels.Panel:
+    return tables.rows(
+        "GPU pools",
+        "Each pool at its cluster's latest sample, which is up to five minutes old; those in trouble first. "
+        "A fragmented pool has enough free GPUs for a waiting pod, and not on one node. Out means starting, "
+        "cordoned, lost or broken. GPUs that no present node could give are wanted of '(no pool)'.",
+        f"""
+        SELECT coalesce(node_pool, '(no pool)') AS pool, cluster, gpu_family AS chip,
+               CASE WHEN installed > 0 THEN state END AS state, installed AS "GPUs", requested AS used,
+               allocatable - requested AS free, largest_free_on_node AS "on one node", unavailable AS out,
+               pending AS wanted
+        FROM gpu_capacity JOIN clusters USING (cluster, provider)
+        WHERE sampled_at > to_timestamp(epoch(clock) - 600) AND {CLUSTERS} AND {IS_CURRENT}
+        QUALIFY sampled_at = max(sampled_at) OVER (PARTITION BY cluster)
+        ORDER BY broken DESC, pending DESC, installed DESC, 2, 1 LIMIT 200
+        """,
+        {
+            "pool": NAME,
+            "cluster": CLUSTER.to(link(AUTOSCALING, cluster="cluster")),
+            "chip": tables.CHIP,
+            "state": Cell(pixels=95, colours={"broken": "red", "unavailable": "red", "fragmented": "orange"}),
+            **dict.fromkeys(("GPUs", "used", "free", "on one node", "out", "wanted"), COUNT),
+        },
     )
 
 
 def _waiting() -> panels.Panel:
-    return panels.rows(
-        "Waiting now",
+    return tables.rows(
+        "Work that waits",
         f"The 200 workloads that have been held longest by their present cause. {_NOW}",
         f"""
-        SELECT coalesce(workload, pod) AS workload, cluster, namespace, team, {CAUSE} AS cause, owner, phase,
-               max(seconds) AS held, count(pod_uid) AS pods, sum(gpus) AS "GPUs"
+        SELECT coalesce(workload, pod) AS workload, cluster, namespace, team, {CAUSE} AS cause, phase,
+               max(seconds) AS "for", count(pod_uid) AS pods, sum(gpus) AS "GPUs"
         FROM {OPEN_SEGMENTS}
         LEFT JOIN (
             SELECT cluster, pod_uid, pod FROM pod_waits
             WHERE workload IS NULL AND ended_at IS NULL GROUP BY ALL
         ) USING (cluster, pod_uid)
-        GROUP BY ALL ORDER BY held DESC, 1 LIMIT 200
+        WHERE {IS_CURRENT} GROUP BY ALL ORDER BY "for" DESC, 1 LIMIT 200
         """,
-        units={"held": panels.SECONDS},
-        links={"workload": TO_WORKLOAD},
-    )
-
-
-def _incidents() -> panels.Panel:
-    return panels.rows(
-        "Open incidents",
-        "One row for each shared cause. It stays until 30 quiet minutes have passed. "
-        "Only the provider and the cluster narrow this table.",
-        f"""
-        SELECT root_cause AS cause, cluster, regexp_replace(subject, '^https://.*/', '') AS subject, owner,
-               started_at AS began, pods, teams, round(gpu_hours_waiting, 1) AS lost, incident_id AS incident
-        FROM open_incidents WHERE {CLUSTERS}
-        ORDER BY gpu_hours_waiting DESC, started_at LIMIT 100
-        """,
-        units={"lost": panels.GPU_HOURS},
-        links={"cause": link(FAILURE_CLASSES, cluster="cluster")},
-        height=8,
+        {
+            "workload": NAME.to(TO_WORKLOAD),
+            "cluster": CLUSTER,
+            "namespace": NAME,
+            "team": NAME,
+            "cause": CLASS,
+            "phase": WORD,
+            "for": DURATION,
+            "pods": COUNT,
+            "GPUs": COUNT,
+        },
     )
 
 
 def _gpus() -> panels.Panel:
-    # A total would fall in the last interval, which is still filling, and look like a recovery.
     points = f"""
-        SELECT bucket, provider AS metric, sum(gpus * hours) * 3.6e6 / (
-            least(bucket + $__interval_ms, epoch_ms($__timeTo()::TIMESTAMPTZ))
-            - greatest(bucket, epoch_ms($__timeFrom()::TIMESTAMPTZ))
-        ) AS value
-        FROM {pieces("gpus > 0 AND phase <> 'startup'")} GROUP BY bucket, provider
+        SELECT bucket, {CAUSE} AS metric,
+               sum(gpus * hours) * 3.6e6 / (bucket + $__interval_ms - greatest(bucket, {START})) AS value
+        FROM {pieces("gpus > 0 AND phase <> 'startup'")} GROUP BY bucket, metric
     """
     return panels.columns(
-        "GPUs waited for, by provider",
-        "The mean number that unbound pods and queued jobs asked for in each interval, for any cause.",
+        "GPUs waited for, by cause",
+        "The mean number that unbound pods and queued jobs asked for in each interval.",
         panels.COUNT,
-        totals(points, per_provider=True),
-        names=panels.PROVIDERS,
+        totals(points, top=_MOST_CAUSES),
+        panels.CLASSES,
+        width=15,
     )
 
 
 def _freshness() -> panels.Panel:
-    return panels.rows(
-        "Freshness",
-        "How far each cluster's data reaches. A cluster known only from imported files does not move on.",
+    return tables.rows(
+        "Age of the data",
+        "How long ago each cluster's pods were last seen. Imported files do not move on.",
+        f"SELECT cluster, if(watched, 'watcher', 'files') AS source, age FROM {AGES} ORDER BY 3 DESC, 1",
+        {"cluster": NAME.to(link(FLEET, cluster="cluster")), "source": WORD, "age": DURATION},
+        width=9,
+        height=9,
+    )
+
+
+def _incidents() -> panels.Panel:
+    return tables.rows(
+        "Incidents",
+        "One row for each shared cause in the time range, open ones first. An incident has ended once 30 "
+        "quiet minutes have passed. `whypending report --incident ID` writes its post-mortem. "
+        "Only the provider and the cluster narrow this table.",
         f"""
-        SELECT cluster, provider, {_AGE} AS age, clock AS "data up to",
-               CASE WHEN cluster IN (SELECT cluster FROM coverage WHERE watched) THEN 'watcher'
-                    ELSE 'files' END AS source
-        FROM clusters WHERE {CLUSTERS} ORDER BY age DESC, cluster
+        SELECT root_cause AS cause, cluster, {SUBJECT} AS subject, started_at AS began, ended_at AS ended,
+               pods, round(gpu_hours_waiting, 1) AS "GPU-hours", incident_id AS id
+        FROM incidents
+        WHERE started_at < $__timeTo() AND (ended_at IS NULL OR ended_at > $__timeFrom()) AND {CLUSTERS}
+        ORDER BY ended_at IS NOT NULL, gpu_hours_waiting DESC, started_at LIMIT 100
         """,
-        units={"age": panels.SECONDS},
-        links={"cluster": link(FLEET, cluster="cluster")},
-        width=12,
+        {
+            "cause": CLASS.to(link(FAILURE_CLASSES, cluster="cluster")),
+            "cluster": CLUSTER,
+            "subject": NAME,
+            "began": TIME,
+            "ended": TIME,
+            "pods": COUNT,
+            "GPU-hours": AMOUNT,
+            "id": Cell(pixels=160),
+        },
+    )
+
+
+def _changes() -> panels.Panel:
+    return tables.rows(
+        "Changes",
+        "The latest 100 that people and controllers made in the time range. One that comes just before a "
+        "problem is a suspect, and no more. Only the provider and the cluster narrow this table.",
+        f"""
+        SELECT changed_at AS "at", cluster, {CHANGED} AS object, {CHANGE} AS change, changed_by AS "by"
+        FROM {CHANGES} ORDER BY changed_at DESC, object, change LIMIT 100
+        """,
+        {
+            "at": TIME,
+            "cluster": CLUSTER,
+            "object": PROSE,
+            "change": PROSE,
+            "by": Cell(pixels=150, wraps=True),
+        },
+        height=7,
     )

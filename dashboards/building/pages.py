@@ -8,8 +8,9 @@ from grafana_foundation_sdk.cog.builder import Builder
 from grafana_foundation_sdk.cog.encoder import JSONEncoder
 from grafana_foundation_sdk.models import dashboard as models
 
-from whypending.dashboards.building.fragments import CLUSTERS, chosen, tidy
+from whypending.dashboards.building.fragments import chosen, tidy
 from whypending.dashboards.building.panels import SOURCE, Panel
+from whypending.dashboards.building.tables import FULL_CLUSTER
 from whypending.dashboards.documents import ALL, DATASOURCE_TYPE, DATASOURCE_UID, Document
 
 _TAG = "whypending"
@@ -25,6 +26,7 @@ def page(
     variables: Sequence[Builder[models.VariableModel]] = (),
     since: str = "now-7d",
     refresh: str = "5m",
+    marks: Sequence[dashboard.AnnotationQuery] = (),
 ) -> Document:
     others = dashboard.DashboardLink("whypending").type(models.DashboardLinkType.DASHBOARDS).tags([_TAG])
     built = (
@@ -38,6 +40,8 @@ def page(
         .link(others.include_vars(True).keep_time(True))
         .variables([*_shared_variables(), *variables])
     )
+    for mark in marks:
+        built.annotation(mark)
     for number, panel in enumerate(panels, 1):
         built.with_panel(panel.id(number))
     document: Document = json.loads(JSONEncoder().encode(built.build()))
@@ -48,6 +52,8 @@ def page(
 
 def link(uid: str, **columns: str) -> str:
     """From a table's row to a dashboard, setting these variables from these columns and keeping the rest."""
+    if "cluster" in columns:
+        columns["cluster"] = FULL_CLUSTER
     kept = [f"${{{name}:queryparam}}" for name in _SHARED if name not in columns]
     given = [f"var-{name}=${{__data.fields.{column}:percentencode}}" for name, column in columns.items()]
     return f"/d/{uid}?" + "&".join(["${__url_time_range}", *kept, *given])
@@ -78,31 +84,31 @@ def _shared_variables() -> list[Builder[models.VariableModel]]:
         source,
         _any_of("provider", "SELECT DISTINCT provider FROM clusters ORDER BY 1"),
         _any_of("cluster", f"SELECT cluster FROM clusters WHERE {chosen('provider')} ORDER BY 1"),
-        _any_of("team", _seen_in_range("team", CLUSTERS)),
-        _any_of("namespace", _seen_in_range("namespace", f"{CLUSTERS} AND {chosen('team')}")),
+        _any_of("team", _ever_seen("team", "true")),
+        _any_of("namespace", _ever_seen("namespace", chosen("team"))),
         choice("gpu_only", "GPU only", "Slices of GPUs count only in times to schedule.", ["no", "yes"]),
     ]
 
 
-def _seen_in_range(column: str, condition: str) -> str:
-    # A pod that is placed at once has no segment, and a queued job has nothing else.
+def _ever_seen(column: str, condition: str) -> str:
+    """Grafana resets a choice that leaves the options, so no time range or cluster narrows them."""
+    # A job in a queue has no pod, and a Service has only a finding.
     return f"""
-        SELECT {column} FROM time_to_schedule
-        WHERE $__timeFilter(started_at) AND {column} IS NOT NULL AND {condition} GROUP BY 1
-        UNION SELECT {column} FROM wait_segments
-        WHERE (ended_at IS NULL OR $__timeFilter(ended_at)) AND {column} IS NOT NULL AND {condition}
-        GROUP BY 1 ORDER BY 1
+        SELECT {column} FROM (
+            SELECT team, namespace FROM pod_waits WHERE excluded_reason IS NULL GROUP BY ALL
+            UNION SELECT team, namespace FROM wait_segments WHERE pod_uid IS NULL GROUP BY ALL
+            UNION SELECT team, namespace FROM findings GROUP BY ALL
+        ) WHERE {column} IS NOT NULL AND {condition} GROUP BY 1 ORDER BY 1
     """
 
 
 def _any_of(name: str, sql: str) -> dashboard.QueryVariable:
-    refresh = models.VariableRefresh
     return (
         dashboard.QueryVariable(name)
         .label(name.capitalize())
         .datasource(SOURCE)
         .query(tidy(sql))
-        .refresh(refresh.ON_TIME_RANGE_CHANGED if "$__timeFilter" in sql else refresh.ON_DASHBOARD_LOAD)
+        .refresh(models.VariableRefresh.ON_DASHBOARD_LOAD)
         .multi(True)
         .include_all(True)
         .all_value(ALL)

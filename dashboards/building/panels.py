@@ -1,7 +1,7 @@
-"""The few kinds of panel that the dashboards are made of."""
+"""Numbers and charts, and what every kind of panel has. Tables are in `tables.py`."""
 
 from collections.abc import Mapping
-from typing import TypeVar, get_args
+from typing import NamedTuple, TypeVar
 
 from grafana_foundation_sdk.builders import barchart, common, dashboard, stat, table, timeseries
 from grafana_foundation_sdk.cog.builder import Builder
@@ -11,42 +11,46 @@ from grafana_foundation_sdk.models import common as styles
 from grafana_foundation_sdk.models import dashboard as models
 
 from whypending.dashboards.building.fragments import tidy
+from whypending.dashboards.building.series import OTHERS
 from whypending.dashboards.documents import DATASOURCE_TYPE
-from whypending.model.settings.clusters import Provider
+from whypending.model import colours
+from whypending.model.catalogue import load_catalogue
 
+Stat = stat.Panel
 Panel = stat.Panel | timeseries.Panel | barchart.Panel | table.Panel
 _P = TypeVar("_P", stat.Panel, timeseries.Panel, barchart.Panel, table.Panel)
+# By the name of a series. One between slashes is a regular expression, and a later entry wins.
+Colours = Mapping[str, str]
 
 SOURCE = styles.DataSourceRef(type_val=DATASOURCE_TYPE, uid="${datasource}")
 
-COUNT = "short"
-SECONDS = "s"
-SHARE = "percentunit"
-GPU_HOURS = "suffix: GPU-h"
-HOURS = "suffix: h"
 
-_BUCKETS = 60
-_PERCENTILE_BUCKETS = 14
-# A name keeps its colour from panel to panel.
-_NAMES_BY_COLOUR = {
-    "green": ("gke", "p50", "startup", "succeeded", "in use"),
-    "blue": ("aks", "queue", "in_progress", "workload", "free"),
-    "orange": ("eks", "p95", "provisioning", "partial", "platform", "fragmented"),
-    "red": ("p99", "scheduling", "failed", "broken"),
-    "purple": ("coreweave", "provider", "full"),
-    "yellow": ("other", "offline"),
-    "#8e8e8e": ("unknown", "none"),
-    "#c7c7c7": ("all others",),
-    "transparent": ("before",),
+class Unit(NamedTuple):
+    name: str
+    decimals: int | None = None
+
+
+COUNT = Unit("locale", 0)
+AMOUNT = Unit("locale")
+SECONDS = Unit("s")
+MINUTES = Unit("suffix:min")
+SHARE = Unit("percentunit", 1)
+
+PHASES = {"queue": "#3b8fd9", "provisioning": "#e69f00", "scheduling": "#c566a0", "startup": "#009e73"}
+CLASSES = {
+    **{f"/^(.{{{len(colours.SPARE)}}})*.{{{rest}}}$/": own for rest, own in enumerate(colours.SPARE)},
+    **{name: colours.of_class(name) for name in load_catalogue().classes},
+    OTHERS: colours.NEUTRAL,
+    "no cause on record": "#5f6b76",
 }
-_COLOURS = {name: colour for colour, names in _NAMES_BY_COLOUR.items() for name in names}
-PROVIDERS: tuple[str, ...] = get_args(Provider)
-PHASES = ("queue", "provisioning", "scheduling", "startup")
-CLASSES = ("unknown", "all others")
+
+BUCKETS = 48
+# The percentile of a handful of waits is noise.
+_BUCKETS_OF_LINES = 14
 
 
-class _Sql(Builder[Dataquery]):
-    def __init__(self, sql: str, shape: str) -> None:
+class Sql(Builder[Dataquery]):
+    def __init__(self, sql: str, shape: str = "table") -> None:
         self._query = {
             "refId": "A",
             "rawSql": tidy(sql),
@@ -59,32 +63,47 @@ class _Sql(Builder[Dataquery]):
         return UnknownDataquery(self._query)
 
 
-def number(title: str, description: str, unit: str, sql: str, *, width: int = 4) -> stat.Panel:
+def number(
+    title: str, description: str, unit: Unit, sql: str, *, width: int = 4, height: int = 3
+) -> stat.Panel:
     """`sql` gives one row of one number."""
     return (
-        _described(stat.Panel(), title, description, unit, sql, "table", width, 4)
+        _measured(described(stat.Panel(), title, description, Sql(sql), width, height), unit)
         .graph_mode(styles.BigValueGraphMode.NONE)
         .color_mode(styles.BigValueColorMode.NONE)
         .reduce_options(common.ReduceDataOptions().calcs(["last"]))
+        .text(common.VizTextDisplayOptions().title_size(13).value_size(32))
+        .justify_mode(styles.BigValueJustifyMode.CENTER)
+        .wide_layout(False)
         .no_value("no data")
     )
 
 
 def qualified(panel: stat.Panel) -> stat.Panel:
-    """Shows the words of a text column, which comes before the number, with it."""
+    """Shows the words of a text column, which comes before the number, above it."""
     each_row = common.ReduceDataOptions().values(True)
     return panel.reduce_options(each_row).text_mode(styles.BigValueTextMode.VALUE_AND_NAME)
 
 
+def warning(panel: stat.Panel, colour: str, above: float = 0) -> stat.Panel:
+    steps = [models.Threshold(None, "text"), models.Threshold(above + 1e-9, colour)]
+    thresholds = dashboard.ThresholdsConfig().mode(models.ThresholdsMode.ABSOLUTE).steps(steps)
+    by_threshold = dashboard.FieldColor().mode(models.FieldColorModeId.THRESHOLDS)
+    return panel.thresholds(thresholds).color_scheme(by_threshold).color_mode(styles.BigValueColorMode.VALUE)
+
+
 def columns(
-    title: str, description: str, unit: str, sql: str, *, names: tuple[str, ...] = (), width: int = 12
+    title: str, description: str, unit: Unit, sql: str, own: Colours, *, width: int = 12
 ) -> timeseries.Panel:
-    """Totals over time, stacked. `names` are the series that have a colour of their own."""
+    """Totals over time, stacked."""
     return (
-        _over_time(title, description, unit, sql, names, width)
+        _over_time(title, description, unit, sql, own, width)
+        .max_data_points(BUCKETS)
+        .min(0)
         .draw_style(styles.GraphDrawStyle.BARS)
         .bar_alignment(styles.BarAlignment.AFTER)
-        .fill_opacity(85)
+        .bar_width_factor(0.85)
+        .fill_opacity(100)
         .line_width(0)
         .show_points(styles.VisibilityMode.NEVER)
         .stacking(common.StackingConfig().mode(styles.StackingMode.NORMAL))
@@ -92,109 +111,89 @@ def columns(
 
 
 def lines(
-    title: str, description: str, unit: str, sql: str, *, names: tuple[str, ...] = (), width: int = 12
+    title: str, description: str, unit: Unit, sql: str, own: Colours, *, width: int = 12
 ) -> timeseries.Panel:
     """Levels over time. A value between two gaps has no line, so points are always drawn."""
     return (
-        _over_time(title, description, unit, sql, names, width)
+        _over_time(title, description, unit, sql, own, width)
+        .max_data_points(_BUCKETS_OF_LINES)
+        .line_width(2)
         .show_points(styles.VisibilityMode.ALWAYS)
-        .point_size(4)
+        .point_size(5)
     )
 
 
-def for_percentiles(panel: timeseries.Panel) -> timeseries.Panel:
-    """Waits run from no time at all to days, and the percentile of a handful of them is noise."""
-    scale = common.ScaleDistributionConfig().type(styles.ScaleDistribution.SYMLOG).log(10).linear_threshold(1)
-    return panel.scale_distribution(scale).max_data_points(_PERCENTILE_BUCKETS)
+def logarithmic(panel: timeseries.Panel) -> timeseries.Panel:
+    return panel.scale_distribution(
+        common.ScaleDistributionConfig().type(styles.ScaleDistribution.LOG).log(10)
+    )
 
 
 def bars(
-    title: str,
-    description: str,
-    unit: str,
-    sql: str,
-    *,
-    names: tuple[str, ...] = (),
-    width: int = 12,
-    height: int = 9,
+    title: str, description: str, unit: Unit, sql: str, own: Colours, *, width: int = 12, height: int = 9
 ) -> barchart.Panel:
     """`sql` gives a name and then one number for each part of its bar."""
     panel = (
-        _described(barchart.Panel(), title, description, unit, sql, "table", width, height)
+        _measured(described(barchart.Panel(), title, description, Sql(sql), width, height), unit)
         .orientation(styles.VizOrientation.HORIZONTAL)
         .stacking(styles.StackingMode.NORMAL)
-        .show_value(styles.VisibilityMode.NEVER if names else styles.VisibilityMode.AUTO)
-        .legend(_legend().show_legend(bool(names)))
-        .tooltip(_tooltip())
-        .color_scheme(dashboard.FieldColor().mode(models.FieldColorModeId.PALETTE_CLASSIC))
-        .min(0)
-    )
-    return _coloured(panel, names)
-
-
-def rows(
-    title: str,
-    description: str,
-    sql: str,
-    *,
-    units: Mapping[str, str] | None = None,
-    links: Mapping[str, str] | None = None,
-    prose: tuple[str, ...] = (),
-    width: int = 24,
-    height: int = 9,
-) -> table.Panel:
-    """`units` and `links` go by column. Columns of `prose` are wide and wrapped."""
-    panel = _described(table.Panel(), title, description, "none", sql, "table", width, height)
-    for column, unit in (units or {}).items():
-        panel.override_by_name(column, [models.DynamicConfigValue("unit", unit)])
-    for column, url in (links or {}).items():
-        panel.override_by_name(column, [models.DynamicConfigValue("links", [{"title": "Open", "url": url}])])
-    for column in prose:
-        wrapped = {
-            "custom.minWidth": 380,
-            "custom.inspect": True,
-            # Grafana 12.2 moved this option.
-            "custom.wrapText": True,
-            "custom.cellOptions": {"type": "auto", "wrapText": True},
-        }
-        panel.override_by_name(column, [models.DynamicConfigValue(*option) for option in wrapped.items()])
-    return panel.min_width(90)
-
-
-def _over_time(
-    title: str, description: str, unit: str, sql: str, names: tuple[str, ...], width: int
-) -> timeseries.Panel:
-    panel = (
-        _described(timeseries.Panel(), title, description, unit, sql, "time_series", width, 9)
-        .max_data_points(_BUCKETS)
-        .interval("5m")
-        .span_nulls(False)
-        .min(0)
+        .show_value(styles.VisibilityMode.NEVER)
+        .fill_opacity(100)
+        .line_width(0)
         .legend(_legend())
         .tooltip(_tooltip())
-        .color_scheme(dashboard.FieldColor().mode(models.FieldColorModeId.PALETTE_CLASSIC_BY_NAME))
+        .min(0)
     )
-    return _coloured(panel, names)
+    return _coloured(panel, own)
 
 
-def _described(
-    panel: _P, title: str, description: str, unit: str, sql: str, shape: str, width: int, height: int
-) -> _P:
+def with_spacer(panel: barchart.Panel, column: str) -> barchart.Panel:
+    """This part of each bar only moves the others along."""
+    hidden = {"legend": True, "tooltip": True, "viz": False}
+    return override(
+        panel, column, {"custom.fillOpacity": 0, "custom.lineWidth": 0, "custom.hideFrom": hidden}
+    )
+
+
+def described(panel: _P, title: str, description: str, sql: Sql, width: int, height: int) -> _P:
     return (
         panel.title(title)
         .description(description)
-        .unit(unit)
         .datasource(SOURCE)
-        .with_target(_Sql(sql, shape))
+        .with_target(sql)
         .span(width)
         .height(height)
     )
 
 
-def _coloured(panel: _P, names: tuple[str, ...]) -> _P:
-    for name in names:
-        colour = {"mode": "fixed", "fixedColor": _COLOURS[name]}
-        panel.override_by_name(name, [models.DynamicConfigValue("color", colour)])
+def override(panel: _P, name: str, options: Mapping[str, object]) -> _P:
+    values = [models.DynamicConfigValue(*option) for option in options.items()]
+    return (panel.override_by_regexp if name.startswith("/") else panel.override_by_name)(name, values)
+
+
+def _over_time(
+    title: str, description: str, unit: Unit, sql: str, own: Colours, width: int
+) -> timeseries.Panel:
+    panel = (
+        _measured(described(timeseries.Panel(), title, description, Sql(sql, "time_series"), width, 9), unit)
+        .interval("5m")
+        .span_nulls(False)
+        .legend(_legend())
+        .tooltip(_tooltip())
+    )
+    return _coloured(panel, own)
+
+
+def _measured(panel: _P, unit: Unit) -> _P:
+    panel.unit(unit.name)
+    return panel if unit.decimals is None else panel.decimals(unit.decimals)
+
+
+def _coloured(panel: _P, own: Colours) -> _P:
+    # Other series take the palette in order. Hashing their names would give two of them one colour.
+    panel.color_scheme(dashboard.FieldColor().mode(models.FieldColorModeId.PALETTE_CLASSIC))
+    for name, colour in own.items():
+        override(panel, name, {"color": {"mode": "fixed", "fixedColor": colour}})
     return panel
 
 

@@ -3,10 +3,23 @@
 from grafana_foundation_sdk.builders import dashboard
 from grafana_foundation_sdk.models import dashboard as models
 
-from whypending.dashboards.building import panels
-from whypending.dashboards.building.fragments import CAUSE, NODE_GROUP, chosen
+from whypending.dashboards.building import panels, tables
+from whypending.dashboards.building.fragments import CAUSE, NODE_GROUP, chosen, first_and_more
 from whypending.dashboards.building.pages import link, page
 from whypending.dashboards.building.shared_panels import longest_waits
+from whypending.dashboards.building.tables import (
+    CLASS,
+    CLUSTER,
+    COUNT,
+    DURATION,
+    EXACT_TIME,
+    HIDDEN,
+    NAME,
+    PROSE,
+    TIME,
+    WORD,
+    Cell,
+)
 from whypending.dashboards.documents import WORKLOAD, Document
 
 _NAME = "trim(${name:sqlstring})"
@@ -26,7 +39,13 @@ _ITS_SEGMENTS = f"""(
     SEMI JOIN waits w ON s.wait_id = w.wait_id AND started_at BETWEEN earliest AND latest
     WHERE workload IS DISTINCT FROM {_NAME} AND {_PLACE}
 )"""
-_ASK = "Enter a pod's or a workload's name above, or pick one from the last table"
+_CAUSES = f"""(
+    SELECT cluster, namespace, root_cause AS cause, state, confidence, owner, advice, count(*) AS objects,
+           max_by(message, (since, name)) AS message, max({NODE_GROUP}) AS node_group,
+           max(namespace || '/' || name) AS target, max(since) AS latest
+    FROM findings WHERE (name = {_NAME} OR workload = {_NAME}) AND {_PLACE} GROUP BY ALL
+)"""
+_LONGEST_EVIDENCE = 280
 
 
 def build() -> Document:
@@ -41,7 +60,7 @@ def build() -> Document:
         WORKLOAD,
         "Pod or workload",
         "The timeline, chain and fix for one name, over its whole history.",
-        [_findings(), _timeline(), _chain(), _pods(), _admissions(), longest_waits()],
+        [_cause(), _fix(), _timeline(), _chain(), _pods(), _admissions(), longest_waits()],
         variables=[name],
         since="now-24h",
         refresh="1m",
@@ -56,60 +75,81 @@ def _its_pods(columns: str) -> str:
     )"""
 
 
-def _findings() -> panels.Panel:
-    # Only names that are safe in a shell go into the command.
-    return panels.rows(
-        "Cause and fix",
-        "One row for each cause, open ones first. The advice is the class's; the command gives this case's "
-        "own checks and fix. An inferred cause follows from a join or a deadline, and no message states it.",
+def _cause() -> panels.Panel:
+    return tables.rows(
+        "Cause",
+        "One row for each cause, open ones first. An inferred cause follows from a join or a deadline, and "
+        "no message states it. The chain has each message in full.",
         f"""
-        SELECT root_cause AS cause, state, confidence, owner, objects,
-               coalesce(message, concat_ws(': ', node_group, description)) AS evidence, advice,
-               CASE WHEN regexp_full_match(target, '[a-z0-9][a-z0-9./-]*')
-                    THEN 'whypending explain --all ' || target END AS command
+        SELECT cause, state, confidence, owner, objects,
+               if(length(words) > {_LONGEST_EVIDENCE}, left(words, {_LONGEST_EVIDENCE}) || '…', words)
+               AS evidence
         FROM (
-            SELECT cluster, namespace, root_cause, state, confidence, owner, advice, count(*) AS objects,
-                   max_by(message, (since, name)) AS message, max({NODE_GROUP}) AS node_group,
-                   max(namespace || '/' || name) AS target, max(since) AS latest
-            FROM findings WHERE (name = {_NAME} OR workload = {_NAME}) AND {_PLACE} GROUP BY ALL
-        ) LEFT JOIN (SELECT failure_class AS root_cause, description FROM failure_classes) USING (root_cause)
-        ORDER BY state DESC, latest DESC, 1 LIMIT 50
+            SELECT *, coalesce(message, concat_ws(': ', node_group, description)) AS words
+            FROM {_CAUSES}
+            LEFT JOIN (SELECT failure_class AS cause, description FROM failure_classes) USING (cause)
+        ) ORDER BY state DESC, latest DESC, 1 LIMIT 50
         """,
-        prose=("evidence", "advice"),
-        height=7,
+        {
+            "cause": CLASS,
+            "state": Cell(pixels=62, colours={"open": "red"}),
+            "confidence": WORD,
+            "owner": WORD,
+            "objects": COUNT,
+            "evidence": PROSE,
+        },
+        empty="No finding has this name. Enter one above, or pick one from the last table",
+        height=6,
+    )
+
+
+def _fix() -> panels.Panel:
+    # Only names that are safe in a shell go into the command.
+    return tables.rows(
+        "What to do",
+        "The advice is the class's. The command gives this case's own checks and fix.",
+        f"""
+        SELECT cause, advice, CASE WHEN regexp_full_match(target, '[a-z0-9][a-z0-9./-]*')
+                                   THEN 'whypending explain --all ' || target END AS command
+        FROM {_CAUSES} ORDER BY state DESC, latest DESC, 1 LIMIT 50
+        """,
+        {"cause": CLASS, "advice": PROSE, "command": PROSE},
+        height=5,
     )
 
 
 def _timeline() -> panels.Panel:
     lengths = ", ".join(
-        f"CASE WHEN phase = '{phase}' THEN epoch(until) - epoch(began) ELSE 0 END AS {phase}"
+        f"CASE WHEN phase = '{phase}' THEN (epoch(until) - epoch(began)) / 60 ELSE 0 END AS {phase}"
         for phase in panels.PHASES
     )
-    return panels.bars(
+    panel = panels.bars(
         "Timeline",
-        "The latest 20 stretches of waiting, each with one cause, along the time since the first began. "
+        "The latest 12 stretches of waiting, each with one cause, along the time since the first began. "
         "Pods that began the same stretch in the same minute share a bar. Times are UTC.",
-        panels.SECONDS,
+        panels.MINUTES,
         f"""
         WITH stretches AS (
             SELECT phase, {CAUSE} AS cause, epoch_ms(started_at) // 60000 AS minute,
                    min(started_at) AS began, to_timestamp(max(epoch(started_at) + seconds)) AS until,
                    count(DISTINCT pod_uid) AS pods, bool_or(ended_at IS NULL) AS is_open
-            FROM {_ITS_SEGMENTS} GROUP BY ALL ORDER BY began DESC, cause LIMIT 20
+            FROM {_ITS_SEGMENTS} GROUP BY ALL ORDER BY began DESC, cause LIMIT 12
         )
         SELECT concat(strftime(began, '%b %d %H:%M:%S '), cause,
                       CASE WHEN pods > 1 THEN concat(', ', pods, ' pods') END,
                       CASE WHEN is_open THEN ', open' END) AS stretch,
-               epoch(began) - epoch(min(began) OVER ()) AS before, {lengths}
+               (epoch(began) - epoch(min(began) OVER ())) / 60 AS before, {lengths}
         FROM stretches ORDER BY began, cause
         """,
-        names=("before", *panels.PHASES),
+        panels.PHASES,
         width=24,
-    ).no_value(_ASK)
+        height=8,
+    )
+    return panels.with_spacer(panel, "before").no_value("No wait is on record")
 
 
 def _chain() -> panels.Panel:
-    return panels.rows(
+    return tables.rows(
         "Chain",
         "The latest 200 steps, oldest first: the pods' own, their events, the scale-ups that they waited "
         "for, and those scale-ups' nodes. Objects that did the same thing share a row.",
@@ -134,47 +174,65 @@ def _chain() -> panels.Panel:
             FROM scale_up_nodes JOIN ties USING (cluster, scale_up_id)
         )
         FROM (
-            SELECT min("at") AS "at", kind,
-                   min(name) || CASE WHEN count(DISTINCT name) > 1
-                                     THEN concat(' and ', count(DISTINCT name) - 1, ' more') ELSE '' END
-                   AS object, step, detail
+            SELECT min("at") AS "at", kind, {first_and_more("min(name)", "count(DISTINCT name)")} AS object,
+                   step, detail
             FROM steps WHERE "at" IS NOT NULL
             GROUP BY epoch_ms(steps."at") // 60000, kind, step, detail ORDER BY 1 DESC LIMIT 200
         ) ORDER BY "at", step <> 'Created', kind, step
         """,
-        prose=("detail",),
+        {
+            "at": EXACT_TIME,
+            "kind": WORD,
+            "object": Cell(pixels=230, wraps=True),
+            "step": Cell(pixels=190),
+            "detail": PROSE,
+        },
         height=12,
     )
 
 
 def _pods() -> panels.Panel:
-    shown = (
-        "pod, cluster, namespace, created_at, outcome, root_cause, wait_seconds, startup_seconds, gpus, node"
-    )
-    return panels.rows(
+    shown = "pod, cluster, namespace, created_at, outcome, root_cause, wait_seconds, startup_seconds, node"
+    return tables.rows(
         "Pods",
         "The newest 200, each with its own wait for a node and its time from binding to readiness.",
         f"""
         SELECT pod, cluster, namespace, created_at AS created, outcome, root_cause AS cause,
-               wait_seconds AS waited, startup_seconds AS "start-up", gpus AS "GPUs", node
+               wait_seconds AS waited, startup_seconds AS "start-up", node
         FROM {_its_pods(shown)} ORDER BY created_at DESC, pod LIMIT 200
         """,
-        units={"waited": panels.SECONDS, "start-up": panels.SECONDS},
-        links={"pod": link(WORKLOAD, cluster="cluster", namespace="namespace", name="pod")},
-        height=8,
+        {
+            "pod": NAME.to(link(WORKLOAD, cluster="cluster", namespace="namespace", name="pod")),
+            "cluster": CLUSTER,
+            "namespace": HIDDEN,
+            "created": TIME,
+            "outcome": WORD,
+            "cause": CLASS,
+            "waited": DURATION,
+            "start-up": DURATION,
+            "node": NAME,
+        },
     )
 
 
 def _admissions() -> panels.Panel:
-    return panels.rows(
+    return tables.rows(
         "Admission attempts",
         "For a job: the time in its queue, until its last pod was placed, and until that pod was ready.",
         f"""
         SELECT attempt, outcome, queue, submitted_at AS submitted, queue_seconds AS queued,
-               provisioning_seconds AS placing, startup_seconds AS "start-up", pods, gpus AS "GPUs",
+               provisioning_seconds AS placing, startup_seconds AS "start-up",
                root_cause AS cause, eviction_reason AS eviction
         FROM workload_waits WHERE workload = {_NAME} AND {_PLACE} ORDER BY submitted_at DESC LIMIT 50
         """,
-        units=dict.fromkeys(("queued", "placing", "start-up"), panels.SECONDS),
+        {
+            "attempt": COUNT,
+            "outcome": WORD,
+            "queue": NAME,
+            "submitted": TIME,
+            **dict.fromkeys(("queued", "placing", "start-up"), DURATION),
+            "cause": CLASS,
+            "eviction": NAME,
+        },
         height=6,
     )

@@ -1,0 +1,69 @@
+"""SQL for what is wrong now, sorted as `status` sorts it."""
+
+from whypending.dashboards.building.fragments import CLUSTERS, NODE_GROUP, PODS, first_and_more
+
+STALE_SECONDS, _STALE_FILE_SECONDS = 120, 600
+
+AGES = f"""(
+    SELECT *, greatest(epoch(now()) - epoch(as_of), 0) AS age,
+           age > if(watched, {STALE_SECONDS}, {_STALE_FILE_SECONDS}) AS is_stale,
+           cluster IN (SELECT cluster FROM coverage WHERE kind = 'Node') AS has_nodes
+    FROM freshness WHERE NOT retired AND {CLUSTERS}
+)"""
+IS_CURRENT = "cluster NOT IN (SELECT cluster FROM freshness WHERE retired)"
+NODES_OUT = f"(FROM nodes_out_of_service WHERE {CLUSTERS} AND {IS_CURRENT})"
+
+# The autoscaler hangs its own events on a ConfigMap.
+_IS_WORK = "(kind = 'Pod' OR (namespace IS NOT NULL AND kind <> 'ConfigMap'))"
+_STATE = """CASE
+    WHEN rule = 'gangs_are_deadlocked' THEN 'broken'
+    WHEN rule = 'led_to_deactivation' OR owner = 'workload' THEN 'owner'
+    WHEN root_cause IN (SELECT failure_class FROM failure_classes WHERE is_ordinary) THEN 'waiting'
+    ELSE 'broken' END"""
+# A job's own finding counts the same GPUs as its pods' do.
+_FINDINGS = f"""
+    SELECT cluster, {_STATE} AS state, root_cause AS cause, namespace, min(since) AS since,
+           CASE WHEN {_IS_WORK} THEN coalesce(workload, name) END AS workload,
+           bool_or(workload_kind = 'DaemonSet') IS true AS is_daemon,
+           max(if({_IS_WORK}, {NODE_GROUP}, name)) AS place,
+           coalesce(greatest(sum(gpus) FILTER (kind = 'Pod'), sum(gpus) FILTER (kind <> 'Pod')), 0) AS gpus
+    FROM findings WHERE ended_at IS NULL AND kind NOT IN ('Node', 'NodeGroup')
+      AND if({_IS_WORK}, {PODS}, {CLUSTERS})
+    GROUP BY ALL
+"""
+# A failed scale-up is over at once, and its autoscaler waits up to half an hour before it tries again.
+_FAILING_GROUPS = f"""
+    SELECT cluster, 'broken' AS state, {NODE_GROUP} AS place, max(ended_at) AS since,
+           max_by(failure_class, ended_at) AS cause
+    FROM scale_ups JOIN clusters USING (cluster, provider)
+    WHERE ended_at > (SELECT min(clock) - INTERVAL 30 MINUTE FROM clusters WHERE {IS_CURRENT})
+      AND ended_at > clock - INTERVAL 30 MINUTE AND {CLUSTERS}
+    GROUP BY cluster, node_group HAVING max_by(outcome, ended_at) = 'failed'
+"""
+_PLACE = first_and_more("min(place)", "count(DISTINCT place)")
+_POOL = first_and_more("min(pool)", "count(DISTINCT pool)")
+# One row for each cause in each cluster.
+PROBLEMS = f"""(
+    SELECT cluster, state, cause, min(since) AS since, sum(gpus) AS gpus, sum(gpus_out) AS gpus_out,
+           coalesce(count(node) || if(count(node) = 1, ' node of ', ' nodes of ') || {_POOL},
+                    {_PLACE}) AS place,
+           count(workload) FILTER (NOT is_daemon) AS workloads,
+           max_by(workload, (NOT is_daemon, gpus, workload, namespace)) AS workload,
+           max_by(namespace, (NOT is_daemon, gpus, workload, namespace))
+               FILTER (workload IS NOT NULL) AS namespace
+    FROM (
+        {_FINDINGS}
+        UNION ALL BY NAME
+        {_FAILING_GROUPS}
+        UNION ALL BY NAME
+        SELECT cluster, 'broken' AS state, coalesce(failure_class, 'suspect node') AS cause, since, node,
+               coalesce(node_pool, 'no pool') AS pool, gpus AS gpus_out
+        FROM {NODES_OUT}
+    ) WHERE {IS_CURRENT} GROUP BY cluster, state, cause
+)"""
+
+
+def if_known(value: str, *, needs_nodes: bool = False) -> str:
+    """A count of the present. It is zero only if every chosen cluster is in sight, and else null."""
+    in_sight = "NOT is_stale" + " AND has_nodes" * needs_nodes
+    return f"coalesce(nullif({value}, 0), (SELECT if(bool_and({in_sight}), 0, NULL) FROM {AGES}))"
