@@ -127,8 +127,8 @@ def _never_joined() -> panels.Panel:
     return tables.rows(
         "Why nodes never joined",
         "The cloud accepted these scale-ups and no Node registered in time. The cause is what a machine's "
-        "log or the cloud showed. Without one, read the instance's bootstrap log, and what last changed in the "
-        "group's template.",
+        "log or the cloud showed. Without one, read the instance's bootstrap log, and what last changed in "
+        "the group's template.",
         f"""
         SELECT {NODE_GROUP} AS "node group", cluster, coalesce(cause_detail, 'no log shows why') AS cause,
                count(*) AS attempts, sum({_MISSING_NODES}) AS nodes, max(triggered_at) AS latest,

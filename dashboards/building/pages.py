@@ -92,13 +92,11 @@ def _shared_variables() -> list[Builder[models.VariableModel]]:
 
 def _ever_seen(column: str, condition: str) -> str:
     """Grafana resets a choice that leaves the options, so no time range or cluster narrows them."""
-    # A job in a queue has no pod, and a Service has only a finding.
+    # A job that never left its queue has no pod, and has a finding.
     return f"""
-        SELECT {column} FROM (
-            SELECT team, namespace FROM pod_waits WHERE excluded_reason IS NULL GROUP BY ALL
-            UNION SELECT team, namespace FROM wait_segments WHERE pod_uid IS NULL GROUP BY ALL
-            UNION SELECT team, namespace FROM findings GROUP BY ALL
-        ) WHERE {column} IS NOT NULL AND {condition} GROUP BY 1 ORDER BY 1
+        SELECT {column} FROM pod_waits WHERE excluded_reason IS NULL AND {condition} GROUP BY 1
+        UNION SELECT {column} FROM findings WHERE kind <> 'Pod' AND {condition} GROUP BY 1
+        EXCEPT SELECT NULL ORDER BY 1
     """
 
 

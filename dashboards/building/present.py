@@ -16,29 +16,41 @@ NODES_OUT = f"(FROM nodes_out_of_service WHERE {CLUSTERS} AND {IS_CURRENT})"
 # The autoscaler hangs its own events on a ConfigMap.
 _IS_WORK = "(kind = 'Pod' OR (namespace IS NOT NULL AND kind <> 'ConfigMap'))"
 _STATE = """CASE
+    WHEN owner = 'workload' THEN 'owner'
+    WHEN root_cause NOT IN (SELECT failure_class FROM failure_classes WHERE is_ordinary) THEN 'broken'
     WHEN rule = 'gangs_are_deadlocked' THEN 'broken'
-    WHEN rule = 'led_to_deactivation' OR owner = 'workload' THEN 'owner'
-    WHEN root_cause IN (SELECT failure_class FROM failure_classes WHERE is_ordinary) THEN 'waiting'
-    ELSE 'broken' END"""
-# A job's own finding counts the same GPUs as its pods' do.
+    WHEN rule = 'led_to_deactivation' THEN 'owner'
+    ELSE 'waiting' END"""
 _FINDINGS = f"""
-    SELECT cluster, {_STATE} AS state, root_cause AS cause, namespace, min(since) AS since,
-           CASE WHEN {_IS_WORK} THEN coalesce(workload, name) END AS workload,
-           bool_or(workload_kind = 'DaemonSet') IS true AS is_daemon,
-           max(if({_IS_WORK}, {NODE_GROUP}, name)) AS place,
-           coalesce(greatest(sum(gpus) FILTER (kind = 'Pod'), sum(gpus) FILTER (kind <> 'Pod')), 0) AS gpus
-    FROM findings WHERE ended_at IS NULL AND kind NOT IN ('Node', 'NodeGroup')
-      AND if({_IS_WORK}, {PODS}, {CLUSTERS})
-    GROUP BY ALL
+    SELECT * EXCLUDE (rule, owner, root_cause), {_STATE} AS state, root_cause AS cause FROM (
+        SELECT cluster, root_cause, rule, owner, namespace, min(since) AS since,
+               CASE WHEN {_IS_WORK} THEN coalesce(workload, name) END AS workload,
+               bool_or(workload_kind = 'DaemonSet') IS true AS is_daemon,
+               max(if({_IS_WORK}, {NODE_GROUP}, name)) AS place,
+               coalesce(sum(gpus) FILTER (kind = 'Pod'), 0) AS of_pods,
+               coalesce(sum(gpus) FILTER (kind <> 'Pod'), 0) AS of_jobs
+        FROM findings WHERE ended_at IS NULL AND kind <> 'Node' AND kind <> 'NodeGroup'
+          AND if({_IS_WORK}, {PODS}, {CLUSTERS})
+        GROUP BY ALL
+    )
+"""
+# A job's own finding counts the same GPUs as its pods' do.
+_WORKLOADS = f"""
+    SELECT cluster, state, cause, namespace, workload, is_daemon, min(since) AS since, max(place) AS place,
+           greatest(sum(of_pods), sum(of_jobs)) AS gpus
+    FROM ({_FINDINGS}) GROUP BY ALL
 """
 # A failed scale-up is over at once, and its autoscaler waits up to half an hour before it tries again.
+_LATELY = f"(ended_at > now() - INTERVAL 30 MINUTE OR ended_at IS NULL) AND {CLUSTERS}"
 _FAILING_GROUPS = f"""
-    SELECT cluster, 'broken' AS state, {NODE_GROUP} AS place, max(ended_at) AS since,
-           max_by(failure_class, ended_at) AS cause
-    FROM scale_ups JOIN clusters USING (cluster, provider)
-    WHERE ended_at > (SELECT min(clock) - INTERVAL 30 MINUTE FROM clusters WHERE {IS_CURRENT})
-      AND ended_at > clock - INTERVAL 30 MINUTE AND {CLUSTERS}
-    GROUP BY cluster, node_group HAVING max_by(outcome, ended_at) = 'failed'
+    WITH latest AS MATERIALIZED (
+        SELECT cluster, max_by(scale_up_id, triggered_at) AS scale_up_id FROM scale_ups
+        WHERE {_LATELY} GROUP BY cluster, node_group
+    )
+    SELECT cluster, 'broken' AS state, place, since, cause FROM (
+        SELECT cluster, scale_up_id, {NODE_GROUP} AS place, root_cause AS cause, min(since) AS since
+        FROM findings WHERE kind = 'NodeGroup' AND {_LATELY} GROUP BY ALL
+    ) JOIN latest USING (cluster, scale_up_id)
 """
 _PLACE = first_and_more("min(place)", "count(DISTINCT place)")
 _POOL = first_and_more("min(pool)", "count(DISTINCT pool)")
@@ -52,9 +64,9 @@ PROBLEMS = f"""(
            max_by(namespace, (NOT is_daemon, gpus, workload, namespace))
                FILTER (workload IS NOT NULL) AS namespace
     FROM (
-        {_FINDINGS}
+        {_WORKLOADS}
         UNION ALL BY NAME
-        {_FAILING_GROUPS}
+        FROM ({_FAILING_GROUPS})
         UNION ALL BY NAME
         SELECT cluster, 'broken' AS state, coalesce(failure_class, 'suspect node') AS cause, since, node,
                coalesce(node_pool, 'no pool') AS pool, gpus AS gpus_out

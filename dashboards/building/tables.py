@@ -69,7 +69,7 @@ def rows(
             SELECT * EXCLUDE (place, short) REPLACE (short AS cluster)
             FROM (SELECT *, row_number() OVER () AS place FROM (
                 {sql}
-            )) JOIN ({_SHORT_CLUSTERS}) ON cluster = {FULL_CLUSTER} ORDER BY place
+            )) LEFT JOIN ({_SHORT_CLUSTERS}) ON cluster = {FULL_CLUSTER} ORDER BY place
         """
         cells = {**cells, FULL_CLUSTER: HIDDEN}
     panel = panels.described(table.Panel(), title, description, panels.Sql(sql), width, height).no_value(

@@ -36,7 +36,7 @@ def build() -> Document:
         "Time to schedule",
         "From a pod's creation, or the lifting of its last gate, to its binding.",
         [
-            targets.verdicts(),
+            *targets.verdicts(),
             *_headlines(),
             targets.trend(),
             _trend(),
@@ -93,8 +93,8 @@ def _trend() -> panels.Panel:
         FROM waits GROUP BY ALL
     """
     description = (
-        f"Up to {_MOST_LINES} with the most waiting have a line of their own, and less than a second is drawn "
-        f"as one. {_GROUPING} {_COUNTING}"
+        f"Up to {_MOST_LINES} with the most waiting have a line of their own, and less than a second is "
+        f"drawn as one. {_GROUPING} {_COUNTING}"
     )
     own = {**colours.PROVIDERS, OTHERS: colours.NEUTRAL}
     return panels.logarithmic(

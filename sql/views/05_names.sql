@@ -1,18 +1,20 @@
 -- One name for a chip, however a cloud spells it. A chip that is not listed keeps its own name.
+-- It runs for every row that is read, so the usual case takes one expression that captures nothing.
 CREATE OR REPLACE MACRO work.chip(spelling) AS CASE
-    WHEN regexp_matches(spelling, '(?i)RTX[-_ ]?P') THEN
+    WHEN contains(upper(spelling), 'RTX') AND regexp_matches(spelling, '(?i)RTX[-_ ]?P') THEN
         regexp_replace(spelling, '(?i)^.*RTX[-_ ]?P(?:RO)?[-_ ]?(?:SERVER[-_ ])?(\d{4}).*$', 'RTX-PRO-\1')
-    WHEN regexp_matches(spelling, '(?i)RTX[-_ ]?A?\d{4}') THEN
+    WHEN contains(upper(spelling), 'RTX') AND regexp_matches(spelling, '(?i)RTX[-_ ]?A?\d{4}') THEN
         regexp_replace(upper(regexp_extract(spelling, '(?i)RTX[-_ ]?A?\d{4}(?:[-_ ]ADA)?')), '^RTX[-_ ]?', 'RTX-')
             .translate('_ ', '--')
-    ELSE coalesce(nullif(upper(regexp_extract(spelling,
-        '(?i)(?:^|[^a-z0-9])(GB[23]00|GH200|B[123]00|H[128]00|H20|A[18]00|A10G?|A16|A[34]0|A2|L40S|L[24]0|L4|T4G?|'
-        '[PV]100|P40?|K80|M60|MI[23]\d\d[AX]?)(?:$|[^a-z0-9]|NVL|PCIE|SXM)', 1)), ''), spelling) END;
+    ELSE coalesce(nullif(regexp_extract(
+        upper(spelling).replace('_', '-').replace('NVL', '-').replace('PCIE', '-').replace('SXM', '-'),
+        '\b(?:GB[23]00|GH200|B[123]00|H[128]00|H20|A[18]00|A10G?|A16|A[34]0|A2|L40S|L[24]0|L4|T4G?|'
+        '[PV]100|P40?|K80|M60|MI[23]\d\d[AX]?)\b'), ''), spelling) END;
 
 -- Models are joined by `|` where any of them would do. Those of several chips have no family.
 CREATE OR REPLACE MACRO work.gpu_family(models) AS
-    CASE WHEN NOT contains(models, '|')
-              OR list_unique(list_transform(string_split(models, '|'), lambda model: work.chip(model))) = 1
+    CASE WHEN NOT contains(models, '|') THEN work.chip(models)
+         WHEN list_unique(list_transform(string_split(models, '|'), lambda model: work.chip(model))) = 1
          THEN work.chip(split_part(models, '|', 1)) END;
 
 -- As GKE, EKS, AKS and CoreWeave name their zones, in that order.

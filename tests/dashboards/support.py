@@ -52,13 +52,32 @@ class Store:
         return Frame([column.name for column in columns], kinds, cursor.fetchall())
 
     def panel(self, title, *, end=DEMO_END, span=timedelta(days=14), **choices):
-        queries = panel_queries(end - span, end, choices)
-        return self.query(next(query.sql for query in queries if query.title == title))
+        return self.query(sql_of(title, end, span, **choices))
+
+
+def sql_of(title, end, span=timedelta(days=14), **choices):
+    """As Grafana would send it at `end`."""
+    sql = next(query.sql for query in panel_queries(end - span, end, choices) if query.title == title)
+    return sql.replace("now()", f"TIMESTAMPTZ '{end}'")
+
+
+def assert_the_fleet_dashboard_agrees(reader, status):
+    """On the nodes that are out of service, and on the state of each workload that is named."""
+    out = reader.query("SELECT node, gpus FROM nodes_out_of_service").rows
+    assert sorted(node for node, _ in out) == sorted(node for each in status.broken for node in each.nodes)
+    assert sum(gpus for _, gpus in out) == sum(each.gpus_out for each in status.broken)
+    [(clock,)] = reader.query("SELECT max(clock) FROM clusters").rows
+    rows = reader.query(sql_of("Problems now", clock)).dicts()
+    for state, problems in (("broken", status.broken), ("waiting", status.waiting), ("owner", status.owners)):
+        shown = [row for row in rows if row["state"] == state]
+        assert bool(shown) == bool(problems), state
+        names = {work.name for each in problems for work in each.work}
+        assert {row["workload"] for row in shown} - {None} <= names, state
 
 
 @contextmanager
-def served(db, records=()):
-    with Analyzer.open(replace(SETTINGS, db=str(db))) as analyzer:
+def served(db, records=(), **settings):
+    with Analyzer.open(replace(SETTINGS, db=str(db), **settings)) as analyzer:
         if records:
             analyzer.load([records])
         with serving(analyzer.connection, db) as endpoint, connect(endpoint) as client:

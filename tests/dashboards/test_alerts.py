@@ -100,7 +100,7 @@ def test_an_imported_cluster_never_alerts(tmp_path):
     db, now = tmp_path / "store.duckdb", datetime.fromisoformat(NOW)
     api.import_files([NEVER_JOINED], cluster="old", now=now, settings=api.Settings(db=str(db)))
     with served(db) as store:
-        assert store.panel("Pods waiting for a node").value == 1
+        assert len(store.panel("Work that waits").rows) == 1
         assert [evaluate(store, name, now + timedelta(hours=1)).rows for name in ALL] == [[]] * 4
 
 

@@ -128,7 +128,7 @@ def test_a_pending_pod_reaches_a_panel_through_the_live_services(control_plane, 
 
         def waiting():
             return [
-                (row["workload"], row["cause"], row["GPUs"]) for row in store.panel("Waiting now").dicts()
+                (row["workload"], row["cause"], row["GPUs"]) for row in store.panel("Work that waits").dicts()
             ]
 
         analyzer.wait_for(lambda: waiting() == [("trainer", "untolerated_taint", 2)], "the pod")
@@ -142,4 +142,4 @@ def test_the_demo_service_serves_the_demo_store(demo_store, tmp_path):
     shutil.copy(demo_store, tmp_path / Path(spec["environment"]["WHYPENDING_DB"]).name)
     host = Host(tmp_path)
     with host.started(spec | {"command": serving.split()}), host.as_grafana() as store:
-        assert len(store.panel("Providers side by side").rows) == 4
+        assert len(store.panel("Age of the data").rows) == 4

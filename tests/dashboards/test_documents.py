@@ -33,7 +33,8 @@ def test_each_panel_is_described_and_has_a_place_of_its_own(dashboard):
     cells = []
     for panel in dashboard["panels"]:
         assert panel["description"].endswith("."), panel["title"]
-        assert panel["fieldConfig"]["defaults"]["unit"], panel["title"]
+        # With a unit for every column, Grafana would show team `0042` as 42.
+        assert ("unit" in panel["fieldConfig"]["defaults"]) == (panel["type"] != "table"), panel["title"]
         assert panel["datasource"]["uid"] == "${datasource}"
         x, y, w, h = (panel["gridPos"][key] for key in "xywh")
         cells += [(column, row) for column in range(x, x + w) for row in range(y, y + h)]
@@ -46,7 +47,14 @@ def test_only_public_relations_are_read_and_wait_percentiles_have_one_source(das
     for panel in dashboard["panels"]:
         sql = panel["targets"][0]["rawSql"]
         assert not re.search(r"\b(work|hot|history|facts)\.", sql), panel["title"]
-        assert "quantile" not in sql or "FROM time_to_schedule" in sql, panel["title"]
+        assert "quantile_disc(wait_seconds" not in sql or "FROM time_to_schedule" in sql, panel["title"]
+
+
+def test_what_links_of_the_first_release_name_is_still_there():
+    variables = {each["uid"]: {it["name"] for it in each["templating"]["list"]} for each in load_dashboards()}
+    own = {"fleet": [], "time-to-schedule": ["percentile"], "failure-classes": [], "autoscaling": []}
+    for uid, names in (own | {"workload": ["name"]}).items():
+        assert variables[f"whypending-{uid}"] >= {*SHARED, *names}
 
 
 def test_macros_expand_as_grafana_expands_them():

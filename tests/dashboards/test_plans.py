@@ -26,7 +26,7 @@ def plans(demo_store, demo_truth, tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    ("sign_of_the_work", "needed_by"), [("cause_subject", {"Open incidents"}), ("chained", {"Longest waits"})]
+    ("sign_of_the_work", "needed_by"), [("cause_subject", {"Incidents"}), ("chained", {"Longest waits"})]
 )
 def test_incidents_and_chains_are_worked_out_only_where_they_are_shown(plans, sign_of_the_work, needed_by):
     assert {title for title, plan in plans if sign_of_the_work in plan} == needed_by

@@ -5,7 +5,7 @@ import pytest
 from tests.dashboards.grafana_stub import TOKEN, grafana_stub
 from tests.servers.certificates import write_certificate
 from tests.servers.processes import free_port
-from whypending.dashboards.documents import DATASOURCE_TYPE, UIDS
+from whypending.dashboards.documents import DATASOURCE_TYPE, UIDS, load_dashboards
 
 PASSWORD = "made-up $password"
 
@@ -37,6 +37,13 @@ def test_a_push_sets_everything_up_and_a_second_changes_nothing(push, grafana, m
     monkeypatch.delenv("WHYPENDING_SQL_PASSWORD")
     assert push().status == 0
     assert (grafana.objects, grafana.passwords) == (before, {"whypending": PASSWORD})
+
+
+def test_a_push_replaces_the_dashboards_of_an_earlier_release(push, grafana):
+    earlier = {uid: {"uid": uid, "id": at, "version": 7, "panels": []} for at, uid in enumerate(UIDS)}
+    grafana.objects["dashboards"] |= earlier
+    assert push().status == 0
+    assert list(grafana.objects["dashboards"].values()) == load_dashboards()
 
 
 def test_a_push_keeps_what_people_chose_in_grafana_and_restores_the_rest(push, grafana):

@@ -7,7 +7,7 @@ import pytest
 
 from tests.fleets import DEMO_END
 from whypending.dashboards.documents import UIDS, load_dashboards
-from whypending.dashboards.queries import panel_queries, variable_queries
+from whypending.dashboards.queries import annotation_queries, panel_queries, variable_queries
 
 RANGE = (DEMO_END - timedelta(days=30), DEMO_END)
 # Text from a cluster, and from whoever types in the box.
@@ -41,8 +41,11 @@ def check_shape(query, frame):
 
 
 def check_columns(query, frame):
-    for override in query.source["fieldConfig"]["overrides"]:
-        assert override["matcher"]["options"] in frame.columns, query.title
+    overrides = query.source["fieldConfig"]["overrides"]
+    assert {each["matcher"]["options"] for each in overrides} == set(frame.columns), query.title
+    for override in overrides:
+        has_unit = any(each["id"] == "unit" for each in override["properties"])
+        assert has_unit == (frame.kinds[frame.columns.index(override["matcher"]["options"])] != "text")
         for link in (
             link for each in override["properties"] if each["id"] == "links" for link in each["value"]
         ):
@@ -59,6 +62,9 @@ def test_each_panel_has_something_to_show_for_the_demo_fleet(demo, demo_truth, u
     for query in queries_of(uid, name=job):
         frame = demo.query(query.sql)
         check_shape(query, frame)
+        # The demo has no prices.
+        if query.title == "Cost of idle GPUs":
+            continue
         assert any(row[-1] is not None for row in frame.rows) or query.source["type"] == "table", query.title
         assert frame.rows, query.title
 
@@ -74,25 +80,35 @@ def test_an_empty_store_shows_no_data_and_never_a_zero(empty, uid):
 @each_dashboard
 def test_whatever_is_chosen_stays_text(empty, uid):
     lists = dict.fromkeys(("provider", "cluster", "team", "namespace"), (AWKWARD, "other"))
-    for query in queries_of(uid, **lists, name=AWKWARD, gpu_only="yes", percentile="p99"):
+    for query in queries_of(uid, **lists, name=AWKWARD, gpu_only="yes", percentile="p99", by="pool"):
         check_shape(query, empty.query(query.sql))
 
 
 def test_variables_offer_what_the_fleet_has(demo, empty, demo_truth):
     def options(store, **choices):
-        queries = {query.title: query.sql for query in variable_queries(*RANGE, choices)}
+        # Grafana would reset a team that had no wait in this hour to All.
+        last_hour = variable_queries(DEMO_END - timedelta(hours=1), DEMO_END, choices)
+        queries = {query.title: query.sql for query in last_hour}
         return {name: [value for (value,) in store.query(sql).rows] for name, sql in queries.items()}
 
-    pods = [pod for pod in demo_truth.pods.values() if pod.counts and pod.created_at >= RANGE[0]]
+    pods = [pod for pod in demo_truth.pods.values() if pod.counts]
     offered = options(demo)
     assert offered["provider"] == ["aks", "coreweave", "eks", "gke"]
     assert set(offered["team"]) >= {pod.team for pod in pods}
     narrowed = options(demo, provider=["eks"], team=["robotics"])
     assert narrowed["cluster"] == ["eks-inference"]
-    assert narrowed["namespace"] == sorted(
-        {pod.namespace for pod in pods if (pod.provider, pod.team) == ("eks", "robotics")}
-    )
+    assert narrowed["team"] == offered["team"]
+    assert narrowed["namespace"] == sorted({pod.namespace for pod in pods if pod.team == "robotics"})
     assert options(empty) == {"provider": [], "cluster": [], "team": [], "namespace": []}
+
+
+def test_annotations_mark_incidents_and_changes(demo, empty):
+    queries = {query.title: query.sql for query in annotation_queries(*RANGE)}
+    for title, words in {"Incidents": "cloud_stockout in gke-research", "Changes": "node_image: "}.items():
+        frame = demo.query(queries[title])
+        assert (frame.columns, frame.kinds) == (["time", "text"], ["time", "text"])
+        assert any(words in text for _, text in frame.rows)
+        assert empty.query(queries[title]).rows == []
 
 
 def test_no_dashboard_has_variable_queries_of_its_own():

@@ -5,10 +5,12 @@ from datetime import datetime, timedelta
 
 import pytest
 
+from tests.dashboards.support import assert_the_fleet_dashboard_agrees
 from tests.explain.support import bundled, read_back
 from tests.recorded.truths import TRUTHS, path_of
 from tests.replay import inputs
 from tests.replay.batches import side_by_side
+from whypending.answering import Source
 from whypending.explain import Query, explain
 from whypending.ingest.readers import Tally, read_inputs
 from whypending.model.catalogue import load_catalogue
@@ -88,6 +90,11 @@ def test_each_subject_has_its_true_cause(store, name):
 def test_scale_ups_agree_with_the_clouds_ledger_node_for_node(store, name):
     found = store[0].connection.execute(LEDGER, [name]).fetchall()
     assert sorted(found) == sorted(tuple(each.values()) for each in TRUTHS[name]["ledger"])
+
+
+def test_the_fleet_dashboard_sorts_what_is_open_as_status_does(store):
+    reader = reader_on(store[0].connection)
+    assert_the_fleet_dashboard_agrees(reader, Source(reader, Settings()).status(Query()))
 
 
 def test_a_removed_machine_goes_to_the_group_that_timed_out_first(store):

@@ -5,15 +5,12 @@ import re
 import pytest
 from playwright.sync_api import sync_playwright
 
+from scripts.preview.drawing import OFFLINE
 from tests.servers.programs import require_program
 from whypending.report import render
 
 pytestmark = pytest.mark.servers
 
-OFFLINE = [
-    *("--disable-gpu", "--disable-quic", "--no-first-run"),
-    *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
-]
 SPILLING = """() => [...document.querySelectorAll('body *')]
     .filter(each => each.checkVisibility() && each.getBoundingClientRect().right > innerWidth + 1)
     .map(each => each.outerHTML.slice(0, 80))"""

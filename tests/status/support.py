@@ -1,8 +1,18 @@
 from tests.check.support import GPU, POOL
+from tests.engine.stores import loaded
 from tests.engine.timelines import NO_GPU, minute
+from whypending.answering import Source
+from whypending.model.settings import Settings
+from whypending.sql.client.local import reader_on
 
 WATCHED = ("Pod", "Node", "Event", "DaemonSet", "ResourceQuota")
 TAINTED = f"{GPU}=present:NoSchedule,repair=true:NoSchedule"
+
+
+def stored(*lines, kinds=WATCHED, at=60, **options):
+    """With all of a store's views, which the dashboards need."""
+    records = [record for line in lines for record in line.until(at, kinds=kinds).records]
+    return Source(reader_on(loaded(records, Settings(db=":memory:")).connection), Settings(), **options)
 
 
 def wait(line, workload, at, pool, pods=1, gpus=1, verdict=NO_GPU, **fields):

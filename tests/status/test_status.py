@@ -5,11 +5,12 @@ from datetime import timedelta
 
 import pytest
 
-from tests.check.support import GPU, fleet, gpu_node, source_of
+from tests.check.support import GPU, LISTED, fleet, gpu_node, source_of
 from tests.cli.conftest import cli, imported_store, store  # noqa: F401
 from tests.cli.support import NEVER_JOINED, NOW, POD
+from tests.dashboards.support import assert_the_fleet_dashboard_agrees
 from tests.engine.timelines import Timeline, minute
-from tests.status.support import TAINTED, WATCHED, wait
+from tests.status.support import TAINTED, stored, wait
 from whypending.explain import Query, render_text
 from whypending.ingest.codec import encode_records
 from whypending.model.errors import InputError
@@ -19,7 +20,7 @@ NO_TOLERATION = "0/4 nodes are available: 3 node(s) had untolerated taint {nvidi
 
 
 def watched(*lines, **options):
-    return source_of(*lines, kinds=WATCHED, at=60, **options)
+    return stored(*lines, **options)
 
 
 def troubled(name="prod"):
@@ -44,12 +45,19 @@ def source():
     return watched(troubled())
 
 
+def agreed(source):
+    """The status, which the first screen of the Fleet dashboard must match."""
+    status = source.status(Query())
+    assert_the_fleet_dashboard_agrees(source.reader, status)
+    return status
+
+
 def names(problems):
     return [work.name for each in problems for work in each.work]
 
 
 def test_what_is_broken_is_apart_from_what_waits_and_what_owners_must_mend(source):
-    status = source.status(Query())
+    status = agreed(source)
     assert [names(it) for it in (status.broken, status.waiting, status.owners)] == [
         ["train"],
         ["sweep"],
@@ -138,11 +146,11 @@ def test_a_waiting_workload_is_told_who_holds_the_gpus_and_who_is_ahead():
 def test_capacity_is_shown_as_lost_before_anyone_waits_and_then_as_recovered(fault, title, gpus):
     line = fleet(watched=True)
     broken = line.change(line.a1, 20, ready_changed_at=minute(20), **fault)
-    status = watched(line).status(Query())
+    status = agreed(watched(line))
     assert [(it.title, it.gpus_out, it.work) for it in status.broken] == [(title, gpus, [])]
     line.change(broken, 50, ready_changed_at=minute(50), **{name: getattr(line.a1, name) for name in fault})
     source = watched(line)
-    status = source.status(Query())
+    status = agreed(source)
     assert [(it.title, it.stable_seconds) for it in status.recovered] == [(title, 600)]
     assert status.is_clear
     assert source.status(Query(since=timedelta(minutes=5))).recovered == []
@@ -153,7 +161,7 @@ def test_a_scale_down_and_a_node_that_is_set_aside_for_its_own_pods_are_not_brok
     line.change(line.t1, 20, taints="ToBeDeletedByClusterAutoscaler=1:NoSchedule")
     line.change(line.a1, 20, taints=f"{line.a1.taints},team=llm:NoSchedule")
     line.bind(line.pod("own", 21, None, tolerations=f"{GPU}:,team=llm:NoSchedule"), line.a1, 21)
-    assert watched(line).status(Query()).broken == []
+    assert agreed(watched(line)).broken == []
 
 
 def test_a_problem_whose_pods_were_only_withdrawn_has_not_recovered():
@@ -265,7 +273,7 @@ def test_a_new_node_that_is_not_ready_yet_is_not_lost():
     line.change(
         born, 55.1, taints="node.kubernetes.io/not-ready=:NoExecute,node.kubernetes.io/not-ready=:NoSchedule"
     )
-    assert watched(line).status(Query()).broken == []
+    assert agreed(watched(line)).broken == []
 
 
 def test_a_node_whose_gpus_may_be_in_slices_that_were_not_listed_is_not_broken():
@@ -274,4 +282,4 @@ def test_a_node_whose_gpus_may_be_in_slices_that_were_not_listed_is_not_broken()
     line.object(
         "DaemonSet", "nvidia-dra-driver-gpu-kubelet-plugin", -600, namespace="nvidia", desired=1, ready=1
     )
-    assert source_of(line).status(Query()).broken == []
+    assert agreed(stored(line, kinds=LISTED, at=10)).broken == []

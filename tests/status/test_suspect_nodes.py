@@ -3,7 +3,8 @@
 import pytest
 
 from tests.check.support import fleet, source_of
-from tests.status.support import WATCHED, rows, run
+from tests.dashboards.support import assert_the_fleet_dashboard_agrees
+from tests.status.support import WATCHED, rows, run, stored
 from whypending.explain import Query
 
 
@@ -57,7 +58,8 @@ def test_a_pod_that_works_afterwards_clears_it():
 
 
 def test_its_pods_findings_and_the_status_name_it():
-    source = source_of(failing(), kinds=WATCHED, at=58)
+    source = stored(failing(), at=58)
+    assert_the_fleet_dashboard_agrees(source.reader, source.status(Query()))
     finding = source.explain(Query("ml/a")).findings[0]
     assert (finding.suspect_node, finding.urgency) == ("a1", "broken")
     assert "Node a1 is suspect: 6 of its 6 recent pods have failed, of 3 workloads" in finding.summary
