@@ -15,6 +15,8 @@ _BYTES_PER_TABLE = 200_000
 _BYTES_PER_ARRAY_SLOT = 2048 * 16
 _BYTES_PER_LIST_ITEM = 400
 _COPIES_OF_A_CONSTANT = 4
+# A macro of the catalogue copies its arguments to each place that uses them, and may read a view.
+_COPIES_OF_A_MACRO_ARGUMENT = 4
 _LARGEST_PLAN = 400 * 1024 * 1024
 
 # approx_top_k sets aside room for k values in every group at once.
@@ -39,6 +41,8 @@ def plan_bytes(tree: Tree, parameters: Sequence[object]) -> int:
                 inlined_tables[node["key"].lower()] = size
         elif trees.function_name(node) == "approx_top_k":
             _check_top_k(node, parameters)
+        elif trees.is_catalogue_call(node):
+            size = size * _COPIES_OF_A_MACRO_ARGUMENT + _BYTES_PER_TABLE
         if size > _LARGEST_PLAN:
             raise _too_complex()
         sizes[id(node)] = size

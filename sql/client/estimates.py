@@ -33,6 +33,10 @@ _FORMULAS = {
     "array_aggregate": _JOINING,
     "array_aggr": _JOINING,
     "aggregate": _JOINING,
+    # The endpoint's catalogue adds these.
+    "quote_ident": "size({0}) * 6",
+    "quote_literal": "size({0}) * 6",
+    "parse_ident": "size({0}) * 24",
 }
 _SERIES = {"range", "generate_series"}
 _SERIES_FORMULAS = {

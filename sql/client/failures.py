@@ -21,6 +21,7 @@ class State(StrEnum):
     FEATURE_NOT_SUPPORTED = "0A000"
     DATA_EXCEPTION = "22000"
     NUMERIC_VALUE_OUT_OF_RANGE = "22003"
+    INVALID_PARAMETER_VALUE = "22023"
     INVALID_TEXT_REPRESENTATION = "22P02"
     READ_ONLY_SQL_TRANSACTION = "25006"
     INVALID_SQL_STATEMENT_NAME = "26000"
@@ -31,6 +32,7 @@ class State(StrEnum):
     INSUFFICIENT_PRIVILEGE = "42501"
     SYNTAX_ERROR = "42601"
     UNDEFINED_COLUMN = "42703"
+    UNDEFINED_OBJECT = "42704"
     UNDEFINED_FUNCTION = "42883"
     UNDEFINED_TABLE = "42P01"
     DISK_FULL = "53100"
@@ -39,6 +41,7 @@ class State(StrEnum):
     CONFIGURATION_LIMIT_EXCEEDED = "53400"
     PROGRAM_LIMIT_EXCEEDED = "54000"
     STATEMENT_TOO_COMPLEX = "54001"
+    CANT_CHANGE_RUNTIME_PARAM = "55P02"
     QUERY_CANCELED = "57014"
     RAISE_EXCEPTION = "P0001"
     INTERNAL_ERROR = "XX000"
@@ -61,6 +64,10 @@ _STATES: list[tuple[type[Exception], str, State]] = [
     (duckdb.ParserException, "", State.SYNTAX_ERROR),
     (duckdb.CatalogException, "Function with name", State.UNDEFINED_FUNCTION),
     (duckdb.CatalogException, "Table with name", State.UNDEFINED_TABLE),
+    (duckdb.CatalogException, "Type with name", State.UNDEFINED_OBJECT),
+    (duckdb.Error, "unrecognized configuration parameter", State.UNDEFINED_OBJECT),
+    (duckdb.InvalidInputException, 'Error: relation "', State.UNDEFINED_TABLE),
+    (duckdb.InvalidInputException, '" does not exist', State.UNDEFINED_OBJECT),
     (duckdb.BinderException, "Referenced column", State.UNDEFINED_COLUMN),
     (duckdb.BinderException, "does not have a column named", State.UNDEFINED_COLUMN),
     (duckdb.BinderException, "No function matches", State.UNDEFINED_FUNCTION),

@@ -6,7 +6,7 @@ SELECT, the backup folder stays open to SQL, and reading the live file would dro
 
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 
 import duckdb
@@ -34,6 +34,48 @@ _REFUSED_FUNCTIONS = {
 _ROLLBACK_SECONDS = 10.0
 _METERING_PREFIX = "whypending_"
 _PLAIN_NAME = re.compile(r"[\w -]+")
+_FIRST_WORD = re.compile(r"\w+")
+_READ_ONLY = "The store is read-only here: use SELECT, DESCRIBE, SHOW or SUMMARIZE."
+# These only choose the reason that is given. Whatever is not a SELECT is refused in any case.
+_REFUSALS = {
+    word: (state, reason)
+    for words, state, reason in (
+        (
+            "alter cluster comment create delete do drop grant insert lock merge notify refresh reindex "
+            "revoke truncate update vacuum",
+            State.READ_ONLY_SQL_TRANSACTION,
+            _READ_ONLY,
+        ),
+        (
+            "attach call detach export import install load pragma",
+            State.INSUFFICIENT_PRIVILEGE,
+            "This statement is not allowed: a query can only read the store's tables and views.",
+        ),
+        (
+            "copy",
+            State.INSUFFICIENT_PRIVILEGE,
+            "COPY is not allowed here. Run the query itself, and save its result.",
+        ),
+        ("reset set use", State.CANT_CHANGE_RUNTIME_PARAM, "Settings cannot be changed here."),
+        (
+            "explain",
+            State.FEATURE_NOT_SUPPORTED,
+            "EXPLAIN is not available here. Run it in DuckDB, on a backup.",
+        ),
+        (
+            "close declare fetch move",
+            State.FEATURE_NOT_SUPPORTED,
+            "Named cursors are not available here. Run the query itself, or COPY it TO STDOUT.",
+        ),
+        (
+            "execute prepare",
+            State.FEATURE_NOT_SUPPORTED,
+            "PREPARE and EXECUTE are not available here. Use the driver's own parameters.",
+        ),
+        ("listen", State.FEATURE_NOT_SUPPORTED, "LISTEN is not available here."),
+    )
+    for word in words.split()
+}
 _RELATIONS = """
     SELECT lower(database_name), lower(schema_name), lower(name)
     FROM (
@@ -69,23 +111,32 @@ def _roll_back(cursor: duckdb.DuckDBPyConnection) -> None:
             return
 
 
-def check(cursor: duckdb.DuckDBPyConnection, statement: str) -> Tree:
-    """Raise unless `statement` only reads the store. Returns its parse tree."""
-    parsed = cursor.extract_statements(statement)
-    if [each.type for each in parsed] != [duckdb.StatementType.SELECT]:
+def parse(cursor: duckdb.DuckDBPyConnection, statement: str) -> Tree:
+    """The parse tree of one SELECT, for `check`. Any other statement is refused, with the reason."""
+    first_word = _FIRST_WORD.match(statement)
+    if first_word and (refusal := _REFUSALS.get(first_word[0].lower())):
+        raise SqlError(*refusal)
+    kinds = [each.type for each in cursor.extract_statements(statement)]
+    if kinds == [duckdb.StatementType.MULTI]:  # DuckDB would create a type to hold the values that it finds.
+        raise SqlError(State.FEATURE_NOT_SUPPORTED, "PIVOT needs an IN list here: ON column IN ('a', 'b').")
+    if kinds != [duckdb.StatementType.SELECT]:
         raise _not_a_read()
     tree = trees.parse(cursor, statement)
     if tree.root["error"]:
         raise _not_a_read()
+    return tree
+
+
+def check(cursor: duckdb.DuckDBPyConnection, tree: Tree, hidden: Container[tuple[str, ...]] = ()) -> None:
+    """Raise unless the statement only reads the store, or `hidden` relations, which DuckDB does not list."""
     qualified_names = []
     for node in tree.nodes:
         _check_structure(node)
         _check_function(node)
-        if len(path := _relation_path(node)) > 1:
+        if len(path := _relation_path(node)) > 1 and tuple(path) not in hidden:
             qualified_names.append(path)
     if qualified_names:
         _check_exist(cursor, qualified_names)
-    return tree
 
 
 def _check_structure(node: Node) -> None:
@@ -134,7 +185,4 @@ def _check_exist(cursor: duckdb.DuckDBPyConnection, paths: list[list[str]]) -> N
 
 
 def _not_a_read() -> SqlError:
-    return SqlError(
-        State.READ_ONLY_SQL_TRANSACTION,
-        "The store is read-only here: use SELECT, DESCRIBE, SHOW or SUMMARIZE (PIVOT needs an IN list).",
-    )
+    return SqlError(State.READ_ONLY_SQL_TRANSACTION, _READ_ONLY)

@@ -60,5 +60,5 @@ class FileReader(_TrustedReader):
 
     def _run(self, statement: str, parameters: Sequence[object]) -> Result:
         with guard.read_only_transaction(self._connection):
-            guard.check(self._connection, statement)
+            guard.check(self._connection, guard.parse(self._connection, statement))
             return super()._run(statement, parameters)

@@ -17,7 +17,7 @@ from whypending.sql.client.trees import Node, Tree
 # What one row may build without asking, shared among the statement's calls: 16 MiB for a vector.
 _UNASKED_BYTES_PER_ROW = 8 * 1024
 _MOST_CONSTANT_GROWTH = 30
-_SCHEMAS = {"main", "system", "pg_catalog", "temp", "work", "whypending"}
+_SCHEMAS = {"main", "system", "pg_catalog", "temp", "work", "whypending", trees.CATALOGUE}
 _CASTS_THAT_BUILD = {
     *("varchar", "text", "string", "char", "bpchar", "nvarchar", "json", "variant"),
     *("blob", "bytea", "binary", "varbinary", "bit", "bitstring", "list", "struct", "map"),
@@ -72,19 +72,10 @@ def _unwrappable(tree: Tree) -> set[int]:
     unpacking = {id(node) for node in tree.nodes if node.get("type") == "OPERATOR_UNPACK"}
     if not found and not unpacking:
         return set()
-    found |= _with_enclosing(tree, unpacking, up_to="select_list")
+    found |= trees.with_enclosing(tree, unpacking, up_to="select_list")
     for node in reversed(tree.nodes):
         if id(node) in found:
             found.update(map(id, trees.children(node)))
-    return found
-
-
-def _with_enclosing(tree: Tree, ids: set[int], *, up_to: str | None = None) -> set[int]:
-    """`ids`, and those of the nodes around them. The first node that has the key `up_to` is the border."""
-    found = set(ids)
-    for node in tree.nodes:
-        if up_to not in node and not found.isdisjoint(map(id, trees.children(node))):
-            found.add(id(node))
     return found
 
 
@@ -111,12 +102,16 @@ def _small_constants(tree: Tree) -> set[int]:
 
 
 def _depends_on_rows(node: Node) -> bool:
+    if trees.is_catalogue_call(node):  # It may hold a subquery, which cannot stand inside a lambda.
+        return True
     if node.get("class") == "FUNCTION":
         return _is_method_call(node) or not estimates.is_plain_scalar(trees.function_name(node))
     return node.get("class") in ("COLUMN_REF", "POSITIONAL_REFERENCE", "STAR", "SUBQUERY", "WINDOW")
 
 
 def _is_metered(node: Node) -> bool:
+    if trees.is_catalogue_call(node):
+        return estimates.has_formula(trees.function_name(node))
     if node.get("class") == "CAST":
         return node["type_expr"].get("type_name", "").lower() in _CASTS_THAT_BUILD
     if node.get("class") != "FUNCTION" or not estimates.builds_values(trees.function_name(node)):
@@ -125,7 +120,7 @@ def _is_metered(node: Node) -> bool:
 
 
 def _operands(node: Node) -> list[Node]:
-    return [node["child"]] if node["class"] == "CAST" else [each["expression"] for each in node["arguments"]]
+    return [node["child"]] if node["class"] == "CAST" else trees.arguments(node)
 
 
 def _is_method_call(node: Node) -> bool:
@@ -136,10 +131,10 @@ def _is_method_call(node: Node) -> bool:
 
 def _keep_column_names(cursor: duckdb.DuckDBPyConnection, tree: Tree, calls: list[Node]) -> None:
     """A column without an alias is named after its expression, which is about to change."""
-    changing = _with_enclosing(tree, {id(call) for call in calls})
+    changing = trees.with_enclosing(tree, {id(call) for call in calls})
     # An expression on COLUMNS(...) gives several columns, which keep the names that they had.
     stars = {id(node) for node in tree.nodes if node.get("class") == "STAR"}
-    starred = _with_enclosing(tree, stars, up_to="select_list")
+    starred = trees.with_enclosing(tree, stars, up_to="select_list")
     columns = [column for node in tree.nodes for column in node.get("select_list", [])]
     unnamed = [
         each for each in columns if id(each) in changing and id(each) not in starred and not each["alias"]
@@ -178,25 +173,15 @@ def _wrap(cursor: duckdb.DuckDBPyConnection, call: Node, constants: set[int], *,
             alone = {"class": "OPERATOR", "type": "OPERATOR_COALESCE", "children": [{**operand, "alias": ""}]}
             replacements[f"{name}_value"] = alone
         if name in variables:
-            _replace(operand, _column(name))
+            trees.replace(operand, trees.column(name))
     template = trees.parse(cursor, f"SELECT {text}")
     for node in template.nodes:
         if node.get("class") == "COLUMN_REF" and node["column_names"][0] in replacements:
-            _replace(node, replacements[node["column_names"][0]])
-    _replace(call, trees.select_list(template.root)[0])
+            trees.replace(node, replacements[node["column_names"][0]])
+    trees.replace(call, trees.select_list(template.root)[0])
 
 
 def _spell_out_method(call: Node) -> None:
     *subject, name = call["qualified_name"]["path"]
-    call["arguments"].insert(0, {"name": "", "expression": _column(*subject)})
-    call.update(qualified_name={"path": [name]}, schema="", catalog="")
-
-
-def _column(*path: str) -> Node:
-    return {"class": "COLUMN_REF", "type": "COLUMN_REF", "alias": "", "column_names": list(path)}
-
-
-def _replace(node: Node, replacement: Node) -> None:
-    alias = node["alias"]
-    node.clear()
-    node.update(replacement, alias=alias)
+    call["arguments"].insert(0, {"name": "", "expression": trees.column(*subject)})
+    call.update(trees.naming([name]))

@@ -27,6 +27,11 @@ _FORMULA = re.compile(r"[\t\r\n]|\s*[-+=@\uff0d\uff0b\uff1d\uff20]")
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
+def is_formula(text: str) -> bool:
+    """Whether a spreadsheet would run this text, if it were a cell of a CSV file."""
+    return bool(_FORMULA.match(text)) and not _NEGATIVE_NUMBER.fullmatch(text)
+
+
 def write_result(result: Result, format: str, stream: IO[Any]) -> None:
     """Write all of `result`; only `table` shortens it. Parquet goes to a text stream's `buffer`."""
     if format not in FORMATS:
@@ -86,7 +91,7 @@ def _write_csv(result: Result, write: Callable[[str], object], *, on_terminal: b
         if value is None:
             return None
         text = _text(value)
-        if _FORMULA.match(text) and not _NEGATIVE_NUMBER.fullmatch(text):
+        if is_formula(text):
             text = f"'{text}"
         return printable(text) if on_terminal else text
 

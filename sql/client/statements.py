@@ -1,7 +1,7 @@
 """Cuts a string into statements without parsing them, since drivers send some that DuckDB cannot parse."""
 
 import re
-from itertools import islice
+from itertools import islice, pairwise
 
 import duckdb
 
@@ -47,6 +47,22 @@ def split(sql: str) -> list[str]:
     if start is not None:
         statements.append(encoded[start:])
     return [statement.decode().strip() for statement in statements]
+
+
+def tokens(statement: str) -> list[str]:
+    """The words, values and symbols of one statement from `split`, each with the white space after it.
+
+    A comment counts as a space.
+    """
+    encoded = statement.encode()
+    starts = [*duckdb.tokenize(statement), (len(encoded), None)]
+    found: list[str] = []
+    for (start, kind), (end, _) in pairwise(starts):
+        if kind != duckdb.token_type.comment:
+            found.append(encoded[start:end].decode())
+        elif found:
+            found[-1] += " "
+    return found
 
 
 def only_statement(sql: str) -> str:

@@ -13,12 +13,14 @@ from pygwire import messages
 from whypending.sql.client import values
 from whypending.sql.client.failures import SqlError, State
 from whypending.sql.client.fetching import TextRow
+from whypending.sql.server import pg_types
 from whypending.sql.server.wire import INT16, INT32
 
 Encoder = Callable[[str], bytes]
 
 TEXT_FORMAT = 0
-_SLICE_LENGTH = 256 * 1024
+BINARY_FORMAT = 1
+SLICE_LENGTH = 256 * 1024
 _NULL = INT32.pack(-1)
 _INT64 = struct.Struct("!q")
 EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
@@ -33,7 +35,12 @@ class WireType(NamedTuple):
     oid: int
     size: int
     binary: Encoder
-    text: Encoder = str.encode
+    text: Encoder
+
+
+def _wire_type(name: str, binary: Encoder, text: Encoder = str.encode) -> WireType:
+    kind = pg_types.BY_NAME[name]
+    return WireType(kind.sql_name, kind.oid, kind.size, binary, text)
 
 
 def _timestamp(text: str) -> bytes:
@@ -73,30 +80,28 @@ def _bytea_text(text: str) -> bytes:
     return f"\\x{values.read_blob(text).hex()}".encode()
 
 
-TEXT = WireType("text", 25, -1, str.encode)
-_JSON = WireType("json", 114, -1, str.encode)
-_INT2 = WireType("smallint", 21, 2, lambda text: INT16.pack(int(text)))
-_INT4 = WireType("integer", 23, 4, lambda text: INT32.pack(int(text)))
-_INT8 = WireType("bigint", 20, 8, lambda text: _INT64.pack(int(text)))
+TEXT = _wire_type("text", str.encode)
+_JSON = _wire_type("json", str.encode)
+_INT2 = _wire_type("int2", lambda text: INT16.pack(int(text)))
+_INT4 = _wire_type("int4", lambda text: INT32.pack(int(text)))
+_INT8 = _wire_type("int8", lambda text: _INT64.pack(int(text)))
 
 BY_FAMILY: dict[str, WireType] = {
     **dict.fromkeys(("TINYINT", "UTINYINT", "SMALLINT"), _INT2),
     **dict.fromkeys(("USMALLINT", "INTEGER"), _INT4),
     **dict.fromkeys(("UINTEGER", "BIGINT"), _INT8),
-    **dict.fromkeys(("UBIGINT", "HUGEINT", "UHUGEINT", "DECIMAL"), WireType("numeric", 1700, -1, _numeric)),
-    **dict.fromkeys(values.TIMESTAMP_TYPES, WireType("timestamp without time zone", 1114, 8, _timestamp)),
-    **dict.fromkeys(values.ZONED_TIMESTAMP_TYPES, WireType("timestamp with time zone", 1184, 8, _timestamp)),
+    **dict.fromkeys(("UBIGINT", "HUGEINT", "UHUGEINT", "DECIMAL"), _wire_type("numeric", _numeric)),
+    **dict.fromkeys(values.TIMESTAMP_TYPES, _wire_type("timestamp", _timestamp)),
+    **dict.fromkeys(values.ZONED_TIMESTAMP_TYPES, _wire_type("timestamptz", _timestamp)),
     **dict.fromkeys(("JSON", "NESTED"), _JSON),
-    "BOOLEAN": WireType(
-        "boolean", 16, 1, lambda text: bytes([text == "true"]), lambda text: text[0].encode()
-    ),
-    "FLOAT": WireType("real", 700, 4, lambda text: struct.pack("!f", float(text)), _float_text),
-    "DOUBLE": WireType("double precision", 701, 8, lambda text: struct.pack("!d", float(text)), _float_text),
-    "DATE": WireType("date", 1082, 4, _date),
-    "TIME": WireType("time without time zone", 1083, 8, _time),
-    "INTERVAL": WireType("interval", 1186, 16, _interval, _interval_text),
-    "UUID": WireType("uuid", 2950, 16, lambda text: UUID(text).bytes),
-    "BLOB": WireType("bytea", 17, -1, values.read_blob, _bytea_text),
+    "BOOLEAN": _wire_type("bool", lambda text: bytes([text == "true"]), lambda text: text[0].encode()),
+    "FLOAT": _wire_type("float4", lambda text: struct.pack("!f", float(text)), _float_text),
+    "DOUBLE": _wire_type("float8", lambda text: struct.pack("!d", float(text)), _float_text),
+    "DATE": _wire_type("date", _date),
+    "TIME": _wire_type("time", _time),
+    "INTERVAL": _wire_type("interval", _interval, _interval_text),
+    "UUID": _wire_type("uuid", lambda text: UUID(text).bytes),
+    "BLOB": _wire_type("bytea", values.read_blob, _bytea_text),
 }
 
 
@@ -135,39 +140,64 @@ def row_description(fields: Sequence[Field]) -> messages.RowDescription:
     )
 
 
-def data_rows(fields: Sequence[Field], rows: Sequence[TextRow]) -> Iterator[bytes]:
-    """The rows as DataRow messages, in pieces that need not end where a message does."""
-    if len(rows) == 1 and sum(len(text or "") for text in rows[0]) > _SLICE_LENGTH:
-        return _row_in_slices(fields, rows[0])
-    return iter([_rows_at_once(fields, rows)])
+class RowWriter:
+    """Encodes one result as DataRow messages. COPY has writers of its own."""
+
+    warning: str | None = None
+
+    def __init__(self, fields: Sequence[Field]) -> None:
+        self._fields = fields
+
+    def start(self) -> Iterator[bytes]:
+        return iter(())
+
+    def rows(self, rows: Sequence[TextRow]) -> Iterator[bytes]:
+        return data_rows(self._fields, rows)
+
+    def end(self) -> Iterator[bytes]:
+        return iter(())
 
 
-def _rows_at_once(fields: Sequence[Field], rows: Sequence[TextRow]) -> bytes:
+def data_rows(
+    fields: Sequence[Field], rows: Sequence[TextRow], *, letter: bytes = b"D", prefix: bytes = b""
+) -> Iterator[bytes]:
+    """The rows as messages, in pieces that need not end where a message does. Each starts with `prefix`."""
+    head = prefix + INT16.pack(len(fields))
+    if is_one_wide_row(rows):
+        return _row_in_slices(fields, rows[0], letter, head)
+    return iter([_rows_at_once(fields, rows, letter, head)])
+
+
+def is_one_wide_row(rows: Sequence[TextRow]) -> bool:
+    return len(rows) == 1 and sum(len(text or "") for text in rows[0]) > SLICE_LENGTH
+
+
+def _rows_at_once(fields: Sequence[Field], rows: Sequence[TextRow], letter: bytes, head: bytes) -> bytes:
     """This is the hot loop, so it packs the messages without message objects."""
     pack = INT32.pack
     columns = []
     for field, texts in zip(fields, zip(*rows, strict=True), strict=True):
         with _encoding(field) as encode:
             columns.append([_NULL if t is None else pack(len(cell := encode(t))) + cell for t in texts])
-    count = INT16.pack(len(fields))
+    overhead = 4 + len(head)
     bodies = map(b"".join, zip(*columns, strict=True))
-    return b"".join([b"D" + pack(len(body) + 6) + count + body for body in bodies])
+    return b"".join([letter + pack(len(body) + overhead) + head + body for body in bodies])
 
 
-def _row_in_slices(fields: Sequence[Field], row: TextRow) -> Iterator[bytes]:
+def _row_in_slices(fields: Sequence[Field], row: TextRow, letter: bytes, head: bytes) -> Iterator[bytes]:
     """One row may be huge, so it is never copied whole. It is encoded twice: to measure, and to send."""
     cells = list(zip(fields, row, strict=True))
-    sizes = [-1 if text is None else sum(map(len, _slices(field, text))) for field, text in cells]
-    yield b"D" + INT32.pack(6 + sum(4 + max(size, 0) for size in sizes)) + INT16.pack(len(fields))
+    sizes = [-1 if text is None else sum(map(len, slices(field, text))) for field, text in cells]
+    yield letter + INT32.pack(4 + len(head) + sum(4 + max(size, 0) for size in sizes)) + head
     for (field, text), size in zip(cells, sizes, strict=True):
         yield INT32.pack(size)
-        yield from () if text is None else _slices(field, text)
+        yield from () if text is None else slices(field, text)
 
 
-def _slices(field: Field, text: str) -> Iterator[bytes]:
+def slices(field: Field, text: str) -> Iterator[bytes]:
     with _encoding(field) as encode:
         if encode is str.encode:
-            yield from (encode(text[at : at + _SLICE_LENGTH]) for at in range(0, len(text), _SLICE_LENGTH))
+            yield from (encode(text[at : at + SLICE_LENGTH]) for at in range(0, len(text), SLICE_LENGTH))
         else:
             yield encode(text)
 

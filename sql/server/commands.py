@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from pygwire import TransactionStatus
 
+from whypending.model.settings.endpoint import USER
 from whypending.sql.client.failures import SqlError, State
 
 
@@ -40,6 +41,8 @@ _COMMANDS = [
     (r"release\b", Command("RELEASE")),
     (r"discard all$", Command("DISCARD ALL", forgets=EVERY_STATEMENT)),
     (r"(?:reset all|close all|unlisten \*)$", Command("RESET")),
+    (rf"reset (?:role|{_HARMLESS}|{_FIXED})$", Command("RESET")),
+    (rf"{_SET}role (?:none|\"?{USER}\"?)$", Command("SET")),
     (rf"{_SET}(?:characteristics as )?transaction\b", Command("SET")),
     (rf"{_SET}(?:(?:{_HARMLESS})\b|(?:{_FIXED}){_AS_FIXED})", Command("SET")),
     (rf"{_SET}(?:{_FIXED})\b", Command("SET", warning=_NO_EFFECT)),

@@ -12,9 +12,10 @@ from whypending.model.settings.endpoint import EndpointSettings
 from whypending.sql.client import failures, fetching
 from whypending.sql.client.failures import ShortageError, SqlError, State
 from whypending.sql.client.memory import MemoryBudget
-from whypending.sql.client.untrusted import GuardedCursor
-from whypending.sql.server import columns
+from whypending.sql.client.untrusted import Dialect, GuardedCursor
+from whypending.sql.server import columns, copying, inferring
 from whypending.sql.server.columns import Field
+from whypending.sql.server.copy_statements import CopyFormat
 from whypending.sql.server.spooling import Answer, Spool
 from whypending.sql.server.turns import Turn, Turns
 
@@ -27,7 +28,10 @@ _RETRIES = 2
 
 
 class Executor:
-    """`cancel` and `enforce` are for other threads; the rest is for the client's own."""
+    """`cancel` and `enforce` are for other threads; the rest is for the client's own.
+
+    Our own readers have no `dialect`: their SQL and their results are DuckDB's.
+    """
 
     def __init__(
         self,
@@ -36,13 +40,13 @@ class Executor:
         turns: Turns,
         budget: MemoryBudget,
         *,
-        native: bool,
+        dialect: Dialect | None,
         is_own: bool,
     ) -> None:
-        self.native = native
+        self.native = dialect is None
         self._is_own = is_own
         self._cursor = cursor
-        self._guarded = GuardedCursor(cursor, budget)
+        self._guarded = GuardedCursor(cursor, budget, dialect)
         self._settings = settings
         self._turns = turns
         self._lock = threading.Lock()
@@ -51,7 +55,12 @@ class Executor:
         self._interruptible = False
 
     def count_parameters(self, statement: str) -> int:
-        return self._perform(lambda: self._guarded.check(statement).parameter_count)
+        return self._perform(lambda: self._guarded.check(statement).tree.parameter_count)
+
+    def infer_types(self, statement: str, numbers: Sequence[int]) -> dict[int, int]:
+        return self._perform(
+            lambda: inferring.parameter_oids(self._cursor, self._guarded, statement, numbers)
+        )
 
     def describe(self, statement: str, parameters: Sequence[object]) -> list[Field]:
         return self._perform(lambda: self._fields(self._guarded.query(statement, parameters)[0]))
@@ -64,6 +73,7 @@ class Executor:
         *,
         formats: Sequence[int],
         promised: list[Field] | None,
+        copy: CopyFormat | None,
         bytes_held: int,
     ) -> Answer:
         """`promised` is how the columns were described before the parameters were known."""
@@ -79,12 +89,15 @@ class Executor:
             fields = [field._replace(format=code) for field, code in zip(fields, codes, strict=True)]
             if self.native:
                 spool.append(columns.data_rows(fields, [tuple(column.type for column in found)]))
+            writer = copying.writer_for(fields, copy) if copy else columns.RowWriter(fields)
             rows, first_row = 0, spool.end
+            spool.append(writer.start())
             for texts in batches:
-                spool.append(columns.data_rows(fields, texts))
+                spool.append(writer.rows(texts))
                 rows += len(texts)
                 self._check_limits(rows, spool.end - first_row + bytes_held)
-            return Answer(fields, start, spool.end, rows + 1 if self.native else rows)
+            spool.append(writer.end())
+            return Answer(fields, start, spool.end, rows + 1 if self.native else rows, writer.warning)
 
         return self._perform(spool_result)
 

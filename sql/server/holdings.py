@@ -1,11 +1,12 @@
 """The prepared statements and portals that a connection keeps open, and the memory that they take."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from whypending.sql.client.failures import SqlError, State
 from whypending.sql.server.columns import Field
 from whypending.sql.server.commands import Command
+from whypending.sql.server.copy_statements import CopyFormat
 from whypending.sql.server.quotas import Quota
 from whypending.sql.server.spooling import Answer, Spool
 
@@ -22,7 +23,18 @@ class Prepared:
     sql: str
     command: Command | None
     oids: list[int]
+    copy: CopyFormat | None = None
     promised: list[Field] | None = None
+    # By number, the types that the client was told for the parameters that it left untyped.
+    inferred: dict[int, int] = field(default_factory=dict)
+
+    @property
+    def gives_rows(self) -> bool:
+        return self.command is None and self.copy is None
+
+    @property
+    def described_oids(self) -> list[int]:
+        return [self.inferred.get(number, oid) for number, oid in enumerate(self.oids, start=1)]
 
 
 @dataclass(eq=False, slots=True)
@@ -69,7 +81,7 @@ class Holdings:
     def keep_statement(self, name: str, prepared: Prepared) -> None:
         self._statements.pop(name, None)
         self._check_room(len(self._statements), Prepared)
-        self._count(prepared, _bytes_of([name, prepared.sql, prepared.oids]))
+        self._count(prepared, _bytes_of([name, prepared.sql, prepared.oids, repr(prepared.copy)]))
         self._statements[name] = prepared
 
     def keep_portal(self, name: str, portal: Portal) -> None:
@@ -80,7 +92,7 @@ class Holdings:
 
     def count_fields(self, owner: Prepared | Portal, fields: list[Field]) -> None:
         """Call this before `owner` is given its columns."""
-        self._count(owner, sum(_BYTES_PER_FIELD + sys.getsizeof(field.name) for field in fields))
+        self._count(owner, sum(_BYTES_PER_FIELD + sys.getsizeof(each.name) for each in fields))
 
     def statement(self, name: str) -> Prepared:
         if name not in self._statements:

@@ -5,7 +5,7 @@ psycopg has loaders for these, but they are C that trusts its input, and would r
 
 import re
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from itertools import islice
@@ -17,30 +17,17 @@ from pygwire import messages
 from whypending.sql.client.failures import SqlError, State
 from whypending.sql.client.values import read_timestamp
 from whypending.sql.server.columns import EPOCH, TEXT_FORMAT, expand_formats
+from whypending.sql.server.pg_types import BY_NAME, ELEMENT_OIDS
 from whypending.sql.server.wire import INT32
 
 UNTYPED = 0
 _TEXT_ARRAY = 1009
 _MOST_LIST_ITEMS = 500_000
+# pgJDBC sends a date like this, with no type. PostgreSQL reads it and DuckDB does not.
+_ZONED_DATE = re.compile(rb"\d{4}-\d\d-\d\d [-+]\d\d(?::\d\d){0,2}")
+_DATE = BY_NAME["date"].oid
+_DATE_TYPES = {_DATE, BY_NAME["timestamp"].oid, BY_NAME["timestamptz"].oid}
 _TEXT_IN_BOTH_FORMATS = {UNTYPED, 19, 25, 114, 705, 1042, 1043}
-_ELEMENT_TYPES = {
-    1000: 16,
-    1001: 17,
-    1005: 21,
-    1007: 23,
-    1016: 20,
-    1021: 700,
-    1022: 701,
-    1231: 1700,
-    2951: 2950,
-    _TEXT_ARRAY: 25,
-    1015: 1043,
-    1115: 1114,
-    1182: 1082,
-    1183: 1083,
-    1185: 1184,
-    1187: 1186,
-}
 _ARRAY_ITEM = re.compile(rb'"((?:[^"\\]|\\.)*+)"|([^,"\s][^,]*)', re.DOTALL)
 
 
@@ -83,6 +70,7 @@ _TYPES = {
     20: _Type(int, _number("!q"), 2**31),
     21: _Type(int, _number("!h"), 1),
     23: _Type(int, _number("!i"), 1),
+    26: _Type(int, _number("!I"), 2**31),
     700: _Type(float, _number("!f"), 1.0),
     701: _Type(float, _number("!d"), 1.0),
     1082: _Type(date.fromisoformat, lambda raw: EPOCH.date() + timedelta(_number("!i")(raw)), EPOCH.date()),
@@ -100,10 +88,24 @@ _TYPES = {
 
 def examples(oids: Sequence[int]) -> list[object]:
     """A value of each type, or None where the type is not known."""
-    return [_TYPES[oid].example if oid in _TYPES else None for oid in oids]
+    return [_example(oid) for oid in oids]
 
 
-def read(bind: messages.Bind, oids: Sequence[int], statement: str, *, native: bool) -> list[object]:
+def _example(oid: int) -> object:
+    if oid in ELEMENT_OIDS:
+        item = _example(ELEMENT_OIDS[oid])
+        return ["" if item is None else item]
+    return _TYPES[oid].example if oid in _TYPES else None
+
+
+def needs_types(bind: messages.Bind) -> bool:
+    """Whether a value can only be read once it is known what the statement does with it."""
+    return any(raw and _ZONED_DATE.fullmatch(raw) for raw in bind.param_values)
+
+
+def read(
+    bind: messages.Bind, oids: Sequence[int], inferred: Mapping[int, int], statement: str, *, native: bool
+) -> list[object]:
     """The values in a Bind message. Our own readers give a type to everything but an empty list."""
     if len(bind.param_values) != len(oids):
         message = f"The query takes {len(oids)} parameters, but {len(bind.param_values)} were given."
@@ -112,6 +114,11 @@ def read(bind: messages.Bind, oids: Sequence[int], statement: str, *, native: bo
     arguments: list[object] = []
     items = 0
     for number, (raw, oid, code) in enumerate(zip(bind.param_values, oids, formats, strict=True), start=1):
+        # DuckDB reads an inferred type from text itself, in more spellings than Python does.
+        if number in inferred and (code != TEXT_FORMAT or inferred[number] in ELEMENT_OIDS):
+            oid = inferred[number]
+        elif raw and _ZONED_DATE.fullmatch(raw) and inferred.get(number) in _DATE_TYPES:
+            raw = raw[:10] if inferred[number] == _DATE else raw.replace(b" ", b" 00:00:00")
         if oid == UNTYPED and raw and raw[:1] == b"{" and (native or _is_used_as_list(statement, number)):
             oid = _TEXT_ARRAY
         try:
@@ -133,9 +140,9 @@ def _is_used_as_list(statement: str, number: int) -> bool:
 
 
 def _load(raw: bytes, oid: int, code: int) -> object:
-    if oid in _ELEMENT_TYPES:
-        element = _ELEMENT_TYPES[oid]
-        items = _text_array(raw) if code == TEXT_FORMAT else _binary_array(raw)
+    if oid in ELEMENT_OIDS:
+        element = ELEMENT_OIDS[oid]
+        items = text_array(raw) if code == TEXT_FORMAT else _binary_array(raw)
         return [
             None if item is None else _load(item, element, code)
             for item in islice(items, _MOST_LIST_ITEMS + 1)
@@ -147,7 +154,8 @@ def _load(raw: bytes, oid: int, code: int) -> object:
     return _TYPES[oid].from_text(raw.decode()) if code == TEXT_FORMAT else _TYPES[oid].from_binary(raw)
 
 
-def _text_array(raw: bytes) -> Iterator[bytes | None]:
+def text_array(raw: bytes) -> Iterator[bytes | None]:
+    """The items of `{a,"b c",NULL}`. Raises `ValueError` for anything but an array of one dimension."""
     if raw[:1] + raw[-1:] != b"{}" or raw[1:2] == b"{":
         raise ValueError(raw)
     for match in _ARRAY_ITEM.finditer(raw, 1, len(raw) - 1):

@@ -20,7 +20,9 @@ from whypending.sql.client.failures import State
 from whypending.sql.client.handshake import INSTANCE_OPTION, NATIVE_OPTION, REQUEST_USER
 from whypending.sql.client.lockdown import lock_down
 from whypending.sql.client.memory import MemoryBudget
-from whypending.sql.server import catalogue, listening, quotas
+from whypending.sql.server import listening, quotas
+from whypending.sql.server.catalogue import PostgresDialect
+from whypending.sql.server.catalogue.settings import REPORTED
 from whypending.sql.server.clients import Client, Clients
 from whypending.sql.server.executing import Executor
 from whypending.sql.server.holdings import Holdings
@@ -78,6 +80,7 @@ class Endpoint:
             # Clients' cursors come from one of our own, as the writer's is busy on another thread.
             self._cursors = stack.enter_context(self._connection.cursor())
             self._budget = MemoryBudget(self._cursors)
+            self._dialect = PostgresDialect(stack.enter_context(self._connection.cursor()))
             self._start_watchdog()
             stack.callback(self._closing.set)
             acceptor = threading.Thread(
@@ -193,9 +196,9 @@ class Endpoint:
             cursor = self._cursors.cursor()
         spool = Spool(Path(self._db_path).resolve().parent, self._disk_quotas[client.is_own])
         with cursor, closing(Holdings(self._memory_quotas[client.is_own], spool)) as holdings:
-            native = NATIVE_OPTION in login.options
+            dialect = None if NATIVE_OPTION in login.options else self._dialect
             executor = Executor(
-                cursor, self._settings, self._turns, self._budget, native=native, is_own=client.is_own
+                cursor, self._settings, self._turns, self._budget, dialect=dialect, is_own=client.is_own
             )
             self._clients.seat(client, executor)
             _welcome(client, login)
@@ -203,6 +206,6 @@ class Endpoint:
 
 
 def _welcome(client: Client, login: Login) -> None:
-    reported = catalogue.REPORTED_SETTINGS | ({NATIVE_OPTION: "1"} if NATIVE_OPTION in login.options else {})
+    reported = REPORTED | ({NATIVE_OPTION: "1"} if NATIVE_OPTION in login.options else {})
     statuses = [messages.ParameterStatus(name, value) for name, value in reported.items()]
     client.channel.send(messages.AuthenticationOk(), *statuses, client.cancel_key)

@@ -10,7 +10,8 @@ from pygwire import TransactionStatus, messages
 from whypending.model.settings.endpoint import EndpointSettings
 from whypending.sql.client import statements
 from whypending.sql.client.failures import SqlError, State
-from whypending.sql.server import catalogue, columns, commands, parameters, wire
+from whypending.sql.server import columns, commands, copy_statements, parameters, wire
+from whypending.sql.server.catalogue.settings import query_for_show
 from whypending.sql.server.commands import Command
 from whypending.sql.server.executing import Executor
 from whypending.sql.server.holdings import Holdings, Portal, Prepared
@@ -22,6 +23,8 @@ logger = logging.getLogger(__name__)
 # Splitting a long query or decoding a long list briefly takes many times the message's size. Both hold
 # Python's global lock anyway, so little is lost by doing one at a time.
 _decoding = threading.Lock()
+# Some drivers send these without waiting to hear that their COPY FROM was refused.
+_ROWS_TO_LOAD = {kind.identifier for kind in (messages.CopyData, messages.CopyDone, messages.CopyFail)}
 
 
 class Session:
@@ -54,6 +57,9 @@ class Session:
             letter, size = self._channel.await_message(), self._channel.read_size()
             if letter == messages.Terminate.identifier:
                 return
+            if letter in _ROWS_TO_LOAD:
+                self._channel.discard(size)
+                continue
             if (kind := kinds.get(letter)) is None:
                 raise FatalError(State.PROTOCOL_VIOLATION, f"Messages of type {letter!r} are not supported.")
             if skipping and kind is not messages.Sync:
@@ -108,12 +114,16 @@ class Session:
     def _plan(self, statement: str) -> Prepared:
         if self._executor.native:
             return Prepared(statement, None, [])
-        return Prepared(catalogue.translate(statement), commands.recognise(statement), [])
+        with _decoding:
+            copy = copy_statements.recognise(statement)
+        if copy:
+            return Prepared(copy.query, None, [], copy.format)
+        return Prepared(query_for_show(statement) or statement, commands.recognise(statement), [])
 
     def _query(self, message: messages.Query) -> None:
         for statement in _split(message.query_string) or [""]:
             portal = Portal(self._plan(statement), [], [])
-            if portal.prepared.command is None:
+            if portal.prepared.gives_rows:
                 self._channel.send(columns.row_description(self._answer(portal).fields))
             self._deliver(portal, 0)
 
@@ -130,8 +140,12 @@ class Session:
 
     def _bind(self, message: messages.Bind) -> None:
         prepared = self._holdings.statement(message.statement)
+        if parameters.needs_types(message):
+            self._infer_types(prepared)
         with _decoding:
-            arguments = parameters.read(message, prepared.oids, prepared.sql, native=self._executor.native)
+            arguments = parameters.read(
+                message, prepared.oids, prepared.inferred, prepared.sql, native=self._executor.native
+            )
         self._holdings.keep_portal(message.portal, Portal(prepared, arguments, message.result_formats))
         self._channel.send(messages.BindComplete())
 
@@ -139,15 +153,21 @@ class Session:
         fields = None
         if message.kind == "S":
             prepared = self._holdings.statement(message.name)
-            if prepared.command is None:
-                fields = self._executor.describe(prepared.sql, parameters.examples(prepared.oids))
+            self._infer_types(prepared)
+            if prepared.gives_rows:
+                fields = self._executor.describe(prepared.sql, parameters.examples(prepared.described_oids))
                 if prepared.promised is None:
                     self._holdings.count_fields(prepared, fields)
                 prepared.promised = fields
-            self._channel.send(messages.ParameterDescription(prepared.oids))
-        elif (portal := self._holdings.portal(message.name)).prepared.command is None:
+            self._channel.send(messages.ParameterDescription(prepared.described_oids))
+        elif (portal := self._holdings.portal(message.name)).prepared.gives_rows:
             fields = self._answer(portal).fields
         self._channel.send(messages.NoData() if fields is None else columns.row_description(fields))
+
+    def _infer_types(self, prepared: Prepared) -> None:
+        untyped = [n for n, oid in enumerate(prepared.described_oids, start=1) if oid == parameters.UNTYPED]
+        if untyped:
+            prepared.inferred = self._executor.infer_types(prepared.sql, untyped)
 
     def _execute(self, message: messages.Execute) -> None:
         self._deliver(self._holdings.portal(message.portal), message.max_rows)
@@ -162,12 +182,14 @@ class Session:
     def _answer(self, portal: Portal) -> Answer:
         if portal.answer is None:
             self._holdings.trim_spool()
+            copy = portal.prepared.copy
             answer = self._executor.run(
                 portal.prepared.sql,
                 portal.arguments,
                 self._holdings.spool,
-                formats=portal.formats,
+                formats=[copy.code] if copy else portal.formats,
                 promised=portal.prepared.promised,
+                copy=copy,
                 bytes_held=sum(other.size for other in self._holdings.unsent_answers()),
             )
             self._holdings.count_fields(portal, answer.fields)
@@ -179,11 +201,26 @@ class Session:
             self._acknowledge(portal.prepared.command)
             return
         answer = self._answer(portal)
+        if portal.prepared.copy:
+            self._copy_out(answer, portal.prepared.copy.code)
+            return
         count = min(most_rows, answer.rows) if most_rows > 0 else answer.rows
         self._channel.send_encoded(self._holdings.spool.take(answer, count))
         self._channel.send(
             messages.PortalSuspended() if answer.rows else messages.CommandComplete(f"SELECT {count}")
         )
+
+    def _copy_out(self, answer: Answer, code: int) -> None:
+        count = answer.rows
+        self._channel.send(messages.CopyOutResponse(code, [code] * len(answer.fields)))
+        self._channel.send_encoded(self._holdings.spool.take(answer, count))
+        self._channel.send(messages.CopyDone())
+        self._warn(answer.warning)
+        self._channel.send(messages.CommandComplete(f"COPY {count}"))
+
+    def _warn(self, warning: str | None) -> None:
+        if warning:
+            self._channel.send(messages.NoticeResponse(fields=wire.report("WARNING", State.WARNING, warning)))
 
     def _acknowledge(self, command: Command) -> None:
         self._status = command.status or self._status
@@ -191,10 +228,7 @@ class Session:
             self._holdings.forget_statements()
         elif command.forgets:
             self._holdings.forget_statements(command.forgets)
-        if command.warning:
-            self._channel.send(
-                messages.NoticeResponse(fields=wire.report("WARNING", State.WARNING, command.warning))
-            )
+        self._warn(command.warning)
         self._channel.send(
             messages.CommandComplete(command.tag) if command.tag else messages.EmptyQueryResponse()
         )

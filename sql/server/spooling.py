@@ -24,13 +24,14 @@ _HEADER_BYTES = 5
 class Answer:
     """A whole result. It is sent after its transaction has ended, so a slow client holds none.
 
-    The `rows` DataRow messages that are still to be sent lie between `start` and `end` in the spool.
+    The `rows` rows that are still to be sent lie between `start` and `end` in the spool.
     """
 
     fields: list[Field]
     start: int
     end: int
     rows: int = 0
+    warning: str | None = None
 
     @property
     def size(self) -> int:

@@ -18,7 +18,7 @@ def folder(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def writer(folder):
-    with duckdb.connect(folder / "live.duckdb") as connection:
+    with duckdb.connect(folder / "live.duckdb", config={"memory_limit": "512MiB"}) as connection:
         connection.execute(TABLES)
         lock_down(connection, allowed_directory=str(folder / "backups"))
         yield connection

@@ -17,22 +17,18 @@ from whypending.sql.client import estimates, failures, fetching, statements, tre
 from whypending.sql.client.failures import SqlError
 from whypending.sql.client.memory import MemoryBudget
 from whypending.sql.client.untrusted import GuardedCursor
-from whypending.sql.server import catalogue
+from whypending.sql.server.catalogue import PostgresDialect
 from whypending.sql.store.database import open_database
 
 ROOT = Path(__file__).parents[2]
 START = DEMO_END - timedelta(days=14)
-GRAFANA_CATALOGUE = [
-    "SELECT current_setting('server_version_num')::int/100 as version",
-    'SELECT quote_ident(table_name) AS "table" FROM information_schema.tables',
-    """SELECT quote_ident(column_name) AS "column" FROM columns WHERE parse_ident('main.jobs')""",
-]
 
 
 class Comparison:
     def __init__(self, connection):
         self.connection = connection
-        self._guarded = GuardedCursor(connection.cursor(), MemoryBudget(connection))
+        dialect = PostgresDialect(connection)
+        self._guarded = GuardedCursor(connection.cursor(), MemoryBudget(connection), dialect)
 
     def as_written(self, sql, parameters=()):
         columns = fetching.describe(self.connection, sql, parameters)
@@ -91,19 +87,6 @@ def test_the_documented_examples_keep_their_answers(fleet):
     assert quoted and files
     examples = [sql for text in (*quoted, *blocks, *files) for sql in statements.split(text)]
     assert fleet.differing(sql.replace("$1", "8") for sql in examples) == []
-
-
-def test_grafanas_catalogue_queries_keep_their_answers(jobs):
-    assert jobs.differing(map(catalogue.translate, GRAFANA_CATALOGUE)) == []
-
-
-@pytest.mark.servers
-def test_psqls_catalogue_queries_keep_their_answers(psql, writer, monkeypatch):
-    sent, translate = [], catalogue.translate
-    monkeypatch.setattr(catalogue, "translate", lambda sql: sent.append(translate(sql)) or sent[-1])
-    psql("\n".join([r"\dt+", r"\dv", r"\dn", r"\l", r"\d+ samples", r"\d+ hot.samples"]))
-    assert len(sent) > 10
-    assert Comparison(writer).differing(sent) == []
 
 
 def calls_on_a_column(connection):

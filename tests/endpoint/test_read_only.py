@@ -8,7 +8,7 @@ import polars as pl
 import psycopg
 import pytest
 
-from whypending.sql.client import guard, trees
+from whypending.sql.client import guard
 from whypending.sql.client.lockdown import lock_down
 
 WRITES = [
@@ -24,18 +24,39 @@ WRITES = [
     "WITH c AS (COPY samples TO '{backups}/out.csv') SELECT 1",
     "WITH c AS (COPY samples TO '{live}') SELECT 1",
     "DESCRIBE WITH c AS (COPY samples TO '{backups}/out.csv') SELECT 1",
+    "CHECKPOINT",
+    "GRANT ALL ON samples TO whypending",
+    "COPY hot.samples FROM STDIN",
+    "COPY hot.samples (pod) FROM '{backups}/kept.csv' CSV",
+    "COPY hot.samples FROM PROGRAM 'touch {backups}/ran'",
+    "COPY (DELETE FROM hot.samples RETURNING *) TO STDOUT",
+    "COPY (WITH c AS (COPY samples TO '{backups}/out.csv') SELECT 1) TO STDOUT",
+    "WITH d AS (DELETE FROM hot.samples RETURNING *) SELECT version() FROM pg_class",
+    "DELETE FROM pg.main.fixed_types",
+    "INSERT INTO pg_catalog.pg_extension (extname) VALUES ('x')",
+]
+FORBIDDEN_STATEMENTS = [
     "COPY samples TO '{backups}/out.csv'",
-    "EXPLAIN ANALYZE COPY samples TO '{backups}/out.csv'",
+    "COPY (FROM samples) TO '{backups}/out.csv' (FORMAT csv)",
+    "COPY samples TO 'stdout'",
+    "COPY samples TO PROGRAM 'touch {backups}/ran'",
+    "COPY (COPY samples TO '{backups}/out.csv') TO STDOUT",
+    "COPY (FROM samples) TO '{backups}/out.csv' --) TO STDOUT",
     "EXPORT DATABASE '{backups}/export'",
     "ATTACH '{backups}/other.duckdb'",
+    "DETACH pg",
     "LOAD json",
     "INSTALL '{backups}/absent.duckdb_extension'",
-    "SET enable_external_access = true",
-    "SET VARIABLE x = 1",
     "PRAGMA enable_profiling",
-    "CHECKPOINT",
     "CALL checkpoint()",
+]
+FIXED_SETTINGS = ["SET enable_external_access = true", "SET VARIABLE x = 1", "USE hot"]
+UNSUPPORTED = [
+    "EXPLAIN ANALYZE COPY samples TO '{backups}/out.csv'",
     "PREPARE p AS DELETE FROM hot.samples",
+    "DECLARE c CURSOR FOR SELECT 1",
+    "PIVOT samples ON pod",
+    "COPY samples TO STDOUT (FORMAT csv, PARTITION_BY (pod))",
 ]
 FORBIDDEN_READS = [
     "FROM checkpoint()",
@@ -60,7 +81,19 @@ FORBIDDEN_READS = [
     "FROM query('FROM ''{backups}/kept.csv''')",
     "FROM query_table('{backups}/kept.csv')",
     "SELECT json_serialize_plan('FROM ''{backups}/kept.csv''')",
+    "COPY (FROM read_text('{backups}/kept.csv')) TO STDOUT",
+    'COPY "{backups}/kept.csv" TO STDOUT',
+    "COPY (SELECT nextval('sample_numbers')) TO STDOUT",
+    "FROM pg_class, pg_catalog.read_text('{backups}/kept.csv')",
+    "FROM pg_class, pg_catalog.nextval('sample_numbers')",
+    "SELECT pg_catalog.nextval('sample_numbers')::regclass",
 ]
+REFUSED = {
+    "25006": WRITES,
+    "42501": FORBIDDEN_STATEMENTS + FORBIDDEN_READS,
+    "55P02": FIXED_SETTINGS,
+    "0A000": UNSUPPORTED,
+}
 
 
 @pytest.fixture(scope="module")
@@ -69,9 +102,7 @@ def places(folder):
     return {"backups": folder / "backups", "live": folder / "live.duckdb"}
 
 
-@pytest.mark.parametrize(
-    ("sql", "state"), [(sql, "25006") for sql in WRITES] + [(sql, "42501") for sql in FORBIDDEN_READS]
-)
+@pytest.mark.parametrize(("sql", "state"), [(sql, state) for state in REFUSED for sql in REFUSED[state]])
 def test_it_is_refused_in_both_protocols_and_changes_nothing(client, writer, places, sql, state):
     with pytest.raises(psycopg.Error) as simple:
         client.execute(sql.format(**places))
@@ -83,11 +114,18 @@ def test_it_is_refused_in_both_protocols_and_changes_nothing(client, writer, pla
     assert writer.execute("SELECT count(*), sum(gpus) FROM samples").fetchall() == [(2, 8)]
 
 
-@pytest.mark.parametrize("name", ["kept.csv", "main.csv"])
+@pytest.mark.parametrize("name", ["kept.csv", "main.csv", "pg.main.csv"])
 def test_a_qualified_name_is_never_taken_for_a_file(client, places, monkeypatch, name):
     monkeypatch.chdir(places["backups"])
     with pytest.raises(psycopg.errors.UndefinedTable, match="There is no table or view"):
         client.execute(f"FROM {name}")
+
+
+def test_set_config_changes_nothing(client):
+    with pytest.raises(psycopg.errors.UndefinedObject):
+        client.execute("SELECT set_config('enable_external_access', 'true', false)")
+    assert client.execute("SELECT set_config('transaction_read_only', 'off', false)").fetchone() == ("on",)
+    assert client.execute("SELECT current_setting('enable_external_access')").fetchone() == (False,)
 
 
 def test_the_writer_keeps_its_lock_after_an_attempt_to_read_its_file(client, places):
@@ -120,7 +158,7 @@ def test_ordinary_reads_pass(client, sql):
 
 
 def test_the_other_layers_hold_without_the_guard(client, folder, monkeypatch):
-    monkeypatch.setattr(guard, "check", trees.parse)
+    monkeypatch.setattr(guard, "check", lambda *_: None)
     (folder / "outside.csv").write_text("private\n1\n")
     with pytest.raises(psycopg.errors.InsufficientPrivilege):
         client.execute(f"FROM '{folder}/outside.csv'")
