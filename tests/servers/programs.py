@@ -37,6 +37,13 @@ def find_kafka_class_path():
     return str(CACHE / "kafka" / "*")
 
 
+def require_pgjdbc():
+    """The path of the driver's jar. Without it the test skips, which CI counts as a failure."""
+    for jar in (CACHE / "pgjdbc").glob("postgresql-*.jar"):
+        return str(jar)
+    return pytest.skip("pgJDBC is missing: install Maven and Java 17, then run `make servers`")
+
+
 def require_program(name):
     """The program's path. Without it the test skips, which CI counts as a failure."""
     try:
