@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --no-compile --disable-pip-version-c
 # Packages are installed uncompiled, and every command that the tests start would compile them again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench servers
+.PHONY: demo test lint bench preview servers
 
 demo: .venv/.runtime
 	$(BIN)/whypending demo
@@ -22,6 +22,11 @@ lint: .venv/.dev
 
 bench: .venv/.dev servers
 	$(BIN)/python -m benchmarks $(ARGS)
+
+preview: .venv/.dev
+	@test -e out/demo.duckdb || $(BIN)/whypending demo >/dev/null
+	$(BIN)/python -m whypending.dashboards.building
+	$(BIN)/python -m scripts.preview $(ARGS)
 
 servers:
 	@scripts/install-servers

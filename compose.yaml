@@ -130,6 +130,8 @@ services:
       <<: *sql-password
       GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_PASSWORD:?choose one and put it in .env}
       GF_SERVER_ROOT_URL: http://127.0.0.1:${GRAFANA_PORT:-3000}/
+      # Else the PostgreSQL plugin replaces itself at each start, whatever the image's tag.
+      GF_PLUGINS_PREINSTALL_AUTO_UPDATE: "false"
       GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/whypending/whypending-fleet.json
     volumes:
       - grafana:/var/lib/grafana

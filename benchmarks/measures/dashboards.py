@@ -5,7 +5,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import closing
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from statistics import median
 
 import duckdb
@@ -14,12 +14,11 @@ from benchmarks import stores
 from benchmarks.bench import Bench, note, require
 from benchmarks.rows import Amount, Row
 from whypending.dashboards.documents import load_dashboards
-from whypending.dashboards.queries import panel_queries, variable_queries
+from whypending.dashboards.queries import annotation_queries, default_range, panel_queries, variable_queries
 from whypending.model.settings import Settings
 from whypending.sql.store.database import open_database
 
 _AIM_MS, _GIVE_UP_MS = 300, 3000
-_UNITS = {"m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 
 
 def measure(bench: Bench) -> Iterator[Row]:
@@ -36,10 +35,13 @@ def measure(bench: Bench) -> Iterator[Row]:
         ).fetchall()
         end = datetime.fromtimestamp(clock, UTC)
         for dashboard in dashboards:
-            span = dashboard["time"]["from"].removeprefix("now-")
-            start = end - timedelta(**{_UNITS[span[-1]]: int(span[:-1])})
+            span, start = dashboard["time"]["from"].removeprefix("now-"), end - default_range(dashboard)
             times = []
-            for query in (*variable_queries(start, end), *panel_queries(start, end, {"name": pod})):
+            for query in (
+                *variable_queries(start, end),
+                *annotation_queries(start, end),
+                *panel_queries(start, end, {"name": pod}),
+            ):
                 if query.dashboard == dashboard["uid"]:
                     times.append(_milliseconds(connection, query.sql))
                     note(f"{query.dashboard}, {query.title}: {_shown(times[-1])}")

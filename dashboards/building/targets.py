@@ -7,7 +7,7 @@ from whypending.dashboards.building.tables import COUNT, DURATION, PROSE, SHARE,
 from whypending.model.targets import FEW_WAITS, WANTS_A_GPU
 
 _FOR_PODS, _FOR_JOBS = "time_to_schedule", "time_to_start"
-_JOBS = f"(FROM work.starts($__timeFrom()::TIMESTAMPTZ) WHERE submitted_at <= $__timeTo() AND {PODS})"
+_JOBS = f"(FROM time_to_start_since($__timeFrom()::TIMESTAMPTZ) WHERE submitted_at <= $__timeTo() AND {PODS})"
 _COVERS = """
     t.work IN ('all', if(wants_gpu, 'gpu', 'other'))
     AND (t.team IS NULL OR t.team = w.team) AND (t.cluster IS NULL OR t.cluster = w.cluster)

@@ -25,7 +25,7 @@ _TABLE_FUNCTIONS = {
     *("range", "generate_series", "unnest", "json_each", "json_tree"),
     *("duckdb_columns", "duckdb_schemas", "duckdb_tables", "duckdb_views"),
     # The store's own. Each is a view for a stretch of time, and takes nothing but times.
-    *("demand_between", "quota_stretches", "requests", "starts"),
+    *("demand_between", "quota_stretches", "requests", "time_to_start_since"),
 }
 _REFUSED_FUNCTIONS = {
     *("nextval", "setval", "setseed", "sleep_ms", "pg_sleep", "write_log"),

@@ -14,8 +14,8 @@ CREATE OR REPLACE MACRO work.chip(spelling) AS CASE
 -- Models are joined by `|` where any of them would do. Those of several chips have no family.
 CREATE OR REPLACE MACRO work.gpu_family(models) AS
     CASE WHEN NOT contains(models, '|') THEN work.chip(models)
-         WHEN list_unique(list_transform(string_split(models, '|'), lambda model: work.chip(model))) = 1
-         THEN work.chip(split_part(models, '|', 1)) END;
+         ELSE list_reduce([work.chip(model) FOR model IN string_split(models, '|')],
+                          lambda one, other: CASE WHEN one = other THEN one END) END;
 
 -- As GKE, EKS, AKS and CoreWeave name their zones, in that order.
 CREATE OR REPLACE MACRO work.region_of(zone) AS nullif(regexp_replace(zone,

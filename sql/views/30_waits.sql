@@ -53,7 +53,9 @@ SELECT cluster, provider, wait_id, wait_started_at AS started_at, wait_ended_at 
        namespace, pod, pod_uid, team, workload_kind, workload, workload_uid, queue, scheduler, priority,
        priority_class, gpus, gpu_slices, gpu_resource, requested_gpu_model,
        node, node_pool, zone, instance_type, gpu_model, spot,
-       work.gpu_family(coalesce(implied_gpu_model, gpu_model, requested_gpu_model)) AS gpu_family,
+       -- Given a plain column, DuckDB works a family out once for each model, and not for each row.
+       if(implied_gpu_model IS NULL, work.gpu_family(coalesce(gpu_model, requested_gpu_model)),
+          work.gpu_family(implied_gpu_model)) AS gpu_family,
        CASE WHEN coalesce(workload_kind, '') NOT IN ('Deployment', 'ReplicaSet', 'StatefulSet') THEN gang END AS gang,
        work.label_map(kept_labels) AS labels
 FROM work.pod_waits JOIN clusters USING (cluster)

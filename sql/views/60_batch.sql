@@ -2,7 +2,7 @@
 -- The parts join on `workload` and `submitted_at` as well as `id`, so that a filter on either reaches them all.
 CREATE OR REPLACE VIEW workload_waits AS
 WITH attempts AS MATERIALIZED (
-    SELECT *, coalesce(ended_at, 'infinity') AS until, concat_ws('/', subject, uid, attempt) AS id
+    SELECT *, coalesce(ended_at, 'infinity') AS until, hash(subject, uid, attempt) AS id
     FROM work.admissions LEFT JOIN (
         SELECT cluster, workload, workload_uid, arg_min(queued_by, queued_by <> 'kueue') AS first_queue
         FROM work.admissions WHERE from_queue GROUP BY ALL
@@ -81,7 +81,7 @@ LEFT JOIN local_queues USING (cluster, namespace, queue)
 WHERE workload_kind <> 'PodGroup' OR members.id IS NOT NULL OR admitted_at IS DISTINCT FROM submitted_at;
 
 -- A job that is evicted before it has started goes on waiting. One that succeeded had started, Ready or not.
-CREATE OR REPLACE MACRO work.starts(since) AS TABLE
+CREATE OR REPLACE MACRO time_to_start_since(since) AS TABLE
 WITH jobs AS (
     SELECT cluster, namespace, workload_kind, workload, workload_uid, min(submitted_at) AS first_at,
            min(coalesce(ready_at, CASE WHEN outcome = 'succeeded' THEN scheduled_at END)) AS started_at,
@@ -100,7 +100,7 @@ SELECT cluster, provider, namespace, team, workload_kind, workload, workload_uid
 FROM jobs JOIN work.watched_clusters USING (cluster)
 WHERE if(started_at IS NULL, NOT is_unseen, coalesce(started_at >= date_trunc('second', watched_since), true));
 
-CREATE OR REPLACE VIEW time_to_start AS FROM work.starts(TIMESTAMPTZ '-infinity');
+CREATE OR REPLACE VIEW time_to_start AS FROM time_to_start_since(TIMESTAMPTZ '-infinity');
 
 -- Job, CronJob, MPIJob, RayJob, PyTorchJob and every other kind that ends so, and JobSet.
 CREATE OR REPLACE MACRO work.is_batch(kind) AS suffix(kind, 'Job') OR kind = 'JobSet';

@@ -11,7 +11,7 @@ import pytest
 from tests.endpoint import analyst_sql
 from tests.fleets import DEMO_END, demo_store  # noqa: F401
 from whypending.dashboards.alerts import alert_rules
-from whypending.dashboards.queries import expand_macros, panel_queries, variable_queries
+from whypending.dashboards.queries import annotation_queries, expand_macros, panel_queries, variable_queries
 from whypending.model.settings import Settings
 from whypending.sql.client import estimates, failures, fetching, statements, trees
 from whypending.sql.client.failures import SqlError
@@ -73,6 +73,7 @@ def test_a_statement_with_parameters_keeps_its_answer(jobs, sql, parameters):
 
 def test_dashboards_and_alerts_keep_their_answers(fleet):
     queries = [query.sql for query in (*panel_queries(START, DEMO_END), *variable_queries(START, DEMO_END))]
+    queries += [query.sql for query in annotation_queries(START, DEMO_END)]
     for rule in alert_rules(Settings(), "any"):
         queries.append(expand_macros(rule["data"][0]["model"]["rawSql"], START, DEMO_END))
     assert len(queries) > 80

@@ -9,6 +9,7 @@ import pytest
 _INSTALL_HINTS = {
     "java": "install Java 17 or later",
     "chromium": "install the chromium package",
+    "npm": "install Node.js 20 or later",
     "psql": "install the postgresql-client package",
 }
 # Read once, since tests are run with the product's variables cleared and may move HOME.

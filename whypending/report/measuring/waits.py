@@ -41,7 +41,7 @@ _EARLIER = {
 _JOBS = f"""
     {_WITH_PERCENTILES} FROM (
         SELECT {targets.PARTS}, {_FIGURES} {{counts}}
-        FROM work.starts($start) WHERE submitted_at < $end AND {IN_SCOPE} {targets.BY_PART}
+        FROM time_to_start_since($start) WHERE submitted_at < $end AND {IN_SCOPE} {targets.BY_PART}
     ) ORDER BY part NULLS FIRST, waits DESC, name
 """
 
