@@ -3,7 +3,9 @@
 import gc
 import os
 from collections import Counter
+from unittest.mock import patch
 
+import duckdb
 import pytest
 
 from tests.empty_stores import _copied_stores, _empty_store  # noqa: F401
@@ -19,6 +21,20 @@ def pytest_configure():
         if name.startswith(("WHYPENDING_", "KUBERNETES_")) and not name.startswith("WHYPENDING_TEST_"):
             del os.environ[name]
     os.environ["KUBECONFIG"] = os.devnull
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        _use_one_thread()
+
+
+def _use_one_thread():
+    """Each core has a worker, so more threads only get in each other's way. Other processes keep theirs."""
+    with patch.dict(os.environ, POLARS_MAX_THREADS="1"):
+        import polars
+
+        polars.thread_pool_size()
+    connect = duckdb.connect
+    duckdb.connect = lambda *path, config=(), **more: connect(
+        *path, config={"threads": 1, **dict(config)}, **more
+    )
 
 
 @pytest.hookimpl(tryfirst=True)

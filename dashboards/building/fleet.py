@@ -56,7 +56,7 @@ def _headlines() -> list[panels.Panel]:
     def count(title: str, description: str, value: str, source: str, *, of_nodes: bool) -> panels.Stat:
         sql = f"SELECT {if_known(value, needs_nodes=of_nodes)} AS total FROM {source}"
         doubt = "It shows no zero while a cluster is out of sight."
-        return panels.number(title, f"{description} {_NOW} {doubt}", panels.COUNT, sql).no_value("not known")
+        return panels.number(title, f"{description} {_NOW} {doubt}", panels.COUNT, sql).no_value("no data")
 
     def problems(title: str, state: str) -> panels.Panel:
         description = f"{_MEANINGS[state]} Each cause counts once in each cluster."
@@ -102,9 +102,11 @@ def _problems() -> panels.Panel:
         FROM (
             FROM {PROBLEMS} JOIN clusters USING (cluster)
             UNION ALL BY NAME
-            SELECT cluster, 'no data' AS state, CASE WHEN is_stale THEN age END AS age,
-                   if(is_stale, 'nothing new has come', 'no nodes on record') AS cause
-            FROM {AGES} WHERE is_stale OR NOT has_nodes
+            SELECT max_by(cluster, (age, cluster)) AS cluster, 'no data' AS state,
+                   if(is_stale, 'nothing new has come', 'no nodes on record') AS cause,
+                   if(is_stale, max(age), NULL) AS age,
+                   CASE WHEN count(*) > 1 THEN concat('and ', count(*) - 1, ' more') END AS place
+            FROM {AGES} WHERE is_stale OR NOT has_nodes GROUP BY is_stale
         )
         ORDER BY list_position({list(_STATES)}, state), coalesce(gpus, 0) + coalesce(gpus_out, 0) DESC,
                  workloads DESC, cluster, cause
@@ -132,10 +134,11 @@ def _pools() -> panels.Panel:
         "GPU pools",
         "Each pool at its cluster's latest sample, which is up to five minutes old; those in trouble first. "
         "A fragmented pool has enough free GPUs for a waiting pod, and not on one node. Out means starting, "
-        "cordoned, lost or broken. GPUs that no present node could give are wanted of '(no pool)'.",
+        "cordoned, lost or broken. GPUs that no present node could give are under '(no node yet)'.",
         f"""
-        SELECT coalesce(node_pool, '(no pool)') AS pool, cluster, gpu_family AS chip,
-               CASE WHEN installed > 0 THEN state END AS state, installed AS "GPUs", requested AS used,
+        SELECT coalesce(node_pool, if(installed > 0, '(no pool)', '(no node yet)')) AS pool, cluster,
+               gpu_family AS chip, CASE WHEN installed > 0 THEN state END AS state,
+               installed AS "GPUs", requested AS used,
                allocatable - requested AS free, largest_free_on_node AS "on one node", unavailable AS out,
                pending AS wanted
         FROM gpu_capacity JOIN clusters USING (cluster, provider)

@@ -33,7 +33,6 @@ class Unit(NamedTuple):
 COUNT = Unit("locale", 0)
 AMOUNT = Unit("locale")
 SECONDS = Unit("s")
-MINUTES = Unit("suffix:min")
 SHARE = Unit("percentunit", 1)
 
 PHASES = {"queue": "#3b8fd9", "provisioning": "#e69f00", "scheduling": "#c566a0", "startup": "#009e73"}

@@ -13,26 +13,37 @@ AGES = f"""(
 IS_CURRENT = "cluster NOT IN (SELECT cluster FROM freshness WHERE retired)"
 NODES_OUT = f"(FROM nodes_out_of_service WHERE {CLUSTERS} AND {IS_CURRENT})"
 
+_SUSPECT = "suspect node"
 # The autoscaler hangs its own events on a ConfigMap.
 _IS_WORK = "(kind = 'Pod' OR (namespace IS NOT NULL AND kind <> 'ConfigMap'))"
+# What fails there is not its owner's to mend, and nor is the job that fails with it.
+_ON_A_SUSPECT_NODE = """EXISTS (
+    FROM suspect_nodes s WHERE s.cluster = f.cluster AND latest >= first_seen
+     AND (s.node = f.node OR (f.node IS NULL AND namespace || '/' || workload IN failed_workloads
+                              AND root_cause IN (SELECT failure_class FROM failure_classes
+                                                 WHERE category = 'runtime')))
+)"""
 _STATE = """CASE
+    WHEN is_the_nodes THEN 'broken'
     WHEN owner = 'workload' THEN 'owner'
     WHEN root_cause NOT IN (SELECT failure_class FROM failure_classes WHERE is_ordinary) THEN 'broken'
     WHEN rule = 'gangs_are_deadlocked' THEN 'broken'
     WHEN rule = 'led_to_deactivation' THEN 'owner'
     ELSE 'waiting' END"""
 _FINDINGS = f"""
-    SELECT * EXCLUDE (rule, owner, root_cause), {_STATE} AS state, root_cause AS cause FROM (
-        SELECT cluster, root_cause, rule, owner, namespace, min(since) AS since,
+    WITH f AS MATERIALIZED (
+        SELECT cluster, root_cause, rule, owner, namespace, node, min(since) AS since, max(since) AS latest,
                CASE WHEN {_IS_WORK} THEN coalesce(workload, name) END AS workload,
                bool_or(workload_kind = 'DaemonSet') IS true AS is_daemon,
-               max(if({_IS_WORK}, {NODE_GROUP}, name)) AS place,
+               max(if({_IS_WORK}, coalesce(node_pool, {NODE_GROUP}), name)) AS place,
                coalesce(sum(gpus) FILTER (kind = 'Pod'), 0) AS of_pods,
                coalesce(sum(gpus) FILTER (kind <> 'Pod'), 0) AS of_jobs
         FROM findings WHERE ended_at IS NULL AND kind <> 'Node' AND kind <> 'NodeGroup'
           AND if({_IS_WORK}, {PODS}, {CLUSTERS})
         GROUP BY ALL
     )
+    SELECT *, {_STATE} AS state, if(is_the_nodes, '{_SUSPECT}', root_cause) AS cause
+    FROM (SELECT *, {_ON_A_SUSPECT_NODE} AS is_the_nodes FROM f)
 """
 # A job's own finding counts the same GPUs as its pods' do.
 _WORKLOADS = f"""
@@ -68,7 +79,7 @@ PROBLEMS = f"""(
         UNION ALL BY NAME
         FROM ({_FAILING_GROUPS})
         UNION ALL BY NAME
-        SELECT cluster, 'broken' AS state, coalesce(failure_class, 'suspect node') AS cause, since, node,
+        SELECT cluster, 'broken' AS state, coalesce(failure_class, '{_SUSPECT}') AS cause, since, node,
                coalesce(node_pool, 'no pool') AS pool, gpus AS gpus_out
         FROM {NODES_OUT}
     ) WHERE {IS_CURRENT} GROUP BY cluster, state, cause

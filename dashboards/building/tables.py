@@ -35,7 +35,7 @@ class Cell:
 
 NAME = Cell(pixels=110, grows=True, wraps=True)
 PROSE = Cell(pixels=220, grows=True, wraps=True)
-CLUSTER = Cell(pixels=130, wraps=True)
+CLUSTER = Cell(pixels=145, wraps=True)
 CHIP = Cell(pixels=120)
 CLASS = Cell(pixels=205)
 WORD = Cell(pixels=95)

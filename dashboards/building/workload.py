@@ -75,6 +75,11 @@ def _its_pods(columns: str) -> str:
     )"""
 
 
+def _breakable(reason: str) -> str:
+    """A long reason in Kubernetes' style gets spaces, at which a line can break."""
+    return rf"if(length({reason}) > 20, regexp_replace({reason}, '([a-z])([A-Z])', '\1 \2', 'g'), {reason})"
+
+
 def _cause() -> panels.Panel:
     return tables.rows(
         "Cause",
@@ -111,7 +116,9 @@ def _fix() -> panels.Panel:
         f"""
         SELECT cause, advice, CASE WHEN regexp_full_match(target, '[a-z0-9][a-z0-9./-]*')
                                    THEN 'whypending explain --all ' || target END AS command
-        FROM {_CAUSES} ORDER BY state DESC, latest DESC, 1 LIMIT 50
+        FROM {_CAUSES}
+        QUALIFY row_number() OVER (PARTITION BY namespace, cause ORDER BY state DESC, latest DESC) = 1
+        ORDER BY state DESC, latest DESC, 1 LIMIT 50
         """,
         {"cause": CLASS, "advice": PROSE, "command": PROSE},
         height=5,
@@ -124,10 +131,10 @@ def _timeline() -> panels.Panel:
         for phase in panels.PHASES
     )
     panel = panels.bars(
-        "Timeline",
+        "Timeline, in minutes",
         "The latest 12 stretches of waiting, each with one cause, along the time since the first began. "
         "Pods that began the same stretch in the same minute share a bar. Times are UTC.",
-        panels.MINUTES,
+        panels.AMOUNT,
         f"""
         WITH stretches AS (
             SELECT phase, {CAUSE} AS cause, epoch_ms(started_at) // 60000 AS minute,
@@ -161,7 +168,7 @@ def _chain() -> panels.Panel:
             SELECT unnest([created_at, scheduled_at, ready_at, ended_at]), 'Pod', pod,
                    unnest(['Created', 'Bound', 'Ready', 'Ended']), NULL
             FROM pods
-            UNION ALL SELECT first_seen, kind, name, reason, message FROM events
+            UNION ALL SELECT first_seen, kind, name, {_breakable("reason")}, message FROM events
             WHERE name IN (SELECT pod FROM pods UNION ALL SELECT {_NAME}) AND {_PLACE}
               AND reason NOT IN ('Scheduled', 'Pulling', 'Pulled', 'Created', 'Started', 'SuccessfulCreate')
             UNION ALL SELECT unnest([triggered_at, ended_at]), 'Scale-up', {NODE_GROUP},
@@ -182,9 +189,9 @@ def _chain() -> panels.Panel:
         """,
         {
             "at": EXACT_TIME,
-            "kind": WORD,
+            "kind": Cell(pixels=105),
             "object": Cell(pixels=230, wraps=True),
-            "step": Cell(pixels=190),
+            "step": Cell(pixels=170, wraps=True),
             "detail": PROSE,
         },
         height=12,
@@ -222,7 +229,7 @@ def _admissions() -> panels.Panel:
         f"""
         SELECT attempt, outcome, queue, submitted_at AS submitted, queue_seconds AS queued,
                provisioning_seconds AS placing, startup_seconds AS "start-up",
-               root_cause AS cause, eviction_reason AS eviction
+               root_cause AS cause, {_breakable("eviction_reason")} AS eviction
         FROM workload_waits WHERE workload = {_NAME} AND {_PLACE} ORDER BY submitted_at DESC LIMIT 50
         """,
         {

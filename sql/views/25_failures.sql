@@ -13,7 +13,7 @@ SELECT f.cluster, c.provider, kind, namespace, name, uid, node, team, workload_k
        root_cause, list_filter(string_split(contributing, ','), lambda class: class <> '') AS contributing,
        CASE WHEN inferred THEN 'inferred' ELSE 'observed' END AS confidence,
        coalesce(named_owner, owner) AS owner, since, ended_at, node_group, scale_up_id, incident_id, message,
-       advice, rule, cause_detail
+       advice, rule, cause_detail, node_pool
 FROM work.findings f JOIN clusters c USING (cluster)
 LEFT JOIN failure_classes k ON k.failure_class = root_cause
 LEFT JOIN work.incident_members i

@@ -327,6 +327,7 @@ COMMENT ON VIEW findings IS 'One row per object that was held up or failed, with
     COMMENT ON COLUMN findings.advice IS 'What to do about the class, in general.';
     COMMENT ON COLUMN findings.rule IS 'The rule that chose the root cause; null if release 1.0.0 chose it.';
     COMMENT ON COLUMN findings.cause_detail IS 'The finer cause within `root_cause`, if its message shows one.';
+    COMMENT ON COLUMN findings.node_pool IS 'The pool of its node, or of the group that it waits for, if that is known.';
 COMMENT ON VIEW events IS 'One row per Kubernetes event, in its latest version.';
     COMMENT ON COLUMN events.cluster IS 'The cluster''s name.'; COMMENT ON COLUMN events.provider IS '`gke`, `aks`, `eks`, `coreweave` or `other`.';
     COMMENT ON COLUMN events.kind IS 'The kind of the object that it is about.';

@@ -62,7 +62,7 @@ def test_an_empty_store_is_drawn_with_no_error_and_no_all_clear(preview):
     for uid, page in frames.pages(reader_on(loaded([]).connection)):
         assert preview.draw(page, "light") == []
         if uid == FLEET:
-            assert panel(preview, "Broken").inner_text().split("\n") == ["Broken", "not known"]
+            assert panel(preview, "Broken").inner_text().split("\n") == ["Broken", "no data"]
 
 
 def test_the_longest_class_fits_and_a_name_that_looks_like_a_number_stays_as_it_is(preview, pages):

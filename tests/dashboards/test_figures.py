@@ -172,6 +172,8 @@ def test_a_pod_and_its_workload_show_the_cause_the_chain_and_the_fix(demo, demo_
         steps = [(row["kind"], row["step"]) for row in demo.panel("Chain", name=name).dicts()]
         assert steps[0] == ("Pod", "Created")
         assert steps.count(("Scale-up", "Failed")) == 3
-        assert sum(demo.panel("Timeline", name=name).rows[-1][1:]) == approx(pod.wait_seconds / 60)
+        assert sum(demo.panel("Timeline, in minutes", name=name).rows[-1][1:]) == approx(
+            pod.wait_seconds / 60
+        )
         assert pod.name in [row["pod"] for row in demo.panel("Pods", name=name).dicts()]
     assert demo.panel("Pods", name=pod.workload, cluster=["aks-ray"]).rows == []

@@ -7,6 +7,7 @@ from playwright.sync_api import sync_playwright
 
 from scripts.preview.drawing import OFFLINE
 from tests.servers.programs import require_program
+from whypending.model import colours
 from whypending.report import render
 
 pytestmark = pytest.mark.servers
@@ -49,6 +50,11 @@ def test_everything_fits_and_can_be_read(page, fleet_report, width, charts_abrea
     boxes = [chart.bounding_box() for chart in page.locator("svg").all()]
     assert (len(boxes), len({box["x"] for box in boxes})) == (6, charts_abreast)
     assert page.locator(".lead").all_inner_texts() == fleet_report.summary
+
+
+def test_a_class_has_the_colour_that_it_has_in_the_dashboards(page):
+    chart = page.locator("svg", has_text="Cloud stockout").evaluate("svg => svg.outerHTML")
+    assert f"fill: {colours.of_class('cloud_stockout')}" in chart
 
 
 def test_the_directors_part_is_one_printed_page(page):
