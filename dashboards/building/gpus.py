@@ -32,6 +32,10 @@ _PRICES = "Prices are those of `[report.prices]`, as the store remembers them."
 
 
 def headlines() -> list[panels.Panel]:
+    def hours(title: str, description: str, column: str) -> panels.Panel:
+        sql = f"SELECT round(sum({column})) AS hours FROM {_POOLS}"
+        return panels.number(title, description, panels.COUNT, sql, width=8, height=4)
+
     cost = panels.number(
         "Cost of idle GPUs",
         f"{_IDLE} {_PRICES} It is a lower bound if a chip has none.",
@@ -45,19 +49,10 @@ def headlines() -> list[panels.Panel]:
         height=4,
     )
     return [
-        panels.number(
-            title,
-            description,
-            panels.COUNT,
-            f"SELECT round(sum({hours})) AS hours FROM {_POOLS}",
-            width=8,
-            height=4,
-        )
-        for title, description, hours in (
-            ("Idle GPU-hours", _IDLE, "idle"),
-            ("Unusable GPU-hours", "On nodes that were starting, cordoned, lost or broken.", "unavailable"),
-        )
-    ] + [panels.qualified(cost).no_value("no prices set")]
+        hours("Idle GPU-hours", _IDLE, "idle"),
+        hours("Unusable GPU-hours", "On nodes that were starting, cordoned, lost or broken.", "unavailable"),
+        panels.qualified(cost).no_value("no prices set"),
+    ]
 
 
 def over_time() -> panels.Panel:
