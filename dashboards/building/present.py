@@ -18,10 +18,11 @@ _SUSPECT = "suspect node"
 _IS_WORK = "(kind = 'Pod' OR (namespace IS NOT NULL AND kind <> 'ConfigMap'))"
 # What fails there is not its owner's to mend, and nor is the job that fails with it.
 _ON_A_SUSPECT_NODE = """EXISTS (
-    FROM suspect_nodes s WHERE s.cluster = f.cluster AND latest >= first_seen
-     AND (s.node = f.node OR (f.node IS NULL AND namespace || '/' || workload IN failed_workloads
-                              AND root_cause IN (SELECT failure_class FROM failure_classes
-                                                 WHERE category = 'runtime')))
+    FROM suspect_nodes s, failure_classes c
+    WHERE s.cluster = f.cluster AND latest >= first_seen
+      AND c.failure_class = root_cause AND is_fault AND category <> 'disruption'
+      AND (s.node = f.node
+           OR (f.node IS NULL AND category = 'runtime' AND namespace || '/' || workload IN failed_workloads))
 )"""
 _STATE = """CASE
     WHEN is_the_nodes THEN 'broken'

@@ -3,7 +3,8 @@
 import pytest
 
 from tests.check.support import fleet, source_of
-from tests.dashboards.support import assert_the_fleet_dashboard_agrees
+from tests.dashboards.support import assert_the_fleet_dashboard_agrees, sql_of
+from tests.engine.timelines import minute
 from tests.status.support import WATCHED, rows, run, stored
 from whypending.explain import Query
 
@@ -81,3 +82,17 @@ def test_there_is_no_all_clear_for_it_though_no_pod_has_a_finding():
     answer = source_of(line, kinds=WATCHED, at=60).explain(Query(node="a1"))
     assert answer.findings == []
     assert "Node a1 is suspect" in answer.doubts[0]
+
+
+def test_a_pod_that_is_only_slow_to_start_there_is_not_put_down_to_it():
+    line = failing()
+    pod = line.pod("slow", 56, verdict=None)
+    pulling = line.bind(pod, line.a1, 56, phase="Pending", ready=False, started_at=None)
+    line.event(pulling, 56, "Pulling", 'Pulling image "trainer:1"')
+    source = stored(line, at=70)
+    shown = source.reader.query(sql_of("Problems now", minute(70))).dicts()
+    assert [(row["state"], row["cause"], row["workload"]) for row in shown] == [
+        ("broken", "suspect node", None),
+        ("waiting", "image_pull_slow", "slow"),
+    ]
+    assert_the_fleet_dashboard_agrees(source.reader, source.status(Query()))
