@@ -76,7 +76,7 @@ def _headlines() -> list[panels.Panel]:
         "Oldest data",
         "The age of the stalest cluster's data. Nothing later is known of it.",
         panels.SECONDS,
-        f"SELECT max(age) AS age FROM {AGES}",
+        f"SELECT if(count(age) = count(*), max(age), NULL) AS age FROM {AGES}",
     )
     return [
         problems("Broken", "broken"),
@@ -103,10 +103,11 @@ def _problems() -> panels.Panel:
             FROM {PROBLEMS} JOIN clusters USING (cluster)
             UNION ALL BY NAME
             SELECT max_by(cluster, (age, cluster)) AS cluster, 'no data' AS state,
-                   if(is_stale, 'nothing new has come', 'no nodes on record') AS cause,
-                   if(is_stale, max(age), NULL) AS age,
+                   CASE WHEN age IS NULL THEN 'clock in the future' WHEN is_stale THEN 'nothing new has come'
+                        ELSE 'no nodes on record' END AS cause,
+                   max(age) FILTER (is_stale) AS age,
                    CASE WHEN count(*) > 1 THEN concat('and ', count(*) - 1, ' more') END AS place
-            FROM {AGES} WHERE is_stale OR NOT has_nodes GROUP BY is_stale
+            FROM {AGES} WHERE is_stale OR NOT has_nodes GROUP BY cause
         )
         ORDER BY list_position({list(_STATES)}, state), coalesce(gpus, 0) + coalesce(gpus_out, 0) DESC,
                  workloads DESC, cluster, cause
@@ -204,7 +205,8 @@ def _freshness() -> panels.Panel:
     return tables.rows(
         "Age of the data",
         "How long ago each cluster's pods were last seen. Imported files do not move on.",
-        f"SELECT cluster, if(watched, 'watcher', 'files') AS source, age FROM {AGES} ORDER BY 3 DESC, 1",
+        f"SELECT cluster, if(watched, 'watcher', 'files') AS source, age FROM {AGES} "
+        "ORDER BY age DESC NULLS FIRST, cluster",
         {"cluster": NAME.to(link(FLEET, cluster="cluster")), "source": WORD, "age": DURATION},
         width=9,
         height=9,

@@ -25,6 +25,14 @@ def test_zero_is_shown_only_while_the_data_is_fresh():
     assert [(row["state"], row["for"]) for row in shown(source, "Problems now", at=63)] == [("no data", 180)]
 
 
+def test_data_that_is_dated_in_the_future_earns_no_zero():
+    source = stored(fleet(watched=True))
+    assert shown(source, "Broken", at=55) == [{"total": 0}]
+    assert shown(source, "Broken", at=-5) == [{"total": None}]
+    assert shown(source, "Oldest data", at=-5) == [{"age": None}]
+    assert [row["cause"] for row in shown(source, "Problems now", at=-5)] == ["clock in the future"]
+
+
 def test_without_nodes_nothing_is_known_of_what_is_broken():
     source = stored(fleet(watched=True), kinds=("Pod", "Event"))
     assert (shown(source, "Broken"), shown(source, "Waiting")) == ([{"total": None}], [{"total": 0}])
