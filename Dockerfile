@@ -1,6 +1,6 @@
 FROM python:3.11-slim AS build
 # The clouds' SDKs add over 100 MB. Build with fewer extras to leave some out.
-ARG EXTRAS=msk,aws,gcp,azure
+ARG EXTRAS=msk,aws,gcp,azure,delta
 WORKDIR /source
 COPY . .
 RUN python -m venv /opt/whypending \

@@ -7,6 +7,7 @@ import msgspec
 from whypending.model.settings.analysis import AnalysisSettings, RetentionSettings
 from whypending.model.settings.base import Section
 from whypending.model.settings.clusters import ClusterSettings
+from whypending.model.settings.delta import DeltaSettings
 from whypending.model.settings.endpoint import EndpointSettings
 from whypending.model.settings.grafana import GrafanaSettings
 from whypending.model.settings.kafka import KafkaSettings
@@ -25,6 +26,7 @@ class Settings(Section, frozen=True):
     kafka: KafkaSettings = KafkaSettings()
     analysis: AnalysisSettings = AnalysisSettings()
     retention: RetentionSettings = RetentionSettings()
+    delta: DeltaSettings = DeltaSettings()
     sql: EndpointSettings = EndpointSettings()
     metrics: MetricsSettings = MetricsSettings()
     log: LogSettings = LogSettings()

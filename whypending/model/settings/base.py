@@ -6,7 +6,9 @@ from typing import Any
 import msgspec
 
 # A webhook's URL is its own secret, and an endpoint's URL or Kafka's `client` may hold a password.
-_SECRETS = frozenset({"password", "key_password", "token", "webhook", "endpoint", "client"})
+_SECRETS = frozenset(
+    {"password", "key_password", "token", "webhook", "endpoint", "client", "storage_options"}
+)
 # Fields that the program fills in. No file, variable or flag can set them.
 INTERNAL_FIELDS = frozenset({"restated_defaults", "rules_text"})
 
