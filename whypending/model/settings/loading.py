@@ -48,6 +48,7 @@ def load_settings(
     """Read the settings. `overrides` come first, by dotted key, as in `{"kafka.topic": "pods"}`.
 
     Without `config`, the file is `WHYPENDING_CONFIG`, or else `whypending.toml` if there is one here.
+    A file whose name ends in `.json` holds the same tables as JSON.
     Raises `ConfigError`.
     """
     environment = os.environ if environment is None else environment
@@ -89,7 +90,7 @@ def _from_file(path: Path) -> Layer:
         raise ConfigError(f"{path} is larger than the 1 MiB that settings may take. Check --config.")
     try:
         text = content.decode(json.detect_encoding(content))
-        table = tomllib.loads(text)
+        table = _parse_json(text, path) if path.suffix.lower() == ".json" else tomllib.loads(text)
     except UnicodeError:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
@@ -98,6 +99,17 @@ def _from_file(path: Path) -> Layer:
     return {
         key: _anchored(key, value, path.parent) for key, value in _checked(table, Settings, (), str(path))
     }
+
+
+def _parse_json(text: str, path: Path) -> dict[str, Any]:
+    """For files that a program writes, as the Helm chart does. A null is a key that is left out."""
+    try:
+        table = json.loads(text, object_hook=lambda it: {k: v for k, v in it.items() if v is not None})
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid JSON: {error}. Correct it, or name a TOML file.") from None
+    if not isinstance(table, dict):
+        raise ConfigError(f'{path} must hold one JSON object, as in {{"log": {{"level": "debug"}}}}.')
+    return table
 
 
 def _anchored(key: Key, value: object, folder: Path) -> object:
