@@ -10,7 +10,7 @@ FROM python:3.11-slim
 COPY --from=build /opt/whypending /opt/whypending
 # A new volume takes its owner from the folder that it is mounted on.
 RUN useradd --uid 10001 --user-group --no-create-home --home-dir /tmp whypending \
-    && install -d -o whypending -g whypending /data /provisioning
+    && install -d -o whypending -g whypending /data /provisioning /reports
 ENV PATH=/opt/whypending/bin:$PATH HOME=/tmp
 USER 10001:10001
 WORKDIR /data

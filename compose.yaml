@@ -30,7 +30,7 @@ x-store: &store
   networks:
     default:
       aliases: [store]
-  ports: ["127.0.0.1:${SQL_PORT:-25432}:25432"]
+  ports: ["127.0.0.1:${SQL_PORT:-25432}:25432", "127.0.0.1:${METRICS_PORT:-29090}:9090"]
   healthcheck: *ready
   # Time to finish a batch.
   stop_grace_period: 1m
@@ -74,7 +74,8 @@ services:
     profiles: *live
     # A kubeconfig is readable by its owner alone.
     user: ${KUBECONFIG_UID:-1000}:10001
-    command: [watch, --kafka, "kafka:19092", --kubeconfig, /etc/whypending/kubeconfig, --metrics-listen, "127.0.0.1:9090"]
+    command: [watch, --kafka, "kafka:19092", --kubeconfig, /etc/whypending/kubeconfig, --metrics-listen, "0.0.0.0:9090"]
+    ports: ["127.0.0.1:${WATCHER_METRICS_PORT:-29091}:9090"]
     environment:
       WHYPENDING_CONFIG: /etc/whypending/whypending.toml
     volumes:
@@ -92,7 +93,7 @@ services:
   analyzer:
     <<: *store
     profiles: *live
-    command: [analyze, --kafka, "kafka:19092", --listen, "0.0.0.0:25432", --metrics-listen, "127.0.0.1:9090"]
+    command: [analyze, --kafka, "kafka:19092", --listen, "0.0.0.0:25432", --metrics-listen, "0.0.0.0:9090"]
     environment:
       <<: *sql-password
       WHYPENDING_CONFIG: /etc/whypending/whypending.toml
@@ -101,12 +102,29 @@ services:
     depends_on:
       kafka: {condition: service_healthy}
 
+  report:
+    <<: *whypending
+    profiles: *live
+    command: report --weekly /reports --endpoint postgresql://store:25432 ${WHYPENDING_REPORT_WEBHOOK:+--post}
+    environment:
+      <<: *sql-password
+      WHYPENDING_CONFIG: /etc/whypending/whypending.toml
+      WHYPENDING_REPORT_WEBHOOK: ${WHYPENDING_REPORT_WEBHOOK:-}
+    volumes: [*settings, "reports:/reports"]
+    healthcheck:
+      # The file is touched every five minutes, unless a report is overdue.
+      test: [CMD, python, -c, "import os, time; assert time.time() - os.path.getmtime('/reports/.last-week') < 1800"]
+      interval: 1m
+      start_period: 1m
+    # Time to finish a post.
+    stop_grace_period: 1m
+
   # It has a volume of its own, so that simulated data never mixes with real data.
   demo:
     <<: *store
     profiles: [demo]
     entrypoint: [sh, -c]
-    command: ["whypending demo && exec whypending serve --listen 0.0.0.0:25432 --metrics-listen 127.0.0.1:9090"]
+    command: ["whypending demo && exec whypending serve --listen 0.0.0.0:25432 --metrics-listen 0.0.0.0:9090"]
     environment:
       <<: *sql-password
       WHYPENDING_DB: /data/demo.duckdb
@@ -153,6 +171,7 @@ services:
 volumes:
   kafka:
   store:
+  reports:
   demo:
   provisioning:
   grafana:

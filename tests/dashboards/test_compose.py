@@ -51,11 +51,14 @@ class Host:
             "/etc/grafana/provisioning": folder / "provisioning",
             "/provisioning": folder / "provisioning",
             "/data": folder,
+            "/reports": folder / "reports",
             **replacements,
         }
 
     def _localise(self, spec, health_port=0):
-        places = self._replacements | {"127.0.0.1:9090": f"127.0.0.1:{health_port}"}
+        places = self._replacements | {
+            f"{host}:9090": f"127.0.0.1:{health_port}" for host in ("127.0.0.1", "0.0.0.0")
+        }
         pattern = "|".join(map(re.escape, places))
         spec = json.loads(re.sub(pattern, lambda found: str(places[found[0]]), json.dumps(spec)))
         return spec, os.environ | spec["environment"]
@@ -76,6 +79,20 @@ class Host:
             yield running
             assert running.stop() == 0, running.log
 
+    def write_the_overdue_report(self):
+        spec, environment = self._localise(services()["report"])
+        probe = [sys.executable, *spec["healthcheck"]["test"][2:]]
+        state = self.folder / "reports" / ".last-week"
+        state.parent.mkdir()
+        state.write_text("2020-W01")
+        os.utime(state, (0, 0))
+        assert subprocess.run(probe, capture_output=True).returncode != 0
+        with service(*spec["command"], cwd=self.folder, env=environment) as running:
+            running.wait_for(lambda: state.read_text() != "2020-W01", "the report")
+            assert subprocess.run(probe, capture_output=True).returncode == 0
+            assert running.stop() == 0, running.log
+        return (state.parent / f"{state.read_text()}.html").read_text()
+
     @contextmanager
     def as_grafana(self):
         """Connects with nothing but the provisioned data source and Grafana's environment."""
@@ -92,7 +109,7 @@ class Host:
 
 
 def test_the_demo_needs_neither_broker_nor_cluster():
-    assert set(services()) == {"kafka", "watcher", "analyzer", "provision", "grafana"}
+    assert set(services()) == {"kafka", "watcher", "analyzer", "report", "provision", "grafana"}
     assert services("--profile", "live") == services()
     assert set(services("--profile", "demo")) == {"demo", "provision", "grafana"}
 
@@ -132,6 +149,17 @@ def test_a_pending_pod_reaches_a_panel_through_the_live_services(control_plane, 
             ]
 
         analyzer.wait_for(lambda: waiting() == [("trainer", "untolerated_taint", 2)], "the pod")
+        assert "Nothing is on record" in host.write_the_overdue_report()
+
+
+def test_the_report_is_posted_only_if_there_is_a_webhook():
+    assert "--post" not in services()["report"]["command"]
+    hook = {"WHYPENDING_REPORT_WEBHOOK": "http://127.0.0.1:1/made-up"}
+    spec = json.loads(compose("config", "--format", "json", env=PASSWORDS | hook).stdout)["services"][
+        "report"
+    ]
+    assert spec["command"][-1] == "--post"
+    assert hook.items() <= spec["environment"].items()
 
 
 def test_the_demo_service_serves_the_demo_store(demo_store, tmp_path):

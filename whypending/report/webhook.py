@@ -5,6 +5,7 @@ import json
 import re
 import urllib.error
 import urllib.request
+from http import HTTPStatus
 from urllib.parse import urlsplit
 
 from whypending.model.errors import ConfigError, WhypendingError
@@ -17,15 +18,20 @@ TIMEOUT_SECONDS = 15
 # Some services read mentions and Markdown links whatever `mrkdwn` says. A word joiner breaks both.
 _LIVE = re.compile(r"(?<=@)(?=\w)|(?<=\])(?=\()|(?<=:)(?=//)")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_LOOK_FIRST = "It may have been posted, so look before you post it again."
 _REMEDIES = {
     3: "Give the address that it redirects to.",
     4: "Check that the hook still exists and that its URL is whole.",
-    5: "Try again later.",
+    5: _LOOK_FIRST,
 }
 
 
 class WebhookError(WhypendingError):
     """The hook cannot be reached or refuses the message."""
+
+
+class NotPostedError(WebhookError):
+    """The hook cannot have posted the message, and may take it later. Only then is another try safe."""
 
 
 class _NoRedirects(urllib.request.HTTPRedirectHandler):
@@ -66,12 +72,23 @@ def post(report: Report, url: str) -> None:
     except urllib.error.HTTPError as error:
         # Neither the body nor the reason is shown, since either may repeat the path.
         error.close()
-        remedy = _REMEDIES.get(5 if error.code == 429 else error.code // 100, "")
-        raise WebhookError(f"The webhook at {host} answered HTTP {error.code}. {remedy}") from None
-    except (OSError, http.client.HTTPException, UnicodeError) as error:
-        cause = getattr(error, "reason", error)
-        why = "it took too long" if isinstance(cause, TimeoutError) else getattr(cause, "strerror", None)
-        raise WebhookError(
-            f"Cannot post to the webhook at {host}: {why or 'it gave no HTTP answer'}. "
-            "Check the URL and the network."
+        answer = f"The webhook at {host} answered HTTP {error.code}."
+        if error.code == HTTPStatus.TOO_MANY_REQUESTS:
+            raise NotPostedError(f"{answer} Try again later.") from None
+        raise WebhookError(f"{answer} {_REMEDIES.get(error.code // 100, '')}") from None
+    except (urllib.error.URLError, UnicodeError) as error:
+        # urllib wraps only what goes wrong before the whole request has been sent.
+        why = _why(getattr(error, "reason", error))
+        raise NotPostedError(
+            f"Cannot post to the webhook at {host}: {why}. Check the URL and the network."
         ) from None
+    except (OSError, http.client.HTTPException) as error:
+        raise WebhookError(
+            f"The summary was sent to the webhook at {host}, but {_why(error)}. {_LOOK_FIRST}"
+        ) from None
+
+
+def _why(cause: object) -> str:
+    if isinstance(cause, TimeoutError):
+        return "it took too long"
+    return getattr(cause, "strerror", None) or "it gave no HTTP answer"

@@ -1,13 +1,15 @@
 """`whypending report`."""
 
+import signal
 import sys
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import click
 
 from whypending import api
-from whypending.cli import console, options, values
+from whypending.cli import console, options, signals, values
 from whypending.model import outputs
 
 _FORMATS = {".md": "md", ".html": "html", ".htm": "html", ".json": "json"}
@@ -39,6 +41,19 @@ _FORMATS = {".md": "md", ".html": "html", ".htm": "html", ".json": "json"}
     "--webhook", "report.webhook", metavar="URL", help="Post the summary to a Slack-compatible hook."
 )
 @click.option("--post", is_flag=True, help="Post the summary to the webhook in the settings.")
+@click.option(
+    "--retry-for",
+    type=values.SECONDS,
+    default=0,
+    metavar="DURATION",
+    help="Keep trying this long if the store or the hook is away. Never posts twice.",
+)
+@click.option(
+    "--weekly",
+    type=values.NAME,
+    metavar="DIR",
+    help="Keep running, and each Monday write the last week's report into DIR.",
+)
 @options.reading
 @options.pass_settings
 def command(
@@ -53,9 +68,11 @@ def command(
     output_format: str | None,
     output: str | None,
     post: bool,
+    retry_for: float,
+    weekly: str | None,
 ) -> None:
     """Write the reliability report of a week or a month, or a post-mortem."""
-    from whypending.report import PeriodError, webhook
+    from whypending.report import PeriodError, delivery, webhook
 
     # A webhook in the settings alone posts nothing: a look at last week must not reach the channel.
     url = settings.report.webhook if post or "report.webhook" in options.given() else None
@@ -64,6 +81,14 @@ def command(
             "--post needs a webhook. Set WHYPENDING_REPORT_WEBHOOK, or pass --webhook URL."
         )
     host = webhook.host_of(url) if url else None
+    measure = partial(api.report, cluster=cluster, team=team, settings=settings)
+    if weekly:
+        if week or month or incident or since is not None or until or output or retry_for:
+            raise click.UsageError("--weekly chooses its own weeks and files, and retries by itself.")
+        schedule = delivery.Weekly(Path(weekly), output_format or "html", settings.report.time_zone, url)
+        schedule.run(measure, signals.stop_event(uses_polars=False))
+        return
+    patience = delivery.Patience(retry_for, signals.interruption)
     path = Path(output) if output and output != "-" else None
     if path and path.exists() and Path(settings.db).exists() and path.samefile(settings.db):
         raise click.UsageError(f"{path} is the store. Name another file with -o.")
@@ -76,19 +101,39 @@ def command(
             )
         if not incident and since is None:
             raise click.UsageError("--until needs --since.")
-        found = api.post_mortem(incident, since=since, until=until, cluster=cluster, settings=settings)
+        found = patience.keep_trying(
+            lambda: api.post_mortem(incident, since=since, until=until, cluster=cluster, settings=settings)
+        )
         _write(api.render_report(found, form), path, "the post-mortem")
         return
     try:
-        report = api.report(week, month=month, cluster=cluster, team=team, settings=settings)
+        report = patience.keep_trying(lambda: measure(week, month=month))
     except PeriodError as error:
         raise click.UsageError(str(error)) from None
     if not report.has_data:
         console.log.warning("Nothing is on record for %s. %s", report.label, report.summary[-1])
     _write(api.render_report(report, form), path, f"the report for {report.label}")
     if url:
-        api.post_report(report, url)
+        patience.keep_trying(partial(_post_to_the_end if retry_for else api.post_report, report, url))
         console.note(f"Posted the summary to {host}")
+
+
+def _post_to_the_end(report: api.Report, url: str) -> None:
+    """Once the summary may be posted, SIGTERM is ignored. So status 143 tells a scheduler to run it again."""
+    from whypending.report.webhook import NotPostedError
+
+    held: list[int] = []
+    usual = signal.signal(signal.SIGTERM, lambda number, _frame: held.append(number))
+    is_safe_to_repeat = False
+    try:
+        api.post_report(report, url)
+    except NotPostedError:
+        is_safe_to_repeat = True
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, usual if is_safe_to_repeat else signal.SIG_IGN)
+        if held:
+            signal.raise_signal(signal.SIGTERM)
 
 
 def _write(text: str, path: Path | None, what: str) -> None:
