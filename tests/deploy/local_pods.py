@@ -5,7 +5,9 @@ It has the pod's command, variables, volumes and token and nothing else. Paths a
 
 import base64
 import re
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from tests.cli.support import get, service
@@ -13,11 +15,17 @@ from tests.servers.processes import free_port
 
 
 class LocalPod:
-    """`moves` are further replacements in the arguments, which stand in for the cluster's DNS."""
+    """One container of the pod, by default the first.
 
-    def __init__(self, plane, namespace, spec, folder, moves=None):
+    `moves` are further replacements in the arguments, which stand in for the cluster's DNS. A claim is a
+    folder under `root` that outlives the pod.
+    """
+
+    def __init__(self, plane, namespace, spec, root, moves=None, container=None):
+        folder = Path(tempfile.mkdtemp(dir=root))
         self._plane, self._namespace, self._folder = plane, namespace, folder
-        (self._container,) = spec["containers"]
+        containers = spec["containers"] + spec.get("initContainers", [])
+        self._container = next(each for each in containers if container in (None, each["name"]))
         self._moves = dict(moves or {})
         self.ports, self.paths = {}, {}
         for port in self._container.get("ports", ()):
@@ -25,12 +33,14 @@ class LocalPod:
             self._moves[f"0.0.0.0:{port['containerPort']}"] = f"127.0.0.1:{self.ports[port['name']]}"
         volumes = {volume["name"]: volume for volume in spec["volumes"]}
         for mount in self._container["volumeMounts"]:
-            path = self.paths[mount["mountPath"]] = folder / mount["name"]
-            path.mkdir(parents=True)
+            claim = volumes[mount["name"]].get("persistentVolumeClaim")
+            path = root / "claims" / claim["claimName"] if claim else folder / mount["name"]
+            path.mkdir(parents=True, exist_ok=True)
+            self.paths[mount["mountPath"]] = path
             self._moves[mount["mountPath"]] = str(path)
             for name, text in self._files(volumes[mount["name"]]).items():
                 (path / name).write_text(text)
-        self.environment = {entry["name"]: self._value(entry) for entry in self._container["env"]}
+        self.environment = {entry["name"]: self._value(entry) for entry in self._container.get("env", ())}
         self.environment["PATH"] = f"{Path(sys.executable).parent}:/usr/bin:/bin"
         if spec["automountServiceAccountToken"]:
             token = plane.create_token(namespace, spec["serviceAccountName"])
@@ -55,10 +65,19 @@ class LocalPod:
         longest_first = sorted(self._moves, key=len, reverse=True)
         return re.sub("|".join(map(re.escape, longest_first)), lambda match: self._moves[match[0]], text)
 
+    def _command(self):
+        return [self._moved(word) for word in self._container["command"] + self._container["args"]]
+
     def run(self):
         """A context manager that gives a `Service`."""
-        command, arguments = (map(self._moved, self._container[part]) for part in ("command", "args"))
-        return service(*arguments, cwd=self._folder, env=self.environment, command=list(command))
+        # `service` names the log after its first argument, which must therefore be no path.
+        program, *arguments = self._command()
+        return service(*arguments, cwd=self._folder, env=self.environment, command=[program])
+
+    def finish(self):
+        """For a container that ends by itself."""
+        options = {"cwd": self._folder, "env": self.environment, "capture_output": True, "text": True}
+        return subprocess.run(self._command(), timeout=120, check=False, **options)
 
     def passes_its_probes(self):
         probes = (self._container[f"{name}Probe"]["httpGet"] for name in ("startup", "liveness", "readiness"))

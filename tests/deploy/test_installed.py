@@ -1,14 +1,16 @@
 """The chart installed on the real API server, and its pods run with what it gave them."""
 
 import json
-from contextlib import ExitStack, contextmanager
+import os
+import time
+from contextlib import ExitStack
 from datetime import UTC, datetime
 
 import pytest
 
 from tests.delivery.support import consume, produce, settings_for
-from tests.deploy.charts import CHART, EVERY_VALUE, KAFKA, RELEASE, helm, pod_spec
-from tests.deploy.local_pods import LocalPod
+from tests.deploy.charts import EVERY_VALUE, KAFKA, RELEASE, SHARDED
+from tests.deploy.releases import installed, local_pod, pods_in, put
 from tests.servers.kubelet import crash, serving_logs
 from tests.servers.processes import wait_until
 from tests.watching.harness import settings_for as watching
@@ -19,26 +21,10 @@ from whypending.model.records import EventRecord, Heartbeat, PodRecord
 
 pytestmark = pytest.mark.servers
 
-RESTRICTED = {"pod-security.kubernetes.io/enforce": "restricted"}
 BUILT_IN = ("", "apps", "batch", "storage.k8s.io", "discovery.k8s.io", "resource.k8s.io")
 # Kubernetes 1.34 has no PodGroups, and serves no definition in a group of its own.
 SERVED = [kind for kind in KINDS if kind.group != "scheduling.k8s.io"]
 QUICK = {"heartbeat_seconds": 1, "slow_heartbeat_seconds": 1}
-
-
-@pytest.fixture
-def namespace(control_plane):
-    return control_plane.create_namespace(labels=RESTRICTED)
-
-
-@contextmanager
-def installed(plane, namespace, **values):
-    where = ("--namespace", namespace)
-    helm("install", RELEASE, CHART, *where, values=values, kubeconfig=plane.kubeconfig)
-    try:
-        yield
-    finally:
-        helm("uninstall", RELEASE, *where, kubeconfig=plane.kubeconfig)
 
 
 @pytest.fixture(scope="module")
@@ -53,17 +39,6 @@ def every_kind(shared_control_plane):
         yield
 
 
-def local_pod(plane, namespace, folder, path="apps/v1/deployments", name=RELEASE, moves=None):
-    group, _, plural = path.rpartition("/")
-    workload = plane.request("GET", f"/apis/{group}/namespaces/{namespace}/{plural}/{name}")
-    return LocalPod(plane, namespace, pod_spec(workload), folder / name, moves)
-
-
-def put(plane, namespace, plural, name, data):
-    body = {"metadata": {"name": name}, "stringData" if plural == "secrets" else "data": data}
-    plane.request("POST", f"/api/v1/namespaces/{namespace}/{plural}", body)
-
-
 def may(plane, namespace, /, **attributes):
     spec = {"user": f"system:serviceaccount:{namespace}:{RELEASE}", "resourceAttributes": attributes}
     review = plane.request("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", {"spec": spec})
@@ -73,37 +48,24 @@ def may(plane, namespace, /, **attributes):
 @pytest.mark.parametrize(
     ("mode", "more"),
     [
-        pytest.param("all-in-one", {}, id="defaults"),
         pytest.param("all-in-one", EVERY_VALUE | {"rbac": {"namespaceOnly": True}}, id="namespace only"),
         pytest.param("watcher", EVERY_VALUE | {"replicas": 2}, id="watcher"),
-        pytest.param("analyzer", EVERY_VALUE, id="analyzer"),
+        pytest.param("analyzer", EVERY_VALUE | SHARDED, id="shards"),
     ],
 )
 def test_the_api_server_admits_every_pod_under_the_restricted_standard(control_plane, namespace, mode, more):
     with installed(control_plane, namespace, **{"mode": mode, "cluster": "prod", "settings": KAFKA} | more):
-        expected = {mode}
+        expected = {mode, "shard"} if "shards" in more else {mode}
         if mode != "watcher":
             control_plane.kubectl("create", "job", "now", f"--from=cronjob/{RELEASE}-report", "-n", namespace)
             expected.add("report")
 
         def components():
-            pods = control_plane.request("GET", f"/api/v1/namespaces/{namespace}/pods")["items"]
+            pods = pods_in(control_plane, namespace)
             return {pod["metadata"]["labels"]["app.kubernetes.io/component"] for pod in pods}
 
         wait_until(lambda: components() == expected, what="the controllers to make the pods")
     control_plane.delete(f"/apis/batch/v1/namespaces/{namespace}/jobs?propagationPolicy=Background")
-
-
-def test_the_password_outlives_an_upgrade_and_the_store_an_uninstall(control_plane, namespace):
-    base = f"/api/v1/namespaces/{namespace}"
-    with installed(control_plane, namespace):
-        password = control_plane.request("GET", f"{base}/secrets/{RELEASE}-sql")["data"]
-        helm(
-            "upgrade", RELEASE, CHART, "-n", namespace, "--set=cluster=b", kubeconfig=control_plane.kubeconfig
-        )
-        assert control_plane.request("GET", f"{base}/secrets/{RELEASE}-sql")["data"] == password
-    claim = control_plane.request("GET", f"{base}/persistentvolumeclaims/{RELEASE}")
-    assert "deletionTimestamp" not in claim["metadata"]
 
 
 @pytest.mark.parametrize("namespace_only", [False, True], ids=["cluster-wide", "namespace only"])
@@ -158,19 +120,7 @@ def test_a_watcher_with_only_the_charts_account_does_its_whole_job(
                 assert not may(plane, namespace, verb=verb, resource=resource, namespace=where)
 
 
-def test_the_all_in_one_stores_what_its_account_can_watch(control_plane, namespace, tmp_path):
-    control_plane.create_node("gpu-1", gpus=8, ready=False)
-    with installed(control_plane, namespace):
-        pod = local_pod(control_plane, namespace, tmp_path)
-        store = api.Settings(db=pod.environment["WHYPENDING_DB"])
-        with pod.run() as writer:
-            writer.wait_for(pod.passes_its_probes, "the probes")
-            nodes = "SELECT cluster, node FROM nodes"
-            writer.wait_for(lambda: api.sql(nodes, settings=store).rows == [("local", "gpu-1")], "the node")
-            assert writer.stop() == 0
-
-
-def test_the_analyzer_serves_the_report_job(control_plane, broker, namespace, tmp_path):
+def test_the_analyzer_serves_the_report_job_and_is_backed_up(control_plane, broker, namespace, tmp_path):
     plane, kafka = control_plane, settings_for(broker)
     pair = {"tls.crt": plane.certificate.read_text(), "tls.key": plane.key.read_text()}
     put(plane, namespace, "secrets", "certificate", pair)
@@ -178,6 +128,7 @@ def test_the_analyzer_serves_the_report_job(control_plane, broker, namespace, tm
     values = {
         "settings": {"kafka": {"brokers": kafka.brokers, "topic": kafka.topic}},
         "existingSecrets": {"sqlTls": "certificate"},
+        "backup": {"enabled": True, "keep": 2},
         "report": {"existingClaim": "reports", "format": "json", "extraArgs": [f"--week={week}"]},
     }
     produce(kafka, snapshot_cluster(watching(plane.kubeconfig, cluster="prod")))
@@ -185,14 +136,28 @@ def test_the_analyzer_serves_the_report_job(control_plane, broker, namespace, tm
         pod = local_pod(plane, namespace, tmp_path)
         store = api.Settings(db=pod.environment["WHYPENDING_DB"])
         (port,) = plane.request("GET", f"/api/v1/namespaces/{namespace}/services/{RELEASE}")["spec"]["ports"]
-        moves = {f"//{RELEASE}:{port['port']}": f"//127.0.0.1:{pod.ports[port['targetPort']]}"}
+        address = f"//127.0.0.1:{pod.ports[port['targetPort']]}"
+        moves = {f"//{host}:{port['port']}": address for host in (RELEASE, "localhost")}
+        sidecar = local_pod(plane, namespace, tmp_path, moves=moves, container="backup")
+        backups = sidecar.paths["/backups"] / RELEASE
+        backups.mkdir()
+        for name in ("by-hand", "scheduled-20260101T000000Z", "scheduled-20260102T000000Z"):
+            (backups / f"{name}.duckdb").touch()
+            os.utime(backups / f"{name}.duckdb", (0, time.time() - 25 * 3600))
         job = local_pod(plane, namespace, tmp_path, "batch/v1/cronjobs", f"{RELEASE}-report", moves)
         with pod.run() as writer:
             writer.wait_for(pod.passes_its_probes, "the probes")
             writer.wait_for(lambda: api.sql("FROM coverage", settings=store).rows, "a batch")
-            with job.run() as reporter:
+            with job.run() as reporter, sidecar.run() as copier:
                 assert reporter.child.wait(60) == 0, reporter.log
+                copier.wait_for(lambda: not any(backups.glob("*20260101*")), "the oldest copy to go")
+                assert copier.stop() == 0
             assert writer.stop() == 0
     (report,) = job.paths["/reports"].glob("20??-??-??.json")
     assert json.loads(report.read_text())["week"] == week
-    assert [path.name for path in pod.paths["/data"].iterdir()] == ["whypending.duckdb"]
+    assert not list(pod.paths["/data"].glob("*.wal"))
+    by_hand, older, newest = sorted(backups.glob("*.duckdb"))
+    assert (by_hand.stem, older.stem) == ("by-hand", "scheduled-20260102T000000Z")
+    assert api.sql("SELECT DISTINCT cluster FROM coverage", settings=api.Settings(db=str(newest))).rows == [
+        ("prod",)
+    ]

@@ -1,13 +1,13 @@
-{{/* The cloud that the pod asks, if any. */}}
+{{/* The cloud that the pods act in, if any: to ask about machines, or to reach the storage. */}}
 {{- define "whypending.cloud" -}}
-{{- $name := .Values.cloud.name | default (dig "watch" "cloud" "" (.Values.settings | default dict)) -}}
+{{- $name := .Values.cloud.name | default .Settings.watch.cloud | default "" -}}
 {{- if and .Values.cloud.identity (not $name) -}}
   {{- fail "cloud.identity needs cloud.name. Set it to aws, gcp or azure." -}}
 {{- end -}}
 {{- if and .Values.cloud.identity (not .Values.serviceAccount.create) -}}
   {{- fail "The chart cannot annotate a service account that it does not create. Annotate yours, and leave cloud.identity out." -}}
 {{- end -}}
-{{- if ne .Values.mode "analyzer" }}{{ lower $name }}{{ end -}}
+{{- if or (include "whypending.watches" .) .Settings.delta.url }}{{ $name }}{{ end -}}
 {{- end -}}
 
 {{/* The service account's annotation for the cloud's workload identity, as YAML. */}}

@@ -1,4 +1,13 @@
-{{/* What the service's pod and the report's have in common. */}}
+{{/* What every pod has in common. */}}
+
+{{/* Takes `root` and `labels`, and may take `annotations`. The user's labels never replace one that is selected on. */}}
+{{- define "whypending.podMetadata" -}}
+{{- $values := .root.Values -}}
+labels: {{- merge (include "whypending.instance" .root | fromYaml) .labels $values.podLabels $values.commonLabels | toYaml | nindent 2 }}
+{{- with merge dict (.annotations | default dict) $values.podAnnotations $values.commonAnnotations }}
+annotations: {{- toYaml . | nindent 2 }}
+{{- end }}
+{{- end -}}
 
 {{- define "whypending.pod" -}}
 serviceAccountName: {{ include "whypending.serviceAccount" . | quote }}
@@ -13,7 +22,7 @@ imagePullSecrets:
 {{- with .Values.podSecurityContext }}
 securityContext: {{- toYaml . | nindent 2 }}
 {{- end }}
-{{- range $key := list "priorityClassName" "nodeSelector" "affinity" "tolerations" }}
+{{- range $key := list "priorityClassName" "nodeSelector" "affinity" "tolerations" "topologySpreadConstraints" }}
 {{- with get $.Values $key }}
 {{ toYaml (dict $key .) }}
 {{- end }}
@@ -36,7 +45,7 @@ securityContext: {{- toYaml . | nindent 2 }}
 
 {{- define "whypending.env" -}}
 - {name: HOME, value: /tmp}
-- {name: WHYPENDING_CONFIG, value: /etc/whypending/whypending.toml}
+- {name: WHYPENDING_CONFIG, value: /etc/whypending/whypending.json}
 {{- if ne .Values.mode "watcher" }}
 - name: WHYPENDING_SQL_PASSWORD
   valueFrom: {secretKeyRef: {name: {{ include "whypending.sqlSecret" . | quote }}, key: password}}
@@ -51,6 +60,20 @@ securityContext: {{- toYaml . | nindent 2 }}
 {{- with .Values.extraEnv }}
 {{ toYaml . }}
 {{- end }}
+{{- end -}}
+
+{{/* The `resources` of the `watcher`, a `writer` or the `report`. Takes the context and that name. */}}
+{{- define "whypending.resources" -}}
+resources: {{- get ((first .).Values.resources | default dict) (last .) | default dict | toYaml | nindent 2 }}
+{{- end -}}
+
+{{/* A container's `command` that runs a script of files/. Takes the context and the script's name. */}}
+{{- define "whypending.script" -}}
+command:
+  - sh
+  - -c
+  - | {{- (first .).Files.Get (printf "files/%s.sh" (last .)) | replace "\r" "" | trim | nindent 4 }}
+  - {{ last . }}
 {{- end -}}
 
 {{- define "whypending.volumeMounts" -}}

@@ -1,15 +1,14 @@
-{{/* `settings` with what other values imply, as JSON. The settings file and the roles are both made from it. */}}
-{{- define "whypending.settings" -}}
-{{- $settings := merge (deepCopy (.Values.settings | default dict)) (dict "watch" dict "kafka" dict "sql" dict "analysis" dict "grafana" dict "report" dict) -}}
-{{- if or $settings.kafka.password $settings.kafka.key_password $settings.sql.password $settings.grafana.token $settings.report.webhook -}}
-  {{- fail "`settings` goes into a ConfigMap, so it takes no password, token or webhook. Use existingSecrets, or extraEnv with a secretKeyRef." -}}
+{{/* Sets .Settings: `settings` with what other values imply. The settings file and the roles are made from it. */}}
+{{- define "whypending.deriveSettings" -}}
+{{- $settings := deepCopy (.Values.settings | default dict) -}}
+{{- $schema := .Files.Get "generated/settings.json" | fromJson -}}
+{{- include "whypending.convertTable" (dict "table" $settings "schema" $schema "path" "settings") -}}
+{{- range list "watch" "kafka" "analysis" "retention" "delta" "sql" "grafana" "report" -}}
+  {{- $_ := set $settings . (get $settings . | default dict) -}}
 {{- end -}}
-{{- if and (ne .Values.mode "all-in-one") (not $settings.kafka.brokers) -}}
-  {{- fail (printf "The %s needs Kafka. Set settings.kafka.brokers, or use mode=all-in-one." .Values.mode) -}}
-{{- end -}}
-{{- if and (ne .Values.mode "watcher") (gt (int .Values.replicas) 1) -}}
-  {{- fail "A store has one writer. Set replicas=1; for several analyzers, install one release for each settings.kafka.shard." -}}
-{{- end -}}
+{{- $_ := set . "Settings" $settings -}}
+{{- $_ := set . "SettingsSchema" $schema -}}
+
 {{- $cluster := .Values.cluster | default $settings.watch.cluster -}}
 {{- if include "whypending.watchesOwnCluster" . -}}
   {{- if and (eq .Values.mode "watcher") (not $cluster) -}}
@@ -21,19 +20,27 @@
   {{- end -}}
 {{- end -}}
 {{- with $cluster }}{{ $_ := set $settings.watch "cluster" . }}{{ end -}}
-{{- with include "whypending.cloud" . }}{{ $_ := set $settings.watch "cloud" . }}{{ end -}}
+{{- if include "whypending.watches" . -}}
+  {{- with include "whypending.cloud" . }}{{ $_ := set $settings.watch "cloud" . }}{{ end -}}
+{{- end -}}
 {{- if .Values.rules }}{{ $_ := set $settings.analysis "rules" "rules.toml" }}{{ end -}}
-{{- toJson $settings -}}
+{{- if and (ne .Values.mode "watcher") (not $settings.grafana.sql_address) -}}
+  {{- $_ := set $settings.grafana "sql_address" (printf "%s.%s.svc:25432" (include "whypending.name" .) .Release.Namespace) -}}
+{{- end -}}
 {{- end -}}
 
-{{/* A table as dotted keys. Helm's toToml would write whole numbers as floats. */}}
-{{- define "whypending.toml" -}}
-{{- range $key, $value := .table -}}
-  {{- $name := printf "%s%s" $.prefix (ternary $key (toJson $key) (regexMatch "^[A-Za-z0-9_-]+$" $key)) -}}
-  {{- if kindIs "map" $value -}}
-    {{- include "whypending.toml" (dict "table" $value "prefix" (printf "%s." $name)) -}}
-  {{- else if not (kindIs "invalid" $value) -}}
-    {{- printf "%s = %s\n" $name (toJson $value) -}}
-  {{- end -}}
+{{/* Not empty if `extraEnv` gives this variable. Takes the context and the name. */}}
+{{- define "whypending.hasVariable" -}}
+{{- range (first .).Values.extraEnv }}{{ if eq .name (last $) }}true{{ end }}{{ end -}}
 {{- end -}}
+
+{{/* Not empty if the SQL endpoint has a certificate. It then refuses clients that do not use TLS. */}}
+{{- define "whypending.hasTls" -}}
+{{- if or .Values.existingSecrets.sqlTls .Settings.sql.cert_file (include "whypending.hasVariable" (list . "WHYPENDING_SQL_CERT_FILE")) }}true{{ end -}}
+{{- end -}}
+
+{{/* Not empty if the release makes a report. A shard that publishes leaves that to its fleet. */}}
+{{- define "whypending.reports" -}}
+{{- $isShard := and (eq .Values.mode "analyzer") (gt (.Settings.kafka.shard | default "1" | splitList "/" | last | trim | atoi) 1) -}}
+{{- if and .Values.report.enabled (ne .Values.mode "watcher") (not (and $isShard .Settings.delta.url)) }}true{{ end -}}
 {{- end -}}

@@ -1,11 +1,7 @@
-{{- if .Values.serviceAccount.create -}}
+{{- include "whypending.prepare" . }}
+{{- if .Values.serviceAccount.create }}
+{{- $annotations := merge (include "whypending.identityAnnotation" . | fromYaml) .Values.serviceAccount.annotations }}
 apiVersion: v1
 kind: ServiceAccount
-metadata:
-  name: {{ include "whypending.serviceAccount" . | quote }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "whypending.labels" . | nindent 4 }}
-  {{- with merge (include "whypending.identityAnnotation" . | fromYaml) (.Values.serviceAccount.annotations | default dict) }}
-  annotations: {{- toYaml . | nindent 4 }}
-  {{- end }}
+metadata: {{- include "whypending.metadata" (dict "root" . "name" (include "whypending.serviceAccount" .) "annotations" $annotations) | nindent 2 }}
 {{- end }}

@@ -1,15 +1,32 @@
-{{- $mode := .Values.mode }}
-{{- $writes := ne $mode "watcher" }}
+{{- include "whypending.prepare" . }}
 {{- $secrets := .Values.existingSecrets }}
-{{- $mounted := dict "sql-tls" $secrets.sqlTls "kafka-tls" $secrets.kafkaTls "kubeconfig" $secrets.kubeconfig -}}
+{{- $mounted := dict "sql-tls" $secrets.sqlTls "kafka-tls" $secrets.kafkaTls "kubeconfig" $secrets.kubeconfig }}
+{{- $isSharded := gt (int .Values.shards) 1 }}
+{{- $isSplitting := include "whypending.isSplitting" . }}
+{{- range $process := .Processes }}
+{{- $writes := ne .role "watcher" }}
+{{- $selector := merge (include "whypending.instance" $ | fromYaml) .selector }}
+{{- $labels := merge (dict "whypending/role" .role) .selector (include "whypending.identityLabel" $ | fromYaml) }}
+{{- if and $writes (not .shard) }}{{ $_ := set $labels "whypending/serves" "sql" }}{{ end }}
+{{- $annotations := dict
+  "checksum/settings" (list $.Settings $.Values.rules | toJson | sha256sum)
+  "kubectl.kubernetes.io/default-container" "whypending" }}
+{{- /* The next upgrade's checks read these. */}}
+{{- $state := dict }}
+{{- if and $isSharded (not .shard) }}
+  {{- $state = dict "whypending/shards" (toString $.Values.shards) "whypending/shard-stores" $.Values.shardStores }}
+  {{- if $isSplitting }}{{ $_ := set $state "whypending/split-job" (include "whypending.splitJob" $) }}{{ end }}
+{{- end }}
+{{- $guard := "" }}
+{{- if and .shard (ne $.Values.shardStores "new") }}{{ $guard = "require-store" }}{{ end }}
+{{- if and $isSharded (not .shard) (eq $.Values.shardStores "new") }}{{ $guard = "require-no-history" }}{{ end }}
+{{- with $ }}
+---
 apiVersion: apps/v1
 kind: Deployment
-metadata:
-  name: {{ include "whypending.name" . }}
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "whypending.labels" . | nindent 4 }}
+metadata: {{- include "whypending.metadata" (dict "root" . "name" $process.name "annotations" $state) | nindent 2 }}
 spec:
-  replicas: {{ .Values.replicas }}
+  replicas: {{ if $isSplitting }}0{{ else }}{{ .Values.replicas }}{{ end }}
   {{- if $writes }}
   # The old writer must let go of the file first.
   strategy: {type: Recreate}
@@ -18,25 +35,30 @@ spec:
   strategy: {type: RollingUpdate, rollingUpdate: {maxUnavailable: 0, maxSurge: 1}}
   {{- end }}
   selector:
-    matchLabels: {{- include "whypending.selector" . | nindent 6 }}
+    matchLabels: {{- toYaml $selector | nindent 6 }}
   template:
-    metadata:
-      labels:
-        {{- merge (include "whypending.selector" . | fromYaml) .Values.podLabels (include "whypending.identityLabel" . | fromYaml) | toYaml | nindent 8 }}
-      annotations:
-        checksum/settings: {{ include (print .Template.BasePath "/settings.yaml") . | sha256sum | quote }}
-        {{- with .Values.podAnnotations }}{{ toYaml . | nindent 8 }}{{ end }}
+    metadata: {{- include "whypending.podMetadata" (dict "root" . "labels" $labels "annotations" $annotations) | nindent 6 }}
     spec:
       {{- include "whypending.pod" . | nindent 6 }}
       automountServiceAccountToken: {{ not (empty (include "whypending.watchesOwnCluster" .)) }}
       # Time to finish a batch, or to deliver the buffer.
       terminationGracePeriodSeconds: {{ ternary 120 60 $writes }}
+      {{- if $guard }}
+      initContainers:
+        - name: {{ $guard }}
+          {{- include "whypending.container" . | nindent 10 }}
+          {{- include "whypending.script" (list . $guard) | nindent 10 }}
+          args: [/data/whypending.duckdb]
+          {{- include "whypending.resources" (list . "report") | nindent 10 }}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+      {{- end }}
       containers:
         - name: whypending
           {{- include "whypending.container" . | nindent 10 }}
           command: [whypending]
           args:
-            - {{ get (dict "all-in-one" "run" "watcher" "watch" "analyzer" "analyze") $mode }}
+            - {{ get (dict "all-in-one" "run" "watcher" "watch" "analyzer" "analyze" "fleet" "serve") $process.role }}
             - "--metrics-listen={{ .Values.listenHost }}:9090"
             {{- if $writes }}
             - "--listen={{ .Values.listenHost }}:25432"
@@ -44,7 +66,10 @@ spec:
           env:
             {{- if $writes }}
             # A variable, so that commands run by `kubectl exec` find the store too.
-            - {name: WHYPENDING_DB, value: /data/whypending.duckdb}
+            - {name: WHYPENDING_DB, value: {{ $process.db }}}
+            {{- end }}
+            {{- with $process.shard }}
+            - {name: WHYPENDING_KAFKA_SHARD, value: {{ quote . }}}
             {{- end }}
             {{- with $secrets.kafka }}
             - name: WHYPENDING_KAFKA_USERNAME
@@ -64,6 +89,13 @@ spec:
             - {name: WHYPENDING_WATCH_KUBECONFIG, value: /etc/whypending-kubeconfig/kubeconfig}
             {{- end }}
             {{- include "whypending.env" . | nindent 12 }}
+          {{- $sources := .Values.extraEnvFrom }}
+          {{- if and $writes $secrets.storage }}
+            {{- $sources = prepend $sources (dict "secretRef" (dict "name" $secrets.storage)) }}
+          {{- end }}
+          {{- with $sources }}
+          envFrom: {{- toYaml . | nindent 12 }}
+          {{- end }}
           ports:
             - {name: metrics, containerPort: 9090}
             {{- if $writes }}
@@ -83,7 +115,7 @@ spec:
             httpGet: {path: /readyz, port: metrics}
             periodSeconds: 10
             timeoutSeconds: 5
-          resources: {{- toYaml (ternary .Values.resources.writer .Values.resources.watcher $writes) | nindent 12 }}
+          {{- include "whypending.resources" (list . (ternary "writer" "watcher" $writes)) | nindent 10 }}
           volumeMounts:
             {{- include "whypending.volumeMounts" . | nindent 12 }}
             {{- if $writes }}
@@ -94,15 +126,37 @@ spec:
             - {name: {{ $name }}, mountPath: /etc/whypending-{{ $name }}, readOnly: true}
             {{- end }}
             {{- end }}
+        {{- if $process.backupClaim }}
+        # In this pod, since a backup needs the writer's volume, user and loopback address.
+        - name: backup
+          {{- include "whypending.container" . | nindent 10 }}
+          {{- include "whypending.script" (list . "backup") | nindent 10 }}
+          args:
+            - /backups/{{ $process.name }}
+            - {{ quote .Values.backup.everyHours }}
+            - {{ quote .Values.backup.keep }}
+            - postgresql://localhost:25432
+          env:
+            - {name: WHYPENDING_DB, value: {{ $process.db }}}
+            {{- include "whypending.env" . | nindent 12 }}
+          {{- include "whypending.resources" (list . "report") | nindent 10 }}
+          volumeMounts:
+            {{- include "whypending.volumeMounts" . | nindent 12 }}
+            - {name: data, mountPath: /data}
+            - {name: backups, mountPath: /backups}
+        {{- end }}
       volumes:
         {{- include "whypending.volumes" . | nindent 8 }}
-        {{- if $writes }}
-        - name: data
-          persistentVolumeClaim:
-            claimName: {{ .Values.persistence.existingClaim | default (include "whypending.name" .) | quote }}
+        {{- with $process.claim }}
+        - {name: data, persistentVolumeClaim: {claimName: {{ quote . }}}}
+        {{- end }}
+        {{- with $process.backupClaim }}
+        - {name: backups, persistentVolumeClaim: {claimName: {{ quote . }}}}
         {{- end }}
         {{- range $name, $secret := $mounted }}
         {{- if $secret }}
         - {name: {{ $name }}, secret: {secretName: {{ quote $secret }}}}
         {{- end }}
         {{- end }}
+{{- end }}
+{{- end }}

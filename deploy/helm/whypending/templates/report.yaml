@@ -1,11 +1,9 @@
+{{- include "whypending.prepare" . }}
 {{- $report := .Values.report }}
-{{- if and $report.enabled (ne .Values.mode "watcher") -}}
+{{- if include "whypending.reports" . }}
 apiVersion: batch/v1
 kind: CronJob
-metadata:
-  name: {{ include "whypending.name" . }}-report
-  namespace: {{ .Release.Namespace | quote }}
-  labels: {{- include "whypending.labels" . | nindent 4 }}
+metadata: {{- include "whypending.metadata" (dict "root" . "name" (printf "%s-report" (include "whypending.name" .))) | nindent 2 }}
 spec:
   schedule: {{ quote $report.schedule }}
   timeZone: {{ quote $report.timeZone }}
@@ -14,13 +12,15 @@ spec:
   jobTemplate:
     spec:
       activeDeadlineSeconds: 3600
+      # A second pod could post a second time, so the command itself retries what is safe to retry.
+      backoffLimit: 0
+      # It exits with 143 only if it was stopped before it had posted, as when its node is drained.
+      podFailurePolicy:
+        rules:
+          - action: Ignore
+            onExitCodes: {containerName: report, operator: In, values: [143]}
       template:
-        metadata:
-          labels:
-            {{- merge (dict "app.kubernetes.io/component" "report") (include "whypending.instance" . | fromYaml) .Values.podLabels | toYaml | nindent 12 }}
-          {{- with .Values.podAnnotations }}
-          annotations: {{- toYaml . | nindent 12 }}
-          {{- end }}
+        metadata: {{- include "whypending.podMetadata" (dict "root" . "labels" (dict "app.kubernetes.io/component" "report")) | nindent 10 }}
         spec:
           {{- include "whypending.pod" . | nindent 10 }}
           automountServiceAccountToken: false
@@ -35,8 +35,9 @@ spec:
               {{- end }}
               args:
                 - report
-                - "--endpoint=postgresql://{{ include "whypending.name" . }}:25432{{ if .Values.existingSecrets.sqlTls }}?sslmode=require{{ end }}"
+                - "--endpoint=postgresql://{{ include "whypending.name" . }}:25432{{ if include "whypending.hasTls" . }}?sslmode=require{{ end }}"
                 - --format={{ $report.format }}
+                - --retry-for=45m
                 {{- if .Values.existingSecrets.webhook }}
                 - --post
                 {{- end }}
@@ -47,7 +48,10 @@ spec:
                   valueFrom: {secretKeyRef: {name: {{ quote . }}, key: url}}
                 {{- end }}
                 {{- include "whypending.env" . | nindent 16 }}
-              resources: {{- toYaml .Values.resources.report | nindent 16 }}
+              {{- with .Values.extraEnvFrom }}
+              envFrom: {{- toYaml . | nindent 16 }}
+              {{- end }}
+              {{- include "whypending.resources" (list . "report") | nindent 14 }}
               volumeMounts:
                 {{- include "whypending.volumeMounts" . | nindent 16 }}
                 {{- if $report.existingClaim }}

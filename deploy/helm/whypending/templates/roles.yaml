@@ -1,5 +1,6 @@
+{{- include "whypending.prepare" . }}
 {{- if and .Values.rbac.create (include "whypending.watchesOwnCluster" .) }}
-{{- $watch := (include "whypending.settings" . | fromJson).watch }}
+{{- $watch := .Settings.watch }}
 {{- $namespaces := $watch.namespaces | default list | uniq }}
 {{- $autoscaler := $watch.autoscaler_namespace | default "kube-system" }}
 
@@ -15,7 +16,8 @@
   {{- if $kind.clusterScoped }}
     {{- $scopes = list "" }}
   {{- else if $kind.objectName }}
-    {{- $scopes = list $autoscaler }}
+    {{- /* Some managed clusters refuse a Role in kube-system, so this one name is granted in every namespace. */}}
+    {{- $scopes = list (ternary $autoscaler "" $.Values.rbac.namespaceOnly) }}
     {{- $_ := set $rule "resourceNames" (list $kind.objectName) }}
   {{- end }}
   {{- $wanted := and (or $watch.services (not $kind.optIn)) (not (has $kind.group $.Values.rbac.skipGroups)) }}
@@ -33,22 +35,12 @@
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}
-metadata:
-  name: {{ quote $name }}
-  {{- with $scope }}
-  namespace: {{ quote . }}
-  {{- end }}
-  labels: {{- include "whypending.labels" $ | nindent 4 }}
+metadata: {{- include "whypending.metadata" (dict "root" $ "name" $name "namespace" $scope) | nindent 2 }}
 rules: {{- toYaml $granted | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: {{ $kind }}Binding
-metadata:
-  name: {{ quote $name }}
-  {{- with $scope }}
-  namespace: {{ quote . }}
-  {{- end }}
-  labels: {{- include "whypending.labels" $ | nindent 4 }}
+metadata: {{- include "whypending.metadata" (dict "root" $ "name" $name "namespace" $scope) | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ quote $name }}}
 subjects:
   - kind: ServiceAccount
