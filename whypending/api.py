@@ -37,8 +37,8 @@ __all__ = [
     "Settings", "Status", "WhypendingError", "analyze", "backup", "bundle", "check", "check_text", "classify",
     "doctor", "explain", "explain_cluster", "explain_files", "explain_text", "export", "export_dashboards",
     "import_files", "load_settings", "mcp", "merge", "open_store", "post_mortem", "post_report", "prune",
-    "push_dashboards", "rebuild", "remove_cluster", "rename_cluster", "render_report", "report", "run",
-    "serve", "sql", "status", "watch",
+    "publish", "push_dashboards", "rebuild", "remove_cluster", "rename_cluster", "render_report", "report",
+    "run", "serve", "sql", "status", "watch",
 ]  # fmt: skip
 
 _HOMES = {
@@ -319,11 +319,15 @@ def serve(stop: threading.Event, *, settings: Settings | None = None) -> None:
     running.serve(settings or load_settings(), stop)
 
 
-def backup(file: _Path, *, replace: bool = False, settings: Settings | None = None) -> None:
-    """Copy the store, running or not, to a file that opens as a store."""
+def backup(
+    file: _Path, *, replace: bool = False, shard: str | None = None, settings: Settings | None = None
+) -> None:
+    """Copy the store, running or not, to a file that opens as a store. `shard="2/3"` copies that part."""
     from whypending.admin import copies
 
-    copies.backup((settings or load_settings()).db, Path(file), replace=replace)
+    settings = settings or load_settings()
+    part = None if shard is None else settings.kafka.as_shard(shard)
+    copies.backup(settings.db, Path(file), replace=replace, shard=part)
 
 
 def export(folder: _Path, *, replace: bool = False, settings: Settings | None = None) -> list[Path]:
@@ -333,17 +337,25 @@ def export(folder: _Path, *, replace: bool = False, settings: Settings | None = 
     return copies.export((settings or load_settings()).db, Path(folder), replace=replace)
 
 
-def merge(folders: Sequence[_Path], *, force: bool = False, settings: Settings | None = None) -> list[str]:
-    """Join exports into one read-only store at `settings.db`. Returns its clusters.
+def publish(url: _Path, *, force: bool = False, settings: Settings | None = None) -> list[str]:
+    """Bring the store's rows in the Delta tables under `url` up to date. Returns the tables that changed.
 
-    Only with `force` may a cluster of the earlier merged store be left out.
+    Only with `force` may they replace another store's rows of the same cluster, or later ones.
     """
-    from whypending.model.settings import remembered
-    from whypending.sql.store import merging
+    from whypending.admin import publications
+
+    return publications.publish(settings or load_settings(), os.fspath(url), force=force)
+
+
+def merge(folders: Sequence[_Path], *, force: bool = False, settings: Settings | None = None) -> list[str]:
+    """Join exports, or the shards under a Delta URL, into one read-only store. Returns its clusters.
+
+    Only with `force` may a shard of the earlier merged store be left out.
+    """
+    from whypending.admin import merges
 
     settings = settings or load_settings()
-    own = remembered.to_rows(remembered.given(settings))
-    return merging.merge(list(map(Path, _strings(folders))), settings.db, settings=own, drop_clusters=force)
+    return merges.merge(settings, merges.orders_for(_strings(folders), settings, force=force))
 
 
 def prune(*, force: bool = False, dry_run: bool = False, settings: Settings | None = None) -> int:

@@ -7,6 +7,9 @@ from whypending.model.settings import Settings
 from whypending.model.times import latest_believable
 from whypending.sql.client import Reader
 
+# The key in `work.settings` under which `merge` lists them.
+MISSING_SHARDS = "fleet.missing_shards"
+
 _OLD = timedelta(minutes=10)
 # The clock goes on while any kind is watched, and what matters is when pods were.
 _AGES = """
@@ -40,3 +43,11 @@ def of_clusters(reader: Reader, settings: Settings) -> list[Age]:
     retired = {name for name, own in settings.clusters.items() if own.retired}
     rows = reader.query(_AGES, [latest_believable().isoformat()]).rows
     return [Age(name, as_of, is_watched, name in retired) for name, is_watched, as_of in rows]
+
+
+def of_shards(reader: Reader) -> list[str]:
+    """For a fleet's store that lacks some shards, a sentence that says so."""
+    missing = "SELECT unnest(value::JSON::VARCHAR[]) FROM work.settings WHERE key = $1"
+    numbers = [number for (number,) in reader.query(missing, [MISSING_SHARDS]).rows]
+    which = f"shard{'s' * (len(numbers) > 1)} {', '.join(numbers[:8])}"
+    return [f"Nothing has been published by {which}, so clusters may be missing."] if numbers else []

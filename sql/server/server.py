@@ -6,7 +6,7 @@ import secrets
 import selectors
 import socket
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing, suppress
 from pathlib import Path
 from typing import Self
@@ -14,6 +14,7 @@ from typing import Self
 import duckdb
 from pygwire import messages
 
+from whypending.model.errors import StoreError
 from whypending.model.settings.endpoint import USER, EndpointSettings
 from whypending.sql.client import endpoint_file
 from whypending.sql.client.failures import State
@@ -30,7 +31,7 @@ from whypending.sql.server.login import Gate, Login
 from whypending.sql.server.requesting import Handler, RequestDesk
 from whypending.sql.server.session import Session
 from whypending.sql.server.spooling import Spool
-from whypending.sql.server.turns import Turns
+from whypending.sql.server.turns import Turn, Turns
 from whypending.sql.server.watchdog import Watchdog
 from whypending.sql.server.wire import Channel, FatalError
 
@@ -107,6 +108,14 @@ class Endpoint:
         Running queries have `grace_seconds` in which to end by themselves.
         """
         return self._turns.paused(grace_seconds)
+
+    def own_turn(self, interrupt: Callable[[], None]) -> AbstractContextManager[None]:
+        """A block in which this process reads on another thread. A pause calls `interrupt` until it ends."""
+        return self._turns.taken(Turn(lambda _: interrupt(), self._raise_if_closing, is_own=True))
+
+    def _raise_if_closing(self) -> None:
+        if self._closing.is_set():
+            raise StoreError("The store is closing.")
 
     def _start_watchdog(self) -> None:
         [(spill_folder,)] = self._cursors.execute("SELECT current_setting('temp_directory')").fetchall()

@@ -1,1 +1,1 @@
-"""The DuckDB file: opening, migrating, writing and merging it."""
+"""The DuckDB file: opening, migrating and writing it."""

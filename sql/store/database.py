@@ -10,12 +10,14 @@ from pathlib import Path
 import duckdb
 
 from whypending.model.errors import StoreError, StoreHeldError
+from whypending.model.text import sql_literal
 from whypending.sql.store import bursts, classes, schema
 from whypending.sql.store.privacy import private_files
 
 log = logging.getLogger(__name__)
 
 IN_MEMORY = ":memory:"
+IS_MERGED = "FROM duckdb_tables() WHERE schema_name = 'work' AND table_name = 'merged'"
 # Each checkpoint compresses a table's last row group again, which at DuckDB's usual size is most of a load.
 _ROW_GROUP_ROWS = 16_384
 
@@ -56,6 +58,20 @@ def open_unmigrated(path: str) -> duckdb.DuckDBPyConnection:
         connection.close()
         raise
     return connection
+
+
+def is_merged(path: str) -> bool:
+    """Whether `merge` made the store. Raises `StoreHeldError` for a file that is being served."""
+    if path == IN_MEMORY or not Path(path).exists():
+        return False
+    with closing(open_unmigrated(path)) as connection:
+        return bool(connection.execute(IS_MERGED).fetchall())
+
+
+def merged_is_read_only(path: str) -> StoreError:
+    return StoreError(
+        f"{path} was made by `merge`, and is read-only. Do this on a shard's store, and merge again."
+    )
 
 
 def open_in_memory() -> duckdb.DuckDBPyConnection:
@@ -185,11 +201,11 @@ def _connect(path: str, *, read_only: bool) -> duckdb.DuckDBPyConnection:
 def _attach(connection: duckdb.DuckDBPyConnection, path: Path, *, read_only: bool) -> None:
     """Make the file the only database. Only ATTACH can name it and size its row groups."""
     # An absolute path is always a file, never one of DuckDB's prefixes for a remote database.
-    file = str(path.resolve()).replace("'", "''")
+    file = path.resolve()
     access = "READ_ONLY" if read_only else f"ROW_GROUP_SIZE {_ROW_GROUP_ROWS}"
     connection.execute(f"""
-        SET temp_directory = '{file}.tmp';
-        ATTACH '{file}' AS whypending (TYPE duckdb, {access});
+        SET temp_directory = {sql_literal(f"{file}.tmp")};
+        ATTACH {sql_literal(file)} AS whypending (TYPE duckdb, {access});
         USE whypending;
         DETACH memory
     """)

@@ -10,6 +10,8 @@ import duckdb
 
 _PACKAGE = files("whypending.sql")
 INTERNAL_SCHEMAS = ("hot", "history", "work")
+# Only while a writer publishes Delta tables: triggers note here which days of history change.
+CHANGED_DAYS = "work.changed_days"
 # The first files of `views`: names, clusters, incidents and findings, changes, and suspect nodes.
 _VIEWS_FOR_FINDINGS = 5
 
@@ -52,6 +54,7 @@ def upgrade(connection: duckdb.DuckDBPyConnection, version: int) -> None:
     connection.begin()
     try:
         if version:
+            drop_triggers(connection)
             migrate(connection, scripts[version:])
         else:
             connection.execute(_new_tables())
@@ -65,6 +68,15 @@ def upgrade(connection: duckdb.DuckDBPyConnection, version: int) -> None:
         connection.rollback()
         raise
     connection.commit()
+
+
+def drop_triggers(connection: duckdb.DuckDBPyConnection) -> None:
+    """Those that an earlier writer left, and what they noted."""
+    found = connection.execute(
+        "SELECT trigger_name, schema_name, table_name FROM duckdb_triggers()"
+    ).fetchall()
+    drops = [f"DROP TRIGGER {name} ON {schema}.{table};" for name, schema, table in found]
+    connection.execute(f"{''.join(drops)} DROP TABLE IF EXISTS {CHANGED_DAYS}")
 
 
 def install_for_findings(connection: duckdb.DuckDBPyConnection) -> None:

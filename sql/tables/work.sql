@@ -6,12 +6,13 @@ CREATE MACRO name_hash(name) AS ('0x' || left(md5(name), 15))::BIGINT;
 
 -- `due_at` is the next wake-up. Conclusions from `stale_from` on have yet to be recomputed. Subjects gone
 -- before `archived_before` are in `history`; before `horizon`, their facts are pruned. `sent_as` is the name
--- under which the cluster's watcher sends, if the cluster is stored under another.
+-- under which the cluster's watcher sends, if the cluster is stored under another. `lacks_facts` is
+-- true for a cluster that was merged from Delta tables.
 CREATE TABLE work.clusters (
     cluster VARCHAR, clock TIMESTAMPTZ, cluster_uid VARCHAR, configured_provider VARCHAR,
     configured_at TIMESTAMPTZ, detected_provider VARCHAR, due_at TIMESTAMPTZ, stale_from TIMESTAMPTZ,
     archived_before TIMESTAMPTZ, horizon TIMESTAMPTZ, frozen_records BIGINT, sent_as VARCHAR,
-    next_sample_at TIMESTAMPTZ
+    next_sample_at TIMESTAMPTZ, lacks_facts BOOLEAN
 );
 
 CREATE TABLE work.coverage (

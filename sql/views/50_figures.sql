@@ -33,11 +33,12 @@ SELECT provider, work.week_of(started_at) AS week, unnest(work.wait_figures(wait
 FROM time_to_schedule GROUP BY provider, week;
 
 -- Waiting belongs to the time in which it passed, so a segment is cut wherever an hour ends.
-CREATE OR REPLACE VIEW work.hourly_segments AS
+-- Hours before `since` may be incomplete.
+CREATE OR REPLACE MACRO work.hourly_segments_since(since) AS TABLE
 WITH spans AS (
     SELECT *, epoch_us(started_at) AS low, epoch_us(coalesce(ended_at, clock)) AS high
     FROM work.wait_segments JOIN main.clusters USING (cluster)
-    WHERE excluded_reason IS NULL
+    WHERE excluded_reason IS NULL AND (since IS NULL OR ended_at >= since OR ended_at IS NULL)
 ), pieces AS (
     SELECT *, unnest(range(low // 3600000000 * 3600000000, high, 3600000000)) AS hour_start
     FROM spans WHERE low < high
@@ -47,14 +48,18 @@ SELECT cluster, provider, make_timestamptz(hour_start) AS hour, team, namespace,
        (least(high, hour_start + 3600000000) - greatest(low, hour_start)) / 1e6 AS seconds
 FROM pieces;
 
-CREATE OR REPLACE VIEW gpu_hours_by_hour AS
+CREATE OR REPLACE VIEW work.hourly_segments AS FROM work.hourly_segments_since(NULL);
+
+CREATE OR REPLACE MACRO work.gpu_hours_since(since) AS TABLE
 SELECT cluster, provider, hour, team, namespace, queue, gpu_model, phase, failure_class,
        coalesce(named_owner, owner) AS owner, sum(gpus * seconds) / 3600 AS gpu_hours,
        coalesce(is_fault, failure_class IS NOT NULL) AS is_fault,
        work.gpu_family(coalesce(implied_gpu_model, gpu_model)) AS gpu_family
-FROM work.hourly_segments LEFT JOIN failure_classes USING (failure_class)
+FROM work.hourly_segments_since(since) LEFT JOIN failure_classes USING (failure_class)
 WHERE gpus > 0
 GROUP BY ALL;
+
+CREATE OR REPLACE VIEW gpu_hours_by_hour AS FROM work.gpu_hours_since(NULL);
 
 -- An episode counts when it began, and its cost as it passed.
 CREATE OR REPLACE VIEW work.failure_entries AS

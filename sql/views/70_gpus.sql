@@ -19,13 +19,17 @@ FROM (
     FROM query_table(stretches) WHERE low < high
 );
 
-CREATE OR REPLACE VIEW gpu_hours_held_by_day AS
+-- Days before `since` may be incomplete.
+CREATE OR REPLACE MACRO work.gpu_hours_held_since(since) AS TABLE
 WITH holds AS (
     SELECT *, epoch_us(started_at) AS low, epoch_us(coalesce(ended_at, clock)) AS high
-    FROM gpu_holds JOIN clusters USING (cluster, provider)
+    FROM main.gpu_holds JOIN main.clusters USING (cluster, provider)
+    WHERE since IS NULL OR ended_at >= since OR ended_at IS NULL
 )
 SELECT cluster, provider, day, team, namespace, queue, gpu_family, labels, sum(gpus * hours) AS gpu_hours
 FROM work.by_day('holds') GROUP BY ALL;
+
+CREATE OR REPLACE VIEW gpu_hours_held_by_day AS FROM work.gpu_hours_held_since(NULL);
 
 -- Stretches in which a quota `granted` GPUs, and those in which a team `used` some of it. A watcher sends no
 -- version for a change in a ClusterQueue's usage, so use is added up from jobs, and likewise from pods.

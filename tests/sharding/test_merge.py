@@ -16,8 +16,6 @@ from whypending import api
 from whypending.dashboards.queries import panel_queries
 from whypending.sql.store import schema
 
-pytestmark = pytest.mark.real_schema
-
 FLEET = api.Settings(db="fleet.duckdb")
 COMMENTS = (
     "SELECT table_name, column_name, comment FROM duckdb_columns() WHERE comment IS NOT NULL ORDER BY ALL"
@@ -45,6 +43,7 @@ def clusters():
     return [name for (name,) in api.sql("SELECT cluster FROM pod_waits ORDER BY 1", settings=FLEET).rows]
 
 
+@pytest.mark.real_schema
 def test_a_merged_store_reads_like_its_shards(cli, merge):
     assert merge("east", "west").out == "Merged 2 clusters into fleet.duckdb.\n"
     assert clusters() == ["east", "west"]
@@ -114,11 +113,14 @@ def test_neither_command_replaces_what_it_did_not_make(cli, merge, tmp_path):
     assert clusters() == ["west"]
 
 
+@pytest.mark.real_schema
 def test_a_later_version_reads_old_exports_and_old_merged_stores(cli, merge, monkeypatch):
     merge("east")
-    first = schema.migrations()
+    first, tables = schema.migrations(), schema._new_tables()
     with monkeypatch.context() as later:
-        later.setattr(schema, "migrations", lambda: [*first, "CREATE TABLE hot.added (cluster VARCHAR)"])
+        added = "CREATE TABLE hot.added (cluster VARCHAR);"
+        later.setattr(schema, "migrations", lambda: [*first, added])
+        later.setattr(schema, "_new_tables", lambda: tables + added + added.replace("hot", "history"))
         assert clusters() == ["east"]
         assert "made by `merge`" in cli("rebuild", "--db", FLEET.db).err
         done = merge("east", "west")
@@ -126,7 +128,8 @@ def test_a_later_version_reads_old_exports_and_old_merged_stores(cli, merge, mon
         assert clusters() == ["east", "west"]
         assert api.sql("FROM work.added", settings=FLEET).rows == []
         assert cli("export", "newer", "--db", "west.duckdb").status == 0
-        assert "Upgrade the older shard" in merge("east", "newer").refusal()
+        assert merge("east", "newer").status == 0
+        assert clusters() == ["east", "west"]
     assert "Upgrade whypending" in merge("newer", db="other.duckdb").refusal()
 
 
@@ -137,7 +140,7 @@ def test_the_public_files_can_be_read_without_whypending(originals):
     ]
 
 
-def test_serve_moves_on_to_each_new_merge(cli, merge, tmp_path):
+def test_serve_goes_on_answering_through_a_merge(cli, merge, tmp_path):
     port = free_port()
 
     def served():
@@ -158,7 +161,12 @@ def test_serve_moves_on_to_each_new_merge(cli, merge, tmp_path):
         ) as idle:
             idle.execute("FROM clusters")
             assert merge("east", "west").status == 0
-            running.wait_for(lambda: served() == [("east",), ("west",)], "the second merge", 20)
+            assert "west" in merge("east").refusal()
+            assert idle.execute("SELECT cluster FROM pod_waits ORDER BY 1").fetchall() == [
+                ("east",),
+                ("west",),
+            ]
+        assert cli("backup", "copy.duckdb", "--db", FLEET.db).status == 0
         assert running.stop() == 0
 
 

@@ -1,56 +1,127 @@
-"""Analyzers that share a topic on a real broker."""
+"""One analyzer becomes two shards on a real broker, which publish to a real S3-compatible server."""
 
+import os
+import signal
 import threading
-from contextlib import closing
-from types import SimpleNamespace
+from contextlib import ExitStack
 
 import pytest
+from deltalake import DeltaTable
 
-from tests.engine.stores import contents, differences, fleet_of, simulated
+from tests.cli.support import get, service
+from tests.engine.stores import differences, fleet_of, pieces, simulated
+from tests.servers.processes import free_port
+from tests.servers.programs import require_program
+from tests.servers.relay import Relay
+from tests.servers.storage import BUCKET, Storage
+from tests.sharding.support import late_event, published_and_wanted, relations_of
 from whypending import api
 from whypending.admin.importing import into_kafka
+from whypending.model.settings.loading import variable_name
 from whypending.simulate import TEAM_LABEL
-from whypending.sql.store.database import open_database
 
 pytestmark = pytest.mark.servers
 
 STORIES = ("stockout", "never_joined_silently", "waiting_for_quota")
+URL = f"s3://{BUCKET}/whypending"
+# Retention would not run at the same moments in each store.
+SHARED = {"kafka.partitions": 3, "sql.listen": "127.0.0.1:0", "retention.facts_days": 36_500,
+          "retention.history_days": 36_500, "analysis.team_label": TEAM_LABEL}  # fmt: skip
 
 
-def every_relation(settings):
-    with closing(open_database(settings.db, read_only=True)) as connection:
-        names = connection.execute(
-            "SELECT view_name FROM duckdb_views() WHERE schema_name = 'main' AND NOT internal"
+@pytest.fixture
+def storage(tmp_path_factory):
+    require_program("weed")
+    with Storage(tmp_path_factory.mktemp("s3")) as server:
+        yield server
+
+
+def test_two_shards_together_equal_one_analyzer(broker, storage, tmp_path):
+    shared = SHARED | {"kafka.brokers": broker.address, "kafka.topic": broker.new_topic_name()}
+    whole, fleet, *shards = (
+        api.load_settings(overrides=shared | {"db": str(tmp_path / f"{name}.duckdb")})
+        for name in ("whole", "fleet", "1", "2")
+    )
+    records = simulated(fleet_of(STORIES, pods_per_hour=1))[0]
+    before_the_split, after = pieces(records, 2)
+    ports = {name: free_port() for name in ("1", "2", "fleet")}
+
+    def send(records):
+        into_kafka([records], whole)
+        api.analyze(threading.Event(), until_idle=True, settings=whole)
+
+    def start(command, name, variables):
+        own = {"db": tmp_path / f"{name}.duckdb", "metrics.listen": f"127.0.0.1:{ports[name]}"}
+        own |= {"delta.url": URL, "delta.interval_seconds": 2} | (
+            {"kafka.shard": f"{name}/2"} if name.isdigit() else {}
         )
-        return contents(SimpleNamespace(connection=connection), [name for (name,) in names.fetchall()])
+        settings = {variable_name(key.split(".")): str(value) for key, value in (shared | own).items()}
+        (folder := tmp_path / name).mkdir(exist_ok=True)
+        return stack.enter_context(service(command, cwd=folder, env=os.environ | settings | variables))
 
+    def version(table):
+        return DeltaTable(f"{URL}/{table}", storage_options=storage.variables()).version()
 
-def test_two_shards_together_equal_one_analyzer(broker, tmp_path):
-    shared = {
-        "kafka.brokers": broker.address,
-        "kafka.topic": broker.new_topic_name(),
-        "kafka.partitions": 3,
-        "sql.listen": "127.0.0.1:0",
-        "analysis.team_label": TEAM_LABEL,
-    }
+    def count(settings, relation):
+        return api.sql(f"SELECT count(*) FROM {relation}", settings=settings).rows[0][0]
 
-    def settings_of(name, shard="1/1"):
-        return api.load_settings(
-            overrides=shared | {"db": str(tmp_path / f"{name}.duckdb"), "kafka.shard": shard}
+    send(before_the_split)
+    for number, settings in enumerate(shards, 1):
+        api.backup(settings.db, shard=f"{number}/2", settings=whole)
+    assert sorted(count(settings, "clusters") for settings in shards) in ([1, 3], [2, 2])
+
+    with ExitStack() as stack:
+        relay = stack.enter_context(Relay(storage.port))
+        server = start("serve", "fleet", storage.variables("reader"))
+        first = start("analyze", "1", storage.variables(port=relay.port))
+        server.wait_for(
+            lambda: "by shard 2/2" in get(ports["fleet"], "/readyz")[1], "word of the other shard"
         )
+        assert "by shard 2/2" in str(api.status(settings=fleet).limits)
 
-    whole, fleet = settings_of("whole"), settings_of("fleet")
-    shards = {tmp_path / name: settings_of(name, shard) for name, shard in (("a", "1/2"), ("b", "2/2"))}
-    into_kafka([simulated(fleet_of(STORIES, pods_per_hour=2))[0]], whole)
-    for settings in (whole, *shards.values()):
-        api.analyze(threading.Event(), until_idle=True, settings=settings)
-    for folder, settings in shards.items():
-        assert 0 < len(api.sql("FROM clusters", settings=settings).rows) < 4
-        api.export(folder, settings=settings)
+        # The first shard is killed between two commits of one publication.
+        first.wait_for_log(f"Publishing to {URL} works")
+        published, recorded = version("internal"), version("publications")
+        into_kafka([after], whole)
+        first.wait_for(lambda: version("internal") > published, "a publication to begin")
+        first.stop(signal.SIGKILL)
+        assert version("publications") == recorded
 
-    assert len(api.merge(list(shards), settings=fleet)) == 4
-    wanted = every_relation(whole)
-    assert all(wanted[table] for table in ("pod_waits", "scale_ups", "incidents", "workload_waits", "events"))
-    assert differences(every_relation(fleet), wanted) == {}
+        # The storage refuses the second shard, and is away for the first. Both go on reading Kafka.
+        relay.cut()
+        first = start("analyze", "1", storage.variables(port=relay.port))
+        second = start("analyze", "2", storage.variables("reader"))
+        send([late_event(records)])
+        second.wait_for_log("AccessDenied")
+        first.wait_for_log(f"Cannot read {URL}/internal")
+        for relation in ("events", "pod_waits"):
+            wanted = count(whole, relation)
+            first.wait_for(
+                lambda r=relation, n=wanted: sum(count(it, r) for it in shards) == n, "the records"
+            )
+        assert "whypending_delta_up 0.0" in get(ports["1"], "/metrics")[1]
+        assert "made-up-secret" not in first.log + second.log
+
+        relay.mend()
+        assert second.stop() == 0
+        second = start("analyze", "2", storage.variables())
+        second.wait_for_log(f"Publishing to {URL} works")
+        first.wait_for_log(f"Publishing to {URL} works")
+        with api.open_store(whole) as own, api.open_store(fleet) as merged:
+            wanted = relations_of(own)
+            assert all(
+                wanted[it] for it in ("pod_waits", "scale_ups", "incidents", "workload_waits", "events")
+            )
+            server.wait_for(lambda: differences(relations_of(merged), wanted) == {}, "the fleet's store")
+            assert differences(*published_and_wanted(URL, own, storage.variables())) == {}
+        assert get(ports["fleet"], "/readyz")[0] == 200
+        assert [each.stop() for each in (first, second, server)] == [0, 0, 0]
+
+    # A closed site would carry the same as Parquet.
+    for number, settings in enumerate(shards):
+        api.export(tmp_path / f"export-{number}", settings=settings)
+    assert len(api.merge(sorted(tmp_path.glob("export-*")), settings=fleet)) == 4
+    with api.open_store(fleet) as merged:
+        assert differences(relations_of(merged), wanted) == {}
     everything = api.Query(include_ended=True)
     assert api.explain(everything, settings=fleet) == api.explain(everything, settings=whole) != []

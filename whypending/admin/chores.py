@@ -9,6 +9,7 @@ from whypending.model.errors import ConfigError, StoreHeldError
 from whypending.model.settings import Settings
 from whypending.model.settings.analysis import RetentionSettings
 from whypending.sql.server import request_writer
+from whypending.sql.store.database import IS_MERGED, merged_is_read_only
 from whypending.writer import remembering, renaming, retention, stores
 from whypending.writer.analyzer import Analyzer
 
@@ -58,7 +59,9 @@ def _carry_out(
         analyzer = stores.open_analyzer(settings)
     except StoreHeldError:
         # A writer of another release may take the same request to mean something else.
-        with remembering.same_format_reader(settings.db):
+        with remembering.same_format_reader(settings.db) as reader:
+            if reader.query(IS_MERGED).rows:
+                raise merged_is_read_only(settings.db) from None
             log.info("Asking the running writer, which uses the settings that it started with")
         return request_writer(settings.db, name, arguments)
     with analyzer:

@@ -13,13 +13,16 @@ from pathlib import Path
 
 import duckdb
 
+from whypending.fleet import exports, splitting
 from whypending.model import outputs
 from whypending.model.errors import StoreError, StoreHeldError
-from whypending.model.text import printable
+from whypending.model.settings import Settings
+from whypending.model.settings.kafka import KafkaSettings
+from whypending.model.text import printable, sql_literal
 from whypending.sql.client import endpoint_file
-from whypending.sql.store import merging
 from whypending.sql.store.database import first_line, open_database, open_unmigrated
 from whypending.sql.store.privacy import private_files
+from whypending.writer.analyzer import Analyzer
 
 _BACKUP_FILE = "backup.duckdb"
 _PUBLIC_RELATIONS = """
@@ -28,8 +31,8 @@ _PUBLIC_RELATIONS = """
 """
 
 
-def backup(db: str, destination: Path, *, replace: bool = False) -> None:
-    """Copy the store to a file that opens as a store."""
+def backup(db: str, destination: Path, *, replace: bool = False, shard: KafkaSettings | None = None) -> None:
+    """Copy the store to a file that opens as a store. With `shard`, only that shard's part of it."""
     if destination.is_dir():
         raise StoreError(f"{destination} is a folder. Name the backup's file.")
     if destination.resolve() in {Path(f"{Path(db).resolve()}{end}") for end in ("", ".wal", ".endpoint")}:
@@ -40,6 +43,9 @@ def backup(db: str, destination: Path, *, replace: bool = False) -> None:
         raise StoreError(f"{destination} is in use, or is no ordinary file. Name another for the backup.")
     _refuse_to_overwrite([destination], replace)
     with _copy_of("backup", db, destination.parent) as folder:
+        if shard:
+            with Analyzer.open(Settings(db=str(folder / _BACKUP_FILE))) as analyzer:
+                splitting.keep_only(analyzer, shard)
         if outputs.is_database(destination):
             _require_older_copy(destination, folder / _BACKUP_FILE)
         else:
@@ -47,15 +53,20 @@ def backup(db: str, destination: Path, *, replace: bool = False) -> None:
         # An older file's log would be replayed into the new one.
         Path(f"{destination}.wal").unlink(missing_ok=True)
         _publish(folder / _BACKUP_FILE, destination)
+    if not shard:
+        with suppress(OSError), private_files():  # The store's folder may be read-only.
+            outputs.backup_mark(db).touch()
 
 
 def export(db: str, destination: Path, *, replace: bool = False) -> list[Path]:
     """Write each public relation to `<name>.parquet` in the folder, and what `merge` reads beside them."""
     with _copy_of("export", db, destination) as folder:
         targets = [destination / file.name for file in sorted(folder.iterdir())]
-        internal = destination / merging.INTERNAL_FOLDER
-        if os.path.lexists(internal) and not merging.is_internal_folder(internal):
-            raise StoreError(f"{internal} is not from an export, and was left alone. Choose another place.")
+        internal = destination / exports.INTERNAL_FOLDER
+        if os.path.lexists(internal) and not exports.is_internal_folder(internal):
+            raise StoreError(
+                f"{internal} is not from a Parquet export, and was left alone. Choose another place."
+            )
         _refuse_to_overwrite(targets, replace)
         for target in targets:
             outputs.require_no_store(target)
@@ -177,7 +188,7 @@ def _write(kind: str, connection: duckdb.DuckDBPyConnection, folder: Path) -> No
 def _write_backup(cursor: duckdb.DuckDBPyConnection, folder: Path) -> None:
     [(store,)] = cursor.execute("SELECT current_database()").fetchall()
     copy = _name(f"{store} backup")
-    cursor.execute(f"ATTACH {_literal(folder / _BACKUP_FILE)} AS {copy} (READ_WRITE)")
+    cursor.execute(f"ATTACH {sql_literal(folder / _BACKUP_FILE)} AS {copy} (READ_WRITE)")
     try:
         cursor.execute(f"COPY FROM DATABASE {_name(store)} TO {copy}")
         cursor.execute(f"CHECKPOINT {copy}")
@@ -188,18 +199,14 @@ def _write_backup(cursor: duckdb.DuckDBPyConnection, folder: Path) -> None:
 def _write_export(cursor: duckdb.DuckDBPyConnection, folder: Path) -> None:
     cursor.begin()
     for (relation,) in cursor.execute(_PUBLIC_RELATIONS).fetchall():
-        file = _literal(folder / f"{relation}.parquet")
+        file = sql_literal(folder / f"{relation}.parquet")
         cursor.execute(f"COPY (FROM {_name(relation)}) TO {file} (FORMAT parquet, COMPRESSION zstd)")
-    merging.write_internal(cursor, folder)
+    exports.write_internal(cursor, folder)
     cursor.commit()
 
 
 def _name(identifier: str) -> str:
     return '"' + identifier.replace('"', '""') + '"'
-
-
-def _literal(path: Path) -> str:
-    return "'" + str(path).replace("'", "''") + "'"
 
 
 WRITERS: dict[str, Callable[[duckdb.DuckDBPyConnection, Path], None]] = {

@@ -69,6 +69,10 @@ def bundle(reader: Reader, query: Query, mask_names: bool = False, catalogue: Ca
     """JSON that `explain -f` reads back."""
     rows = _chosen(reader, query)
     first = rows[0]
+    if reader.query("FROM work.clusters WHERE cluster = $1 AND lacks_facts", [first.cluster]).rows:
+        raise WhypendingError(
+            "Delta tables do not carry a finding's records. Bundle it on its cluster's shard."
+        )
     by_subject = history.scale_ups(reader, [row.subject for row in rows])
     scale_ups = {each for own in by_subject.values() for each in own}
     moments = [at for row in rows for at in (row.since, row.ended_at) if at]

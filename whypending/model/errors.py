@@ -35,3 +35,7 @@ class QueryError(WhypendingError):
 
 class GrafanaError(WhypendingError):
     """Grafana cannot be reached or refuses a request."""
+
+
+class StorageError(WhypendingError):
+    """The place of the Delta tables cannot be reached or refuses a request."""

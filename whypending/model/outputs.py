@@ -61,3 +61,8 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 def write_whole(path: Path, content: bytes) -> None:
     with replacing(path) as stream:
         stream.write(content)
+
+
+def backup_mark(db: str) -> Path:
+    """An empty file beside the store, whose time is that of the last backup."""
+    return Path(f"{Path(db).resolve()}.backed-up")

@@ -38,3 +38,8 @@ def escape_markdown(text: str) -> str:
 def shell_word(text: str) -> str:
     """Return `text` as one shell word that is safe to print and paste. Hidden characters are spelt out."""
     return shlex.quote(printable(text))
+
+
+def sql_literal(value: object) -> str:
+    """Return `value` as a SQL string, for the places that take no parameter."""
+    return "'" + str(value).replace("'", "''") + "'"

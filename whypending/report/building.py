@@ -28,7 +28,7 @@ from whypending.report.measuring import (
 from whypending.report.measuring.scope import Scope
 from whypending.report.periods import Month, Period, PeriodError, Week, runs
 from whypending.report.wording import data_held
-from whypending.sql.client import Reader
+from whypending.sql.client import Reader, freshness
 from whypending.sql.client.names import require_on_record, require_team
 
 # Totals are compared only if the less watched of two periods has this share of the other's hours.
@@ -117,6 +117,7 @@ def build_report(
     )
     report.decisions = decisions.most_worth_taking(report)
     report.summary, report.caveats = summary.sentences(report), summary.caveats(report)
+    report.caveats += [] if cluster else freshness.of_shards(reader)
     if asked is None and present and period.end < Week.of(present, zone).start:
         report.caveats.insert(0, summary.outdated(clock, zone))
     return report

@@ -1,50 +1,96 @@
-"""`serve` on a merged store, which has no writer and which `merge` replaces from time to time."""
+"""`serve` on a merged store: it answers SQL while it merges, on request or from `delta.url` on a schedule."""
 
 import logging
-import secrets
 import threading
-from contextlib import closing
+import time
+from contextlib import ExitStack, closing
+from functools import partial
 from pathlib import Path
 
-from msgspec.structs import replace
+import duckdb
+import msgspec
 
+from whypending.admin import copies, merges, publications
+from whypending.fleet import merging, sources
+from whypending.fleet.lake import Lake
+from whypending.fleet.merging import Orders
+from whypending.model.errors import StoreError
 from whypending.model.settings import Settings
-from whypending.model.settings.endpoint import USER
-from whypending.sql.client import endpoint_file
-from whypending.sql.server import Endpoint
-from whypending.sql.store.database import open_database
+from whypending.service import serving
+from whypending.service.attempts import Attempts
+from whypending.service.mailbox import Mailbox, Request
+from whypending.service.right_of_way import RightOfWay
+from whypending.sql.client import freshness, reader_on
+from whypending.sql.store.database import first_line
 from whypending.sql.store.privacy import private_files
+from whypending.sql.store.writing import Store
 from whypending.telemetry.monitoring import monitored
+from whypending.telemetry.vitals import FleetStats, Vitals
 
 log = logging.getLogger(__name__)
 
-_LOOK_SECONDS = 0.5
+_REQUESTS = (merges.REQUEST, publications.REQUEST, *copies.WRITERS)
+_TICK_SECONDS = 0.1
+# Looking costs little, and the delay adds to the shards' own.
+_LOOKS_IN_AN_INTERVAL = 4
 
 
 def serve_fleet(settings: Settings, stop: threading.Event) -> None:
-    """Clients are disconnected when the store is replaced, and find the new one when they connect again."""
-    sql = replace(settings.sql, password=settings.sql.password or secrets.token_hex(16))
-    if not settings.sql.password:
-        log.info("The password was generated, and is in %s", endpoint_file.path_for(settings.db))
-    with private_files(), monitored(settings.metrics) as vitals:
-        while not stop.is_set():
-            served = _identity(settings.db)
-            with (
-                closing(open_database(settings.db, read_only=True)) as connection,
-                Endpoint(connection, sql, settings.db, {}) as endpoint,
-            ):
-                log.info(
-                    "Serving %s at %s, to the user %s", settings.db, endpoint.url.rpartition("@")[2], USER
-                )
-                vitals.started = True
-                while not stop.wait(_LOOK_SECONDS) and _identity(settings.db) in (served, None):
-                    pass
-                vitals.started = False
+    url = settings.delta.url and Lake(settings.delta.url, settings.delta.storage_options).url
+    if not Path(settings.db).exists():
+        merges.create(settings)
+    with ExitStack() as stack:
+        stack.enter_context(private_files())
+        vitals = stack.enter_context(monitored(settings.metrics))
+        store = Store(stack.enter_context(closing(merges.open_fleet(settings))))
+        mailbox = Mailbox()
+        handlers = {name: partial(mailbox.ask, name) for name in _REQUESTS}
+        endpoint = stack.enter_context(serving.served(store, settings, vitals, handlers))
+        stack.callback(mailbox.close)
+        fleet = _Fleet(store, settings, RightOfWay(store, settings.db, endpoint), vitals)
+        attempts = Attempts(f"Merging from {url}", vitals) if url else None
+        due = 0.0
+        with serving.started(settings, vitals, endpoint):
+            while not stop.wait(_TICK_SECONDS):
+                if url and attempts and time.monotonic() >= due:
+                    attempts.make(
+                        partial(fleet.merge, merges.orders_for([url], settings, keeps_others=True)), stop
+                    )
+                    due = time.monotonic() + settings.delta.interval_seconds / _LOOKS_IN_AN_INTERVAL
+                for request in mailbox.collect():
+                    fleet.answer(request)
     log.info("Stopped")
 
 
-def _identity(db: str) -> int | None:
-    try:
-        return Path(db).stat().st_ino
-    except OSError:
-        return None
+class _Fleet:
+    def __init__(self, store: Store, settings: Settings, right_of_way: RightOfWay, vitals: Vitals) -> None:
+        self._store, self._db, self._right_of_way, self._vitals = store, settings.db, right_of_way, vitals
+        self._measure()
+
+    def merge(self, orders: Orders) -> list[str]:
+        try:
+            with sources.opened(orders, Path(self._db).resolve().parent) as shards:
+                clusters = self._right_of_way.run(partial(merging.merge, self._store, shards, orders))
+        except (OSError, duckdb.Error) as error:
+            raise StoreError(f"Cannot merge into {self._db}: {first_line(error)}") from None
+        self._measure()
+        return clusters
+
+    def answer(self, request: Request) -> None:
+        log.info("Carrying out `%s`", request.name)
+        try:
+            request.reply.set_result(self._reply(request))
+        except Exception as error:
+            request.reply.set_exception(error)
+
+    def _reply(self, request: Request) -> str:
+        if request.name == merges.REQUEST:
+            orders = msgspec.json.decode(request.arguments["orders"], type=Orders)
+            return msgspec.json.encode(self.merge(orders)).decode()
+        if request.name == publications.REQUEST:
+            raise publications.from_merged_store(self._db)
+        return self._right_of_way.run(partial(copies.stage, request.name, self._store.connection, self._db))
+
+    def _measure(self) -> None:
+        clocks = self._store.run("SELECT cluster, epoch(clock) FROM work.clusters WHERE clock IS NOT NULL")
+        self._vitals.fleet = FleetStats(dict(clocks), freshness.of_shards(reader_on(self._store.connection)))

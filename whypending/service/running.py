@@ -5,20 +5,18 @@ import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from functools import partial
+from pathlib import Path
 
-from whypending.admin import copies
+from whypending.admin import publications
+from whypending.fleet.lake import Lake
 from whypending.model.errors import KafkaError
 from whypending.model.settings import Settings
-from whypending.model.settings.endpoint import USER
 from whypending.model.settings.kafka import KafkaSettings
-from whypending.service import feeds, fleet_serving
+from whypending.service import feeds, fleet_serving, serving
 from whypending.service.loop import REQUESTS, BatchLoop
 from whypending.service.mailbox import Mailbox
-from whypending.service.right_of_way import stop_automatic_checkpoints
-from whypending.sql.client import endpoint_file
-from whypending.sql.client.lockdown import lock_down
-from whypending.sql.server import Endpoint
-from whypending.sql.store import merging
+from whypending.service.publishing import Publishing
+from whypending.sql.store.database import is_merged
 from whypending.sql.store.privacy import private_files
 from whypending.telemetry.monitoring import monitored
 from whypending.telemetry.vitals import Vitals
@@ -63,11 +61,15 @@ def _require_topic(kafka: KafkaSettings, read_before: list[str], *, until_idle: 
 
 
 def serve(settings: Settings, stop: threading.Event) -> None:
-    """Serve a store as it is. Retention does not run, so that looking at a backup never prunes it."""
-    stores.require(settings.db)
-    if not stores.is_held(settings.db) and merging.is_merged(settings.db):
+    """Serve a store as it is. Looking at a backup must not prune it, or publish it over newer data."""
+    is_a_new_fleet = settings.delta.url and not Path(settings.db).exists()
+    if not is_a_new_fleet:
+        stores.require(settings.db)
+    if is_a_new_fleet or (not stores.is_held(settings.db) and is_merged(settings.db)):
         fleet_serving.serve_fleet(settings, stop)
         return
+    if settings.delta.url:
+        log.warning("%s is not a merged store, so nothing is merged into it from delta.url.", settings.db)
     _write(settings, stop, lambda *_: nullcontext(feeds.Feed()), keeps_house=False)
 
 
@@ -79,25 +81,24 @@ def _write(
     until_idle: bool = False,
     keeps_house: bool = True,
 ) -> None:
+    url = settings.delta.url if keeps_house else None
+    lake = Lake(url, settings.delta.storage_options) if url else None
     with ExitStack() as stack:
         stack.enter_context(private_files())
         vitals = stack.enter_context(monitored(settings.metrics))
         analyzer = stack.enter_context(stores.open_analyzer(settings))
-        stop_automatic_checkpoints(analyzer.store)
-        lock_down(analyzer.connection, allowed_directory=str(copies.staging_folder(settings.db)))
-        copies.clear_staging(settings.db)
-        mailbox = Mailbox()
+        mailbox, publishing = Mailbox(), Publishing(analyzer.store, settings, lake)
         handlers = {name: partial(mailbox.ask, name) for name in REQUESTS}
-        endpoint = stack.enter_context(Endpoint(analyzer.connection, settings.sql, settings.db, handlers))
+        endpoint = publishing.endpoint = serving.served(
+            analyzer.store, settings, vitals, {**handlers, publications.REQUEST: publishing.answer}
+        )
+        stack.enter_context(endpoint)
         stack.callback(mailbox.close)
         feed = stack.enter_context(open_feed(analyzer, vitals))
         loop = BatchLoop(analyzer, feed, mailbox, db=settings.db, readers=endpoint, keeps_house=keeps_house)
-        vitals.writer, vitals.started = loop.stats, True
-        log.info("Serving %s at %s, to the user %s", settings.db, endpoint.url.rpartition("@")[2], USER)
-        if not settings.sql.password:
-            log.info("Its password was generated, and is in %s", endpoint_file.path_for(settings.db))
-        try:
+        vitals.writer = loop.stats
+        with serving.started(settings, vitals, endpoint), publishing.on_schedule(vitals):
             loop.run(stop, until_idle=until_idle)
-        finally:
-            vitals.started = False
+            if until_idle and not stop.is_set():
+                publishing.publish_now()
     log.info("Stopped")

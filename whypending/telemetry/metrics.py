@@ -1,14 +1,18 @@
 """A process's vitals as Prometheus metrics, read afresh for each scrape."""
 
+import shutil
 import time
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
 from prometheus_client.registry import Collector
 from prometheus_client.utils import floatToGoString
 
+from whypending.model.outputs import backup_mark
 from whypending.telemetry.vitals import BATCH_SECONDS_BUCKETS, Vitals, WriterStats
 
 if TYPE_CHECKING:
@@ -45,6 +49,28 @@ class VitalsCollector(Collector):
             yield _gauge("kafka_up", "1 while the broker answers.", not end.problem)
         if vitals.writer:
             yield from _of_writer(vitals.writer)
+        if holder := vitals.writer or vitals.fleet:
+            lags = {(cluster,): max(time.time() - clock, 0) for cluster, clock in holder.clocks.items()}
+            yield _gauges(
+                "lag_seconds", "Age of the cluster's newest heartbeat in the store.", ["cluster"], lags
+            )
+        if vitals.db:
+            with suppress(OSError):  # A store in memory has no file.
+                yield from _of_disk(vitals.db)
+        if delta := vitals.delta:
+            works = bool(delta.worked_at) and not delta.problem
+            yield _gauge("delta_up", "1 if the last publication or merge worked.", works)
+            yield _gauge("delta_last_success_timestamp_seconds", "When one last did, or 0.", delta.worked_at)
+
+
+def _of_disk(db: str) -> Iterator[Metric]:
+    store, mark = Path(db).resolve(), backup_mark(db)
+    yield _gauge("store_bytes", "The size of the store's file.", store.stat().st_size)
+    disk = shutil.disk_usage(store.parent)
+    yield _gauge("disk_free_bytes", "Free room on the store's file system.", disk.free)
+    yield _gauge("disk_size_bytes", "The size of the store's file system.", disk.total)
+    backed_up = mark.stat().st_mtime if mark.exists() else 0
+    yield _gauge("last_backup_timestamp_seconds", "When `backup` last copied the store, or 0.", backed_up)
 
 
 def _of_watches(stats: "WatchStats") -> Iterator[Metric]:
@@ -89,8 +115,6 @@ def _of_writer(stats: WriterStats) -> Iterator[Metric]:
     yield HistogramMetricFamily(
         "whypending_batch_seconds", "Time to apply a batch.", buckets=buckets, sum_value=stats.batch_seconds
     )
-    lags = {(cluster,): max(time.time() - clock, 0) for cluster, clock in stats.clocks.items()}
-    yield _gauges("lag_seconds", "Age of the cluster's newest heartbeat in the store.", ["cluster"], lags)
     clashes = Counter((name,) for name in stats.clashes.values())
     yield _gauges("cluster_name_clashes", "Further clusters that send under this name.", ["cluster"], clashes)
     yield _gauges(

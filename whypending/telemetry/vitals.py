@@ -41,12 +41,32 @@ class WriterStats:
 
 
 @dataclass
+class DeltaStats:
+    """How publishing to the Delta tables, or merging from them, last went."""
+
+    problem: str | None = None
+    # Unix time, or 0 before the first success.
+    worked_at: float = 0
+
+
+@dataclass(frozen=True)
+class FleetStats:
+    # Unix time, by cluster.
+    clocks: dict[str, float]
+    # A sentence about shards that the store lacks, if it does.
+    doubts: list[str]
+
+
+@dataclass
 class Vitals:
     """Each part is set once it has started, if this process has it."""
 
     stall_seconds: float
     started: bool = False
+    db: str | None = None
     writer: WriterStats | None = None
+    fleet: FleetStats | None = None
+    delta: DeltaStats | None = None
     watches: "WatchStats | None" = None
     queue: "QueueSink | None" = None
     sink: "KafkaSink | None" = None
@@ -80,6 +100,10 @@ class Vitals:
             found += filter(None, list(self.watches.typos.values()))
         if self.writer:
             found += [cluster_names.clash(name, home) for home, name in self.writer.clashes.items()]
+        if self.fleet:
+            found += self.fleet.doubts
+        if self.delta and (problem := self.delta.problem):
+            found.append(problem)
         return found
 
     def _broker_problems(self) -> list[str]:

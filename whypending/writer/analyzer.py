@@ -13,15 +13,13 @@ import duckdb
 from whypending.analytics.config import AnalysisConfig
 from whypending.analytics.facts import adopt_named_events, known_pods
 from whypending.analytics.frames import Tables
-from whypending.model.errors import StoreError
 from whypending.model.positions import Position
 from whypending.model.records import Heartbeat, Record
 from whypending.model.settings import Settings
 from whypending.model.settings.analysis import RetentionSettings
 from whypending.sql.client import reader_on
-from whypending.sql.store import bursts, classes
-from whypending.sql.store.database import open_database, open_in_memory
-from whypending.sql.store.merging import is_merged
+from whypending.sql.store import bursts, classes, identity, schema
+from whypending.sql.store.database import is_merged, merged_is_read_only, open_database, open_in_memory
 from whypending.sql.store.writing import NewStore, Store
 from whypending.writer import (
     adopting,
@@ -75,15 +73,14 @@ class Analyzer:
     def open(cls, settings: Settings) -> Self:
         adopting.load_config(settings)  # A wrong rules file should leave no empty store behind.
         if is_merged(settings.db):
-            raise StoreError(
-                f"{settings.db} was made by `merge`, and is read-only. "
-                "Do this on a shard's store, and merge again."
-            )
+            raise merged_is_read_only(settings.db)
         store = Store(open_database(settings.db, read_only=False))
         try:
             was_upgraded = bool(store.run("FROM work.clusters WHERE NOT EXISTS (FROM work.settings)"))
             analyzer = cls(store, *adopting.adopt(store, settings))
             with store.transaction():
+                schema.drop_triggers(store.connection)
+                adopting.keep(store, {identity.KEY: identity.of(store.connection)})
                 rejections.queue_retries(store, also_our_own=False)
         except BaseException:
             store.connection.close()

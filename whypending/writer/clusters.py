@@ -28,6 +28,7 @@ class Cluster(msgspec.Struct):
     frozen_records: int = 0
     sent_as: str | None = None
     next_sample_at: datetime | None = None
+    lacks_facts: bool | None = None
 
     def passed_deadline(self) -> datetime | None:
         """The first wake-up, once the clock has reached it."""
@@ -37,6 +38,7 @@ class Cluster(msgspec.Struct):
 _COLUMNS = Columns(
     "cluster cluster_uid configured_provider detected_provider sent_as",
     times="clock configured_at due_at stale_from archived_before horizon next_sample_at",
+    flags="lacks_facts",
     counts="frozen_records",
 )
 

@@ -10,7 +10,7 @@ from whypending.sql.client import reader_on
 from whypending.sql.store.writing import Store
 from whypending.writer import adopting, remembering
 
-_SHARD = "kafka.shard"
+SHARD = "kafka.shard"
 _COLUMNS = Columns("topic topic_id", counts="partition next_offset", lists="resumed")
 
 
@@ -59,7 +59,7 @@ def claim_shard(store: Store, kafka: KafkaSettings) -> None:
     """Refuse to read other partitions than before, which would take in another shard's clusters."""
     index, count = kafka.shard_of()
     shard, read = f"{index + 1}/{count}", sorted(load(store, kafka.topic))
-    own = remembering.stored_values(reader_on(store.connection)).get(_SHARD)
+    own = remembering.stored_values(reader_on(store.connection)).get(SHARD)
     # A store of format 1 shows its shard only by the partitions that it has read.
     fits = own == shard if own else read == list(range(index, max(read, default=-1) + 1, count))
     if not fits and topics(store):
@@ -68,4 +68,4 @@ def claim_shard(store: Store, kafka: KafkaSettings) -> None:
             f"This store {which}, and kafka.shard is {shard}. Correct kafka.shard, or name that shard's --db."
         )
     with store.transaction():
-        adopting.keep(store, {_SHARD: shard})
+        adopting.keep(store, {SHARD: shard})

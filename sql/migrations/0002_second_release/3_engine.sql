@@ -94,6 +94,7 @@ WHERE troubled AND due_at IS NOT NULL
 UNION ALL
 SELECT cluster, cluster, due_at, NULL, true FROM work.clusters WHERE due_at IS NOT NULL;
 ALTER TABLE work.clusters ADD COLUMN next_sample_at TIMESTAMPTZ;
+ALTER TABLE work.clusters ADD COLUMN lacks_facts BOOLEAN;
 
 CREATE TABLE hot.autoscaler_states (
     subject VARCHAR, cluster VARCHAR, state VARCHAR, message VARCHAR, valid_from TIMESTAMPTZ,

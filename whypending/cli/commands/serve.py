@@ -16,5 +16,7 @@ def command(settings: api.Settings) -> None:
 
     The user is whypending, and any database name will do. The password is WHYPENDING_SQL_PASSWORD, or else
     one that is generated and written to <db>.endpoint.
+
+    With delta.url set, a new or merged store is kept current from the shards that publish there.
     """
     api.serve(signals.stop_event(uses_polars=True), settings=settings)

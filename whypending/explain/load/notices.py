@@ -33,9 +33,11 @@ def of_staleness(reader: Reader, query: Query, settings: Settings) -> list[str]:
 
 def of_lost_sight(reader: Reader, query: Query, clusters: list[str]) -> list[str]:
     [(count, last_seen)] = reader.query(_LAST_SEEN_WAITING, [clusters, selecting.target_of(query)[0]]).rows
+    shards = [] if query.cluster else freshness.of_shards(reader)
     if not count:
-        return []
+        return shards
     return [
+        *shards,
         f"Nothing has looked since {wording.moment(last_seen)} at some pods or jobs ({count:,}) "
-        "that had a problem then, and may have it still. `explain --all` shows what is known."
+        "that had a problem then, and may have it still. `explain --all` shows what is known.",
     ]

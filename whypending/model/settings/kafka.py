@@ -4,6 +4,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from whypending.model.errors import ConfigError
 from whypending.model.settings.base import Section
 from whypending.model.settings.clusters import Seconds
 
@@ -48,6 +49,12 @@ class KafkaSettings(Section, frozen=True):
 
     def __post_init__(self) -> None:
         self.shard_of()
+
+    def as_shard(self, shard: str) -> "KafkaSettings":
+        try:
+            return msgspec.structs.replace(self, shard=shard or "none")
+        except ValueError as error:
+            raise ConfigError(f"The {error}.") from None
 
     def shard_of(self) -> tuple[int, int]:
         """This analyzer's index, from zero, and the number of analyzers."""

@@ -1,0 +1,47 @@
+"""Turns a copy of one analyzer's store into one shard's, so that history follows its clusters."""
+
+from kafka.partitioner import murmur2
+
+from whypending.model.errors import ConfigError
+from whypending.model.settings.kafka import KafkaSettings
+from whypending.sql.client import reader_on
+from whypending.sql.store import identity
+from whypending.writer import adopting, positions, remembering, renaming
+from whypending.writer.analyzer import Analyzer
+
+
+def keep_only(analyzer: Analyzer, kafka: KafkaSettings) -> list[str]:
+    """Remove the clusters and the offsets of all but the shard `kafka.shard`. Returns the clusters left."""
+    store, (index, count) = analyzer.store, kafka.shard_of()
+    partitions = _partitions(analyzer, kafka)
+    if count > partitions:
+        raise ConfigError(f"The topic has {partitions} partitions, too few for {count} shards. Use fewer.")
+    with analyzer.transaction() as clusters:
+        for cluster in list(clusters):
+            # As the producer chooses the partition of a message whose key is this name.
+            key = (cluster.sent_as or cluster.cluster).encode()
+            if (murmur2(key) & 0x7FFFFFFF) % partitions % count != index:
+                renaming.remove(store, clusters, cluster.cluster)
+        left = sorted(cluster.cluster for cluster in clusters)
+        if index:
+            # The first shard keeps those that name no cluster.
+            of_its_own = "coalesce(list_contains($1::VARCHAR[], cluster), false)"
+            store.run(f"DELETE FROM work.rejected_records WHERE NOT {of_its_own}", [left])
+        store.run("DELETE FROM work.positions WHERE partition % $1 <> $2", [count, index])
+        own_id = f"{identity.of(store.connection)}.{index + 1}of{count}"
+        adopting.keep(store, {positions.SHARD: f"{index + 1}/{count}", identity.KEY: own_id})
+    return left
+
+
+def _partitions(analyzer: Analyzer, kafka: KafkaSettings) -> int:
+    """Those that the store has read, or for one that `run` wrote those that the topic will have."""
+    topics = positions.topics(analyzer.store)
+    if not topics:
+        return kafka.partitions
+    if kafka.topic not in topics and len(topics) > 1:
+        raise ConfigError(f"This store has read the topics {', '.join(topics)}. Set kafka.topic to today's.")
+    read = sorted(analyzer.positions(kafka.topic if kafka.topic in topics else topics[0]))
+    own = remembering.stored_values(reader_on(analyzer.connection)).get(positions.SHARD, "1/1")
+    if own != "1/1" or read != list(range(len(read))):
+        raise ConfigError("This store is already one of several shards. Only a whole one can be split.")
+    return len(read)

@@ -1,0 +1,99 @@
+"""Publishes a writer's store as Delta tables, on a thread of its own so that ingestion goes on."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from typing import TypeVar
+
+import duckdb
+import msgspec
+
+from whypending.admin import copies, publications
+from whypending.fleet import changes
+from whypending.fleet.lake import Lake
+from whypending.fleet.publishing import Publisher
+from whypending.model.errors import StoreError
+from whypending.model.settings import Settings
+from whypending.service.attempts import Attempts
+from whypending.sql.server import Endpoint
+from whypending.sql.store.writing import Store
+from whypending.telemetry.vitals import Vitals
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_TRIES = 3
+_STOP_SECONDS = 10
+
+
+class Publishing:
+    """Make it on the writer's thread, before the first batch. `lake` is where to publish on a schedule."""
+
+    # Set before the endpoint starts, which in turn needs `answer`.
+    endpoint: Endpoint
+
+    def __init__(self, store: Store, settings: Settings, lake: Lake | None) -> None:
+        self._settings = settings
+        self._scratch = copies.staging_folder(settings.db)
+        self._cursors, self._cursor_lock = store.connection.cursor(), threading.Lock()
+        self._scheduled = None
+        if lake:
+            self._scheduled = Publisher(lake, self._snapshot, self._scratch, has_triggers=True)
+            changes.add_triggers(store)
+
+    @contextmanager
+    def on_schedule(self, vitals: Vitals) -> Iterator[None]:
+        stop = threading.Event()
+        if self._scheduled is None:
+            yield
+            return
+        attempts = Attempts(f"Publishing to {self._scheduled.lake.url}", vitals)
+        thread = threading.Thread(target=self._repeat, args=[attempts, stop], name="publisher", daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            # A publication that is cut short harms nothing, and the next writer makes up for it.
+            stop.set()
+            thread.join(_STOP_SECONDS)
+
+    def publish_now(self) -> None:
+        if self._scheduled:
+            started = time.monotonic()
+            pieces = self._scheduled.publish()
+            log.debug("Published %d pieces in %.1f s", sum(pieces.values()), time.monotonic() - started)
+
+    def answer(self, arguments: dict[str, str]) -> str:
+        """The writer's half of `export --format delta`."""
+        orders = msgspec.json.decode(arguments["orders"], type=publications.Orders)
+        publisher = self._scheduled
+        # Two publishers of one store would take each other's commits for a stranger's.
+        if publisher is None or publisher.lake.url != orders.url:
+            publisher = Publisher(Lake(orders.url, orders.storage_options), self._snapshot, self._scratch)
+        return msgspec.json.encode(list(publisher.publish(force=orders.force, whole=True))).decode()
+
+    def _repeat(self, attempts: Attempts, stop: threading.Event) -> None:
+        pause, interval = 0.0, self._settings.delta.interval_seconds
+        while not stop.wait(pause):
+            started = time.monotonic()
+            attempts.make(self.publish_now, stop)
+            took = time.monotonic() - started
+            # However slow it gets, ingestion has the machine to itself for a while.
+            pause = max(interval - took, interval / 2)
+
+    def _snapshot(self, work: Callable[[Store], T]) -> T:
+        """It reads as the writer's own commands do, and so gives way when ingestion needs the database."""
+        for _ in range(_TRIES):
+            with self._cursor_lock:
+                cursor = self._cursors.cursor()
+            try:
+                with closing(cursor), self.endpoint.own_turn(cursor.interrupt):
+                    store = Store(cursor)
+                    with store.transaction():
+                        return work(store)
+            except (duckdb.InterruptException, duckdb.OutOfMemoryException) as error:
+                log.debug("Reading the store again, after: %s", error)
+        raise StoreError("Ingestion kept needing the database's memory. Raise db_memory_mb if this goes on.")
