@@ -156,6 +156,7 @@ def test_each_pod_is_confined_and_takes_the_values(kind):
         ({"replicas": 2}, "A store has one writer"),
         ({"mode": "analyzer", "settings": KAFKA, "existingSecrets": {"kafka": "a"}}, "sasl_mechanism"),
         ({"mode": "analyzer", "settings": {"kafka": {"brokers": "a", "sasl_mechanism": "plain"}}}, "a login"),
+        ({"backup": {"enabled": True, "existingClaim": RELEASE}}, "the store's own"),
         ({"mode": "fleet"}, "Set settings.delta.url"),
         (SHARDED | {"settings": KAFKA | {"delta": {"url": "/data/delta"}}}, "no shared volume"),
         (SHARDED | {"shardStores": ""}, "shardStores=split"),
@@ -168,12 +169,12 @@ def test_each_pod_is_confined_and_takes_the_values(kind):
         ({"networkPolicy": {"sqlFrom": [{"namespacesSelector": {}}]}}, "namespacesSelector"),
         ({"prometheusRule": {"enabled": True}}, "podMonitor.enabled"),
         ({"prometheusRule": {"enabled": True, "selector": "a='b'", "disabled": ["Down"]}}, "no alert: Down"),
-        ({"resources": {"writer": {"limit": {"memory": "8Gi"}}}}, "'limit'"),
-        ({"resources": {"writer": {"limits": {"memory": "8GB"}}}}, "8GB"),
-        ({"resources": {"writer": {"limits": {"mem": "8Gi"}}}}, "'mem'"),
+        ({"resources": {"writer": {"limit": {"memory": "8Gi"}}}}, r"\blimit\b"),
+        ({"resources": {"writer": {"limits": {"memory": "8GB"}}}}, "limits.memory"),
+        ({"resources": {"writer": {"limits": {"mem": "8Gi"}}}}, r"\bmem\b"),
         ({"securityContext": {"readOnlyRootFileSystem": False}}, "readOnlyRootFileSystem"),
-        ({"report": {"schedule": "weekly"}}, "report/schedule"),
-        ({"report": {"schedule": "0 24 * * 1"}}, "report/schedule"),
+        ({"report": {"schedule": "weekly"}}, "report.schedule"),
+        ({"report": {"schedule": "0 24 * * 1"}}, "report.schedule"),
         ({"report": {"timeZone": "europe/berlin"}}, "report.timeZone"),
         ({"mode": "both"}, "all-in-one"),
         ({"rbac": {"namespacesOnly": True}}, "namespacesOnly"),
@@ -234,6 +235,13 @@ def test_each_shard_has_its_own_volumes_and_the_fleet_one_report():
     variables = [{it["name"]: it.get("value") for it in pod["containers"][0]["env"]} for pod in pods]
     assert [each.get("WHYPENDING_KAFKA_SHARD") for each in variables] == [None, "1/3", "2/3", "3/3"]
     assert len(every(objects, "CronJob")) == 1
+
+
+def test_the_split_mounts_every_claim_while_no_writer_runs():
+    objects = render(**SHARDED | {"shardStores": "split", "backup": {"enabled": True}})
+    assert [each["spec"]["replicas"] for each in every(objects, "Deployment").values()] == [0, 0, 0]
+    claims = [volume.get("persistentVolumeClaim") for volume in pod_spec(only(objects, "Job"))["volumes"]]
+    assert {claim["claimName"] for claim in claims if claim} == set(every(objects, "PersistentVolumeClaim"))
 
 
 def test_shards_in_releases_of_their_own_leave_the_report_to_the_fleet(tmp_path):

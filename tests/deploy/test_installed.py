@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 import pytest
 
+from tests.cli.support import metric
 from tests.delivery.support import consume, produce, settings_for
 from tests.deploy.charts import EVERY_VALUE, KAFKA, RELEASE, SHARDED
 from tests.deploy.releases import installed, local_pod, pods_in, put
@@ -152,6 +153,9 @@ def test_the_analyzer_serves_the_report_job_and_is_backed_up(control_plane, brok
                 assert reporter.child.wait(60) == 0, reporter.log
                 copier.wait_for(lambda: not any(backups.glob("*20260101*")), "the oldest copy to go")
                 assert copier.stop() == 0
+            writer.wait_for(
+                lambda: metric(pod.ports["metrics"], "last_backup_timestamp_seconds"), "the metric"
+            )
             assert writer.stop() == 0
     (report,) = job.paths["/reports"].glob("20??-??-??.json")
     assert json.loads(report.read_text())["week"] == week

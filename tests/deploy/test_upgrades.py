@@ -157,12 +157,12 @@ def test_history_survives_the_moves_to_kafka_and_to_shards(control_plane, broker
             running.wait_for(lambda: nodes_in(pod) == rows, rows)
             assert running.stop() == 0, running.log
 
-    def send(cluster):
-        # Without the uid, which would show that these are all one cluster.
-        records = snapshot_cluster(watching(plane.kubeconfig, cluster=cluster))
-        produce(kafka, [replace(it, cluster_uid=None) for it in records if isinstance(it, NodeRecord)])
-
-    with installed(plane, namespace, FIRST_CHART, cluster="prod"):
+    elsewhere = plane.create_namespace()
+    with (
+        installed(plane, namespace, FIRST_CHART, cluster="prod"),
+        installed(plane, elsewhere, mode="watcher", cluster="prod", settings=settings),
+        ExitStack() as processes,
+    ):
         before = kept(plane, namespace)
         upgrade(plane, namespace)
         wait_for_pods(plane, namespace, served="run")
@@ -172,11 +172,15 @@ def test_history_survives_the_moves_to_kafka_and_to_shards(control_plane, broker
         with pytest.raises(HelmError, match="shards=1 first"):
             upgrade(plane, namespace, **SHARDED | {"shardStores": "split"})
 
+        watcher = local_pod(plane, elsewhere, tmp_path)
+        processes.enter_context(watcher.run()).wait_for(watcher.passes_its_probes, "the watcher")
         upgrade(plane, namespace, mode="analyzer", settings=settings)
         wait_for_pods(plane, namespace, served="analyze")
         plane.create_node("later", ready=False)
-        send("research")
-        history = [("prod", "before-kafka"), ("research", "later")]
+        # A second cluster, in the other partition.
+        records = snapshot_cluster(watching(plane.kubeconfig, cluster="research"))
+        produce(kafka, [replace(it, cluster_uid=None) for it in records if isinstance(it, NodeRecord)])
+        history = [("prod", "before-kafka"), ("prod", "later"), ("research", "later")]
         run_until(history)
 
         for stores in ("new", "existing"):
@@ -195,17 +199,16 @@ def test_history_survives_the_moves_to_kafka_and_to_shards(control_plane, broker
         assert done.returncode == 0, done.stderr
         assert guard.finish().returncode == 0
         succeed(plane, namespace, job)
+        plane.create_node("meanwhile", ready=False)
 
         upgrade(plane, namespace, shardStores="existing")
         wait_for_pods(plane, namespace, served="serve", others=["analyze"] * 2)
-        send("prod")
         shards = [local_pod(plane, namespace, tmp_path, name=name) for name in SHARDS]
-        with ExitStack() as stack:
-            running = [stack.enter_context(shard.run()) for shard in shards]
-            run_until(sorted([*history, ("prod", "later")]))
-            assert [each.stop() for each in running] == [0, 0]
+        running = [processes.enter_context(shard.run()) for shard in shards]
+        run_until(sorted([*history, ("prod", "meanwhile")]))
+        assert [each.stop() for each in running] == [0, 0]
         newer = [nodes_in(shard) for shard in shards]
-        assert sorted(map(len, newer)) == [1, 2]
+        assert sorted(map(len, newer)) == [1, 3]
         assert split.finish().returncode == 0
         assert [nodes_in(shard) for shard in shards] == newer
         assert kept(plane, namespace) == before

@@ -68,6 +68,9 @@
 {{- if and (ne $mode "watcher") (gt (int .Values.replicas) 1) -}}
   {{- fail "A store has one writer. Set replicas=1; for several analyzers, set shards." -}}
 {{- end -}}
+{{- if and .Values.backup.enabled (eq .Values.backup.existingClaim (.Values.persistence.existingClaim | default (include "whypending.name" .))) -}}
+  {{- fail "backup.existingClaim is the store's own volume, and would be lost with it. Name another claim." -}}
+{{- end -}}
 {{- $url := .Settings.delta.url | default "" -}}
 {{- $isFleet := or (eq $mode "fleet") (gt (int .Values.shards) 1) -}}
 {{- if and $isFleet (not $url) -}}

@@ -4,7 +4,8 @@
   {{- if and .claim (or .shard (not $.Values.persistence.existingClaim)) }}
     {{- $_ := set $claims .claim $.Values.persistence }}
   {{- end }}
-  {{- if and .backupClaim (not $.Values.backup.existingClaim) }}
+  {{- /* During the split no pod would bind it, and `helm --wait` would wait for that. */}}
+  {{- if and .backupClaim (not $.Values.backup.existingClaim) (not (include "whypending.isSplitting" $)) }}
     {{- $_ := set $claims .backupClaim $.Values.backup }}
   {{- end }}
 {{- end }}
