@@ -3,6 +3,6 @@
 # Those that need servers come last, so that no server is running beside the others.
 NAMES = (
     *("batch", "old_waits", "pinned", "node_claims", "explain", "boot_logs"),
-    *("importing", "history", "reading", "asking", "dashboards"),
+    *("importing", "history", "publishing", "reading", "asking", "dashboards"),
     *("analyze", "watcher_cpu", "watcher_memory", "fleet", "latency"),
 )

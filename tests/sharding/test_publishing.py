@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 import duckdb
+import polars as pl
 import pytest
 from deltalake import DeltaTable
 
@@ -17,6 +18,7 @@ from whypending.fleet import changes, merging, periods, sources
 from whypending.fleet.lake import Lake
 from whypending.fleet.periods import Piece
 from whypending.fleet.publishing import Publisher
+from whypending.fleet.tables import NewFile, Table
 from whypending.model.records import Rejected
 from whypending.model.settings.analysis import RetentionSettings
 from whypending.sql.client import reader_on
@@ -93,20 +95,23 @@ def test_the_tables_and_the_fleet_follow_a_writer_through_every_kind_of_change(t
 
 
 def test_vacuum_deletes_what_was_replaced_and_nothing_else(tmp_path):
-    def rows(digest):
-        values = "SELECT 's' AS shard, $1 AS cluster, 'open' AS period, $2::BIGINT AS digest"
-        return duckdb.sql(values, params=[ODD_NAME, digest])
-
-    table = Lake(str(tmp_path), {}).create("t", rows(1), Piece._fields, ["digest"])
-    table.replace([Piece("s", ODD_NAME, "open")], rows(2))
+    piece, file = Piece("s", ODD_NAME, "open"), tmp_path / "rows.parquet"
+    duckdb.sql("SELECT 1 AS n").to_parquet(str(file))
+    table = Table(Lake(str(tmp_path), {}), "t")
+    table.provide(
+        duckdb.sql("SELECT 1 AS n, '' AS shard, '' AS cluster, '' AS period").to_arrow_table().schema
+    )
+    for digest in (1, 2):
+        table.replace([piece], [NewFile(piece, digest, file, 1)], writer="s")
     table.vacuum()
     assert len(list(tmp_path.glob("t/shard=*/**/*.parquet"))) == 2
     DeltaTable(tmp_path / "t").alter.set_table_properties(
         {"delta.deletedFileRetentionDuration": "interval 0 hours"}
     )
-    Lake(str(tmp_path), {}).open("t").vacuum()
+    Table(table.lake, "t").vacuum()
     [kept] = tmp_path.glob("t/shard=*/**/*.parquet")
     assert [Path(uri) for uri in DeltaTable(tmp_path / "t").file_uris()] == [kept]
+    assert pl.read_delta(str(tmp_path / "t")).rows() == [(1, *piece)]
 
 
 @pytest.mark.parametrize(

@@ -25,16 +25,18 @@ _COMPARE_ALL_SECONDS = 86_400
 # Rows this near the clock may change as it moves.
 _RECENT = timedelta(hours=1)
 
-# A change in any of `basis` can alter rows of every age.
+# The hash is of what can alter rows of every age.
 _CLUSTERS = """
     SELECT cluster, clock,
-           hash(provider, watched_since, (SELECT sum(hash(k)) FROM work.failure_classes k)) AS basis,
+           hash(provider, watched_since, cluster_region, (SELECT sum(hash(k)) FROM work.failure_classes k)),
            (SELECT min(submitted_at) FROM hot.admissions a WHERE a.cluster = c.cluster) AS oldest_job
-    FROM work.watched_clusters c WHERE cluster IN $keys
+    FROM work.watched_clusters c
+    JOIN (SELECT cluster, cluster_region FROM work.clusters_with_region) USING (cluster)
+    WHERE cluster IN $keys
 """
 # An incident gives its id to the rows of its whole length, however late it becomes one.
 _INCIDENT_MARKS = f"""
-    SELECT cluster,
+    SELECT cluster, 'failures',
            generate_series({periods.day_sql("started_at")}, {periods.day_sql("clock")}, to_days(1))::DATE[],
            hash(incident_id)
     FROM incidents JOIN clusters USING (cluster) WHERE last_seen >= work.day_of(clock) - INTERVAL 24 HOUR
@@ -45,8 +47,8 @@ _TIME_COLUMNS = """
       AND data_type = 'TIMESTAMP WITH TIME ZONE' GROUP BY ALL
 """
 
-# The days that some rows mention, and a digest of those rows.
-Mark = tuple[tuple[date | None, ...], int]
+# A hot table, the days that some of its rows mention, and a digest of those rows.
+Mark = tuple[str, tuple[date | None, ...], int]
 
 
 @dataclass
@@ -54,6 +56,7 @@ class Unpublished:
     """What one cluster has to publish. It adds up for as long as publications fail."""
 
     is_whole: bool = True
+    tables: set[str] = field(default_factory=set)
     days: set[date] = field(default_factory=set)
     # None stands for rows of history that have no date.
     days_of_history: set[date | None] = field(default_factory=set)
@@ -87,7 +90,9 @@ class Changes:
         marks = self._marks(store, names) if self._has_triggers else {}
         for name, clock, basis, oldest_job in store.run(_CLUSTERS, keys=names):
             own, seen = self[name], marks.get(name, set())
-            own.days |= {day for days, _ in seen ^ own.marks for day in days if day}
+            for table, days, _ in seen ^ own.marks:
+                own.tables.add(table)
+                own.days.update(filter(None, days))
             before, own.clock, own.oldest_job, own.marks = own.clock, clock, oldest_job, seen
             own.is_whole = self.is_due_whole(name) or own.basis != (basis, own.joined_before)
             own.basis = (basis, own.joined_before)
@@ -95,8 +100,9 @@ class Changes:
                 own.days.update(periods.days_between(day_of(before - _RECENT), day_of(clock)))
                 own.is_whole |= clock < before
         if self._has_triggers:
-            taken = f"DELETE FROM {CHANGED_DAYS} WHERE cluster IN $keys RETURNING cluster, day"
-            for name, day in store.run(taken, keys=names):
+            taken = f"DELETE FROM {CHANGED_DAYS} WHERE cluster IN $keys RETURNING *"
+            for name, table, day in store.run(taken, keys=names):
+                self[name].tables.add(table)
                 self[name].days_of_history.add(day)
                 self[name].days.update([day] if day else [])
 
@@ -108,18 +114,19 @@ class Changes:
             if own.is_whole:
                 # At different times, so that no one publication compares them all.
                 own.whole_again_at = time.monotonic() + _COMPARE_ALL_SECONDS * random.uniform(0.5, 1)
-            own.is_whole, own.days, own.days_of_history = not self._has_triggers, set(), set()
+            own.is_whole = not self._has_triggers
+            own.tables, own.days, own.days_of_history = set(), set(), set()
 
     def _marks(self, store: Store, names: pl.Series) -> dict[str, set[Mark]]:
         days = _days_by_table(store)
         digests = [
-            f"SELECT cluster, {days[table]} AS days, sum(hash(t)) FROM hot.{table} t GROUP BY ALL"
-            for table in BENEATH_DAYS
+            f"SELECT cluster, '{table}', {days[table]}, sum(hash(t)) FROM hot.{table} t GROUP BY ALL"
+            for table in internal.TIMES
         ]
         marks = defaultdict(set)
         every = f"FROM ({' UNION ALL '.join([*digests, _INCIDENT_MARKS])}) WHERE cluster IN $keys"
-        for name, mentioned, digest in store.run(every, keys=names):
-            marks[name].add((tuple(mentioned or ()), digest))
+        for name, table, mentioned, digest in store.run(every, keys=names):
+            marks[name].add((table, tuple(mentioned or ()), digest))
         return marks
 
 
@@ -127,15 +134,14 @@ def add_triggers(store: Store) -> None:
     """For a writer that publishes. They last until a writer next opens the store."""
     days = _days_by_table(store)
     with store.transaction():
-        store.run(f"CREATE TABLE {CHANGED_DAYS} (cluster VARCHAR, day DATE)")
+        store.run(f"CREATE TABLE {CHANGED_DAYS} (cluster VARCHAR, table_name VARCHAR, day DATE)")
         for table, dated_by in internal.TIMES.items():
-            own_day = f"[{periods.day_sql(dated_by)}]"
-            mentioned = f"list_concat({own_day}, {days[table]})" if table in BENEATH_DAYS else own_day
+            mentioned = f"unnest(list_concat([{periods.day_sql(dated_by)}], {days[table]}))"
             for event, rows in (("INSERT", "NEW"), ("UPDATE", "NEW"), ("UPDATE", "OLD"), ("DELETE", "OLD")):
                 store.run(f"""
                     CREATE TRIGGER note_{event.lower()}_{rows.lower()} AFTER {event} ON history.{table}
                     REFERENCING {rows} TABLE AS changed FOR EACH STATEMENT
-                    INSERT INTO {CHANGED_DAYS} SELECT DISTINCT cluster, unnest({mentioned}) FROM changed
+                    INSERT INTO {CHANGED_DAYS} SELECT DISTINCT cluster, '{table}', {mentioned} FROM changed
                 """)
 
 
@@ -144,8 +150,9 @@ def day_of(moment: datetime) -> date:
 
 
 def _days_by_table(store: Store) -> dict[str, str]:
-    """SQL for the list of days that a row's times mention."""
-    return {
-        table: f"list_sort(list_distinct([{', '.join(map(periods.day_sql, times))}]))"
-        for table, times in store.run(_TIME_COLUMNS)
+    """SQL for the list of days that a row's times mention, where those matter."""
+    times = dict(store.run(_TIME_COLUMNS))
+    return dict.fromkeys(internal.TIMES, "[]::DATE[]") | {
+        table: f"list_sort(list_distinct([{', '.join(map(periods.day_sql, times[table]))}]))"
+        for table in BENEATH_DAYS
     }

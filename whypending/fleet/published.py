@@ -10,9 +10,9 @@ import msgspec
 import polars as pl
 
 from whypending.fleet import shards
-from whypending.fleet.lake import Table
 from whypending.fleet.periods import HOT, SUMMARY, Piece
 from whypending.fleet.shards import Shard
+from whypending.fleet.tables import Table
 from whypending.model.errors import InputError
 from whypending.model.settings import remembered
 from whypending.model.text import printable, sql_literal
@@ -65,9 +65,9 @@ class PublishedShard(Shard):
                 add(str(table), contents)
 
 
-def read(table: Table, url: str) -> list[PublishedShard]:
+def read(table: Table) -> list[PublishedShard]:
     """Each shard of the internal table, as of its last publication."""
-    stored = table.pieces()
+    stored = table.pieces
     summaries = {piece.shard: piece for piece in stored if piece.period == SUMMARY}
     rows: dict[str, _Rows] = defaultdict(lambda: defaultdict(list))
     for batch in table.read(summaries.values(), ("shard", "table_name", "content")):
@@ -89,7 +89,9 @@ def read(table: Table, url: str) -> list[PublishedShard]:
         )
         number = settings.get(positions.SHARD)
         found.append(
-            PublishedShard(url, shard, version, written, clusters, pieces, table, summary, number=number)
+            PublishedShard(
+                table.lake.url, shard, version, written, clusters, pieces, table, summary, number=number
+            )
         )
     return found
 

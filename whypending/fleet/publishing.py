@@ -16,10 +16,11 @@ import duckdb
 from whypending.fleet import owning, published, staging
 from whypending.fleet.changes import Changes
 from whypending.fleet.internal import INTERNAL
-from whypending.fleet.lake import Lake, Table
+from whypending.fleet.lake import Lake
 from whypending.fleet.periods import Piece
 from whypending.fleet.relations import RELATIONS, Relation
 from whypending.fleet.staging import Staged
+from whypending.fleet.tables import Table
 from whypending.fleet.uploading import Upload
 from whypending.model.errors import InputError, StoreError
 from whypending.sql.store import identity, schema
@@ -51,6 +52,7 @@ class Publisher:
         # The digests of this shard's pieces in each table, as they were last seen or left.
         self._left: dict[Relation, dict[Piece, int | None]] = {}
         self._vacuum_due = 0.0
+        self._is_abandoned = False
         self._one_at_a_time = threading.Lock()
 
     def publish(self, *, force: bool = False, whole: bool = False) -> dict[str, int]:
@@ -61,11 +63,13 @@ class Publisher:
         """
         with self._one_at_a_time, ThreadPoolExecutor(_TABLES_AT_ONCE, "delta") as pool:
             # Storage that is away is found out first, at no cost to the store.
-            internal = self.lake.open(INTERNAL.name)
+            internal = self._open(INTERNAL)
             shard, clocks = self._snapshots(_identify)
             superseded = self._claim(internal, shard, clocks, force=force)
-            opened = pool.map(self.lake.open, [relation.name for relation in RELATIONS])
-            tables = {INTERNAL: internal, **dict(zip(RELATIONS, opened, strict=True))}
+            tables = {
+                INTERNAL: internal,
+                **dict(zip(RELATIONS, pool.map(self._open, RELATIONS), strict=True)),
+            }
             for name in clocks if whole else self._tampered_with(shard, tables):
                 self._changes[name].is_whole = True
             with (
@@ -80,23 +84,29 @@ class Publisher:
                     self._vacuum_due = time.monotonic() + _VACUUM_SECONDS
         return {name: count for name, count in sorted(replaced.items()) if count}
 
+    def abandon(self) -> None:
+        """Begin no further table, for a process that is stopping."""
+        self._is_abandoned = True
+
+    def _open(self, relation: Relation) -> Table:
+        return Table(self.lake, relation.name, relation.partitions)
+
     def _claim(
-        self, internal: Table | None, shard: str, clocks: Mapping[str, datetime | None], *, force: bool
+        self, internal: Table, shard: str, clocks: Mapping[str, datetime | None], *, force: bool
     ) -> set[str]:
         """Returns the shards that this one supersedes."""
-        others = published.read(internal, self.lake.url) if internal else []
+        others = published.read(internal)
         if not force:
             owning.require_right(shard, clocks, others)
             if any(other.id == shard and other.version > schema.newest_version() for other in others):
                 raise InputError(f"A later whypending has published this store to {self.lake.url}. Upgrade.")
         return owning.superseded(shard, clocks, others)
 
-    def _tampered_with(self, shard: str, tables: Mapping[Relation, Table | None]) -> set[str]:
+    def _tampered_with(self, shard: str, tables: Mapping[Relation, Table]) -> set[str]:
         """The clusters of which somebody else has changed or deleted a piece."""
         differing: set[tuple[Piece, int | None]] = set()
         for relation, left in self._left.items():
-            table = tables[relation]
-            differing |= left.items() ^ (table.digests_of(shard) if table else {}).items()
+            differing |= left.items() ^ tables[relation].digests_of(shard).items()
         return {piece.cluster for piece, _ in differing if piece.cluster}
 
     def _stage(self, folder: Path, names: list[str]) -> dict[Relation, Staged]:
@@ -131,13 +141,15 @@ class Publisher:
         self,
         upload: Upload,
         pool: Executor,
-        tables: Mapping[Relation, Table | None],
+        tables: Mapping[Relation, Table],
         staged: Mapping[Relation, Staged],
     ) -> dict[str, int]:
         def send(relation: Relation) -> tuple[str, int]:
+            if self._is_abandoned:
+                raise StoreError("The writer is stopping.")
             # A write that fails may have been committed all the same.
             self._left.pop(relation, None)
-            count = upload.send(relation, staged[relation], tables[relation])
+            count = upload.send(tables[relation], staged[relation])
             self._left[relation] = upload.tables[relation.name].digests_of(upload.shard)
             return relation.name, count
 

@@ -18,6 +18,8 @@ class Relation(NamedTuple):
     reach: Literal["all", "days", "since", "jobs"] = "all"
     # Gives the rows in place of the view. Those before `{since}` may be missing or wrong.
     query: str | None = None
+    # For `all`: if the clock has no part in it, the tables without a change in which it stays the same.
+    made_from: tuple[str, ...] = ()
     # Columns of the query that are not published.
     left_out: tuple[str, ...] = ()
     partitions: tuple[str, ...] = ("shard", "cluster", "period")
@@ -29,7 +31,8 @@ class Relation(NamedTuple):
 
 # Unless its reach is `all`, the tables beneath a relation must be among `changes.BENEATH_DAYS`.
 RELATIONS = (
-    *map(Relation, ("clusters", "freshness", "coverage", "unknown_messages")),
+    *map(Relation, ("clusters", "freshness", "coverage")),
+    Relation("unknown_messages", made_from=("signals",)),
     *map(Relation, ("open_incidents", "suspect_nodes", "nodes_out_of_service")),
     Relation("pod_waits", "ended_at", "days"),
     Relation("time_to_schedule", "ended_at", "days"),
@@ -54,14 +57,15 @@ RELATIONS = (
     Relation("workload_waits", "submitted_at", "jobs", "FROM workload_waits WHERE submitted_at >= {since}"),
     Relation("time_to_start", "submitted_at", "jobs", "FROM time_to_start_since({since})"),
     Relation("incidents", "ended_at"),
-    Relation("nodes", "removed_at"),
-    Relation("node_pools", "valid_to"),
-    Relation("node_requests", "requested_at"),
-    Relation("scale_ups", "triggered_at"),
-    Relation("scale_up_nodes", "triggered_at"),
+    Relation("nodes", "removed_at", made_from=("nodes", "scale_ups")),
+    Relation("node_pools", "valid_to", made_from=("nodes", "pool_templates")),
+    Relation("node_requests", "requested_at", made_from=("scale_ups",)),
+    Relation("scale_ups", "triggered_at", made_from=("scale_ups", "failures")),
+    Relation("scale_up_nodes", "triggered_at", made_from=("scale_ups", "nodes")),
     Relation(
         "scale_up_pods",
         "triggered_at",
+        made_from=("scale_ups", "scale_up_pods"),
         query="""
             FROM scale_up_pods LEFT JOIN (
                 SELECT cluster, scale_up_id, min(triggered_at) AS triggered_at
@@ -69,9 +73,9 @@ RELATIONS = (
             ) USING (cluster, scale_up_id)""",
         left_out=("triggered_at",),
     ),
-    Relation("autoscaler_status", "observed_at"),
+    Relation("autoscaler_status", "observed_at", made_from=("group_states",)),
     Relation("changes", "changed_at"),
-    Relation("batch_interruptions", "interrupted_at"),
+    Relation("batch_interruptions", "interrupted_at", made_from=("failures", "nodes")),
     Relation("gpu_quota_by_day", "day"),
     Relation("failures_by_day", "day"),
     Relation("failures_by_week", "week"),

@@ -11,6 +11,7 @@ from whypending.fleet import exports, lake, merging, planning, published
 from whypending.fleet.internal import INTERNAL
 from whypending.fleet.merging import Orders
 from whypending.fleet.shards import Shard
+from whypending.fleet.tables import Table
 from whypending.model.errors import InputError
 from whypending.model.text import sql_literal
 from whypending.sql.store import schema
@@ -42,10 +43,11 @@ def _at(typed: str, place: str, orders: Orders) -> list[Shard]:
                 f"{typed} is not an export, or lacks its {exports.INTERNAL_FOLDER}/ folder. "
                 "Name folders that `whypending export` wrote."
             )
-    tables = lake.Lake(place, orders.storage_options)
-    internal = tables.open(INTERNAL.name)
-    if not (found := published.read(internal, tables.url) if internal else []):
-        raise InputError(f"No shard has published to {tables.url} yet. Check the URL, and the shards' logs.")
+    internal = Table(lake.Lake(place, orders.storage_options), INTERNAL.name)
+    if not (found := published.read(internal)):
+        raise InputError(
+            f"No shard has published to {internal.lake.url} yet. Check the URL, and the shards' logs."
+        )
     return list(found)
 
 

@@ -35,13 +35,11 @@ def keep_only(analyzer: Analyzer, kafka: KafkaSettings) -> list[str]:
 
 def _partitions(analyzer: Analyzer, kafka: KafkaSettings) -> int:
     """Those that the store has read, or for one that `run` wrote those that the topic will have."""
+    own = remembering.stored_values(reader_on(analyzer.connection)).get(positions.SHARD, "1/1")
     topics = positions.topics(analyzer.store)
-    if not topics:
-        return kafka.partitions
     if kafka.topic not in topics and len(topics) > 1:
         raise ConfigError(f"This store has read the topics {', '.join(topics)}. Set kafka.topic to today's.")
-    read = sorted(analyzer.positions(kafka.topic if kafka.topic in topics else topics[0]))
-    own = remembering.stored_values(reader_on(analyzer.connection)).get(positions.SHARD, "1/1")
+    read = sorted(analyzer.positions(kafka.topic if kafka.topic in topics else None))
     if own != "1/1" or read != list(range(len(read))):
         raise ConfigError("This store is already one of several shards. Only a whole one can be split.")
-    return len(read)
+    return len(read) or kafka.partitions

@@ -19,6 +19,8 @@ from whypending.sql.store.writing import Store
 Scope = dict[str, set[str] | None]
 
 _PLAN = pl.Schema({"cluster": pl.String(), "joined_before": pl.Date(), "wanted": pl.List(pl.String)})
+# Small row groups keep memory low.
+PARQUET = "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 16384"
 _ALWAYS = "TIMESTAMPTZ '-infinity'"
 
 
@@ -69,11 +71,13 @@ def stage_clusters(store: Store, folder: Path, changes: Changes, names: list[str
 
 
 def _periods(relation: Relation, own: Unpublished) -> set[str] | None:
-    if own.is_whole or (relation.reach == "all" and relation is not INTERNAL):
+    if own.is_whole:
         return None
     if relation is INTERNAL:
         dated = periods.of_days(filter(None, own.days_of_history), own.joined_before)
         return dated | {OPEN} if None in own.days_of_history else dated
+    if relation.reach == "all":
+        return None if not relation.made_from or own.tables & set(relation.made_from) else set()
     days = own.days
     if days and relation.reach != "days":
         ends = [*days, *map(day_of, filter(None, [own.clock]))]
@@ -124,7 +128,7 @@ def _as_json(table: str, rows: str, cluster: str, period: str) -> str:
 def _in_scope(rows: str, time: str, scope: Scope) -> str:
     """With the column `joined_before` added. The first two tests only let DuckDB read less."""
     wanted = _united(scope)
-    names = ", ".join(map(sql_literal, scope)) or "NULL"
+    names = ", ".join(sql_literal(name) for name, read in scope.items() if read != set()) or "NULL"
     return f"""(
         SELECT * EXCLUDE (wanted) FROM (
             FROM ({rows}) WHERE cluster IN ({names}) AND {wanted is None or periods.within_sql(time, wanted)}
@@ -140,7 +144,5 @@ def _united(scope: Mapping[str, set[str] | None]) -> set[str] | None:
 def _write(store: Store, rows: str, folder: Path, relation: Relation) -> Path:
     folder.mkdir(exist_ok=True)
     file = folder / f"{relation.name}.parquet"
-    store.run(
-        f"COPY ({rows}) TO {sql_literal(file)} (FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE 16384)"
-    )
+    store.run(f"COPY ({rows}) TO {sql_literal(file)} ({PARQUET})")
     return file

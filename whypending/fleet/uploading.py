@@ -1,22 +1,25 @@
 """Compares staged rows with a Delta table, and replaces the pieces that differ."""
 
-from collections.abc import Collection
+import hashlib
+import shutil
+import threading
+from collections.abc import Collection, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
 import duckdb
 
-from whypending.fleet.lake import Lake, Table
+from whypending.fleet.lake import Lake
 from whypending.fleet.periods import Piece
-from whypending.fleet.relations import Relation
-from whypending.fleet.staging import Staged
+from whypending.fleet.staging import PARQUET, Staged
+from whypending.fleet.tables import NewFile, OvertakenError, Table
 from whypending.model.text import sql_literal
 
 # Which version of each table a shard's last whole publication left.
 PUBLICATIONS = "publications"
 
-_MEMORY = "256MiB"
-_TIME = "TIMESTAMP WITH TIME ZONE"
+_LIMITS = {"memory_limit": "384MiB", "threads": "2", "preserve_insertion_order": "false"}
 
 
 class Upload:
@@ -27,12 +30,12 @@ class Upload:
     ) -> None:
         self.shard = shard
         self.tables: dict[str, Table] = {}
-        self._lake, self._clusters, self._superseded = lake, clusters, superseded
-        # The store's own database may open no connection to the outside, and its memory is the writer's.
-        self._database = duckdb.connect(
-            config={"memory_limit": _MEMORY, "temp_directory": str(folder / "spill")}
-        )
+        self._lake, self._folder, self._clusters, self._superseded = lake, folder, clusters, superseded
+        # The store's own database has its memory for the writer.
+        self._database = duckdb.connect(config={**_LIMITS, "temp_directory": str(folder / "spill")})
         self._database.execute("SET GLOBAL TimeZone = 'UTC'")
+        # Tables wait for the storage side by side, and use that memory in turn.
+        self._computing = threading.Lock()
 
     def __enter__(self) -> Self:
         return self
@@ -40,49 +43,51 @@ class Upload:
     def __exit__(self, *exception: object) -> None:
         self._database.close()
 
-    def send(self, relation: Relation, staged: Staged, table: Table | None) -> int:
+    def send(self, table: Table, staged: Staged) -> int:
         """Returns how many pieces were written or removed."""
-        keys = [name if name in relation.partitions else f"NULL::VARCHAR AS {name}" for name in Piece._fields]
         files = ", ".join(map(sql_literal, staged.files))
+        own = "*, " + sql_literal(self.shard) + " AS shard" if table.partitions else "* EXCLUDE (period)"
         with self._database.cursor() as cursor:
-            cursor.execute(f"""
-                CREATE TEMP VIEW staged AS SELECT *, {sql_literal(self.shard)} AS shard
-                FROM read_parquet([{files}], hive_partitioning = false)
-            """)
-            types = {name: kind for name, kind, *_ in cursor.execute("DESCRIBE staged").fetchall()}
-            found = cursor.execute(f"SELECT {', '.join(keys)}, {_digest(types)} FROM staged GROUP BY ALL")
-            digests = {Piece(*key): digest for *key, digest in found.fetchall()}
-            stored = {piece: each.digest for piece, each in table.pieces().items()} if table else {}
-            changed = {piece: digest for piece, digest in digests.items() if stored.get(piece) != digest}
-            gone = [piece for piece in stored if piece not in digests and self._is_ours(piece, staged)]
-            if table is None:
-                indexed = ["digest", *(name for name, kind in types.items() if kind == _TIME)]
-                empty = cursor.sql(_rows(relation, {}))
-                table = self._lake.create(relation.name, empty, relation.partitions, indexed)
-            if changed or gone:
-                table.replace([*changed, *gone], cursor.sql(_rows(relation, changed)))
-        self.tables[relation.name] = table
-        return len(changed) + len(gone)
+            rows = f"read_parquet([{files}], hive_partitioning = false)"
+            cursor.execute(f"CREATE TEMP VIEW staged AS SELECT {own} FROM {rows}")
+            with self._computing:
+                digests = _digests(cursor, table.partitions)
+            # Two shards may both write a table that they share, or both remove one that they supersede.
+            with suppress(OvertakenError):
+                return self._replace(cursor, table, digests, staged)
+            return self._replace(cursor, Table(self._lake, table.name, table.partitions), digests, staged)
 
     def record(self) -> None:
         """Delta has no commit across tables, so this names the versions that belong together."""
-        own = sorted(
-            (name, str(sorted(table.digests_of(self.shard).items(), key=str)))
+        own = [
+            (name, sorted(table.digests_of(self.shard).items(), key=str))
             for name, table in self.tables.items()
-        )
-        [(digest,)] = self._database.execute("SELECT (hash($1) >> 11)::BIGINT", [str(own)]).fetchall()
+        ]
+        digest = int.from_bytes(hashlib.sha256(repr(sorted(own)).encode()).digest()[:7])
         versions = ", ".join(f"('{name}', {table.version}::BIGINT)" for name, table in self.tables.items())
-        rows = f"""
-            SELECT {sql_literal(self.shard)} AS shard, now() AS published_at, *, {digest}::BIGINT AS digest
-            FROM (VALUES {versions}) t(table_name, version)
-        """
-        table = self._lake.open(PUBLICATIONS) or self._lake.create(
-            PUBLICATIONS, self._database.sql(f"{rows} LIMIT 0"), ["shard"], ["digest"]
-        )
-        if list(table.digests_of(self.shard).values()) != [digest]:
-            pieces = [Piece(shard, None, None) for shard in (self.shard, *self._superseded)]
-            table.replace(pieces, self._database.sql(rows))
-        self.tables[PUBLICATIONS] = table
+        with self._database.cursor() as cursor:
+            cursor.execute(f"""
+                CREATE TEMP VIEW staged AS SELECT {sql_literal(self.shard)} AS shard, now() AS published_at, *
+                FROM (VALUES {versions}) t(table_name, version)
+            """)
+            table = Table(self._lake, PUBLICATIONS, ["shard"])
+            self._replace(cursor, table, {Piece(self.shard, None, None): digest}, Staged())
+
+    def _replace(
+        self, cursor: duckdb.DuckDBPyConnection, table: Table, digests: Mapping[Piece, int], staged: Staged
+    ) -> int:
+        table.provide(cursor.sql("FROM staged LIMIT 0").to_arrow_table().schema)
+        stored = {piece: each.digest for piece, each in table.pieces.items()}
+        changed = {piece: digest for piece, digest in digests.items() if stored.get(piece) != digest}
+        gone = [piece for piece in stored if piece not in digests and self._is_ours(piece, staged)]
+        if changed or gone:
+            folder = self._folder / "pieces" / table.name
+            with self._computing:
+                files = _write(cursor, table.partitions, changed, folder) if changed else []
+            table.replace([*changed, *gone], files, writer=self.shard if table.partitions else "any shard")
+            shutil.rmtree(folder, ignore_errors=True)
+        self.tables[table.name] = table
+        return len(changed) + len(gone)
 
     def _is_ours(self, piece: Piece, staged: Staged) -> bool:
         """Whether it is for this publication to remove the piece, if it has no rows for it."""
@@ -91,25 +96,39 @@ class Upload:
         return piece.cluster in self._clusters or piece.shard in self._superseded
 
 
-def _digest(types: dict[str, str]) -> str:
-    """It fits a double, as JSON readers need. Sums differ in their last digits from run to run."""
+def _digests(cursor: duckdb.DuckDBPyConnection, partitions: Collection[str]) -> dict[Piece, int]:
+    keys = ", ".join(name if name in partitions else "NULL" for name in Piece._fields)
+    # A sum differs in its last digits from run to run.
     values = ", ".join(
-        f'round("{name}", 6)' if kind == "DOUBLE" else f'"{name}"' for name, kind in types.items()
+        f'round("{name}", 6)' if kind == "DOUBLE" else f'"{name}"'
+        for name, kind, *_ in cursor.execute("DESCRIBE staged").fetchall()
     )
-    return f"(hash(sum(hash({values})), count(*)) >> 11)::BIGINT"
+    found = cursor.execute(f"""
+        SELECT {keys}, (hash(sum(hash({values})), count(*)) >> 1)::BIGINT FROM staged
+        GROUP BY ALL HAVING count(*) > 0
+    """)
+    return {Piece(*key): digest for *key, digest in found.fetchall()}
 
 
-def _rows(relation: Relation, digests: dict[Piece, int]) -> str:
-    """Those of the pieces, each with its piece's digest."""
-    own = "*" if relation.partitions else "* EXCLUDE (shard, period)"
-    if not digests:
-        return f"SELECT {own}, NULL::BIGINT AS digest FROM staged LIMIT 0"
-    values = ", ".join(
-        f"({', '.join(sql_literal(key or '') for key in piece)}, {digest})"
-        for piece, digest in digests.items()
+def _write(
+    cursor: duckdb.DuckDBPyConnection, partitions: Collection[str], digests: Mapping[Piece, int], folder: Path
+) -> list[NewFile]:
+    """A file for each piece. The partitions' values are in Delta's log, and not in the file."""
+    pieces = list(digests)
+    numbered = ", ".join(
+        f"({', '.join(sql_literal(key or '') for key in piece)}, {number})"
+        for number, piece in enumerate(pieces)
     )
-    same = " AND ".join(f"coalesce(s.{name}, '') = d.{name}" for name in relation.partitions) or "true"
-    return f"""
-        SELECT s.{own}, digest::BIGINT AS digest
-        FROM staged s JOIN (VALUES {values}) d(shard, cluster, period, digest) ON {same}
-    """
+    same = " AND ".join(f"coalesce(s.{name}, '') = d.{name}" for name in partitions) or "true"
+    own = f"s.* EXCLUDE ({', '.join(partitions)})" if partitions else "s.*"
+    folder.parent.mkdir(exist_ok=True)
+    cursor.execute(f"""
+        COPY (
+            SELECT {own}, piece
+            FROM staged s JOIN (VALUES {numbered}) d(shard, cluster, period, piece) ON {same}
+        ) TO {sql_literal(folder)} ({PARQUET}, PARTITION_BY (piece), OVERWRITE, RETURN_STATS)
+    """)
+    written = [
+        (pieces[int(keys["piece"])], Path(file), rows) for file, rows, _, _, _, keys, *_ in cursor.fetchall()
+    ]
+    return [NewFile(piece, digests[piece], file, rows) for piece, file, rows in written]

@@ -39,6 +39,7 @@ class Publishing:
         self._settings = settings
         self._scratch = copies.staging_folder(settings.db)
         self._cursors, self._cursor_lock = store.connection.cursor(), threading.Lock()
+        self._stop = threading.Event()
         self._scheduled = None
         if lake:
             self._scheduled = Publisher(lake, self._snapshot, self._scratch, has_triggers=True)
@@ -46,18 +47,20 @@ class Publishing:
 
     @contextmanager
     def on_schedule(self, vitals: Vitals) -> Iterator[None]:
-        stop = threading.Event()
         if self._scheduled is None:
             yield
             return
         attempts = Attempts(f"Publishing to {self._scheduled.lake.url}", vitals)
-        thread = threading.Thread(target=self._repeat, args=[attempts, stop], name="publisher", daemon=True)
+        thread = threading.Thread(target=self._repeat, args=[attempts], name="publisher", daemon=True)
         thread.start()
         try:
             yield
         finally:
             # A publication that is cut short harms nothing, and the next writer makes up for it.
-            stop.set()
+            self._stop.set()
+            self._scheduled.abandon()
+            with self.endpoint.paused():
+                log.debug("Stopped reading the store for a publication")
             thread.join(_STOP_SECONDS)
 
     def publish_now(self) -> None:
@@ -75,11 +78,11 @@ class Publishing:
             publisher = Publisher(Lake(orders.url, orders.storage_options), self._snapshot, self._scratch)
         return msgspec.json.encode(list(publisher.publish(force=orders.force, whole=True))).decode()
 
-    def _repeat(self, attempts: Attempts, stop: threading.Event) -> None:
+    def _repeat(self, attempts: Attempts) -> None:
         pause, interval = 0.0, self._settings.delta.interval_seconds
-        while not stop.wait(pause):
+        while not self._stop.wait(pause):
             started = time.monotonic()
-            attempts.make(self.publish_now, stop)
+            attempts.make(self.publish_now, self._stop)
             took = time.monotonic() - started
             # However slow it gets, ingestion has the machine to itself for a while.
             pause = max(interval - took, interval / 2)
@@ -87,6 +90,8 @@ class Publishing:
     def _snapshot(self, work: Callable[[Store], T]) -> T:
         """It reads as the writer's own commands do, and so gives way when ingestion needs the database."""
         for _ in range(_TRIES):
+            if self._stop.is_set():
+                raise StoreError("The writer is stopping.")
             with self._cursor_lock:
                 cursor = self._cursors.cursor()
             try:
