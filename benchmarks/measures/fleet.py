@@ -20,7 +20,7 @@ from whypending.model.settings import KafkaSettings
 
 Feed = Iterator[list[Record]]
 
-_STEP_SECONDS = 0.5
+STEP_SECONDS = 0.5
 _GIVE_UP_SECONDS = 90
 # A little more than the lookback, so that a batch finds as much to look at as it ever will.
 _PAST = timedelta(minutes=75)
@@ -31,14 +31,14 @@ _STAGGER_STEPS = 10
 def measure(bench: Bench) -> Iterator[Row]:
     folder, per_copy = bench.folder(), len(streams.fleet_of(bench).clusters)
     copies, seconds = bench.large(1000 // per_copy), 90 if bench.full else 20
-    feeds = _begin(bench, folder / STORE, copies, seconds)
+    feeds = begin(bench, folder / STORE, copies, seconds)
     kafka = KafkaSettings(brokers=bench.broker.address, topic=bench.broker.new_topic_name())
     with (
         KafkaSink(kafka) as sink,
         started("analyze", "--kafka", kafka.brokers, "--topic", kafka.topic, cwd=folder) as analyzer,
     ):
         steps = [
-            list(chain(*step)) for step in islice(zip(*feeds, strict=True), round(seconds / _STEP_SECONDS))
+            list(chain(*step)) for step in islice(zip(*feeds, strict=True), round(seconds / STEP_SECONDS))
         ]
         began, cpu = time.monotonic(), analyzer.cpu_seconds()
         delays = _delays(steps, sink, analyzer)
@@ -60,7 +60,7 @@ def measure(bench: Bench) -> Iterator[Row]:
         yield Row(f"the {name} delay from sending to commit", shown)
 
 
-def _begin(bench: Bench, db: Path, copies: int, seconds: int) -> list[Feed]:
+def begin(bench: Bench, db: Path, copies: int, seconds: int) -> list[Feed]:
     """Stores each copy's past, and returns what each will send. Each stands at another moment of the day."""
     fleet, day = streams.fleet_of(bench), bench.once(streams.day_of, "records")
     past = min(_PAST, fleet.duration / 2)
@@ -77,7 +77,7 @@ def _begin(bench: Bench, db: Path, copies: int, seconds: int) -> list[Feed]:
         for copy in range(copies):
             lines = day.lines(seed=copy, cluster_suffix=f"-{copy}")
             replay = Replay(streams.decoded(lines), fleet.start + past * (1 + copy / copies / 4))
-            steps = list(islice(replay.steps(_STEP_SECONDS), round(seconds / _STEP_SECONDS)))
+            steps = list(islice(replay.steps(STEP_SECONDS), round(seconds / STEP_SECONDS)))
             feeds.append(chain(repeat([], copy % _STAGGER_STEPS), steps))
             yield replay.past
 
@@ -90,8 +90,8 @@ def _delays(steps: list[list[Record]], sink: KafkaSink, analyzer: Running) -> li
     """For each step that has records, from when it is due until the analyzer has committed that many."""
     began, sent, delays = time.monotonic(), 0, list[float]()
     waiting: deque[tuple[int, float]] = deque()
-    for number in range(len(steps) + round(_GIVE_UP_SECONDS / _STEP_SECONDS)):
-        due = began + number * _STEP_SECONDS
+    for number in range(len(steps) + round(_GIVE_UP_SECONDS / STEP_SECONDS)):
+        due = began + number * STEP_SECONDS
         time.sleep(max(due - time.monotonic(), 0))
         analyzer.require_alive()
         if number < len(steps) and steps[number]:
@@ -99,7 +99,7 @@ def _delays(steps: list[list[Record]], sink: KafkaSink, analyzer: Running) -> li
             sent += len(steps[number])
             waiting.append((sent, due))
         # A look at the metrics must not hold up the next step.
-        if time.monotonic() < due + _STEP_SECONDS:
+        if time.monotonic() < due + STEP_SECONDS:
             committed = analyzer.metric("records_total")
             while waiting and waiting[0][0] <= committed:
                 delays.append(time.monotonic() - waiting.popleft()[1])

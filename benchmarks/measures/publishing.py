@@ -6,11 +6,13 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
-from statistics import median
+from statistics import mean
 from typing import TypeVar
 
-from benchmarks import stores
+from benchmarks import stores, streams
 from benchmarks.bench import Bench, require
+from benchmarks.measures import fleet
+from benchmarks.processes import STORE
 from benchmarks.rows import Amount, Row, compared, figure
 from whypending.admin import merges
 from whypending.fleet import changes, merging, sources
@@ -22,6 +24,8 @@ from whypending.sql.store.writing import Store
 
 T = TypeVar("T")
 
+# A writer moves what has ended to history once in this many, so they hold every kind of minute.
+_MINUTES = 30
 _PODS = "SELECT count(*), max(created_at) FROM work.pod_waits"
 
 
@@ -34,8 +38,8 @@ class _Shard(ExitStack):
         self.writer = self.enter_context(stores.analyzer_on(Path(shutil.copy(original, folder))))
         changes.add_triggers(self.writer.store)
         self._publisher = Publisher(Lake(str(self.url), {}), self._snapshot, folder, has_triggers=True)
-        fleet = merges.open_fleet(Settings(db=str(folder / "fleet.duckdb")))
-        self._fleet = Store(self.enter_context(closing(fleet)))
+        merged = merges.open_fleet(Settings(db=str(folder / "fleet.duckdb")))
+        self._fleet = Store(self.enter_context(closing(merged)))
 
     def take(self, records: list[Record]) -> tuple[float, float]:
         """Apply the records. Returns the seconds to publish what they changed, and to merge that."""
@@ -63,9 +67,29 @@ class _Shard(ExitStack):
 
 
 def measure(bench: Bench) -> Iterator[Row]:
+    yield from _with_long_history(bench)
+    yield from _with_many_clusters(bench)
+
+
+def _with_many_clusters(bench: Bench) -> Iterator[Row]:
+    db, per_copy = bench.folder() / STORE, len(streams.fleet_of(bench).clusters)
+    copies = bench.large(1000 // per_copy)
+    feeds = fleet.begin(bench, db, copies, seconds=60)
+    with _Shard(db, bench.folder()) as shard:
+        shard.catch_up()
+        earlier = shard.files()
+        published, merged = shard.take([record for feed in feeds for step in feed for record in step])
+        files = len(shard.files() - earlier)
+    yield figure(
+        f"publishing a minute of {copies * per_copy:,} clusters, in {files:,} files", Amount(published, "s")
+    )
+    yield figure("merging that minute", Amount(merged, "s"))
+
+
+def _with_long_history(bench: Bench) -> Iterator[Row]:
     originals = (stores.small_store(bench), stores.grown_store(bench, days=bench.size(100, least=2)))
     few, many = (stores.count(db, "history.pod_waits") for db in originals)
-    minutes = list(islice(stores.second_day(bench).steps(60), bench.size(7)))
+    minutes = list(islice(stores.second_day(bench).steps(60), bench.size(_MINUTES)))
     with _Shard(originals[0], bench.folder()) as young, _Shard(originals[1], bench.folder()) as old:
         for shard in (young, old):
             shard.writer.catch_up()
@@ -75,13 +99,15 @@ def measure(bench: Bench) -> Iterator[Row]:
         later = old.files() - earlier
     small, large = zip(*turns, strict=True)
     parts = {
-        f"publishing and merging a minute of 4 clusters with {many:,} pods, median of {len(minutes)}": sum,
+        f"publishing and merging a minute of 4 clusters with {many:,} pods, mean of {len(minutes)}": sum,
         "of that, publishing": lambda turn: turn[0],
         "of that, merging": lambda turn: turn[1],
     }
     for what, part in parts.items():
-        before, after = (Amount(median(map(part, each)), "s") for each in (small, large))
+        before, after = (Amount(mean(map(part, each)), "s") for each in (small, large))
         yield compared(what, after, before, f"with {few:,} pods", "at most", 1.5)
+    before, after = (Amount(max(map(sum, each)), "s") for each in (small, large))
+    yield compared("the slowest of those minutes", after, before, f"with {few:,} pods")
     yield figure("the files that such a minute writes", Amount(len(later) / len(minutes)))
     yield figure("the first publication of that history", Amount(first[0], "s"))
     yield figure("its first merge", Amount(first[1], "s"))

@@ -27,7 +27,7 @@ from whypending.cli.running import run
 
 IS_OURS = re.compile(r"(^|\| )whypending |^printf")
 NEEDS_A_SERVICE = re.compile(
-    r"--kafka|--context|--grafana-url|whypending (run|watch|analyze|serve)\b|^(docker|helm|kubectl -n) "
+    r"--kafka|--context|--grafana-url|s3://|whypending (run|watch|analyze|serve)\b|^(docker|helm|kubectl -n) "
 )
 NOW = "2026-11-17T09:00:00Z"
 # The snapshot, under the names that the manual uses.
@@ -83,7 +83,7 @@ def prepared(tmp_path_factory):
 
     speech = tmp_path_factory.mktemp("speech") / "all.json"
     speech.write_text(SNAPSHOT.replace('"ml"', '"speech"'))
-    first, second = (api.Settings(db=str(folder / name)) for name in ("shard-1.duckdb", "whypending.duckdb"))
+    first, second = (api.Settings(db=str(folder / name)) for name in ("site.duckdb", "whypending.duckdb"))
     now = datetime.fromisoformat(NOW)
     api.import_files([folder / "dump"], cluster="prod", now=now, settings=first)
     shutil.copy(first.db, second.db)

@@ -46,7 +46,9 @@ class Lake:
         if not (find_spec("deltalake") and find_spec("pyarrow")):
             raise ConfigError("This needs the extra `delta`. Install it: pip install 'whypending[delta]'")
         self.url = _checked(url.strip())
-        self.options = {**_PATIENCE, **options} if is_url(self.url) else dict(options)
+        # `deltalake` reads this process's own variables by itself.
+        own = {name: value for name, value in options.items() if os.environ.get(name) != value}
+        self.options = _PATIENCE | own if is_url(self.url) else {}
 
     def open(self, name: str) -> "DeltaTable | None":
         from deltalake import DeltaTable
@@ -80,7 +82,7 @@ class Lake:
         """`deltalake` raises many types, plain `Exception` among them."""
         try:
             yield
-        except WhypendingError:
+        except (WhypendingError, TypeError, AttributeError):  # The last two are no fault of the storage.
             raise
         except Exception as error:
             cause = printable(redact(" ".join(_NOISE.sub("", str(error)).split())))

@@ -93,4 +93,7 @@ class _Fleet:
 
     def _measure(self) -> None:
         clocks = self._store.run("SELECT cluster, epoch(clock) FROM work.clusters WHERE clock IS NOT NULL")
-        self._vitals.fleet = FleetStats(dict(clocks), freshness.of_shards(reader_on(self._store.connection)))
+        retired = {name for (name,) in self._store.run("SELECT cluster FROM freshness WHERE retired")}
+        self._vitals.fleet = FleetStats(
+            dict(clocks), retired, freshness.of_shards(reader_on(self._store.connection))
+        )

@@ -200,6 +200,7 @@ class BatchLoop:
         self.stats.pending_pods = {(cluster, cause): pods for cluster, cause, pods in pending}
         clusters = self._right_of_way.run(partial(self._analyzer.store.run, _CLUSTERS))
         self.stats.clocks = {name: clock for name, clock, _ in clusters if clock is not None}
+        self.stats.retired = {name for name, own in self._analyzer.settings.clusters.items() if own.retired}
         self.stats.clashes = self._analyzer.identities.clashes({name: uid for name, _, uid in clusters})
         self.stats.frozen, self.stats.rejected = (
             self._analyzer.frozen_records,

@@ -50,7 +50,11 @@ class VitalsCollector(Collector):
         if vitals.writer:
             yield from _of_writer(vitals.writer)
         if holder := vitals.writer or vitals.fleet:
-            lags = {(cluster,): max(time.time() - clock, 0) for cluster, clock in holder.clocks.items()}
+            lags = {
+                (cluster,): max(time.time() - clock, 0)
+                for cluster, clock in holder.clocks.items()
+                if cluster not in holder.retired
+            }
             yield _gauges(
                 "lag_seconds", "Age of the cluster's newest heartbeat in the store.", ["cluster"], lags
             )

@@ -28,6 +28,7 @@ class WriterStats:
     pending_pods: dict[tuple[str, str], int] = field(default_factory=dict)
     # Unix time, by cluster.
     clocks: dict[str, float] = field(default_factory=dict)
+    retired: set[str] = field(default_factory=set)
     # The names under which two clusters are sending, by the name under which the later is kept.
     clashes: dict[str, str] = field(default_factory=dict)
     # Monotonic. `None` during a request such as a backup, which takes as long as the store is large.
@@ -53,6 +54,7 @@ class DeltaStats:
 class FleetStats:
     # Unix time, by cluster.
     clocks: dict[str, float]
+    retired: set[str]
     # A sentence about shards that the store lacks, if it does.
     doubts: list[str]
 

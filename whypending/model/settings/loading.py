@@ -114,7 +114,8 @@ def _parse_json(text: str, path: Path) -> dict[str, Any]:
 
 def _anchored(key: Key, value: object, folder: Path) -> object:
     """A path in the file means the same from whichever folder a command is run."""
-    if not (value and isinstance(value, str) and _PATH_KEY.fullmatch(key[-1])):
+    is_path = "://" not in str(value) if key == ("delta", "url") else _PATH_KEY.fullmatch(key[-1])
+    if not (value and isinstance(value, str) and is_path):
         return value
     paths = value.split(os.pathsep) if key[-1] == "kubeconfig" else [value]
     return os.pathsep.join(str(folder / os.path.expanduser(path)) for path in paths)  # noqa: PTH111
