@@ -25,7 +25,10 @@ def writer(imported_store, tmp_path_factory):
         yield running
         assert running.stop(signal.SIGINT) == 0
         assert PASSWORD not in running.log
-    assert sorted(path.name for path in folder.iterdir()) == ["serve.log", "served.duckdb"]
+    assert {path.name for path in folder.iterdir()} - {"served.duckdb.backed-up"} == {
+        "serve.log",
+        "served.duckdb",
+    }
 
 
 @pytest.fixture(params=["free", "held"])

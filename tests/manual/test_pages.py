@@ -136,10 +136,6 @@ def pipeline(line, monkeypatch):
 @pytest.mark.parametrize("page", runnable())
 def test_a_pages_commands_run_and_have_results(page, folder, monkeypatch):
     [(incident,)] = api.sql("SELECT min(incident_id) FROM incidents").rows
-    if page == "scaling.md":
-        other = api.Settings(db="shard-2.duckdb")
-        api.import_files(["dump"], cluster="prod-us", settings=other)
-        api.export("exports/2", settings=other)
     for line in runnable()[page]:
         result = pipeline(line.replace("--incident ID", f"--incident {incident}"), monkeypatch)
         assert result or line == "whypending rebuild", line

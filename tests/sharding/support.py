@@ -29,8 +29,8 @@ def relations_of(reader):
     return {name: _rows(reader, name, columns) for name, columns in reader.query(_PUBLIC).rows}
 
 
-def published_and_wanted(url, reader, options=None):
-    """What the Delta tables hold, read with no code of ours, and the same columns of a store."""
+def published_and_wanted(url, reader, stored, options=None):
+    """What the Delta tables hold, read with no code of ours, and the same columns of a store's relations."""
     published, wanted = {}, {}
     with duckdb.connect() as plain:
         plain.execute("SET TimeZone = 'UTC'")
@@ -39,7 +39,7 @@ def published_and_wanted(url, reader, options=None):
                 columns = [column for column in every if column not in _LEFT_OUT[name]]
                 plain.register("rows", DeltaTable(f"{url}/{name}", storage_options=options).scan().read_all())
                 published[name] = _rows(reader_on(plain), "rows", columns)
-                wanted[name] = _rows(reader, name, columns)
+                wanted[name] = stored[name] if columns == every else _rows(reader, name, columns)
     return published, wanted
 
 

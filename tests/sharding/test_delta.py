@@ -97,6 +97,7 @@ def test_shards_take_over_from_the_store_that_they_were_split_from(cli, publish)
         ).rows == [(1,)]
         assert publish(number).status == cli("merge", "lake", "--db", FLEET.db).status == 0
         assert published() == merged() == ["east", "south"]
+        assert ("by shard 2/2" in str(api.status(settings=FLEET).limits)) == (number == 1)
     assert "Another store" in publish("east").refusal()
     for shard, db, words in (("3/2", "east", "N/M"), ("1/13", "east", "too few"), ("1/2", "1", "already")):
         assert words in cli("backup", "no.duckdb", "--shard", shard, "--db", f"{db}.duckdb").refusal()

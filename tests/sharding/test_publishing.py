@@ -54,8 +54,9 @@ class Pair:
         with sources.opened(orders, self.url.parent) as shards:
             merging.merge(self.fleet, shards, orders)
         own = reader_on(self.writer.connection)
-        assert differences(relations_of(reader_on(self.fleet.connection)), relations_of(own)) == {}
-        assert differences(*published_and_wanted(self.url, own)) == {}
+        stored = relations_of(own)
+        assert differences(relations_of(reader_on(self.fleet.connection)), stored) == {}
+        assert differences(*published_and_wanted(self.url, own, stored)) == {}
         return self.files() - before
 
     def close(self):
@@ -96,10 +97,13 @@ def test_the_tables_and_the_fleet_follow_a_writer_through_every_kind_of_change(t
 
 def test_vacuum_deletes_what_was_replaced_and_nothing_else(tmp_path):
     piece, file = Piece("s", ODD_NAME, "open"), tmp_path / "rows.parquet"
-    duckdb.sql("SELECT 1 AS n").to_parquet(str(file))
+    duckdb.connect().sql("SELECT 1 AS n").to_parquet(str(file))
     table = Table(Lake(str(tmp_path), {}), "t")
     table.provide(
-        duckdb.sql("SELECT 1 AS n, '' AS shard, '' AS cluster, '' AS period").to_arrow_table().schema
+        duckdb.connect()
+        .sql("SELECT 1 AS n, '' AS shard, '' AS cluster, '' AS period")
+        .to_arrow_table()
+        .schema
     )
     for digest in (1, 2):
         table.replace([piece], [NewFile(piece, digest, file, 1)], writer="s")
@@ -129,4 +133,4 @@ def test_old_days_are_joined_into_months_alike_in_python_and_in_sql(day, period,
     assert periods.span(period) == span
     row = f"(SELECT {periods.midnight(day)} + INTERVAL 23 HOUR AS t, DATE '{joined}' AS joined_before)"
     tests = [periods.period_sql("t"), periods.within_sql("t", [period]), periods.within_sql("t", ["open"])]
-    assert duckdb.sql(f"SELECT {', '.join(tests)} FROM {row}").fetchall() == [(period, True, False)]
+    assert duckdb.connect().sql(f"SELECT {', '.join(tests)} FROM {row}").fetchall() == [(period, True, False)]

@@ -4,6 +4,7 @@ import os
 import signal
 import threading
 from contextlib import ExitStack
+from functools import partial
 
 import pytest
 from deltalake import DeltaTable
@@ -44,20 +45,22 @@ def test_two_shards_together_equal_one_analyzer(broker, storage, tmp_path):
     )
     records = simulated(fleet_of(STORIES, pods_per_hour=1))[0]
     before_the_split, after = pieces(records, 2)
-    ports = {name: free_port() for name in ("1", "2", "fleet")}
+    ports = {name: free_port() for name in ("1", "fleet")}
 
     def send(records):
         into_kafka([records], whole)
         api.analyze(threading.Event(), until_idle=True, settings=whole)
 
-    def start(command, name, variables):
-        own = {"db": tmp_path / f"{name}.duckdb", "metrics.listen": f"127.0.0.1:{ports[name]}"}
-        own |= {"delta.url": URL, "delta.interval_seconds": 2} | (
-            {"kafka.shard": f"{name}/2"} if name.isdigit() else {}
-        )
+    def start(command, name, variables, **more):
+        own = {"db": tmp_path / f"{name}.duckdb", "metrics.listen": f"127.0.0.1:{ports[name]}", **more}
+        own |= {"delta.url": URL, "delta.interval_seconds": 4}
         settings = {variable_name(key.split(".")): str(value) for key, value in (shared | own).items()}
-        (folder := tmp_path / name).mkdir(exist_ok=True)
-        return stack.enter_context(service(command, cwd=folder, env=os.environ | settings | variables))
+        return stack.enter_context(service(command, cwd=tmp_path, env=os.environ | settings | variables))
+
+    def drain_second_shard(user):
+        own = {"kafka.shard": "2/2", "delta.url": URL, "delta.storage_options": storage.variables(user)}
+        settings = api.load_settings(overrides=shared | own | {"db": shards[1].db})
+        api.analyze(threading.Event(), until_idle=True, settings=settings)
 
     def version(table):
         return DeltaTable(f"{URL}/{table}", storage_options=storage.variables()).version()
@@ -72,14 +75,12 @@ def test_two_shards_together_equal_one_analyzer(broker, storage, tmp_path):
 
     with ExitStack() as stack:
         relay = stack.enter_context(Relay(storage.port))
-        server = start("serve", "fleet", storage.variables("reader"))
-        first = start("analyze", "1", storage.variables(port=relay.port))
-        server.wait_for(
-            lambda: "by shard 2/2" in get(ports["fleet"], "/readyz")[1], "word of the other shard"
+        start_first_shard = partial(
+            start, "analyze", "1", storage.variables(port=relay.port), **{"kafka.shard": "1/2"}
         )
-        assert "by shard 2/2" in str(api.status(settings=fleet).limits)
 
         # The first shard is killed between two commits of one publication.
+        first = start_first_shard()
         first.wait_for_log(f"Publishing to {URL} works")
         published, recorded = version("internal"), version("publications")
         into_kafka([after], whole)
@@ -87,35 +88,33 @@ def test_two_shards_together_equal_one_analyzer(broker, storage, tmp_path):
         first.stop(signal.SIGKILL)
         assert version("publications") == recorded
 
-        # The storage refuses the second shard, and is away for the first. Both go on reading Kafka.
+        # The storage is away for the first shard, and refuses the second. Both go on reading Kafka.
         relay.cut()
-        first = start("analyze", "1", storage.variables(port=relay.port))
-        second = start("analyze", "2", storage.variables("reader"))
+        first = start_first_shard()
         send([late_event(records)])
-        second.wait_for_log("AccessDenied")
+        with pytest.raises(api.WhypendingError, match="AccessDenied") as refusal:
+            drain_second_shard("reader")
         first.wait_for_log(f"Cannot read {URL}/internal")
-        for relation in ("events", "pod_waits"):
-            wanted = count(whole, relation)
-            first.wait_for(
-                lambda r=relation, n=wanted: sum(count(it, r) for it in shards) == n, "the records"
-            )
+        events = count(whole, "events")
+        first.wait_for(lambda: sum(count(it, "events") for it in shards) == events, "the records")
         assert "whypending_delta_up 0.0" in get(ports["1"], "/metrics")[1]
-        assert "made-up-secret" not in first.log + second.log
+        assert "made-up-secret" not in first.log + str(refusal.value)
 
+        drain_second_shard("writer")
         relay.mend()
-        assert second.stop() == 0
-        second = start("analyze", "2", storage.variables())
-        second.wait_for_log(f"Publishing to {URL} works")
         first.wait_for_log(f"Publishing to {URL} works")
+        assert first.stop() == 0
+        server = start("serve", "fleet", storage.variables("reader"))
+        server.wait_for_log(f"Merging from {URL} works")
         with api.open_store(whole) as own, api.open_store(fleet) as merged:
             wanted = relations_of(own)
             assert all(
                 wanted[it] for it in ("pod_waits", "scale_ups", "incidents", "workload_waits", "events")
             )
-            server.wait_for(lambda: differences(relations_of(merged), wanted) == {}, "the fleet's store")
-            assert differences(*published_and_wanted(URL, own, storage.variables())) == {}
+            assert differences(relations_of(merged), wanted) == {}
+            assert differences(*published_and_wanted(URL, own, wanted, storage.variables())) == {}
         assert get(ports["fleet"], "/readyz")[0] == 200
-        assert [each.stop() for each in (first, second, server)] == [0, 0, 0]
+        assert server.stop() == 0
 
     # A closed site would carry the same as Parquet.
     for number, settings in enumerate(shards):

@@ -97,8 +97,10 @@ def _write(
         feed = stack.enter_context(open_feed(analyzer, vitals))
         loop = BatchLoop(analyzer, feed, mailbox, db=settings.db, readers=endpoint, keeps_house=keeps_house)
         vitals.writer = loop.stats
-        with serving.started(settings, vitals, endpoint), publishing.on_schedule(vitals):
-            loop.run(stop, until_idle=until_idle)
+        with serving.started(settings, vitals, endpoint):
+            # A run that has an end publishes once, there, and fails if it cannot.
+            with nullcontext() if until_idle else publishing.on_schedule(vitals):
+                loop.run(stop, until_idle=until_idle)
             if until_idle and not stop.is_set():
                 publishing.publish_now()
     log.info("Stopped")

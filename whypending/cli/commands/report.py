@@ -118,7 +118,7 @@ def command(
         console.note(f"Posted the summary to {host}")
 
 
-def _post_to_the_end(report: api.Report, url: str) -> None:
+def _post_to_the_end(report: "api.Report", url: str) -> None:
     """Once the summary may be posted, SIGTERM is ignored. So status 143 tells a scheduler to run it again."""
     from whypending.report.webhook import NotPostedError
 
