@@ -147,7 +147,7 @@ def test_history_survives_the_moves_to_kafka_and_to_shards(control_plane, broker
         "extraVolumeMounts": [{"name": "delta", "mountPath": "/delta"}],
         # The variable's folder is moved for the local processes, and outranks the setting.
         "extraEnv": [{"name": "WHYPENDING_DELTA_URL", "value": "/delta"}],
-        "settings": {"delta": {"url": "/delta", "interval_seconds": 1}},
+        "settings": {"delta": {"url": "/delta", "interval_seconds": 4}},
     }
 
     def run_until(rows):
