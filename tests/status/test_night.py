@@ -190,8 +190,14 @@ def test_the_three_emergencies_lead_each_with_its_change(night, monkeypatch):
     for namespace, count in (("llm", 4), ("vision", 2)):
         night.start(namespace, count)
     with night.recorder() as recorder:
+        # The kinds are listed again one by one, so a recovery can show before the change behind it.
         morning = night.until(
-            "morning", lambda it: len(it.recovered) == 2 and it.clusters[0].gaps and len(it.broken) == 1
+            "morning",
+            lambda it: (
+                [bool(each.relief) for each in it.recovered] == [True, True]
+                and it.clusters[0].gaps
+                and len(it.broken) == 1
+            ),
         )
         assert recorder.stop() == 0
     assert {(it.pool, it.relief.field) for it in morning.recovered} == {("h100", "taint"), ("a100", "image")}
