@@ -61,8 +61,6 @@ def pytest_collection_modifyitems(items):
 def pytest_collection_finish():
     # Else each full collection walks every module and test again.
     gc.freeze()
-    # The engine makes many objects and few cycles.
-    gc.set_threshold(50_000, 20, 100)
 
 
 def _fail_if_skipped(report):
