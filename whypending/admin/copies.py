@@ -13,7 +13,7 @@ from pathlib import Path
 
 import duckdb
 
-from whypending.fleet import exports, splitting
+from whypending.fleet import exports
 from whypending.model import outputs
 from whypending.model.errors import StoreError, StoreHeldError
 from whypending.model.settings import Settings
@@ -22,7 +22,6 @@ from whypending.model.text import printable, sql_literal
 from whypending.sql.client import endpoint_file
 from whypending.sql.store.database import first_line, open_database, open_unmigrated
 from whypending.sql.store.privacy import private_files
-from whypending.writer.analyzer import Analyzer
 
 _BACKUP_FILE = "backup.duckdb"
 _PUBLIC_RELATIONS = """
@@ -44,6 +43,10 @@ def backup(db: str, destination: Path, *, replace: bool = False, shard: KafkaSet
     _refuse_to_overwrite([destination], replace)
     with _copy_of("backup", db, destination.parent) as folder:
         if shard:
+            # A plain backup needs neither the engine nor Kafka's client.
+            from whypending.fleet import splitting
+            from whypending.writer.analyzer import Analyzer
+
             with Analyzer.open(Settings(db=str(folder / _BACKUP_FILE))) as analyzer:
                 splitting.keep_only(analyzer, shard)
         if outputs.is_database(destination):

@@ -17,7 +17,7 @@ from whypending.model.text import printable
 from whypending.sql.client.freshness import MISSING_SHARDS
 from whypending.sql.store import bursts, identity
 from whypending.sql.store.writing import Store
-from whypending.writer import adopting, positions
+from whypending.writer import adopting, positions, rejections
 
 # `work.merged` marks a store as merged. Release 1 made that table alone.
 _OWN_TABLES = """
@@ -74,8 +74,7 @@ def merge(store: Store, sources: Sequence[Shard], orders: Orders) -> list[str]:
         # The shards' own rows do not say whose they are, so those of all shards are replaced together.
         shared = {SUMMARY} | ({piece.period for piece in changed} & {REJECTED})
         if REJECTED in shared:
-            of_others = "coalesce(list_contains($1::VARCHAR[], cluster), false)"
-            store.run(f"DELETE FROM work.rejected_records WHERE NOT {of_others}", [sorted(plan.kept)])
+            rejections.keep_only(store, plan.kept)
         for table in shards.KEYS:
             store.run(f"CREATE OR REPLACE TEMP TABLE {_earlier(table)} AS FROM {table}; DELETE FROM {table}")
         for shard in sources:

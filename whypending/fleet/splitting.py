@@ -6,12 +6,12 @@ from whypending.model.errors import ConfigError
 from whypending.model.settings.kafka import KafkaSettings
 from whypending.sql.client import reader_on
 from whypending.sql.store import identity
-from whypending.writer import adopting, positions, remembering, renaming
+from whypending.writer import adopting, positions, rejections, remembering, renaming
 from whypending.writer.analyzer import Analyzer
 
 
-def keep_only(analyzer: Analyzer, kafka: KafkaSettings) -> list[str]:
-    """Remove the clusters and the offsets of all but the shard `kafka.shard`. Returns the clusters left."""
+def keep_only(analyzer: Analyzer, kafka: KafkaSettings) -> None:
+    """Remove the clusters and the offsets of all but the shard `kafka.shard`."""
     store, (index, count) = analyzer.store, kafka.shard_of()
     partitions = _partitions(analyzer, kafka)
     if count > partitions:
@@ -22,15 +22,12 @@ def keep_only(analyzer: Analyzer, kafka: KafkaSettings) -> list[str]:
             key = (cluster.sent_as or cluster.cluster).encode()
             if (murmur2(key) & 0x7FFFFFFF) % partitions % count != index:
                 renaming.remove(store, clusters, cluster.cluster)
-        left = sorted(cluster.cluster for cluster in clusters)
         if index:
             # The first shard keeps those that name no cluster.
-            of_its_own = "coalesce(list_contains($1::VARCHAR[], cluster), false)"
-            store.run(f"DELETE FROM work.rejected_records WHERE NOT {of_its_own}", [left])
+            rejections.keep_only(store, (cluster.cluster for cluster in clusters))
         store.run("DELETE FROM work.positions WHERE partition % $1 <> $2", [count, index])
         own_id = f"{identity.of(store.connection)}.{index + 1}of{count}"
         adopting.keep(store, {positions.SHARD: f"{index + 1}/{count}", identity.KEY: own_id})
-    return left
 
 
 def _partitions(analyzer: Analyzer, kafka: KafkaSettings) -> int:

@@ -1,6 +1,7 @@
 """Keeps what could not be used in `rejected_records`, and hands it out again to be tried once more."""
 
 import logging
+from collections.abc import Iterable
 from functools import cache
 
 import polars as pl
@@ -118,3 +119,9 @@ def forget_retried(store: Store) -> bool:
         AND (record, position) IN (SELECT record, position FROM retried)
     """)
     return not store.run(f"FROM work.rejected_records WHERE {_AWAITS_RETRY} LIMIT 1")
+
+
+def keep_only(store: Store, names: Iterable[str]) -> None:
+    """Delete the rejected records of all but these clusters, and those that name no cluster."""
+    of_these = "coalesce(list_contains($1::VARCHAR[], cluster), false)"
+    store.run(f"DELETE FROM work.rejected_records WHERE NOT {of_these}", [sorted(names)])
