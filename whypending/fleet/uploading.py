@@ -19,6 +19,7 @@ from whypending.model.text import sql_literal
 # Which version of each table a shard's last whole publication left.
 PUBLICATIONS = "publications"
 
+_RETRIES = 5
 _LIMITS = {"memory_limit": "384MiB", "threads": "2", "preserve_insertion_order": "false"}
 
 
@@ -52,10 +53,13 @@ class Upload:
             cursor.execute(f"CREATE TEMP VIEW staged AS SELECT {own} FROM {rows}")
             with self._computing:
                 digests = _digests(cursor, table.partitions)
-            # Two shards may both write a table that they share, or both remove one that they supersede.
-            with suppress(OvertakenError):
-                return self._replace(cursor, table, digests, staged)
-            return self._replace(cursor, Table(self._lake, table.name, table.partitions), digests, staged)
+            # Shards may race to make a table, to write one that they share, or to remove one that they
+            # supersede. A shard can lose each of these in turn.
+            for _ in range(_RETRIES):
+                with suppress(OvertakenError):
+                    return self._replace(cursor, table, digests, staged)
+                table = Table(self._lake, table.name, table.partitions)
+            return self._replace(cursor, table, digests, staged)
 
     def record(self) -> None:
         """Delta has no commit across tables, so this names the versions that belong together."""
