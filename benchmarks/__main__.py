@@ -13,7 +13,7 @@ import click
 from benchmarks import machine, rows, versions
 from benchmarks.bench import Bench, note
 from benchmarks.measures import NAMES
-from tests.servers.programs import MissingProgramError
+from testbed.programs import MissingProgramError
 
 _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "whypending-benchmarks"
 

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import UUID
 
-from tests.servers.certificates import write_certificate
-from tests.watching.fake_api import FakeApi
+from testbed.certificates import write_certificate
+from testbed.fake_api import FakeApi
 
 _TIME = "2026-01-01T00:00:00Z"
 

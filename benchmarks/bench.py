@@ -9,8 +9,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
-from tests.servers.broker import Broker
-from tests.servers.control_plane import ControlPlane
+from testbed.broker import Broker
+from testbed.control_plane import ControlPlane
 
 T = TypeVar("T")
 

@@ -21,6 +21,11 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from testbed.broker import Broker
+from testbed.monitoring import get, metric
+from testbed.processes import Process, free_port, wait_until
+from testbed.programs import MissingProgramError
+from testbed.tables import contents, differences, rows
 from whypending.ingest.codec import decode_records, encode_records
 from whypending.model.records import Record
 from whypending.model.settings import KafkaSettings, Settings
@@ -70,7 +75,6 @@ def produce(brokers: str, topic: str, folder: str) -> None:
 
     After a kill it sends the whole slice again, as a watcher repeats itself when it lists again.
     """
-    from tests.servers.processes import wait_until
     from whypending.ingest.kafka import KafkaSink
 
     with KafkaSink(KafkaSettings(brokers=brokers, topic=topic), patience=_PATIENCE_SECONDS) as sink:
@@ -88,15 +92,13 @@ def produce(brokers: str, topic: str, folder: str) -> None:
             path.with_suffix(".delivered").touch()
 
 
-def run_with_kills(broker: Any, folder: Path, slices: list[Path], kills: list[Kill]) -> Path:
+def run_with_kills(broker: Broker, folder: Path, slices: list[Path], kills: list[Kill]) -> Path:
     """Returns the store, once an analyzer has read the whole topic."""
-    from tests.cli.support import COMMAND, get, metric
-    from tests.servers.processes import Process, free_port, wait_until
-
     store, topic, port = folder / "soaked.duckdb", broker.new_topic_name(), free_port()
     # An empty settings file keeps one in the current folder from applying.
     (folder / "empty.toml").touch()
-    analyze = [*COMMAND, "analyze", "--kafka", broker.address, "--topic", topic, "--db", store]
+    analyze = [sys.executable, "-m", "whypending", "analyze", "--db", store]
+    analyze += ["--kafka", broker.address, "--topic", topic]
     analyze += ["--listen", "127.0.0.1:0", "--config", folder / "empty.toml", "--log-level", "debug"]
     program = "import sys; from scripts.soak import produce; produce(*sys.argv[1:])"
     analyzer = Process([*analyze, "--metrics-listen", port], folder / "analyzer.log")
@@ -150,7 +152,6 @@ def load_cleanly(store: Path, slices: list[Path]) -> Path:
 
 def compare(soaked: Path, clean: Path, only: Sequence[str] = ()) -> tuple[dict[str, int], dict[str, Any]]:
     """The clean store's rows by relation, and a few rows of each relation that differs."""
-    from tests.engine.stores import contents, differences, rows
     from whypending.analytics.facts import FACT_TABLES
     from whypending.writer.analyzer import Analyzer
 
@@ -166,7 +167,7 @@ def compare(soaked: Path, clean: Path, only: Sequence[str] = ()) -> tuple[dict[s
 
 
 def soak(
-    broker: Any, folder: Path, *, records: int, kills: int, seed: int
+    broker: Broker, folder: Path, *, records: int, kills: int, seed: int
 ) -> tuple[dict[str, int], dict[str, Any]]:
     """Returns what `compare` does."""
     slices = write_slices(folder, records, kills, seed)
@@ -179,9 +180,6 @@ def _say(text: str) -> None:
 
 
 def main() -> int:
-    from tests.servers.broker import Broker
-    from tests.servers.programs import MissingProgramError
-
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

@@ -8,10 +8,11 @@ from unittest.mock import patch
 import duckdb
 import pytest
 
+from testbed.broker import Broker
+from testbed.control_plane import ControlPlane
+from testbed.programs import MissingProgramError
 from tests.empty_stores import _copied_stores, _empty_store  # noqa: F401
-from tests.servers.broker import Broker
-from tests.servers.control_plane import ControlPlane
-from tests.servers.programs import NO_SKIPS, MissingProgramError
+from tests.servers.programs import NO_SKIPS
 from whypending.sql.client import memory
 
 

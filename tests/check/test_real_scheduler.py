@@ -7,9 +7,9 @@ from collections import Counter
 
 import pytest
 
+from testbed.control_plane import ApiError
+from testbed.processes import wait_until
 from tests.check.support import GPU, MODEL, POOL, TOLERATION
-from tests.servers.control_plane import ApiError
-from tests.servers.processes import wait_until
 from whypending import answering
 from whypending.check import documents, manifests
 from whypending.explain import Query

@@ -6,8 +6,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from tests.servers.certificates import write_certificate
-from tests.servers.processes import free_port
+from testbed.certificates import write_certificate
+from testbed.processes import free_port
 
 
 class FakeGrafana(BaseHTTPRequestHandler):

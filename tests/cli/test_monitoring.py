@@ -4,8 +4,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from tests.cli.support import get, metric
-from tests.servers.processes import free_port
+from testbed.monitoring import get, metric
+from testbed.processes import free_port
 from whypending.ingest.watching import WatchStats
 from whypending.model.errors import ConfigError
 from whypending.model.settings.monitoring import MetricsSettings

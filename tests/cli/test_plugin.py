@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
+from testbed.processes import wait_until
+from testbed.programs import find_program
 from tests.check.support import pod
-from tests.servers.processes import wait_until
-from tests.servers.programs import find_program
 
 WITH_OUR_COMMANDS = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
 

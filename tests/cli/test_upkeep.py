@@ -7,8 +7,8 @@ import signal
 import duckdb
 import pytest
 
+from testbed.processes import free_port
 from tests.cli.support import NEVER_JOINED, POD, call, service
-from tests.servers.processes import free_port
 from whypending import api
 
 PASSWORD = "made-up-password"

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
+from testbed.certificates import write_certificate
 from tests.cloud.stubs import Aws, Azure, Gcp, dummy_aws_environment
-from tests.servers.certificates import write_certificate
 
 
 @pytest.fixture(scope="session")

@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from testbed.fake_api import FakeApi, pod, write_kubeconfig
+from testbed.processes import wait_until
 from tests.cloud import samples
 from tests.cloud.scenes import only
 from tests.cloud.stubs import Aws, Azure
-from tests.servers.processes import wait_until
-from tests.watching.fake_api import FakeApi, pod, write_kubeconfig
 from tests.watching.harness import Watching, settings_for
 from whypending import api
 from whypending.ingest.cloud.capture.agenda import Agenda

@@ -14,9 +14,10 @@ import psycopg
 import pytest
 import yaml
 
-from tests.cli.support import call, get, service
+from testbed.monitoring import get
+from testbed.processes import free_port
+from tests.cli.support import call, service
 from tests.dashboards.support import Store
-from tests.servers.processes import free_port
 from tests.servers.programs import require_program
 
 pytestmark = pytest.mark.servers

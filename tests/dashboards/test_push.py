@@ -2,9 +2,9 @@ from copy import deepcopy
 
 import pytest
 
+from testbed.certificates import write_certificate
+from testbed.processes import free_port
 from tests.dashboards.grafana_stub import TOKEN, grafana_stub
-from tests.servers.certificates import write_certificate
-from tests.servers.processes import free_port
 from whypending.dashboards.documents import DATASOURCE_TYPE, UIDS, load_dashboards
 
 PASSWORD = "made-up $password"

@@ -5,8 +5,8 @@ import random
 import pytest
 from kafka import TopicPartition
 
+from testbed.processes import free_port, wait_until
 from tests.delivery.support import consume, heartbeat, pods, poll_for, produce, produce_bytes, settings_for
-from tests.servers.processes import free_port, wait_until
 from whypending.ingest.codec import encode_records
 from whypending.ingest.kafka import KafkaSink, KafkaSource, check_broker
 from whypending.model.errors import KafkaError

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 import pytest
 
+from testbed.fake_api import FakeApi, pod, write_kubeconfig
+from testbed.processes import wait_until
 from tests.delivery.support import consume, settings_for
-from tests.servers.processes import wait_until
-from tests.watching.fake_api import FakeApi, pod, write_kubeconfig
 from tests.watching.harness import Watching, gaps_in
 from whypending.ingest.kafka import KafkaSink
 from whypending.model.records import Heartbeat, Listing, PodRecord

@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
+from testbed.certificates import write_certificate
 from tests.delivery.support import consume, pods, produce, settings_for
-from tests.servers.certificates import write_certificate
 from whypending.ingest.kafka import check_broker
 from whypending.model.errors import KafkaError
 

@@ -10,8 +10,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.cli.support import get, service
-from tests.servers.processes import free_port
+from testbed.monitoring import get
+from testbed.processes import free_port
+from tests.cli.support import service
 
 
 class LocalPod:

@@ -7,8 +7,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from testbed.programs import CACHE
 from tests.deploy.charts import CHART, SHARDED, every, only, pod_template, render
-from tests.servers.programs import CACHE, require_program
+from tests.servers.programs import require_program
 from whypending.telemetry import metrics
 
 RULES = yaml.safe_load((CHART / "files" / "prometheus-rules.yaml").read_text())["groups"][0]["rules"]

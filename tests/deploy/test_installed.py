@@ -8,12 +8,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.cli.support import metric
+from testbed.monitoring import metric
+from testbed.processes import wait_until
 from tests.delivery.support import consume, produce, settings_for
 from tests.deploy.charts import EVERY_VALUE, KAFKA, RELEASE, SHARDED
 from tests.deploy.releases import installed, local_pod, pods_in, put
 from tests.servers.kubelet import crash, serving_logs
-from tests.servers.processes import wait_until
 from tests.watching.harness import settings_for as watching
 from whypending import api
 from whypending.ingest.watching import snapshot_cluster

@@ -10,11 +10,11 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from msgspec.structs import replace
 
+from testbed.processes import free_port
 from tests.cli.conftest import cli  # noqa: F401
 from tests.cli.support import service
 from tests.deploy.charts import only, pod_spec, render
 from tests.report import worked
-from tests.servers.processes import free_port
 from whypending import api
 from whypending.model.errors import StoreError
 from whypending.report import delivery, webhook

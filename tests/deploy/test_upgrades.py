@@ -7,10 +7,10 @@ from contextlib import ExitStack
 import pytest
 from msgspec.structs import replace
 
+from testbed.processes import wait_until
 from tests.delivery.support import produce, settings_for
 from tests.deploy.charts import CHART, FIRST_CHART, KAFKA, RELEASE, SHARDED, HelmError, render
 from tests.deploy.releases import installed, local_pod, pods_in, upgrade
-from tests.servers.processes import wait_until
 from tests.watching.harness import settings_for as watching
 from whypending import api
 from whypending.ingest.watching import snapshot_cluster

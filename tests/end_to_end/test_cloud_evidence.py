@@ -6,11 +6,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.cli.support import call, get, metric, service
+from testbed.monitoring import get, metric
+from testbed.processes import free_port
+from tests.cli.support import call, service
 from tests.cloud.samples import KEY_LINE
 from tests.cloud.stubs import Aws, dummy_aws_environment
 from tests.end_to_end.test_live import LEAN_WATCHER, QUICK
-from tests.servers.processes import free_port
 from whypending import api
 
 pytestmark = pytest.mark.servers

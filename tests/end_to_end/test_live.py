@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.cli.support import NEVER_JOINED, NOW, call, get, metric, service
-from tests.servers.control_plane import ControlPlane
+from testbed.control_plane import ControlPlane
+from testbed.monitoring import get, metric
+from testbed.processes import free_port, wait_until
+from tests.cli.support import NEVER_JOINED, NOW, call, service
 from tests.servers.devices import claim_template, offered
-from tests.servers.processes import free_port, wait_until
 from whypending import api
 
 pytestmark = pytest.mark.servers

@@ -12,9 +12,9 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from testbed.processes import wait_until
 from tests.cli.support import call, service
 from tests.delivery.support import START, pods, produce, settings_for
-from tests.servers.processes import wait_until
 from whypending.model.settings.endpoint import USER, EndpointSettings
 from whypending.sql.client import endpoint_file
 

@@ -9,8 +9,8 @@ import psycopg
 import pytest
 from pygwire import messages as m
 
+from testbed.certificates import write_certificate
 from tests.endpoint.stores import PASSWORD, RawClient, connect, error_in, letters, serving
-from tests.servers.certificates import write_certificate
 from whypending.model.errors import ConfigError, StoreError, WhypendingError
 from whypending.model.settings import Settings
 from whypending.model.settings.endpoint import EndpointSettings

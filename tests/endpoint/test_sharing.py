@@ -10,8 +10,8 @@ import pytest
 from duckdb.sqltypes import BIGINT, BOOLEAN
 from pygwire import messages as m
 
+from testbed.processes import wait_until
 from tests.endpoint.stores import ENDLESS, PASSWORD, RawClient, connect, letters, serving
-from tests.servers.processes import wait_until
 from whypending.model.errors import StoreError
 from whypending.sql.client import guard, memory, open_reader
 from whypending.sql.server import clients, spooling

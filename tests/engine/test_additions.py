@@ -4,7 +4,8 @@ import msgspec
 import polars as pl
 import pytest
 
-from tests.engine.stores import SETTINGS, loaded, rows
+from testbed.tables import rows
+from tests.engine.stores import SETTINGS, loaded
 from tests.engine.timelines import Timeline, condition, minute
 from whypending.analytics import autoscalers, queues
 from whypending.analytics.autoscalers.adapter import Autoscaler

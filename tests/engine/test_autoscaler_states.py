@@ -2,8 +2,9 @@
 
 import pytest
 
+from testbed.tables import rows
 from tests.engine.following import Clusters
-from tests.engine.stores import loaded, rows
+from tests.engine.stores import loaded
 from tests.engine.timelines import AKS_GROUP, Timeline, condition, minute
 from whypending.model.records import AUTOSCALER_STATUS, PROVISIONING_REQUEST, GroupRecord
 

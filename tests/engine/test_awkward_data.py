@@ -3,7 +3,8 @@
 import msgspec
 import pytest
 
-from tests.engine.stores import SETTINGS, contents, differences, loaded, rows
+from testbed.tables import contents, differences, rows
+from tests.engine.stores import SETTINGS, loaded
 from tests.engine.timelines import Timeline, condition, minute
 from whypending.model.records import Heartbeat
 from whypending.writer.analyzer import Analyzer

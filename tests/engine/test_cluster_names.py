@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.engine.stores import SETTINGS, contents, differences, loaded, rows
+from testbed.tables import contents, differences, rows
+from tests.engine.stores import SETTINGS, loaded
 from tests.engine.timelines import Timeline
 from whypending.admin import chores
 from whypending.model.errors import InputError

@@ -5,7 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from tests.engine.stores import SETTINGS, contents, differences, loaded, pieces, rows, simulated
+from testbed.tables import contents, differences, rows
+from tests.engine.stores import SETTINGS, loaded, pieces, simulated
 from tests.engine.timelines import Timeline
 from whypending.analytics.facts import FACT_TABLES
 from whypending.simulate import CoverageGap, Episode, Fleet

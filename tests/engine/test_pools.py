@@ -5,7 +5,8 @@ import gzip
 import msgspec
 import pytest
 
-from tests.engine.stores import SETTINGS, loaded, rows
+from testbed.tables import rows
+from tests.engine.stores import SETTINGS, loaded
 from tests.engine.timelines import AKS_GROUP, Timeline, minute
 from tests.release.formats import FOLDER
 from whypending.model.records import KARPENTER_POOL, GroupRecord

@@ -5,7 +5,8 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from tests.engine.stores import PUBLIC, SETTINGS, contents, differences, loaded, rows, simulated
+from testbed.tables import PUBLIC, contents, differences, rows
+from tests.engine.stores import SETTINGS, loaded, simulated
 from tests.engine.timelines import Timeline
 from whypending.model.settings import RetentionSettings
 from whypending.simulate import UNREPAIRED, Episode, Fleet, clusters

@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.engine.stores import loaded, rows
+from testbed.tables import rows
+from tests.engine.stores import loaded
 from tests.engine.timelines import AKS_GROUP, NO_GPU, Timeline, condition, minute
 
 CASES = {}

@@ -2,7 +2,8 @@
 
 from msgspec.structs import replace
 
-from tests.engine.stores import SETTINGS, loaded, rows
+from testbed.tables import rows
+from tests.engine.stores import SETTINGS, loaded
 from tests.engine.timelines import Timeline, condition
 from whypending.model.records import KARPENTER_POOL
 

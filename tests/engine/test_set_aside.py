@@ -6,7 +6,8 @@ import msgspec
 import polars as pl
 import pytest
 
-from tests.engine.stores import SETTINGS, contents, differences, loaded, rows
+from testbed.tables import contents, differences, rows
+from tests.engine.stores import SETTINGS, loaded
 from tests.engine.timelines import Timeline, minute
 from whypending.ingest import codec
 from whypending.ingest.codec import decode_records, encode_records

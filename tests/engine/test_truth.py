@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 
 import pytest
 
-from tests.engine.stores import fleet_of, loaded, rows, simulated
+from testbed.tables import rows
+from tests.engine.stores import fleet_of, loaded, simulated
 from tests.engine.timelines import ONLY_IN_TIMELINES
 from tests.recorded.truths import CAUSES
 from whypending.model.catalogue import load_catalogue

@@ -4,7 +4,8 @@ import random
 
 import pytest
 
-from tests.engine.stores import SETTINGS, contents, differences, loaded, rows
+from testbed.tables import contents, differences, rows
+from tests.engine.stores import SETTINGS, loaded
 from tests.engine.timelines import Timeline, minute
 from whypending import api, explain
 from whypending.bundle.bundling import bundle

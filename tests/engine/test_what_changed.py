@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.engine.stores import SETTINGS, contents, differences, loaded, rows, simulated
+from testbed.tables import contents, differences, rows
+from tests.engine.stores import SETTINGS, loaded, simulated
 from tests.engine.timelines import NO_GPU, Timeline, condition, minute
 from whypending.analytics.conclude import diagnosing
 from whypending.simulate import Fleet

@@ -6,12 +6,12 @@ from types import SimpleNamespace
 
 import pytest
 
+from testbed.control_plane import ApiError, ControlPlane
+from testbed.processes import wait_until
 from tests.explain.real_advice import bystanders, capacity, placement, queueing
 from tests.explain.real_advice.people import CONTEXT, Person
 from tests.explain.real_advice.scenes import LIMITED, TEAM, Scene
-from tests.servers.control_plane import ApiError, ControlPlane
 from tests.servers.kubelet import serving_logs
-from tests.servers.processes import wait_until
 from tests.servers.programs import require_program
 from whypending.model.catalogue import load_catalogue
 

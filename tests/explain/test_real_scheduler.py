@@ -3,8 +3,8 @@
 import pytest
 import yaml
 
+from testbed.processes import wait_until
 from tests.explain.support import pasted, tolerations_in
-from tests.servers.processes import wait_until
 from whypending.explain.advice.details.disruption import IGNORE_DISRUPTION
 
 pytestmark = pytest.mark.servers

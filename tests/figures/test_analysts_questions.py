@@ -6,7 +6,8 @@ from datetime import timedelta
 import msgspec
 import pytest
 
-from tests.engine.stores import SETTINGS, loaded, rows
+from testbed.tables import rows
+from tests.engine.stores import SETTINGS, loaded
 from tests.figures.querying import Store, grouped, percentile, seconds
 from tests.figures.records import START, at, event, later, node, pod, running, thing, watched
 from tests.fleets import DEMO_END

@@ -5,7 +5,8 @@ import msgspec
 import polars as pl
 import pytest
 
-from tests.engine.stores import loaded, rows
+from testbed.tables import rows
+from tests.engine.stores import loaded
 from tests.figures.records import node, pod, running, turned_away, watched
 from tests.report.worked_fleet import P5, eks_node
 from whypending.analytics.cluster import machines

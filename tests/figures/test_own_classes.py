@@ -6,7 +6,8 @@ import duckdb
 import pytest
 from msgspec.structs import replace
 
-from tests.engine.stores import loaded, rows
+from testbed.tables import rows
+from tests.engine.stores import loaded
 from tests.figures.records import event, later, node, owned_by, pod, running, thing, watched
 from tests.figures.test_stored_incidents import check, stored
 from tests.release.formats import FOLDER

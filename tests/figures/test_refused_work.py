@@ -2,7 +2,8 @@
 
 import pytest
 
-from tests.engine.stores import loaded, rows
+from testbed.tables import rows
+from tests.engine.stores import loaded
 from tests.figures.records import at, condition, event, later, owned_by, pod, thing, watched
 
 QUOTA = (

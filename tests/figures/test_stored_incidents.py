@@ -8,7 +8,8 @@ from itertools import groupby
 
 import pytest
 
-from tests.engine.stores import SETTINGS, fleet_of, loaded, pieces, rows, simulated
+from testbed.tables import rows
+from tests.engine.stores import SETTINGS, fleet_of, loaded, pieces, simulated
 from whypending.admin.chores import CHORES
 from whypending.model.settings.analysis import RetentionSettings
 from whypending.sql.store import bursts

@@ -6,7 +6,8 @@ from datetime import timedelta
 
 import pytest
 
-from tests.engine.stores import contents, differences, loaded, simulated
+from testbed.tables import contents, differences
+from tests.engine.stores import loaded, simulated
 from tests.figures import records
 from tests.figures.querying import Store, grouped
 from whypending.simulate import UNREPAIRED, Episode, Fleet, clusters

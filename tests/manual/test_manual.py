@@ -11,9 +11,9 @@ from pathlib import Path
 import click
 import pytest
 
+from testbed.processes import wait_until
 from tests.fleets import demo_store  # noqa: F401
 from tests.manual.pages import PAGES, commands_in, section
-from tests.servers.processes import wait_until
 from tests.servers.programs import require_program
 from whypending.cli.root import root
 

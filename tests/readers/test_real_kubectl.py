@@ -4,9 +4,9 @@ import json
 
 import pytest
 
+from testbed.processes import wait_until
 from tests.decoding.objects import fields
 from tests.readers.helpers import read
-from tests.servers.processes import wait_until
 from whypending.api import explain_text
 from whypending.model.records import EventRecord, NodeRecord, ObjectRecord, PodRecord
 

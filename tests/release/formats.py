@@ -8,7 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from tests.engine.stores import PUBLIC, SETTINGS, loaded, simulated
+from testbed.tables import PUBLIC
+from tests.engine.stores import SETTINGS, loaded, simulated
 from whypending import api
 from whypending.ingest.codec import encode_records
 from whypending.model.records import Rejected

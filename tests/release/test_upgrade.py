@@ -8,8 +8,8 @@ from datetime import timedelta
 import duckdb
 import pytest
 
+from testbed.tables import rows
 from tests.cli.conftest import cli  # noqa: F401
-from tests.engine.stores import rows
 from tests.release.formats import FOLDER, dump
 from whypending import api
 from whypending.model.records import EventRecord

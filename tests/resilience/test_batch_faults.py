@@ -6,8 +6,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from testbed.tables import contents, differences
 from tests.delivery.support import consume, produce, produce_bytes, settings_for
-from tests.engine.stores import contents, differences, loaded, simulated
+from tests.engine.stores import loaded, simulated
 from tests.resilience.support import DB, changed, driven, error_of, run, run_short_of_room, stored
 from whypending.ingest.codec import encode_records
 from whypending.model.records import PodRecord

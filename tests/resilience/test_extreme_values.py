@@ -4,7 +4,8 @@ import os
 
 import pytest
 
-from tests.engine.stores import PUBLIC, SETTINGS, contents, loaded, pieces, rows
+from testbed.tables import PUBLIC, contents, rows
+from tests.engine.stores import SETTINGS, loaded, pieces
 from tests.engine.timelines import Timeline
 from tests.resilience.extremes import odd_records
 from whypending import explain

@@ -12,11 +12,12 @@ import duckdb
 import pytest
 from kafka import KafkaConsumer, TopicPartition
 
-from tests.cli.support import call, get, metric, service
+from testbed.monitoring import get, metric
+from testbed.processes import free_port
+from tests.cli.support import call, service
 from tests.delivery.support import produce_bytes, settings_for
 from tests.resilience.support import DB, stored
 from tests.servers.kubelet import crash, serving_logs
-from tests.servers.processes import free_port
 from whypending import api
 
 pytestmark = pytest.mark.servers

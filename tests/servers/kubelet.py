@@ -5,7 +5,7 @@ import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from tests.servers.control_plane import timestamp
+from testbed.control_plane import timestamp
 
 
 @contextmanager

@@ -9,11 +9,12 @@ from datetime import datetime, timedelta
 import polars as pl
 import pytest
 
+from testbed.monitoring import get
+from testbed.processes import free_port
 from tests.check.support import GPU, deployment, pod, read
 from tests.check.support import fleet as small_cluster
-from tests.cli.support import NEVER_JOINED, NOW, POD, get, service
+from tests.cli.support import NEVER_JOINED, NOW, POD, service
 from tests.recorded.test_recordings import as_watched
-from tests.servers.processes import free_port
 from whypending import answering, api
 from whypending.fleet import lake, tables
 from whypending.model.errors import StorageError

@@ -9,9 +9,9 @@ import duckdb
 import psycopg
 import pytest
 
+from testbed.fake_api import write_kubeconfig
+from testbed.processes import free_port
 from tests.cli.support import NEVER_JOINED, NOW, POD, service
-from tests.servers.processes import free_port
-from tests.watching.fake_api import write_kubeconfig
 from whypending import api
 from whypending.dashboards.queries import panel_queries
 from whypending.sql.store import schema

@@ -10,7 +10,8 @@ import polars as pl
 import pytest
 from deltalake import DeltaTable
 
-from tests.engine.stores import SETTINGS, differences, fleet_of, pieces, simulated
+from testbed.tables import differences
+from tests.engine.stores import SETTINGS, fleet_of, pieces, simulated
 from tests.sharding.support import late_event, published_and_wanted, relations_of
 from whypending import api
 from whypending.admin import merges

@@ -9,12 +9,14 @@ from functools import partial
 import pytest
 from deltalake import DeltaTable
 
-from tests.cli.support import get, service
-from tests.engine.stores import differences, fleet_of, pieces, simulated
-from tests.servers.processes import free_port
+from testbed.monitoring import get
+from testbed.processes import free_port
+from testbed.storage import BUCKET, Storage
+from testbed.tables import differences
+from tests.cli.support import service
+from tests.engine.stores import fleet_of, pieces, simulated
 from tests.servers.programs import require_program
 from tests.servers.relay import Relay
-from tests.servers.storage import BUCKET, Storage
 from tests.sharding.support import late_event, published_and_wanted, relations_of
 from whypending import api
 from whypending.admin.importing import into_kafka

@@ -5,8 +5,9 @@ import shlex
 
 import pytest
 
+from testbed.tables import contents
 from tests.check.support import GPU, MODEL, POOL, fleet, gpu_node, source_of
-from tests.engine.stores import contents, loaded
+from tests.engine.stores import loaded
 from tests.engine.timelines import minute
 from tests.status.support import TAINTED, WATCHED, rows, wait
 from whypending.explain import Query, render_text

@@ -11,12 +11,12 @@ from datetime import timedelta
 
 import pytest
 
+from testbed.control_plane import ControlPlane, timestamp
+from testbed.processes import wait_until
+from testbed.programs import MissingProgramError
 from tests.check.support import GPU, MODEL, POOL, TOLERATION, template
 from tests.cli.support import call, service
 from tests.servers import kubelet
-from tests.servers.control_plane import ControlPlane, timestamp
-from tests.servers.processes import wait_until
-from tests.servers.programs import MissingProgramError
 from whypending import api
 from whypending.present import clusters
 from whypending.status.text import screen

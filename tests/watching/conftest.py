@@ -1,6 +1,6 @@
 import pytest
 
-from tests.watching.fake_api import FakeApi, write_kubeconfig
+from testbed.fake_api import FakeApi, write_kubeconfig
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ import threading
 from datetime import UTC, datetime
 from itertools import pairwise
 
-from tests.servers.processes import wait_until
+from testbed.processes import wait_until
 from whypending.ingest.watching import WatchStats, watch_clusters
 from whypending.model.records import Heartbeat
 from whypending.model.settings import Settings

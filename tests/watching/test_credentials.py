@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from tests.servers.certificates import write_certificate
-from tests.watching.fake_api import FakeApi
+from testbed.certificates import write_certificate
+from testbed.fake_api import FakeApi
 from tests.watching.harness import settings_for
 from whypending.ingest.watching import credentials, snapshot_cluster
 from whypending.ingest.watching.targets import find_targets

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from tests.servers.processes import wait_until
+from testbed.processes import wait_until
 from tests.servers.relay import Relay
 from tests.watching.harness import Watching
 from whypending.model.records import EventRecord, Heartbeat, Listing, NodeRecord, PodRecord

@@ -6,8 +6,8 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from tests.servers.processes import free_port, wait_until
-from tests.watching.fake_api import pod, write_kubeconfig
+from testbed.fake_api import pod, write_kubeconfig
+from testbed.processes import free_port, wait_until
 from tests.watching.harness import Watching, settings_for
 from whypending.ingest.sink import QueueSink
 from whypending.ingest.watching import following, snapshot_cluster

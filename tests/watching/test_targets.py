@@ -6,8 +6,8 @@ import threading
 
 import pytest
 
-from tests.servers.processes import free_port
-from tests.watching.fake_api import FakeApi, write_kubeconfig
+from testbed.fake_api import FakeApi, write_kubeconfig
+from testbed.processes import free_port
 from tests.watching.harness import settings_for
 from whypending.ingest.sink import QueueSink
 from whypending.ingest.watching import check_cluster, snapshot_cluster, watch_clusters

@@ -4,9 +4,9 @@ from datetime import UTC, datetime
 
 import yaml
 
+from testbed.processes import wait_until
 from tests.explain.real_advice.scenes import RACK, TEAM
 from tests.servers import kubelet
-from tests.servers.processes import wait_until
 
 NODE = "bystanders"
 _HELD = {

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import whypending
-from tests.servers.programs import find_program
+from testbed.programs import find_program
 
 CONTEXT = "prod"
 

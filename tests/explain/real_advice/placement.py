@@ -1,7 +1,7 @@
 """Pods whose own constraints rule out the nodes."""
 
+from testbed.processes import wait_until
 from tests.explain.real_advice.scenes import GPU, situation, taint
-from tests.servers.processes import wait_until
 
 HOST, ZONE = "kubernetes.io/hostname", "topology.kubernetes.io/zone"
 

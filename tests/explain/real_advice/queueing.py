@@ -2,8 +2,8 @@
 
 import base64
 
+from testbed.processes import wait_until
 from tests.explain.real_advice.scenes import GPU, LIMITED, situation
-from tests.servers.processes import wait_until
 from tests.servers.webhook import Webhook
 
 

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import yaml
 
+from testbed.control_plane import ApiError
+from testbed.processes import wait_until
 from tests.servers import kubelet
-from tests.servers.control_plane import ApiError
-from tests.servers.processes import wait_until
 
 # A limit range applies to every pod of its namespace, so those that are refused have their own.
 TEAM, LIMITED = "team", "limited"

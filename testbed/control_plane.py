@@ -7,9 +7,9 @@ import ssl
 import subprocess
 from datetime import UTC, datetime
 
-from tests.servers.certificates import write_certificate
-from tests.servers.processes import Process, free_port, is_listening, wait_until
-from tests.servers.programs import find_program
+from testbed.certificates import write_certificate
+from testbed.processes import Process, free_port, is_listening, wait_until
+from testbed.programs import find_program
 
 _RBAC = "/apis/rbac.authorization.k8s.io/v1"
 

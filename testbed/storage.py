@@ -3,8 +3,8 @@
 import json
 from contextlib import suppress
 
-from tests.servers.processes import Process, free_port, is_listening
-from tests.servers.programs import find_program
+from testbed.processes import Process, free_port, is_listening
+from testbed.programs import find_program
 
 BUCKET = "fleet"
 _SECRET = "made-up-secret"

@@ -4,9 +4,9 @@ import secrets
 import subprocess
 from contextlib import closing, suppress
 
-from tests.servers.certificates import write_certificate
-from tests.servers.processes import Process, free_port, is_listening
-from tests.servers.programs import find_kafka_class_path, find_program
+from testbed.certificates import write_certificate
+from testbed.processes import Process, free_port, is_listening
+from testbed.programs import find_kafka_class_path, find_program
 
 _SECURITY = "org.apache.kafka.common.security"
 _PROTOCOLS = "PLAIN:PLAINTEXT,TLS:SSL,SASL:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT"

@@ -1,0 +1,1 @@
+"""Servers on loopback, and ways to inspect a running whypending, for the tests, benchmarks and scripts."""
