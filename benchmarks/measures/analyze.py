@@ -1,4 +1,10 @@
-"""`analyze` draining a backlog from a real broker."""
+"""`analyze` draining a backlog from a real broker.
+
+Times `analyze --until-idle` into a new store, from one Apache Kafka broker on the same machine.
+
+Baselines: release 1.0.0 on the same topic; and one run of a kafka-python loop that calls `json.loads` on the
+same records, sent one to a message.
+"""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing

@@ -1,4 +1,10 @@
-"""Whether `status` and `check` cost what is there now, or what the store holds."""
+"""Whether `status` and `check` cost what is there now, or what the store holds.
+
+Times `status`, and `check` of a pod with one GPU in every cluster, on the year of history that `reading`
+uses.
+
+Baseline: the same commands on the demo's store.
+"""
 
 import json
 from collections.abc import Iterator

@@ -1,4 +1,11 @@
-"""A live batch with one healthy pod: the cost that a running analyzer pays every second."""
+"""A live batch with one healthy pod: the cost that a running analyzer pays every second.
+
+Measures the CPU of one call of the analyzer, up to its commit. The batch holds one healthy pod and three
+heartbeats, in a cluster of 100 nodes. Two batches warm the analyzer up first. SQL statements are counted
+without `BEGIN` and `COMMIT`.
+
+Baseline: release 1.0.0.
+"""
 
 from collections.abc import Iterator
 from contextlib import ExitStack

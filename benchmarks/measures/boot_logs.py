@@ -1,4 +1,9 @@
-"""A long boot log, whose cause is in its last line."""
+"""A long boot log, whose cause is in its last line.
+
+Times `explain -f` on a kubelet's journal.
+
+Baseline: a journal with a tenth as many lines.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,9 @@
-"""Each panel's query on a year of history."""
+"""Each panel's query on a year of history.
+
+Runs the SQL of each panel, annotation and variable on the store that `reading` uses, with the dashboard's
+default range and variables. A query's time is the median of up to three runs, and is cut off at 3 s. Standard
+error lists each query. Neither Grafana nor the network is involved.
+"""
 
 import math
 import threading

@@ -1,4 +1,9 @@
-"""How soon a one-off command answers."""
+"""How soon a one-off command answers.
+
+Times `explain -f` on the text of `kubectl describe pod`, and `--help`.
+
+Baseline: `python -c "import polars, duckdb"`.
+"""
 
 import sys
 from collections.abc import Iterator

@@ -1,4 +1,12 @@
-"""What one `analyze` uses to keep up with a thousand clusters, sent through a real broker in real time."""
+"""What one `analyze` uses to keep up with a thousand clusters, sent through a real broker in real time.
+
+Each cluster has 100 pods an hour, and heartbeats at their default rates. The store begins with 75 to 95
+minutes of each cluster. Watchers and the broker are not counted.
+
+A record's delay lasts until `whypending_records_total` includes it. That metric is read twice a second, and
+the reading counts towards the analyzer's cost. If 10,000 records gather, the analyzer treats them as a
+backlog, and its conclusions about them come later than the delay shows.
+"""
 
 import math
 import time

@@ -1,4 +1,11 @@
-"""Whether a live batch costs what it touches, or what the store holds."""
+"""Whether a live batch costs what it touches, or what the store holds.
+
+Times one call of the analyzer on a store with a hundred days of history. A batch holds 30 s of records from
+four clusters, and five events about pods that are long gone. The batch only queues those five, so applying
+them has a row of its own.
+
+Baseline: the same batches on a store with one day of history. The two stores take turns.
+"""
 
 import random
 import shutil

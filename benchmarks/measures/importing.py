@@ -1,4 +1,11 @@
-"""`import` of a watch stream, to finished tables."""
+"""`import` of a watch stream, to finished tables.
+
+Times `import` of watch JSON into a new store. Bytes for each pod are the size of the store's file, divided by
+the rows of `pod_waits`, before any pruning.
+
+Baselines: release 1.0.0; one run of DuckDB's `CREATE TABLE AS FROM read_json` on the same file; and one
+import of a tenth as many records.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

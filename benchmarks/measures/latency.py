@@ -1,4 +1,8 @@
-"""From a real API server through `watch`, Kafka and `analyze` to SQL; then the two at rest."""
+"""From a real API server through `watch`, Kafka and `analyze` to SQL; then the two at rest.
+
+The time runs from just before a pod is created until a query finds it in `pod_waits`. The query is repeated
+every 0.1 s. Then measures the CPU of `watch` and `analyze` while the cluster is left alone.
+"""
 
 import math
 import random

@@ -1,4 +1,9 @@
-"""A burst of NodeClaims, where matching every scale-up with every node would be quadratic."""
+"""A burst of NodeClaims, where matching every scale-up with every node would be quadratic.
+
+Times `import` of 4,000 NodeClaims of one pool, all made within ten minutes, each with its node and its pod.
+
+Baseline: a tenth as many.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,10 @@
-"""Whether a live batch pays for pods that have long been waiting, and of which it brings no news."""
+"""Whether a live batch pays for pods that have long been waiting, and of which it brings no news.
+
+Measures the same batch as `batch`, beside 500 pods that have had a scheduler's verdict every half hour for
+ten days.
+
+Baseline: the same batch without those pods.
+"""
 
 from collections.abc import Iterator
 

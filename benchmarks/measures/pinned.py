@@ -1,4 +1,9 @@
-"""Pending pods that each name a node, where matching every pod with every node would be quadratic."""
+"""Pending pods that each name a node, where matching every pod with every node would be quadratic.
+
+Times `import` of 5,000 nodes and 5,000 pending pods. Each pod has an affinity that names a different node.
+
+Baseline: a tenth as many nodes and pods.
+"""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,11 @@
-"""Whether publishing and merging a minute's changes cost what changed, or what the store holds."""
+"""Whether publishing and merging a minute's changes cost what changed, or what the store holds.
+
+After each minute of records, times a writer's publication to a folder and a fleet's merge from there, in one
+process. The store has a hundred days of history. Then does the same for one minute of the clusters of the
+`fleet` measure. No network is involved.
+
+Baseline: the same minutes on a store with one day of history. The two stores take turns.
+"""
 
 import shutil
 import time

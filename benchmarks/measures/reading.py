@@ -1,4 +1,10 @@
-"""`explain` and `report` on a long history."""
+"""`explain` and `report` on a long history.
+
+Times `explain`, `explain POD` and `report` on a store with a year of history. Facts and events are not grown
+to a year, since retention drops them.
+
+Baseline: release 1.0.0.
+"""
 
 from collections.abc import Iterator
 from statistics import median

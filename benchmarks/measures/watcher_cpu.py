@@ -1,4 +1,10 @@
-"""A watcher's CPU for each update of a pod, from the socket to the broker's acknowledgement."""
+"""A watcher's CPU for each update of a pod, from the socket to the broker's acknowledgement.
+
+Measures the CPU of `watch`, from the first update to the broker's last acknowledgement. A stand-in API server
+sends the updates over TLS. Each is about a different pod, so that none is dropped as unchanged.
+
+Baseline: the CPU of the official client's `Watch().stream` on the same server, without its start-up.
+"""
 
 import threading
 from collections.abc import Iterator

@@ -1,4 +1,7 @@
-"""A watcher's memory once it has listed a very large cluster."""
+"""A watcher's memory once it has listed a very large cluster.
+
+Measures `watch` after it has listed 8 KB pods from the stand-in API server and delivered them to the broker.
+"""
 
 from collections.abc import Iterator
 from itertools import islice

@@ -54,10 +54,8 @@ def test_targets_are_judged_in_the_right_direction(relation, verdicts):
     assert judged == [verdict == "y" for verdict in verdicts]
 
 
-def test_every_measure_is_listed_and_documented():
+def test_every_measure_is_listed():
     assert {file.stem for file in (ROOT / "benchmarks/measures").glob("[a-z]*.py")} == set(NAMES)
-    method = (ROOT / "docs/performance.md").read_text().partition("## Method")[2]
-    assert re.findall(r"^\| `(\w+)` \|", method, re.MULTILINE) == list(NAMES)
 
 
 def test_copies_of_a_day_are_new_pods_with_the_same_fates(bench):
