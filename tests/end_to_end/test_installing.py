@@ -6,6 +6,7 @@ import subprocess
 import sys
 import sysconfig
 import venv
+import zipfile
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -21,6 +22,8 @@ PIP = (sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check")
 # Otherwise pip has to fetch a build backend.
 _CAN_BUILD = any(int(found.version.split(".")[0]) >= 77 for found in distributions(name="setuptools"))
 BUILDING = ("--no-deps", "--no-cache-dir", "--no-build-isolation") if _CAN_BUILD else ("--no-deps",)
+
+GIT = ("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
 
 
 def check(*command, cwd):
@@ -38,7 +41,25 @@ def source(tmp_path):
         )
     for file in ("pyproject.toml", "README.md", "LICENSE", ".gitignore"):
         shutil.copy(CHECKOUT / file, copy)
+    for arguments in (["init"], ["add", "."], ["commit", "-m", "Copy the sources"]):
+        check(*GIT, *arguments, cwd=copy)
     return copy
+
+
+@pytest.fixture
+def no_symlinks(monkeypatch):
+    """Git then checks out each symlink as a small text file, as it does on Windows. So does pip's git."""
+    for name, value in {"COUNT": "1", "KEY_0": "core.symlinks", "VALUE_0": "false"}.items():
+        monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
+
+
+def package_files(source):
+    """What an installation must hold, by its path under site-packages."""
+    return {
+        name if name.startswith("whypending/") else f"whypending/{name}"
+        for name in check("git", "ls-files", *PACKAGED, cwd=source).splitlines()
+        if (source / name).is_file() and not name.endswith(".md")
+    }
 
 
 def install(requirement, folder):
@@ -57,13 +78,7 @@ def install(requirement, folder):
     [packages] = (folder / "venv").glob("lib/python*/site-packages")
     # The .pth files of a folder named this way are not read, so the editable install stays out of sight.
     (packages / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    expected = {
-        Path(name).relative_to("whypending") if top == "whypending" else Path(name)
-        for top in PACKAGED
-        for file in (folder / "source" / top).rglob("*")
-        if file.is_file() and not file.name.endswith(".md") and (name := file.relative_to(folder / "source"))
-    }
-    assert [name for name in expected if not (packages / "whypending" / name).exists()] == []
+    assert [name for name in package_files(folder / "source") if not (packages / name).exists()] == []
     return folder / "venv/bin/whypending"
 
 
@@ -82,10 +97,17 @@ def test_the_demo_works_from_a_wheel(source, tmp_path):
     assert json.loads(answer) == [{"providers": 4, "found": True}]
 
 
-def test_the_pipeline_works_from_a_git_url(source, tmp_path):
-    git = ("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false")
-    for arguments in (["init"], ["add", "."], ["commit", "-m", "Copy the sources"]):
-        check(*git, *arguments, cwd=source)
+@pytest.mark.parametrize("route", [["--wheel"], []], ids=["directly", "through an sdist"])
+def test_a_clone_without_symlinks_builds_a_whole_wheel(source, no_symlinks, route, tmp_path):
+    check("git", "clone", source, "clone", cwd=tmp_path)
+    assert (tmp_path / "clone/whypending/sql").is_file()
+    isolation = ["--no-isolation"] if _CAN_BUILD else []
+    check(sys.executable, "-m", "build", *isolation, *route, "--outdir", "dist", "clone", cwd=tmp_path)
+    with zipfile.ZipFile(*tmp_path.glob("dist/*.whl")) as wheel:
+        assert {name for name in wheel.namelist() if ".dist-info/" not in name} == package_files(source)
+
+
+def test_the_pipeline_works_from_a_git_url_without_symlinks(source, no_symlinks, tmp_path):
     whypending = install(f"git+{source.as_uri()}", tmp_path)
     shutil.rmtree(source)
     findings = check(whypending, "explain", "-f", NEVER_JOINED, "--now", NOW, "--json", cwd=tmp_path)
