@@ -1,4 +1,5 @@
-"""Completes loaded rows with what DRA says of them elsewhere, so that no stage need know of DRA."""
+"""Adds Dynamic Resource Allocation (DRA) data to rows as they are loaded, so that later stages can ignore
+DRA."""
 
 from collections.abc import Callable
 
@@ -26,7 +27,10 @@ def completed(table: str, rows: pl.DataFrame, load: Load) -> pl.DataFrame:
 
 
 def _with_claimed_gpus(rows: pl.DataFrame, load: Load) -> pl.DataFrame:
-    """A pod has those of its claims. Until they are on record it has its templates', as a queued job does."""
+    """Fill in `gpus` from a pod's ResourceClaims.
+
+    For a queued job, or a pod whose claims are not on record yet, use the ResourceClaimTemplates.
+    """
     names = [name for name in ("resource_claims", "claim_templates") if name in rows.columns]
     if not any((rows[name] != "").any() for name in names):
         return rows
@@ -47,7 +51,8 @@ def _with_claimed_gpus(rows: pl.DataFrame, load: Load) -> pl.DataFrame:
             )
         )
         states = load("object_states", wanted["subject"]).filter(pl.col("gpus") > 0)
-        # A name can be used again, so the object is the first that was there for the pod.
+        # A name can be reused, so take the oldest object of that name that was not yet deleted when the pod
+        # came.
         claimed = (
             wanted.join(states, on="subject")
             .filter(or_never("valid_to") > pl.col("since"))
@@ -78,8 +83,9 @@ def _without(signals: pl.DataFrame, is_doubtful: pl.Series) -> pl.DataFrame:
     return signals.filter(~(is_doubtful & signals["due"]))
 
 
-# A DRA node advertises no GPUs, and is broken only if its slices were looked for. By table: the column and
-# the value that call a node broken, and how to take that back.
+# A DRA node advertises no GPUs in its status, so we can call it broken only if ResourceSlices were watched
+# too. For each table: the column and value that mark a node as having no GPUs, and the function that undoes
+# that.
 _WITHOUT_DOUBTFUL_FAULTS = {
     "node_states": ("health", "no_gpus", _as_in_service),
     "nodes": ("stuck_class", _NO_GPUS, _as_usable),

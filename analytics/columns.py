@@ -14,16 +14,19 @@ _MAY_BE_LEFT_OUT = "?"
 
 
 class SchemaError(Exception):
-    """A mistake in our code. No record is to blame, so none is set aside for it."""
+    """A bug in our code. The writer must not treat it as a bad record and reject the record."""
 
 
 def empty_frame(types: Mapping[str, pl.DataType]) -> pl.DataFrame:
-    """One call, where `DataFrame(schema=...)` builds each column in Python."""
+    """Faster than `DataFrame(schema=...)`, which builds each column in Python."""
     return pl.Series().cast(pl.Struct(types)).struct.unnest()
 
 
 class Columns:
-    """Space-separated names, by type. `select` fills those that end in `?` with null if they are left out."""
+    """A frame's columns, as space-separated names for each type.
+
+    A name ending in `?` is optional: null if omitted.
+    """
 
     def __init__(
         self,
@@ -67,7 +70,7 @@ class Columns:
         return self._from(columns, renamed | {name: f"_{name}" for name in computed})
 
     def pick(self, frame: pl.DataFrame, **made: pl.Expr | str) -> pl.DataFrame:
-        """Every declared column: as it is made here, or else from a frame that may have others too."""
+        """Select every declared column: from the expressions in `made`, or else by name from the frame."""
         kept = [name for name in self.names if name not in made]
         return self.select(frame, *kept, **made)
 
@@ -81,7 +84,7 @@ class Columns:
         return pl.concat(parts, rechunk=True) if parts[1:] else parts[0] if parts else self.empty()
 
     def of_rows(self, rows: Iterable[tuple[Any, ...]], names: Iterable[str]) -> pl.DataFrame:
-        """A frame of tuples whose places have these names."""
+        """Build a frame from tuples. `names` gives the column of each position."""
         names, rows = list(names), list(rows)
         self._require(names, self._required)
         if not rows:
@@ -92,7 +95,7 @@ class Columns:
     def _series(self, name: str, values: tuple[Any, ...]) -> pl.Series:
         if self.types[name] != TIME:
             return pl.Series(name, values, self.types[name])
-        # Polars runs a query for each column of times with a zone, and none for numbers.
+        # Build from integers and cast: Polars runs a whole query to build a series from zoned datetimes.
         return pl.Series(name, [at and (at - _EPOCH) // TICK for at in values], pl.Int64).cast(TIME)
 
     def _require(self, given: Iterable[str], required: Iterable[str]) -> None:
@@ -108,7 +111,10 @@ class Columns:
         return self._from(frame, {name: name for name in frame.columns})
 
     def _from(self, frame: pl.DataFrame, sources: Mapping[str, str]) -> pl.DataFrame:
-        """Series need no query, which on a live batch's few rows costs more than the work."""
+        """Build the frame from Series directly.
+
+        On a live batch's few rows, a query's overhead exceeds its work.
+        """
         kept = [name for name in self.names if sources.get(name) == name]
         others = [
             frame[sources[name]].alias(name) if name in sources else self._empty[name].clear(frame.height)

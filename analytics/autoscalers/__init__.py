@@ -1,10 +1,10 @@
-"""One adapter for each autoscaler. Nothing outside this folder knows one from another."""
+"""One adapter for each autoscaler. What is specific to an autoscaler belongs in this folder."""
 
 from whypending.analytics.autoscalers import cluster_autoscaler, coreweave, karpenter
 
-# cluster-autoscaler comes last, since it takes every group that no other has claimed.
+# cluster-autoscaler comes last, because it takes every node group that no earlier adapter owns.
 AUTOSCALERS = [karpenter.ADAPTER, coreweave.ADAPTER, cluster_autoscaler.ADAPTER]
-# Whose word it is where a record names only a group, or only a claim.
+# The autoscaler to assume when a record names only a node group, or only a NodeClaim.
 OF_GROUPS, OF_CLAIMS = cluster_autoscaler.ADAPTER, karpenter.ADAPTER
 
 

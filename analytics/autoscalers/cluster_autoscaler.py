@@ -1,4 +1,4 @@
-"""cluster-autoscaler, and GKE's fork of it. It grows groups, and says so only in events and its status."""
+"""cluster-autoscaler, and GKE's fork of it. We see its work only through events and its status ConfigMap."""
 
 import re
 from datetime import timedelta
@@ -18,13 +18,13 @@ _REQUEST = r"Scale-up: (?:setting )?group (\S+) size (?:set )?to (\d+)(?: instea
 _FAILED_GROUP = (
     r"(?i)(?:nodes? (?:added )?to|failed for|timed out for(?: node)?) group \"?([^\s\"]+?)\"?:?(?:\s|$)"
 )
-# GKE's visibility log, as its reader retells it. Upstream's autoscaler reports neither.
+# Messages that `ingest/readers/exports/gke.py` builds from GKE's visibility log. Upstream emits neither.
 _SUCCESS = r"^Scale-up of group (\S+), decided at (\S+), succeeded"
 _REQUESTED_POOL = r"^Scale-up: .* in node pool (\S+)"
 
-# The watch of the status trails that of the nodes by less than this.
+# The watch of the status ConfigMap runs behind the watch of Nodes by less than this.
 _LAG = timedelta(minutes=1)
-# An event is repeated every five minutes for as long as it holds.
+# The ClusterUnhealthy event repeats every five minutes for as long as the cluster is unhealthy.
 _EVENT_HOLDS = timedelta(minutes=6)
 _HALTED = "cluster-autoscaler has halted, as the cluster is unhealthy"
 
@@ -33,7 +33,7 @@ _message, _role = pl.col("message"), pl.col("role")
 
 
 def group_requests(inputs: Inputs, signals: pl.DataFrame, objects: pl.DataFrame) -> pl.DataFrame:
-    """Each increase of a group that was announced, and each that a hint or a failure implies."""
+    """The scale-ups that events announced, and those that we infer from a status hint or a failure report."""
     join = patience(inputs.config, "join")
     requests = _announced(signals.filter(_role.is_in(["trigger", "request"])), join)
     failures = signals.filter(_role == "failure")
@@ -59,7 +59,8 @@ def _announced(signals: pl.DataFrame, join: pl.Expr) -> pl.DataFrame:
             triggered_at=pl.col("at").min(),
             requested_nodes=(pl.col("size_to") - pl.col("size_from")).max(),
             node_pool=_message.str.extract(_REQUESTED_POOL).min(),
-            # Only GKE writes on the request itself. Upstream makes up pods, whose uids hold a slash.
+            # Only GKE puts the event on the ProvisioningRequest itself. Upstream puts it on fake pods, whose
+            # uids contain a slash.
             is_queued=((pl.col("kind") == PROVISIONING_REQUEST) & ~pl.col("uid").str.contains("/")).any(),
         )
         .sort("requested_nodes", "node_pool", descending=True, nulls_last=True)
@@ -70,16 +71,18 @@ def _announced(signals: pl.DataFrame, join: pl.Expr) -> pl.DataFrame:
 
 
 def _implied(signals: pl.DataFrame, requests: pl.DataFrame, join: pl.Expr) -> pl.DataFrame:
-    """A request for each signal that none on record accounts for."""
+    """Infer a request for each hint or failure that matches no known request."""
     if signals.is_empty():
         return REQUESTS.empty()
     latest = pl.col("at") + pl.when(_role == "hint").then(ECHO).otherwise(SKEW)
     known = requests.select(*_GROUP, "triggered_at")
     found = as_of(signals.with_columns(latest=latest), known, by=_GROUP, at="latest", on="triggered_at")
-    # A call that the cloud refuses fails at once, so it is never about a request of minutes ago.
+    # A cloud API call that is refused fails at once, so its failure cannot belong to a request made minutes
+    # ago.
     refused_call = _message.str.contains("(?i)scale-up failed for group")
     longest = pl.when(refused_call).then(ECHO).otherwise(join + LATE_JOIN)
-    # A retry within five minutes has the same words as the first try, so its events are dropped.
+    # A retry within five minutes has the same event text as the first try, so the autoscaler drops its
+    # events. Growth that is seen after a failure is therefore a new request.
     is_retry = pl.col("failed_at").is_between("triggered_at", pl.col("at") - SKEW).fill_null(False)
     orphans = found.filter((pl.col("at") - pl.col("triggered_at") > longest).fill_null(True) | is_retry)
     timed_out = pl.col("failure_class").eq_missing("node_never_joined")
@@ -114,7 +117,7 @@ def _with_successes(requests: pl.DataFrame, successes: pl.DataFrame, join: pl.Ex
 
 def _outages(inputs: Inputs) -> pl.DataFrame:
     states = inputs["autoscaler_states"].sort("cluster", "valid_from", "heard_until", "state")
-    # Its events speak only for a cluster whose status is not on record.
+    # Use ClusterUnhealthy events only for clusters whose status ConfigMap is not on record.
     events = inputs.signals("fault").filter(pl.col("reason") == "ClusterUnhealthy")
     said = OUTAGES.select(
         events.join(states, on="cluster", how="anti"),
@@ -138,7 +141,7 @@ def _outages(inputs: Inputs) -> pl.DataFrame:
         .otherwise(pl.concat_str(pl.lit(_HALTED), "message", separator=": ", ignore_nulls=True)),
     )
     gaps = states.filter(state == "running", pl.col("overdue_at") < or_never("until"))
-    # A gap in our own watch says nothing of the autoscaler.
+    # A stale status counts only if we were watching the ConfigMap at the time: the gap may be our own.
     is_witnessed = pl.col("looked_at") + _LAG < or_never("until")
     is_ahead = pl.col("overdue_at") > inputs.of_cluster("nodes_seen_until")
     silent = OUTAGES.select(
@@ -161,7 +164,7 @@ def _read_refusal(message: str) -> Refused | None:
     def counts(words: str) -> list[int]:
         return [int(count) for count, reason in items if re.search(words, reason)]
 
-    # One group can be short of several things, and is counted for each.
+    # A group that is short of several resources is counted once for each, so take the largest count.
     too_small = max(counts("^Insufficient"), default=0)
     return Refused(
         groups=sum(counts("^(?!Insufficient)")) + too_small,

@@ -1,4 +1,7 @@
-"""CoreWeave's NodePools. A person or cluster-autoscaler sets their targets. That knows each by its uid."""
+"""CoreWeave's NodePools. A person or cluster-autoscaler sets their targets.
+
+cluster-autoscaler uses a pool's uid as the name of its node group.
+"""
 
 import polars as pl
 
@@ -12,7 +15,7 @@ from whypending.model.records import COREWEAVE_POOL
 
 _is_pool = pl.col("kind") == COREWEAVE_POOL
 _queued, _booting = pl.col("queued_nodes"), pl.col("booting_nodes")
-# Why a pool is under its target, by its counts. CoreWeave trims a request to the quota and says nothing.
+# Why a pool is under its target, judged by its node counts. CoreWeave silently cuts a request to the quota.
 _SHORTFALL = (
     pl.when(_queued > 0)
     .then(pl.lit("cloud_stockout"))
@@ -33,7 +36,7 @@ def _requests(inputs: Inputs, signals: pl.DataFrame, objects: pl.DataFrame) -> p
     due = requests.with_columns(due_at=pl.col("triggered_at") + patience(inputs.config, "join"))
     return REQUESTS.pick(
         as_of(due, states, by=key, at="due_at", on="valid_from"),
-        # The pool's own target is the request, whoever set it.
+        # A raised target is a real request for nodes, even if no autoscaler event announced it.
         announced=pl.lit(True),
         is_booting="booting",
         missing_class=pl.when(~pl.col("booting")).then("shortfall"),
@@ -41,7 +44,7 @@ def _requests(inputs: Inputs, signals: pl.DataFrame, objects: pl.DataFrame) -> p
 
 
 def _pool_failures(failures: pl.DataFrame, objects: pl.DataFrame) -> pl.DataFrame:
-    """A pool can queue for machines, or stay trimmed, for days after its scale-up has ended."""
+    """A pool can queue for machines, or be held down by quota, for days after its scale-up has ended."""
     machines = objects.group_by("subject").agg(pl.col("instance_type").min())
     reported = failures.filter(_is_pool, "standing").join(machines, on="subject")
     under_since = parse_time(pl.col("conditions").str.extract(r"(?m)^\w+\t\w+\tUnderTarget\t([^\t]+)"))

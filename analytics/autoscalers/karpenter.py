@@ -1,4 +1,7 @@
-"""Karpenter. It makes a NodeClaim for each machine, and one that is refused may leave only events behind."""
+"""Karpenter.
+
+It makes a NodeClaim for each machine, and deletes one that fails, which may leave only events.
+"""
 
 import re
 from datetime import timedelta
@@ -66,7 +69,11 @@ def _requests(inputs: Inputs, signals: pl.DataFrame, objects: pl.DataFrame) -> p
 
 
 def _with_stalls(inputs: Inputs, states: pl.DataFrame) -> pl.DataFrame:
-    """Karpenter waits for ever for a registered node to initialise, and its NodeClaim says for what."""
+    """Add when and why a NodeClaim stalled.
+
+    Karpenter never times out a registered node that fails to initialise, but the `Initialized` condition says
+    what it is waiting for.
+    """
     awaited = _conditions.str.extract(r"(?m)^Initialized\t(?:Unknown|False)\t(\w+)")
     lacks_gpus = (awaited == "ResourceNotRegistered") & _conditions.str.contains("(?i)gpu|neuron|gaudi")
     allowed = (
@@ -94,7 +101,7 @@ def _claims(inputs: Inputs) -> pl.DataFrame:
 
 
 def _outages(inputs: Inputs) -> pl.DataFrame:
-    """Karpenter makes no new claim, in any pool, while one that it has made has no machine."""
+    """While any NodeClaim fails to launch, Karpenter makes no new claim in any pool."""
     error = _conditions.str.extract(r"(?m)^Launched\t(?:Unknown|False)\t\w*\t[^\t]*\t(.+)$")
     is_refused = error.is_not_null() & ~_conditions.str.contains(r"(?m)^Launched\t\w+\tAwaiting")
     return OUTAGES.select(
@@ -156,6 +163,6 @@ ADAPTER = Autoscaler(
     read_refusal=_read_refusal,
     outages=_outages,
     pool_usage=_pool_usage,
-    # It gathers pods for ten seconds at most.
+    # Karpenter batches pending pods for ten seconds at most, so this is generous.
     answers_within=timedelta(seconds=90),
 )

@@ -12,7 +12,8 @@ __all__ = ["classify"]
 _KEY = ["reason", "message"]
 _ROUTINE_REASONS = pl.Series(sorted(signals.ROUTINE_REASONS)).implode()
 _WORTH_READING = ~pl.col("reason").is_in(_ROUTINE_REASONS)
-# A verdict becomes a row for each of its items and each pattern that may match, some forty times its size.
+# Classify in chunks: a scheduler message expands to a row per reason and candidate pattern, 40 times its
+# size.
 _BYTES_AT_ONCE = 4 << 20
 _HEALTHY = {
     "classes": pl.lit([], pl.List(pl.String)),
@@ -26,10 +27,10 @@ _HEALTHY = {
 def classify(messages: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
     """Return the same rows in the same order, with what their `reason` and `message` show.
 
-    `classes` holds every class, the leading one first, and is empty for a healthy message. `lead` is
-    the root cause by this message alone; cluster-autoscaler's refusal has none if it tested no group
-    against the pod. `voice` is `scheduler` or `refusal` for a verdict on an unplaced pod. `vague`
-    marks a symptom that another message about the same pod should explain.
+    `classes` holds every class, the leading one first, and is empty for a healthy message. `lead` is the root
+    cause judging by this message alone. It is null for a cluster-autoscaler refusal that tested no node group
+    against the pod. `voice` is `scheduler` or `refusal` if a scheduler or an autoscaler is saying why a pod
+    is not placed. `vague` marks a symptom that another message about the same pod should explain.
     """
     compiled = compile_patterns(catalogue)
     keys = messages.select(pl.col(_KEY).cast(pl.String).fill_null(""))
@@ -75,7 +76,7 @@ def _built_in_hits(read: pl.DataFrame, compiled: CompiledPatterns) -> pl.DataFra
             (pl.col("reason") != signals.LOG_REASON) | pl.col("loggable"),
             ~pl.col("reason_only") | pl.col("reason").str.to_lowercase().str.contains(keyword, literal=True),
         )
-        # Rows of one pattern stand together, so that it is compiled once.
+        # Keep the rows of one pattern together, so that Polars compiles its regex once.
         .sort("position")
     )
     return (
@@ -102,12 +103,13 @@ def _user_hits(read: pl.DataFrame, compiled: CompiledPatterns) -> pl.DataFrame:
 
 def _answers(read: pl.DataFrame, hits: pl.DataFrame) -> pl.DataFrame:
     strength, found = pl.col("strength"), pl.col("classes")
-    # Nodes that a filter unknown to us refused got further than those with the wrong taint or label.
+    # If the scheduler gives a reason that we do not recognise, those nodes passed the taint and label
+    # filters. The reasons given for the other nodes are then probably not the cause, so mark them vague.
     unknown_filter = ((strength == Strength.UNEXPLAINED.value) & pl.col("vague")).any().over("id")
     counted = (
         hits.filter(strength == strength.max().over("index"))
         .with_columns(vague=pl.col("vague") | (unknown_filter & (pl.col("stage") <= Stage.UNAVAILABLE.value)))
-        # A fallback speaks only where nothing else in the whole message does.
+        # A fallback pattern counts only if no stronger pattern matches anywhere in the message.
         .filter(strength >= strength.max().over("id").clip(upper_bound=Strength.GENERIC.value))
     )
     ranked = (
@@ -121,7 +123,7 @@ def _answers(read: pl.DataFrame, hits: pl.DataFrame) -> pl.DataFrame:
     )
     speaker = pl.col("speaker")
     untested = speaker.eq_missing("cluster-autoscaler") & (pl.col("stage") == Stage.UNTESTED.value)
-    # A verdict's other items still hold beside the user's class; any other message has one cause.
+    # A user's pattern replaces the built-in classes, except in a verdict, which lists several true reasons.
     overruled = speaker.is_null() & (strength == Strength.USER.value)
     return read.join(ranked, on="id", how="left").select(
         *_KEY,

@@ -60,7 +60,7 @@ def compile_patterns(catalogue: Catalogue) -> CompiledPatterns:
 
 
 def _row(position: int, class_id: str, pattern: Pattern) -> tuple[object, ...]:
-    """The columns of `_SCHEMA`."""
+    """One row of the pattern table, in the order of `_SCHEMA`."""
     keyword = keyword_of(pattern)
     return (
         class_id,
@@ -78,7 +78,7 @@ def _row(position: int, class_id: str, pattern: Pattern) -> tuple[object, ...]:
 
 
 def keyword_of(pattern: Pattern) -> str:
-    """The longest text that every match must hold."""
+    """The longest literal text that every match of the pattern must contain."""
     return max((_longest_literal(part or "") for part in (pattern.message, pattern.reason)), key=len)
 
 
@@ -101,7 +101,7 @@ def _longest_literal(expression: str) -> str:
 
 
 def _regex(pattern: Pattern, keyword: str) -> str | None:
-    """Null where finding the keyword settles it."""
+    """The regex to run on messages that contain the keyword, or None if the keyword alone is a match."""
     if pattern.reason is None:
         return None if pattern.message == keyword else pattern.message
     if pattern.message is None:

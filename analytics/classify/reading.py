@@ -1,4 +1,5 @@
-"""Prepares messages for matching: one spelling, who is speaking, and a verdict's separate items."""
+"""Prepares messages for matching: normalises the text, finds who wrote it, and splits a verdict into
+reasons."""
 
 import polars as pl
 
@@ -36,8 +37,8 @@ SPEAKER = (
 
 NODES_TOTAL = _text.str.extract("[0-9] ?/ ?([0-9]{1,9}) nodes are").cast(pl.Int64)
 
-# Reasons hold commas and dots themselves, so an item ends only where a count begins or ends, where a
-# gang's own sentence begins, or at the semicolon between two node pools.
+# Split a verdict into items, one per reason. Reasons contain commas and dots themselves, so split only at a
+# node count, at a gang scheduler's own sentence, or at the semicolon between two node pools.
 ITEMS = (
     pl.when(pl.col("speaker").is_null())
     .then(_text)
@@ -49,7 +50,7 @@ ITEMS = (
     .str.split(_ITEM_BREAK)
 )
 
-# How many nodes an item speaks for: `3 Insufficient cpu`, or in old schedulers `Insufficient cpu (3)`.
+# How many nodes an item counts: `3 Insufficient cpu`, or in old schedulers `Insufficient cpu (3)`.
 ITEM_NODES = (
     pl.col("item")
     .str.extract(r"([0-9]{1,9} insufficient|\([0-9]{1,9}\))")

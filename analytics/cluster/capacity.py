@@ -1,4 +1,4 @@
-"""Samples each pool's GPUs every five minutes, for as long as someone was looking at its nodes."""
+"""Samples each pool's GPUs every five minutes, for the periods in which Nodes were being watched."""
 
 import polars as pl
 
@@ -11,7 +11,7 @@ from whypending.analytics.inputs import Inputs
 from whypending.analytics.providers import requested_gpu_model
 from whypending.analytics.schemas import GPU_CAPACITY
 
-# `moment` is the first that was covered of the interval that begins at `sampled_at`.
+# `sampled_at` is the start of a five-minute interval, and `moment` the first time in it that has coverage.
 MOMENTS = Columns("cluster", times="sampled_at moment")
 _POOL = ["cluster", "sampled_at", "node_pool", "gpu_model"]
 _SUMS = ["installed", "allocatable", "requested", "broken", "spot_installed", "spot_idle", "spot_unavailable"]
@@ -83,7 +83,10 @@ def _supply(timeline: Timeline, moments: pl.DataFrame) -> pl.DataFrame:
 
 
 def _demand(inputs: Inputs, timeline: Timeline, moments: pl.DataFrame) -> pl.DataFrame:
-    """Pending GPUs, each counted once: in the first pool whose nodes could take the pod, or in no pool."""
+    """The GPUs that pending pods want.
+
+    Each pod counts once: in the first pool that could take it, or in no pool.
+    """
     last_pending = pl.coalesce("bound_by", or_never("ended_at")) - TICK
     pods = inputs["gpu_pods"].filter(pl.col("queued_at") <= last_pending).drop("subject", "node")
     wanted = (

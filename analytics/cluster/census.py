@@ -1,4 +1,5 @@
-"""Counts the nodes, and tests the empty pools, for each pod shape at each moment that is asked about."""
+"""For each pod shape and time asked about, counts the nodes that suit it and tests the pools that are
+empty."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -19,7 +20,10 @@ QUESTIONS = Columns("cluster selector affinity tolerations gpu_resource", times=
 
 
 def count_nodes(questions: pl.DataFrame, timeline: Timeline) -> tuple[pl.Series, list[NodeCounts]]:
-    """For each question, the place of its answer in a list of the distinct ones. The first counts nothing."""
+    """The distinct counts, and for each question the index of its count in that list.
+
+    Index 0 is all zeros.
+    """
     questions = QUESTIONS.check(questions)
     distinct = questions.unique().sort("cluster", "moment")
     replays, answers = timeline.at(distinct), {NodeCounts(): 0}
@@ -64,6 +68,10 @@ def _in_one_cluster(
 
 
 def _may_have_nodes(pool: Pool) -> bool:
-    """Nothing on a node need name its group, so only the autoscaler's status can show that one is empty."""
+    """Whether a pool may have nodes that we cannot link to it.
+
+    A node need not have a label that names its group, so only the autoscaler's status proves that a group is
+    empty.
+    """
     is_counted = any(each.source == "status" and each.ready for each in pool)
     return is_counted or all(each.source == "trigger" for each in pool)

@@ -14,7 +14,7 @@ _CONTROL_PLANE_ROLES = ("node-role.kubernetes.io/control-plane", "node-role.kube
 
 
 class NodeState(NamedTuple):
-    """A node for as long as its labels, taints and health stay the same."""
+    """A node during a period in which its labels, taints and health do not change."""
 
     node: str | None
     labels: str | None
@@ -35,11 +35,11 @@ class NodeState(NamedTuple):
 class NodeCounts(NamedTuple):
     on_record: int = 0
     selected: int = 0
-    # In service and tolerated, but ruled out by the selector.
+    # Nodes that are in service and whose taints the pod tolerates, but which its selector rules out.
     unselected: int = 0
-    # Selected, with the pod's kind of GPU, and not tolerated.
+    # Nodes that the pod selects and that have its kind of GPU, but with a taint that it does not tolerate.
     tainted: int = 0
-    # Of those, the ones that it could use until they were tainted in service.
+    # Of those, the ones that the pod could use until someone added a taint to the running node.
     taken_away: int = 0
     # Selected and with the pod's kind of GPU, but with fewer than it asks for.
     too_small: int = 0
@@ -52,25 +52,28 @@ class NodeCounts(NamedTuple):
     # Eligible and in service: those with enough GPUs free, and all their free GPUs.
     roomy: int = 0
     free_gpus: int = 0
-    # Eligible nodes that the cloud has cordoned, and those that are too small only since they lost a GPU.
+    # Eligible nodes that the cloud has cordoned, and those that would fit the pod if they had not lost a GPU.
     cordoned_by_cloud: int = 0
     maimed: int = 0
-    # The most that an eligible node has in all. 0 if that is not known of each.
+    # The largest total of each resource on any eligible node. 0 if any such node's size is unknown.
     most_cpu: float = 0
     most_memory: float = 0
     most_other: tuple[tuple[str, int], ...] = ()
-    # Those that the scheduler would count as short of GPUs.
+    # The nodes that the scheduler would report as having insufficient GPUs.
     short: int = 0
-    # Cordoned nodes of the control plane, where the pod selects other nodes too. They are not eligible.
+    # Cordoned control-plane nodes, if the pod selects other nodes too. They do not count as eligible.
     bystanders: int = 0
     # The pool of an eligible node that is broken.
     broken_pool: str | None = None
-    # Those that the pod may select. Looked at only if no node is eligible.
+    # The pools with no nodes that the pod may select. Filled in only if no node is eligible.
     empty_pools: tuple[PoolFit, ...] = ()
 
 
 class NodeCounter:
-    """Counts for one cluster. `by_free` gives the states that hold at the moment, by their free GPUs."""
+    """Counts one cluster's nodes.
+
+    `by_free` maps a number of free GPUs to the nodes that have that many free now.
+    """
 
     def __init__(self, index: NodeIndex[NodeState]) -> None:
         self._index = index
@@ -152,7 +155,10 @@ class NodeCounter:
 
 
 def _largest_first(index: NodeIndex[NodeState], resource: str) -> list[tuple[float, NodeSet]]:
-    """A node whose size is not known may be the largest."""
+    """Nodes grouped by their amount of a resource.
+
+    An unknown amount sorts first, since it may be the largest.
+    """
     return sorted(index.grouped(lambda node: getattr(node, resource) or inf).items(), reverse=True)
 
 

@@ -44,7 +44,7 @@ N = TypeVar("N", bound=Node)
 
 
 class Shape(NamedTuple):
-    """Pods that agree in these can use the same nodes."""
+    """A pod's placement constraints. Pods of the same shape can use the same nodes."""
 
     selector: str | None = ""
     affinity: str | None = ""
@@ -89,7 +89,7 @@ def meets(value: str | None, demand: Requirement) -> bool:
 
 
 def places(chosen: NodeSet) -> Iterator[int]:
-    """The numbers of a set's nodes, in order."""
+    """The index of each node in the set, in ascending order."""
     while chosen:
         lowest = chosen & -chosen
         yield lowest.bit_length() - 1
@@ -106,7 +106,8 @@ class NodeIndex(Generic[N]):
     def __init__(self, nodes: Sequence[N]) -> None:
         self.nodes = nodes
         self.all: NodeSet = (1 << len(nodes)) - 1
-        # A label such as the hostname has a value for each node, so these stay lists until asked for.
+        # Lists of node indexes, not bit sets: a label such as the hostname would need a bit set for every
+        # node.
         self._by_label: dict[str, dict[str, list[int]]] = {}
         self.test = lru_cache(maxsize=256)(self._test)
 
@@ -117,7 +118,10 @@ class NodeIndex(Generic[N]):
         return self.set_of(place for place, node in enumerate(self.nodes) if test(node))
 
     def grouped(self, key: Callable[[N], K]) -> dict[K, NodeSet]:
-        """For a property that has few values."""
+        """The set of nodes for each value of `key`.
+
+        It builds a bit set per value, so use it only for few values.
+        """
         groups = defaultdict(list)
         for place, node in enumerate(self.nodes):
             groups[key(node)].append(place)
@@ -130,7 +134,10 @@ class NodeIndex(Generic[N]):
         return int.from_bytes(bits, "little")
 
     def selected(self, selector: str | None, affinity: str | None) -> NodeSet:
-        """An affinity that is not on record rules nothing out."""
+        """The nodes that match a selector and an affinity.
+
+        An affinity that is not on record rules no node out.
+        """
         terms = packed.affinity_terms(affinity)
         by_affinity = union(map(self._meeting_all, filter(None, terms))) if terms else self.all
         return self._meeting_all(packed.selector_demands(selector)) & by_affinity
@@ -138,7 +145,7 @@ class NodeIndex(Generic[N]):
     def meeting(self, demand: Requirement) -> NodeSet:
         by_value = self._values_of(demand.key)
         is_listed = demand.operator in ("In", "NotIn")
-        # Look at the values that it names, if it does, and not at every value that exists.
+        # For In and NotIn, check only the listed values instead of every value in the cluster.
         values = demand.values if is_listed else by_value
         unlabelled_meets = meets(None, demand)
         differing = (value for value in values if meets(value, demand) != unlabelled_meets)
@@ -165,7 +172,7 @@ class NodeIndex(Generic[N]):
         )
 
     def suiting(self, shape: Shape) -> NodeSet:
-        """The nodes that pass all of `test`."""
+        """The nodes that the pod selects, whose taints it tolerates, and that offer its GPUs."""
         return reduce(and_, self.test(shape))
 
     def _test(self, shape: Shape) -> tuple[NodeSet, NodeSet, NodeSet]:

@@ -1,4 +1,4 @@
-"""What the names of instance types say of their size and their GPUs. None is unknown."""
+"""Infers cores and GPUs from the names of instance types. None means unknown."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -9,9 +9,9 @@ from whypending.model.providers import GPU_MACHINE_FORMS, GPU_MODEL_LABELS, PROV
 
 _MACHINES = {name: gpus for cloud in PROVIDERS.values() for name, gpus in cloud.gpu_machines.items()}
 _GPUS = {name: count for name, (_, count) in _MACHINES.items()}
-# AWS, Google and Azure. Each also matches the name of a family or a category.
+# Instance types with no GPU on AWS, Google and Azure. AWS's form also matches a bare family or category.
 _WITHOUT_GPUS = re.compile(r"[cmrt](\d\w*(-flex)?(\.\w+)?)?|(e2|n[24]d?|[cmt]\d[ad]?)-.+|standard_[bdef]\d.*")
-# In this order: cores in fours, as AWS counts them, and plain cores.
+# Group 1 is AWS's multiple of `xlarge`, which has four cores. Group 2 is Azure's or Google's core count.
 _CORES = re.compile(r".+\.(\d*)xlarge|(?:standard_[a-z]+|\w+-(?:standard|highmem|highcpu)-)(\d+).*")
 
 
@@ -39,7 +39,7 @@ def gpu_model(labels: str | None, affinity: str | None) -> str | None:
 
 
 def any_of(models: Iterable[str | None]) -> str | None:
-    """The models as one text, which is unknown if one of them is."""
+    """The models joined by `|`, or None if any of them is unknown."""
     distinct = set(models)
     return None if None in distinct else "|".join(sorted(filter(None, distinct))) or None
 

@@ -1,4 +1,4 @@
-"""Whether a pod would fit a new node of a pool: true, false, or None for unknown. Unknown blames nothing."""
+"""Whether a pod would fit a new node of a pool: True, False, or None if unknown, which is never a cause."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -12,11 +12,11 @@ from whypending.model import packed
 from whypending.model.packed import NODE_NAME, Requirement
 from whypending.model.providers import CONTROLLER_LABEL, POOL_LABELS, ZONE_LABELS
 
-# A new node would not have the name of an old one.
+# Labels that identify one node. A new node never has the value that an existing one had.
 _OF_ONE_NODE = (NODE_NAME, "kubernetes.io/hostname")
 _MACHINE_KEYS = ("/instance-type", "/instance-family", "/instance-category")
 _WHOLE_GPU = "nvidia.com/gpu"
-# GKE cuts the names of the cluster and the pool to 32 characters between them. EKS once used no name.
+# In a group's name, GKE cuts the cluster and pool names to 32 characters in all. Older EKS omits the pool.
 _CUT_NAME = re.compile(r"gk[e3]-(.{33,})-[0-9a-f]{8}-grp")
 _NAMELESS = re.compile(r"eks-[0-9a-f-]{36}")
 
@@ -32,16 +32,16 @@ class PoolFit(NamedTuple):
     selected: bool | None
     untolerated: tuple[str, ...] = ()
     tolerated: bool | None = None
-    # A node would have as many GPUs as the pod requests, and its CPU and memory.
+    # Whether a new node would have the GPUs that the pod requests, and the CPU and memory.
     has_gpus: bool | None = None
     has_room: bool | None = None
-    # The pool meets a demand of the pod's selector or affinity, and is not known to fail one.
+    # The pool meets at least one requirement of the pod's selector or affinity, and is not known to fail any.
     is_chosen: bool = False
     is_gpu_pool: bool | None = None
 
     @property
     def is_likely(self) -> bool:
-        """The pod fits, or is meant for this pool and nothing on record keeps it off."""
+        """The pod fits, or it selects this pool and nothing on record rules the pool out."""
         return bool(self.fits) or (self.fits is None and self.is_chosen)
 
 
@@ -55,7 +55,7 @@ def fit_of(shape: Shape, size: Size, pool: Pool) -> PoolFit:
     has_room = _answer(pool, partial(_has_room, size))
     return PoolFit(
         pool[0].pool,
-        # Few pods are too large for their pool, so an unknown size leaves a fit standing.
+        # Few pods are too large for their pool, so assume enough CPU and memory if the size is unknown.
         _all([selected, tolerated, has_gpus, has_room is not False]),
         selected,
         () if tolerated else tuple(map(str, untolerated(taints, shape.tolerations))),
@@ -72,7 +72,7 @@ def is_selected(shape: Shape, pool: Pool) -> bool | None:
 
 
 def _demands_met(shape: Shape, pool: Pool) -> Iterator[bool | None]:
-    """An answer for each demand of the selector, and one for the affinity."""
+    """Whether the pool meets each requirement of the selector, and then the affinity as a whole."""
 
     def meets_all(demands: Iterable[Requirement]) -> Iterator[bool | None]:
         return (_answer(pool, partial(_would_meet, demand)) for demand in demands)
@@ -84,7 +84,8 @@ def _demands_met(shape: Shape, pool: Pool) -> Iterator[bool | None]:
 
 
 def is_group_of(group: str, pool: str) -> bool | None:
-    """Whether an autoscaler's name for a group is the pool's, or holds it as the clouds' names do."""
+    """Whether an autoscaler's node group is this pool: it has the pool's name, or a cloud's name built
+    from it."""
     if group == pool or re.search(rf"-{re.escape(pool)}-(?:[0-9a-f]{{8}}|NodeGroup)", group):
         return True
     cut = _CUT_NAME.fullmatch(group)
@@ -93,7 +94,11 @@ def is_group_of(group: str, pool: str) -> bool | None:
 
 
 def _answer(pool: Pool, ask: Callable[[Template], bool | None]) -> bool | None:
-    """The first template that knows decides. A declared pool may have machines unlike any that it had."""
+    """Ask the pool's templates in order, and return the first answer that is not unknown.
+
+    If the pool is declared (a NodePool), ignore a "no" from its past nodes or pods, since it may launch other
+    machine types.
+    """
     is_declared = pool[0].source == "declaration"
     answers = ((ask(each), is_declared and each is not pool[0]) for each in pool)
     return next((said for said, is_sample in answers if said or (said is False and not is_sample)), None)
@@ -106,7 +111,7 @@ def _would_meet(demand: Requirement, template: Template) -> bool | None:
     if template.labels is None or template.source in ("status", "trigger"):
         return _by_name(demand, template.pool) if value is None else meets(value, demand)
     if template.source == "node":
-        # Its other nodes may be in other zones.
+        # A zone that does not match is inconclusive: the pool's other nodes may be in other zones.
         return meets(value, demand) or (None if demand.key in ZONE_LABELS else False)
     if value is not None or demand.key in POOL_LABELS:
         return meets(value, demand)
@@ -118,7 +123,7 @@ def _would_meet(demand: Requirement, template: Template) -> bool | None:
 
 
 def _by_name(demand: Requirement, group: str) -> bool | None:
-    """A group's name gives the value of whichever label names a pool."""
+    """Judge a requirement on a pool-name label from the node group's name alone."""
     if demand.key not in POOL_LABELS or demand.operator != "In":
         return None
     answers = {is_group_of(group, name) for name in demand.values}
@@ -158,7 +163,8 @@ def _has_room(size: Size, template: Template) -> bool | None:
 
 
 def _falls_short(template: Template) -> bool | None:
-    """A pod that triggered a node shows only the least that it has."""
+    """The answer when a template is too small: unknown if it comes from a pod, whose requests are only a
+    minimum."""
     return None if template.source == "trigger" else False
 
 
@@ -167,7 +173,7 @@ def _largest(most: Callable[[Iterable[str]], int | None], template: Template) ->
 
 
 def _machines(template: Template) -> Iterator[tuple[str, ...]]:
-    """Each list of types, families or categories to which a declaration keeps its nodes."""
+    """Each list of instance types, families or categories to which a declared pool restricts its nodes."""
     for demand in packed.requirements(template.labels, template.requirements):
         if demand.operator == "In" and demand.key.endswith(_MACHINE_KEYS):
             yield demand.values

@@ -1,4 +1,4 @@
-"""Pools over time, those at zero too."""
+"""What is known of each node pool over time, including pools that have no nodes."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -14,16 +14,17 @@ from whypending.analytics.cluster.templates import Pool, Template
 from whypending.analytics.config import LONG_AGO
 from whypending.model import packed
 
-# Of the pods that triggered one scale-up, this many different ones describe its pool.
+# Keep at most this many distinct triggering pods of one scale-up as templates of its pool.
 _TRIGGERS = 8
 _RANKS = {"declaration": 0, "node": 1, "trigger": 1, "status": 2}
 
 
 class Pools:
-    """One cluster's templates. The latest by the cluster's time holds, however late it arrived.
+    """One cluster's pool templates. The one with the latest `valid_from` applies, whatever order they arrived
+    in.
 
-    A cluster may have hundreds of pools that change by the minute, so a question looks only at those that it
-    may be about.
+    A cluster may have hundreds of pools that change every minute, so a lookup tests only the pools that could
+    match.
     """
 
     def __init__(self, templates: Sequence[Template]) -> None:
@@ -34,22 +35,28 @@ class Pools:
         self._selectable_by = cache(self._families_for)
 
     def era(self, moment: datetime) -> int:
-        """The pools are the same at all moments of one era."""
+        """A number that changes whenever any pool changes, for use as a cache key."""
         return bisect_right(self._changes, moment)
 
     def at(self, moment: datetime, shape: Shape | None = None) -> dict[str, Pool]:
-        """With a shape, it may leave out the pools that its selector or affinity rules out."""
+        """The pools at a moment, by name.
+
+        Given a pod's shape, it may omit pools that the pod cannot select.
+        """
         families = self._selectable_by(shape.selector, shape.affinity) if shape else self._families
         return dict(sorted(each for family in families for each in family.at(moment).items()))
 
     def ever_selectable(self, shape: Shape) -> set[str]:
-        """The `pool` of each template that `at` may give for the shape."""
+        """The names and group keys of all the pools that `at` could ever return for this shape."""
         return {
             word for family in self._selectable_by(shape.selector, shape.affinity) for word in family.words
         }
 
     def of_group(self, moment: datetime, key: str | None, name: str | None = None) -> Pool:
-        """By one of its `group_keys`, or else by its name. It is empty if nothing is on record."""
+        """Find a pool by one of its `group_keys`, or else by its name.
+
+        The result is empty if none is on record.
+        """
         by_key, by_name = (
             self._by_word[word].at(moment) if word in self._by_word else {} for word in (key, name)
         )
@@ -66,14 +73,14 @@ class Pools:
 
 
 class _Family:
-    """The templates that share a name or a key, and so may be of one pool."""
+    """Templates that share a pool name or a group key, and so may describe the same pool."""
 
     def __init__(self, templates: Sequence[Template]) -> None:
         self.words = {word for each in templates for word in (each.pool, *_keys(each))}
         by_source: defaultdict[tuple[str, str], list[Template]] = defaultdict(list)
         for template in templates:
             by_source[template.pool, template.source].append(template)
-        # For each pool and source: from when each content holds, and that content.
+        # For each pool and source: the start time of each version, and that version's templates.
         self._versions = [_versions(own) for _, own in sorted(by_source.items())]
         starts = (start for starts, _ in self._versions for start in starts)
         ends = (content[0].valid_to for _, contents in self._versions for content in contents)
@@ -85,7 +92,7 @@ class _Family:
 
     @cached_property
     def labellings(self) -> list[Pool]:
-        """Each of its pools over time, as far as a selector can tell them apart."""
+        """The family's pools over all time, keeping one for each distinct set of labels and requirements."""
         distinct = {
             tuple((each.pool, each.source, each.labels, each.requirements) for each in pool): pool
             for moment in self.changes
@@ -104,7 +111,8 @@ class _Family:
                 elif first.source == "declaration":
                     deleted.add(first.pool)
         current.sort(key=lambda each: (_RANKS[each[1].source], moment - each[0]))
-        # The autoscaler has its own names for the pools that are known by their nodes or declarations.
+        # The autoscaler has its own name for a pool. Map it, by group key, to the name on the nodes or
+        # NodePool.
         named = [each for _, each in current if each.source in ("declaration", "node")]
         names = {key: each.pool for each in reversed(named) for key in _keys(each)}
         found: defaultdict[str, list[Template]] = defaultdict(list)
@@ -135,7 +143,7 @@ def _versions(templates: Iterable[Template]) -> tuple[list[datetime], list[Pool]
     for start, at_once in groupby(templates, attrgetter("valid_from")):
         distinct = tuple(dict.fromkeys(each._replace(valid_from=LONG_AGO) for each in at_once))
         content = distinct[-_TRIGGERS if distinct[0].source == "trigger" else -1 :]
-        # Each new node gives its pool a template, and most say what the last one said.
+        # Every new node adds a template, and most repeat the previous one, so keep only the changes.
         if contents[-1:] != [content]:
             starts.append(start)
             contents.append(content)

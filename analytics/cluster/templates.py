@@ -1,4 +1,4 @@
-"""What is on record of a pool."""
+"""Pool templates: what one source says a new node of a pool would be like."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -27,13 +27,17 @@ class Template(NamedTuple):
     ready: int | None = None
 
 
-# All that is on record of one pool: its declaration, its latest node and triggers with the newer first, and
-# the status of each of its groups. They have no `valid_from`, so that equal pools are tested once.
+# All the templates of one pool, in this order: its declaration, its latest node and triggering pods (newest
+# first), and the status of each of its groups. `valid_from` is blanked, so that equal pools share a cache
+# entry.
 Pool = tuple[Template, ...]
 
 
 def growing_parts(pool: Pool) -> list[Template]:
-    """The templates that say who grows the pool, and whether it may grow."""
+    """The templates that say which autoscaler grows the pool and whether it can.
+
+    Empty for a fixed-size pool.
+    """
     for source in ("status", "declaration", "trigger"):
         if found := {each.pool: each for each in pool if each.source == source}:
             return [each for each in found.values() if each.state != "fixed"]

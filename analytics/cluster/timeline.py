@@ -24,7 +24,7 @@ STATES = Columns(
     counts="state gpus size lost_gpus memory",
     numbers="cpu",
 )
-# A stretch of a state in which the same number of GPUs is in use.
+# A period within one node state in which the number of GPUs in use does not change.
 STAYS = Columns("cluster", times="at until", counts="state used free")
 
 
@@ -34,7 +34,8 @@ class Timeline:
 
     @cached_property
     def states(self) -> pl.DataFrame:
-        """In the order of their pools, so that the first node of a set is in its first pool."""
+        """Sorted by pool, so that the lowest-numbered node of a `NodeSet` belongs to the first pool by
+        name."""
         nodes = self._inputs["nodes"].select(
             "cluster",
             "node_uid",
@@ -99,7 +100,7 @@ class Timeline:
                 self.stays.select("cluster", "state", at="until", free="free", by=-1),
             ]
         )
-        # What comes and goes between two moments cancels out, and never reaches Python.
+        # Sum the changes between two moments in Polars, so that those which cancel out never reach Python.
         changes = (
             as_of(steps.drop_nulls("at"), moments, by="cluster", at="at", on="moment", strategy="forward")
             .drop_nulls("moment")
@@ -131,7 +132,7 @@ class Replay:
 
     def __init__(self, index: NodeIndex[NodeState], toggles: Sequence[tuple[datetime, int, int]]) -> None:
         self.index = index
-        # The states that hold now, by their free GPUs.
+        # For each number of free GPUs, the nodes that have that many free at the current moment.
         self.by_free: defaultdict[int, NodeSet] = defaultdict(int)
         self._toggles: Iterator[tuple[datetime, int, int]] = iter(toggles)
         self._next = next(self._toggles, None)

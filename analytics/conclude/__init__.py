@@ -1,7 +1,8 @@
 """Runs the stages over some windows, and says which rows to replace. A stage with no input does not run.
 
-Two subjects affect each other only within `AnalysisConfig.lookback` in time. So after a change, evidence is
-linked again from that far before it. A subject is diagnosed again only if what is known of it has changed.
+Two subjects can affect each other only if they are within `AnalysisConfig.lookback` in time. So after a
+change, evidence is linked again starting one lookback before the change. A subject is diagnosed again only if
+its facts or its evidence have changed.
 """
 
 import polars as pl

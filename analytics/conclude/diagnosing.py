@@ -1,4 +1,4 @@
-"""Hands subjects to the rules, and their answers back as frames."""
+"""Converts subjects from frames to the tuples that the rules take, and the rules' answers back to frames."""
 
 from typing import Any, NamedTuple
 
@@ -20,8 +20,8 @@ _SUBJECTS = Columns(
 )
 _OF_A_SUBJECT = Subject._fields[1:-3]
 
-# Rows are numbered by their `answer`, which subjects with equal evidence share. `own_gpus` is set
-# where only some of the subject's GPUs waited.
+# `answer` numbers the distinct diagnoses: subjects with equal evidence share one. `own_gpus` is set if only
+# some of the subject's GPUs waited.
 _ANSWERS = Columns("schedule_cause root_cause", times="due_at nodes_due_at", counts="answer")
 _SEGMENTS = Columns("phase failure_class named_owner", times="started_at ended_at", counts="answer own_gpus")
 _PROBLEMS = Columns(

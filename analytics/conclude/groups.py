@@ -1,4 +1,4 @@
-"""Stores the scale-ups that have changed. One that failed is also a failure of its group."""
+"""Adds the scale-ups that changed to the results. A failed one is also recorded as a failure of its group."""
 
 from functools import cached_property
 
@@ -12,7 +12,7 @@ from whypending.analytics.link.identities import IDENTITIES
 from whypending.analytics.link.scale_ups import Followed
 from whypending.analytics.schemas import FAILURES, FINDINGS
 
-# With only a timeout on record, the time of the request is a guess.
+# If only a timeout is on record, `triggered_at` was calculated back from it and is a guess.
 _IS_GUESSED = pl.col("requested_nodes").is_null() & (pl.col("ended_at") == pl.col("deadline_at"))
 _SINCE = pl.when(_IS_GUESSED).then("ended_at").otherwise("triggered_at")
 
@@ -24,14 +24,15 @@ class ScaleUps:
 
     @cached_property
     def near(self) -> pl.DataFrame:
-        """Those that were just followed, and the stored ones around them."""
+        """The scale-ups that were just recomputed, and the stored ones around them in time."""
         stored = self._inputs["scale_ups"]
         return pl.concat(
             [stored.filter(~self._was_followed) if stored.height else stored, self._followed.scale_ups]
         )
 
     def conclude(self, results: Results) -> None:
-        """After the pods: a scale-up is a finding of its own only where no pod's finding tells of it."""
+        """Call this after the pods are concluded: a failed scale-up gets its own finding only if no pod is
+        tied to it."""
         inputs, (followed, wake_ups) = self._inputs, self._followed
         may_have_changed = any(window.is_shared for window in inputs.windows) or len(
             results.subjects("evidence")
@@ -49,7 +50,8 @@ class ScaleUps:
             [
                 differing(stored, followed, "scale_up_id"),
                 both.filter(inputs.of_cluster("is_forced"))["scale_up_id"],
-                # Ties reach back further than the scale-ups that are loaded.
+                # Scale-ups that gained their first pod or lost their last. Look only in `near`, since the
+                # loaded ties also cover older scale-ups.
                 self.near.filter(_is_in(ties) != _is_in(told))["scale_up_id"],
             ]
         )
@@ -75,7 +77,7 @@ def _as_problems(inputs: Inputs, failed: pl.DataFrame) -> pl.DataFrame:
     problems = failed.with_columns(
         subject="scale_up_id",
         kind=pl.lit("NodeGroup"),
-        # CoreWeave's groups go by their pool's uid.
+        # A CoreWeave group's name is its pool's uid, so show the pool's name instead.
         name=pl.when(pl.col("autoscaler") == "coreweave").then("node_pool").otherwise("node_group"),
         uid="scale_up_id",
         first_seen="triggered_at",

@@ -10,12 +10,16 @@ from whypending.analytics.schemas import GPU_CAPACITY, STORED
 
 
 class Results:
-    """By table, the subjects whose rows go and the rows that come. A scale-up's id is its subject."""
+    """For each table, the subjects whose rows to delete and the rows to insert.
+
+    A scale-up's subject is its id.
+    """
 
     def __init__(self) -> None:
         self._subjects: defaultdict[str, list[pl.Series]] = defaultdict(list)
         self._rows: defaultdict[str, list[pl.DataFrame]] = defaultdict(list)
-        # Samples are replaced by time: for each cluster, from a moment to the end of its window.
+        # GPU samples are replaced by time, not by subject: from `samples_from` to the end of the cluster's
+        # window.
         self.samples = GPU_CAPACITY.empty()
         self.samples_from: dict[str, datetime] = {}
 
@@ -31,7 +35,7 @@ class Results:
         return list(self._subjects)
 
     def subjects(self, *tables: str) -> pl.Series:
-        # Several tables are mostly cleared of the very same subjects.
+        # Several tables usually share the very same Series, so concatenate each only once.
         parts = list({id(part): part for table in tables for part in self._subjects.get(table, ())}.values())
         return pl.concat(parts) if parts[1:] else parts[0] if parts else pl.Series(dtype=pl.String)
 

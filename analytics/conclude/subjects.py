@@ -1,4 +1,4 @@
-"""Links the subjects in scope again, and has those diagnosed of which anything has changed."""
+"""Links the subjects in scope again, and diagnoses those whose facts or evidence have changed."""
 
 import polars as pl
 
@@ -46,7 +46,7 @@ def conclude_pods(inputs: Inputs, timeline: Timeline, scale_ups: ScaleUps, resul
         )
     results.clear(_DIAGNOSED, described["subject"])
 
-    # A pod that nothing held up has no cause to find, and most pods are such.
+    # Most pods are scheduled promptly and have no cause to find, so they skip the rules.
     needs_rules = described["troubled"] | described["created_at"].is_null()
     plain, described = described.filter(~needs_rules), described.filter(needs_rules)
     if plain.height:
@@ -60,7 +60,10 @@ def conclude_pods(inputs: Inputs, timeline: Timeline, scale_ups: ScaleUps, resul
 
 
 def conclude_others(inputs: Inputs, timeline: Timeline, results: Results) -> None:
-    """After the pods, since a job that fails takes its cause from them."""
+    """Conclude everything but pods.
+
+    Call this after `conclude_pods`: a failed job takes its cause from its pods.
+    """
     if (is_other := inputs["scope"]["kind"] != "Pod").sum() == 0:
         return
     scope = inputs["scope"].filter(is_other)
@@ -115,7 +118,10 @@ def _evidence_of_pods(
 
 
 def _wanting(inputs: Inputs, evidence: pl.DataFrame) -> pl.DataFrame:
-    """The verdicts that a new node may help. Tainted nodes may be all that a cluster has so far."""
+    """The verdicts that a new node could resolve.
+
+    Taints and selectors count: the right pool may have no node yet.
+    """
     helped = inputs.catalogue.where(lambda traits: traits.new_node_helps or traits.is_early_filter)
     return evidence.filter(
         pl.col("source") == "verdict", pl.col("failure_class").is_in(helped), ~pl.col("due").fill_null(False)
@@ -123,7 +129,7 @@ def _wanting(inputs: Inputs, evidence: pl.DataFrame) -> pl.DataFrame:
 
 
 def _relinked(inputs: Inputs, subjects: pl.Series, linked: pl.DataFrame) -> pl.Series:
-    """Those of the subjects whose evidence in the window is not what is stored."""
+    """The subjects whose newly linked evidence differs from their stored evidence in the window."""
     if subjects.is_empty():
         return subjects
     stored = about(subjects, inputs["evidence"])
@@ -135,7 +141,10 @@ def _relinked(inputs: Inputs, subjects: pl.Series, linked: pl.DataFrame) -> pl.S
 def _whole_evidence(
     inputs: Inputs, subjects: pl.Series, linked: pl.DataFrame, relinked: pl.Series, results: Results
 ) -> pl.DataFrame:
-    """Stored evidence stands outside the window, so a wait of weeks never needs those weeks' nodes again."""
+    """All the subjects' evidence: newly linked inside the window, and as stored outside it.
+
+    Reusing stored evidence means that a pod which has waited for weeks never needs those weeks' nodes loaded.
+    """
     if subjects.is_empty():
         return EVIDENCE.empty()
     whole = EVIDENCE.stack([inputs.of("earlier_evidence", subjects), about(subjects, linked)])

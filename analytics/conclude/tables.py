@@ -1,4 +1,4 @@
-"""Puts diagnoses together with whom they are about, as the rows that are stored."""
+"""Joins each diagnosis to its subject's name, team and workload, to make the rows that are stored."""
 
 import polars as pl
 
@@ -13,7 +13,7 @@ from whypending.analytics.schemas import FAILURES, FINDINGS, POD_WAITS, SCALE_UP
 _NO_CAUSE = pl.lit(None, pl.String)
 _GPUS = pl.coalesce("own_gpus", "gpus")
 _POOL = pl.coalesce("node_pool", "own_pool")
-# By the trait `incident_subject`, what the failures of one incident have in common.
+# For each value of the trait `incident_subject`, the expression by which failures are grouped into incidents.
 _SHARED = {
     "pool": pl.coalesce(_POOL, "node_group", "node"),
     "group": pl.coalesce("node_group", _POOL, "gpu_model"),
@@ -61,7 +61,10 @@ def of_pods(inputs: Inputs, described: pl.DataFrame, found: Diagnoses, evidence:
 def of_others(
     inputs: Inputs, who: pl.DataFrame, admissions: pl.DataFrame, found: Diagnoses, evidence: pl.DataFrame
 ) -> Tables:
-    """`admissions` holds the identity of a job at each of them. A refused controller may have had none."""
+    """`admissions` has a job's identity at each admission.
+
+    A controller whose pods were refused may have none.
+    """
     always = who.filter(pl.col("submitted_at").is_null()).with_columns(submitted_at=LONG_AGO)
     identity = pl.concat([admissions, always]).drop("cluster")
     segments = as_of(found.segments, identity, by="subject", at="started_at", on="submitted_at")
@@ -74,7 +77,10 @@ def of_others(
 
 
 def cause_subject(inputs: Inputs) -> pl.Expr:
-    """Over a problem beside its identity. What shares nothing else belongs to its workload."""
+    """What a failure is grouped by, such as its pool or image.
+
+    If its class names nothing, it is the workload.
+    """
     shared = {name: entry.traits.incident_subject for name, entry in inputs.catalogue.classes.items()}
     wanted = pl.col("failure_class").replace_strict(shared, default=None, return_dtype=pl.String)
     workload = ("namespace", pl.coalesce("workload_kind", "kind"), pl.coalesce("workload", "name"))
