@@ -15,10 +15,10 @@ FACT_TABLES = ("event_facts", "pod_facts", "node_facts", "object_facts", "group_
 
 JOB_KINDS = [kind.name for kind in KINDS if kind.is_job]
 WAITING_KINDS = [kind.name for kind in KINDS if kind.can_wait]
-# An event does not say whose PodGroup it is about, so all are kept under the one name.
+# An event does not give the API group of its PodGroup, so all kinds of PodGroup share this name in subjects.
 POD_GROUP = "PodGroup"
 _FOLLOWED = [POD_GROUP, *(kind.name for kind in KINDS if kind.followed)]
-# An event about one of these may name a namespace, and must still meet its object.
+# An event about a cluster-scoped object may still carry a namespace. Ignore it, so that the subjects match.
 _WITHOUT_NAMESPACE = [kind.name for kind in KINDS if kind.followed and not kind.namespaced]
 
 _VERSION = pl.col("resource_version").cast(pl.Int64, strict=False)
@@ -40,12 +40,12 @@ def parse_time(text: pl.Expr) -> pl.Expr:
 
 
 def with_subject(table: str, facts: pl.DataFrame) -> pl.DataFrame:
-    """Name the subject of each fact. It depends on that fact alone."""
+    """Add the `subject` column. It is computed from each fact alone, without looking at others."""
     return facts.with_columns(subject=pl.concat_str("cluster", _subject_key(table), separator="/"))
 
 
 def subject_of(kind: str, name: str | pl.Expr) -> pl.Expr:
-    """That of the object with this name in each row's namespace."""
+    """The subject of the object with this kind and name, in each row's namespace."""
     return pl.concat_str("cluster", pl.lit(kind), "namespace", name, separator="/")
 
 
@@ -72,7 +72,8 @@ def _subject_key(table: str) -> pl.Expr:
             .then(_named(pl.lit(POD_GROUP), name))
             .otherwise(_named(kind, name))
         )
-    # What never ends is kept a day at a time, so that no subject grows without limit.
+    # Things that never end, such as node groups, get a new subject each day, so that no subject grows
+    # forever.
     if table == "group_facts":
         return pl.concat_str("uid", pl.col("observed_at").dt.date(), separator="/")
     unnamed = pl.concat_str(pl.lit("~"), pl.col("namespace").fill_null(""), pl.lit("/"), name.fill_null(""))
@@ -89,7 +90,7 @@ def _subject_key(table: str) -> pl.Expr:
 
 @cache
 def own_time(table: str) -> pl.Expr:
-    """The latest time that a version itself carries."""
+    """The latest timestamp inside a version of an object, as opposed to when we saw it."""
     columns = {
         "event_facts": ["last_seen"],
         "group_facts": ["observed_at"],
@@ -110,7 +111,7 @@ def _last_condition_change(*columns: str) -> pl.Expr:
 
 @cache
 def known_time(table: str) -> pl.Expr:
-    """When a version is known to have held: as a watcher saw it, or else by its own times."""
+    """A time at which a version was current: when a watcher saw it, or else its own latest timestamp."""
     own = own_time(table)
     if table in _CONDITIONS:
         own = pl.max_horizontal(own, _last_condition_change(*_CONDITIONS[table]))
@@ -118,17 +119,18 @@ def known_time(table: str) -> pl.Expr:
 
 
 def merge(stored: pl.DataFrame, arrived: pl.DataFrame | None) -> pl.DataFrame:
-    """Each distinct fact once, at its earliest sighting. `is_new` marks those that have to be stored.
+    """Each distinct fact once, with its earliest `seen_at`. `is_new` marks those that have to be stored.
 
-    Facts stay as they came. `has_namesake` marks those that may share a uid and resourceVersion with
-    another, which `in_version_order` merges by field. So what they say cannot depend on their batching.
+    Facts are stored unchanged. `has_namesake` marks those that may share a uid and resourceVersion with
+    another fact. `in_version_order` merges those when it reads them, so the result does not depend on how
+    records were batched.
     """
     if arrived is None and stored.is_empty():
         return stored.hstack(_NO_MARKS)
     both = stored.with_columns(is_new=False)
     if arrived is not None:
         both = pl.concat([both, arrived[stored.columns].with_columns(is_new=True)])
-    # Comparing every column is slow, and few facts have a namesake.
+    # Comparing every column is slow, so do it only for the few facts that share a uid and resourceVersion.
     both = both.with_columns(_HAS_NAMESAKE)
     if not both["has_namesake"].any():
         return both
@@ -141,16 +143,16 @@ def _content(facts: pl.DataFrame) -> list[str]:
 
 
 def _earliest_of_each(facts: pl.DataFrame) -> pl.DataFrame:
-    """Of two that were seen at once, the first in the frame."""
+    """Of identical facts, keep the one seen first. On a tie, keep the first in the frame."""
     by_sighting = facts.sort("seen_at", nulls_last=True, maintain_order=True)
     return by_sighting.filter(pl.struct(_content(facts)).hash().is_first_distinct())
 
 
 def _merged_by_field(namesakes: pl.DataFrame) -> pl.DataFrame:
-    """Each record of one version with what the others know, sorted by value.
+    """Fill each record's null fields from other records of the same version, and sort the records by value.
 
-    Records that still differ are all kept. Those that disagree on a time are not one version,
-    whatever a file that was edited by hand says, and learn nothing from each other.
+    Records that still differ are all kept. Records that disagree on a timestamp are not merged: they are
+    different versions, even if a hand-edited file gives them the same resourceVersion.
     """
     version = ["subject", "uid", "resource_version", "deleted"]
     content = [name for name in _content(namesakes) if namesakes[name].null_count() < namesakes.height]
@@ -171,7 +173,10 @@ def _merged_by_field(namesakes: pl.DataFrame) -> pl.DataFrame:
 
 
 def without_impossible_times(table: str, facts: pl.DataFrame) -> pl.DataFrame:
-    """A placeholder is no time. Where one is required, the record's nearest other time stands in."""
+    """Null out placeholder times, such as 1970.
+
+    A required time is replaced by another time from the same record.
+    """
     times = [each.name for each in facts if each.dtype == TIME and each.null_count() < facts.height]
     if all(_is_plausible_throughout(facts[name]) for name in times):
         return _without_future_times(facts, times)
@@ -184,7 +189,7 @@ def without_impossible_times(table: str, facts: pl.DataFrame) -> pl.DataFrame:
 
 @cache
 def lacks_a_time(table: str) -> pl.Expr:
-    """Whether a record that means nothing without a time has none that is plausible."""
+    """Whether a record that needs a time, such as an event, has no plausible one."""
     if table not in _REQUIRED_TIMES:
         return pl.lit(False)
     times = (*_REQUIRED_TIMES[table], "seen_at", "created_at")
@@ -192,13 +197,13 @@ def lacks_a_time(table: str) -> pl.Expr:
 
 
 def _is_plausible_throughout(times: pl.Series) -> bool:
-    """Two aggregates of a series cost far less than a query."""
+    """Checks only the minimum and maximum, which costs far less than a query."""
     micros = times.to_physical()
     return all(end in PLAUSIBLE_MICROS for end in (micros.min(), micros.max()) if end is not None)
 
 
 def _without_future_times(facts: pl.DataFrame, times: Collection[str]) -> pl.DataFrame:
-    """A time well after its own sighting comes from a wrong clock. The sighting is the better guess."""
+    """Replace times that are well after `seen_at` with `seen_at`: they come from a wrong clock."""
     if "seen_at" not in times:
         return facts
     limit = pl.col("seen_at") + _CLOCK_SKEW
@@ -213,8 +218,8 @@ def in_version_order(table: str, facts: pl.DataFrame) -> pl.DataFrame:
     """Sort versions within each object, whatever order they came in, and mark its first and last."""
     if (has_namesake := facts["has_namesake"]).any():
         facts = pl.concat([facts.filter(~has_namesake), _merged_by_field(facts.filter(has_namesake))])
-    # Which object comes first does not matter, and numbers sort several times faster than names.
-    # Only namesakes can tie, and they keep their order, which is by value.
+    # Sort by a hash of the object: the order of objects does not matter, and numbers sort faster than names.
+    # Only records of the same version can tie, and they keep the order that `_merged_by_field` gave them.
     ordered = facts.with_columns(life=pl.struct("subject", "uid").hash()).sort(
         "life", own_time(table), _VERSION, "deleted", "seen_at", maintain_order=has_namesake.any()
     )
@@ -225,9 +230,9 @@ def in_version_order(table: str, facts: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_spans(versions: pl.DataFrame, unseen: pl.DataFrame) -> pl.DataFrame:
-    """Add `gone_at` to each version, and `next_at`, when the next took over or the object went.
+    """Add `gone_at`, when the object was deleted, and `next_at`, when each version was replaced or deleted.
 
-    `unseen` holds the objects that dropped out of sight with no record of their deletion.
+    `unseen` holds the objects that disappeared from a later list with no record of their deletion.
     """
     versions = versions.with_columns(known_at=pl.col("known_at").cum_max().over("life"))
     went = pl.when("deleted").then("known_at").min().over("life")
@@ -248,7 +253,8 @@ def held_from() -> pl.Expr:
 
 
 def last_sightings(table: str, facts: pl.DataFrame) -> pl.DataFrame:
-    """When each object that was not seen to go was last known to exist, and whether a watcher dated that."""
+    """For each object with no recorded deletion: when it last existed, and whether that time is from a
+    watcher."""
     kind = pl.col("kind") if table == "object_facts" else pl.lit("Pod" if table == "pod_facts" else "Node")
     return (
         facts.lazy()
@@ -273,9 +279,10 @@ def known_pods(pods: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
 
 
 def adopt_named_events(events: pl.DataFrame, pods: pl.DataFrame) -> pl.DataFrame:
-    """Give events that name a pod but not its uid to the `known_pods` that had the name then, or last.
+    """Fill in the uid of events that give only a pod's name: that of the pod with that name then, or else the
+    newest.
 
-    This looks across subjects, so it is only for records that are all at hand at once.
+    This looks across subjects, so use it only when all the records are loaded together.
     """
     name = ["cluster", "name"]
     pods = pods.filter(pl.col("namespace").n_unique().over(name) == 1).sort("created_at", "uid")

@@ -1,4 +1,4 @@
-"""Joins over time that every job needs."""
+"""Polars helpers that the stages share, mostly joins on time."""
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
@@ -15,7 +15,7 @@ from whypending.model.times import FIRST_YEAR, LAST_YEAR
 PLAUSIBLE_MICROS = range(
     *(int(datetime(year, 1, 1, tzinfo=UTC).timestamp()) * 10**6 for year in (FIRST_YEAR, LAST_YEAR + 1))
 )
-# Making a literal of a time with a zone runs a query of its own, so this one is made once.
+# Polars runs a query to make a literal from a zoned datetime, so this one is made only once.
 FOREVER = pl.lit(NEVER)
 
 # Tables by name. One that is missing has no rows.
@@ -24,7 +24,10 @@ Row = TypeVar("Row", bound=NamedTuple)
 
 
 def run(query: pl.LazyFrame) -> pl.DataFrame:
-    """Unlike the streaming engine, this one keeps row order through a join on time."""
+    """Collect with the in-memory engine.
+
+    The streaming engine does not keep row order through an as-of join.
+    """
     return query.collect(engine="in-memory")
 
 
@@ -37,24 +40,28 @@ def if_plausible(time: pl.Expr) -> pl.Expr:
 
 
 def or_never(column: str) -> pl.Expr:
-    """An end that may be open, made comparable."""
+    """The column with null, meaning "has not ended", replaced by a far-future time, so that it can be
+    compared."""
     return pl.col(column).fill_null(FOREVER)
 
 
 def by_cluster(moments: Mapping[str, datetime]) -> pl.Expr:
-    """The moment of each row's cluster, or null."""
+    """Look up each row's cluster in `moments`. Null if it is absent."""
     if not moments:
         return pl.repeat(None, pl.len(), dtype=TIME)
     return pl.col("cluster").replace_strict(dict(moments), default=None, return_dtype=TIME)
 
 
 def previous(column: str | pl.Expr, within: str | Sequence[str]) -> pl.Expr:
-    """The row above's value, in a frame that is sorted by `within`. Far cheaper than a window."""
+    """The previous row's value within a group, in a frame sorted by `within`.
+
+    Far cheaper than `shift().over()`.
+    """
     return _neighbour(column, within, 1)
 
 
 def following(column: str | pl.Expr, within: str | Sequence[str]) -> pl.Expr:
-    """The row below's value, in a frame that is sorted by `within`."""
+    """The next row's value within a group, in a frame sorted by `within`."""
     return _neighbour(column, within, -1)
 
 
@@ -65,7 +72,8 @@ def starts(*columns: str) -> pl.Expr:
 
 
 def after_a_gap(since: str, until: pl.Expr, within: Sequence[str]) -> pl.Expr:
-    """Whether a stretch begins after all above it have ended, in a frame sorted by `within` and `since`."""
+    """Whether a period starts after all earlier ones have ended, in a frame sorted by `within` and
+    `since`."""
     return (pl.col(since) > previous(until.cum_max().over(within), within)).fill_null(True)
 
 
@@ -121,7 +129,7 @@ def between(
 ) -> pl.DataFrame:
     """Pair each left row with the right rows whose `on` is from `low` through `high`.
 
-    The cost follows the pairs found, where a join and a filter would make every pair first.
+    The cost is proportional to the pairs found. A join followed by a filter would build every pair first.
     """
     ordered = run(right.lazy().drop_nulls([*by, on]).sort(*by, on).with_row_index("_row"))
     marks = ordered.lazy().select(*by, "_row", _mark=on).sort("_mark", "_row")
@@ -142,7 +150,10 @@ def between(
 def with_answers(
     rows: pl.DataFrame, question: Sequence[str], answer: Callable[[pl.DataFrame], pl.DataFrame]
 ) -> pl.DataFrame:
-    """`answer` is asked once for each distinct value of the `question` columns, and gives a row for each."""
+    """Add the columns that `answer` computes.
+
+    It gets the distinct rows of `question`, and returns a row for each.
+    """
     distinct = rows.select(question).unique()
     answered = distinct.hstack(answer(distinct))
     return rows.join(answered, on=question, how="left", nulls_equal=True, maintain_order="left")
@@ -166,7 +177,7 @@ def without(subjects: pl.Series, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def rows_by(frame: pl.DataFrame, key: str | Sequence[str], row: type[Row]) -> defaultdict[Any, list[Row]]:
-    """The frame as named tuples, by one column or a tuple of several. Their order is always the same."""
+    """The rows as named tuples, grouped by `key` and sorted, so that input order does not matter."""
     found: defaultdict[Any, list[Row]] = defaultdict(list)
     if frame.height:
         frame = frame.sort(row._fields)

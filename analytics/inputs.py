@@ -1,4 +1,4 @@
-"""What one recompute has to go on. A table is loaded when a stage first asks for it."""
+"""The input tables of one recompute. Each is loaded when a stage first asks for it."""
 
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -15,7 +15,7 @@ from whypending.analytics.frames import about, as_of, or_never
 
 
 class Window(NamedTuple):
-    """One cluster's stretch of time. What is anchored from `since` up to `until` is recomputed."""
+    """The time range of one cluster to recompute, from `since` up to but not including `until`."""
 
     cluster: str
     since: datetime
@@ -23,9 +23,9 @@ class Window(NamedTuple):
     clock: datetime | None
     nodes_seen_until: datetime | None
     pods_watched_since: datetime | None
-    # Something changed that its subjects share, so the cluster's scale-ups are followed again.
+    # Something changed that many subjects depend on, such as a node or a pool, so scale-ups are recomputed.
     is_shared: bool
-    # The rules may have changed, so nothing is taken to stand because its links do.
+    # Diagnose every subject again even if its evidence is unchanged, as when the rules may have changed.
     is_forced: bool
     # GPU samples are taken again from here on, if it is set.
     samples_from: datetime | None
@@ -44,8 +44,8 @@ TABLES = {
     "scope": SCOPE,
     # The pods that may replace one in scope, or be replaced by it.
     "relatives": Columns("subject"),
-    # Each of these holds what is near the windows.
-    # The signals of the scope, and what anything else says of scale-ups, nodes and admission checks.
+    # The next tables are loaded by time: the rows in or near the windows. `signals` has those of the subjects
+    # in scope, and any others that concern scale-ups, nodes or admission checks.
     "signals": schemas.SIGNALS,
     "scaling_pods": schemas.POD_LIVES,
     "first_verdicts": Columns("subject", times="refused_at"),
@@ -68,7 +68,8 @@ TABLES = {
     "scale_ups": schemas.SCALE_UPS,
     "scale_up_pods": schemas.SCALE_UP_PODS,
     "pod_failures": schemas.FAILURES,
-    # These are asked for by subject, and hold whole lives. A job's admissions come with its queue's.
+    # The next tables are loaded by subject with `Inputs.of`, over all time. `admissions` for a job also
+    # includes those of its queue's object, such as its Workload.
     "pod_lives": schemas.POD_LIVES,
     "pod_descriptions": schemas.POD_DESCRIPTIONS,
     "node_lives": schemas.NODES,
@@ -88,7 +89,7 @@ TABLES = {
     # The pods of a Job that have ended.
     "tries": Columns("job phase", times="first_at ended_at"),
     "earlier_evidence": schemas.EVIDENCE,
-    # By uid, and by name.
+    # These are looked up by uid, except `namespaces`, which is looked up by name.
     "admissions_of_pods": schemas.ADMISSIONS,
     "first_states": schemas.OBJECT_STATES,
     "namespaces": Columns("cluster name labels", times="valid_from"),
@@ -116,16 +117,16 @@ class Inputs:
         return claims.completed(table, TABLES[table].check(self._load(table, keys)), self.of)
 
     def nodes_of(self, pods: pl.DataFrame, table: str = "node_lives") -> pl.DataFrame:
-        """Every life of the nodes that have these pods' nodes' names."""
+        """Every node that ever had the name of one of these pods' nodes. A name can be reused."""
         return self.of(table, pods["cluster"] + "/Node//" + pods["node"])
 
     def signals(self, *roles: str) -> pl.DataFrame:
-        """Of every subject that was loaded."""
+        """The signals with these roles, for every loaded subject, in scope or not."""
         parts = [self._by_role[role] for role in roles if role in self._by_role]
         return pl.concat(parts) if parts else schemas.SIGNALS.empty()
 
     def own_signals(self, role: str) -> pl.DataFrame:
-        """Of the subjects in scope, and inside the window."""
+        """The signals with this role that belong to subjects in scope and fall inside the window."""
         signals = self.signals(role)
         if signals.is_empty():
             return signals
@@ -134,7 +135,7 @@ class Inputs:
         )
 
     def of_cluster(self, field: str) -> pl.Expr:
-        """A field of each row's window."""
+        """A field of the `Window` of each row's cluster."""
         values = self._window_frame[field]
         if len(values) == 1:
             return pl.lit(values).first()
@@ -146,7 +147,8 @@ class Inputs:
         return pl.col(column).is_between(self.of_cluster("since"), self.of_cluster("until"), closed="left")
 
     def with_next_look(self, rows: pl.DataFrame, kind: str, at: str) -> pl.DataFrame:
-        """Add `looked_at`: the first moment, from `at` on, at which someone was looking at this kind."""
+        """Add `looked_at`: the first time, at or after `at`, at which a watcher or a file covered this
+        kind."""
         stretches = (
             self["coverage"].filter(pl.col("kind") == kind).sort("cluster", "ended_at", descending=True)
         )
@@ -159,7 +161,7 @@ class Inputs:
 
     @cached_property
     def pods(self) -> pl.DataFrame:
-        """The lives of the pods in scope, and of their relatives."""
+        """The pods in scope, and the pods that may replace them or be replaced by them."""
         scope = self["scope"]
         in_scope = scope["subject"].filter(scope["kind"] == "Pod")
         return self.of(
@@ -168,7 +170,7 @@ class Inputs:
 
     @cached_property
     def pod_descriptions(self) -> pl.DataFrame:
-        """What was last concluded of them."""
+        """The stored descriptions of `pods`, from the last recompute."""
         return self.of("pod_descriptions", self.pods["subject"])
 
     @cached_property

@@ -1,4 +1,7 @@
-"""What holds a pod at each moment before it is placed: the furthest link of the chain that failed."""
+"""Rules for what blocks an unscheduled pod at each moment, given what the scheduler and the autoscaler said.
+
+Of the chain from scheduler to autoscaler to cloud to node, the cause is the furthest step that failed.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
@@ -11,11 +14,11 @@ from whypending.analytics.diagnose.rules import Cause, Clock, Deadline, Rule, fi
 from whypending.analytics.diagnose.verdicts import selected_nodes_lack_the_gpus
 from whypending.model.catalogue import UNKNOWN, Catalogue
 
-# An autoscaler answers within this, so the verdicts just before a trigger are part of its scale-up.
+# An autoscaler reacts within this time, so the wait just before a pod's trigger is put down to that scale-up.
 _REACTION = timedelta(minutes=3)
-# A gang scheduler says "gang unschedulable" beside the real reason, and at most this long after it.
+# A gang scheduler also says "gang unschedulable", up to this long after it gives the real reason.
 _GANG_ECHO = timedelta(minutes=5)
-# It can be told to leave new pods alone, though rarely for longer than this.
+# An autoscaler can be configured to ignore new pods for a while, but rarely for longer than this.
 _LONGEST_DELAY = timedelta(minutes=10)
 _ORDER = {"verdict": 0, "outlook": 1, "deadlock": 2, "refusal": 3, "scale_up": 5}
 _AFTER_DELIVERY = 4
@@ -37,33 +40,37 @@ _UNTESTED_GROUP = (
 
 
 class Moment(NamedTuple):
-    """The latest word of each link."""
+    """The latest evidence from each source at one moment of a pod's wait."""
 
     at: datetime
     verdict: Evidence | None = None
-    # Only a refusal that came after the latest scale-up.
+    # Set only if the refusal came after the latest scale-up.
     refusal: Evidence | None = None
     scale_up: Evidence | None = None
     verdict_at_trigger: Evidence | None = None
     # The last failure in the group of the latest scale-up.
     last_failure: Evidence | None = None
-    # Only one that came after the latest refusal.
+    # Set only if the outlook came after the latest refusal.
     outlook: Evidence | None = None
-    # The autoscaler has not answered, and it is too late to expect that.
+    # The autoscaler has said nothing about the pod, and `_LONGEST_DELAY` has passed.
     is_unanswered: bool = False
-    # Only one that the latest verdict bears out.
+    # Set only if the deadlock still held at the latest verdict.
     deadlock: Evidence | None = None
 
 
 def retry_of_a_failure(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """A scale-up is under way after one of the same group failed. That stays the cause until it works."""
+    """A scale-up is under way in a node group whose last one failed.
+
+    That failure stays the cause until a retry works.
+    """
     if now.last_failure and now.scale_up and now.scale_up.under_way and _is_awaited(now, catalogue):
         return now.last_failure.cause()
     return None
 
 
 def fallback_is_blocked(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """One capacity type was out of stock, and the autoscaler is out and cannot try the other."""
+    """One capacity type (such as spot) was out of stock, and the autoscaler is unavailable, so it cannot
+    try the other: `autoscaler_unavailable`."""
     failure, outlook = now.scale_up, now.outlook
     if not (failure and outlook and failure.has_fallback and outlook.is_outage and not now.refusal):
         return None
@@ -71,48 +78,62 @@ def fallback_is_blocked(now: Moment, catalogue: Catalogue) -> Cause | None:
 
 
 def scale_up_has_failed(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """Its scale-up failed. That stands until the autoscaler gives a reason that does not follow from it."""
+    """The pod's latest scale-up failed.
+
+    That failure stays the cause until the autoscaler refuses for a reason that is not a result of it, as
+    backoff is.
+    """
     failure, refusal = now.last_failure, now.refusal
     if failure is None or failure is not now.scale_up:
         return None
     if refusal is None or refusal.shows("scale_up_backoff"):
         return failure.cause()
-    # A machine that was asked for counts towards the maximum, and a broken one does until it is deleted.
+    # A requested machine counts towards the group's maximum, and a broken one keeps counting until it is
+    # deleted.
     is_recent = refusal.at - failure.at <= BACKOFF
     fills_the_group = refusal.shows("autoscaler_max_size") and (
         is_recent or catalogue.traits(failure.failure_class).is_broken_machine
     )
-    # Karpenter leaves out the machines that the cloud has just refused.
+    # Karpenter excludes instance types that the cloud has just refused, and then reports that none fits.
     is_left_out = refusal.shows(_NO_GROUP) and (is_recent or refusal.failure_class == _NO_GROUP)
     return failure.cause() if fills_the_group or is_left_out else None
 
 
 def scale_up_is_under_way(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """A scale-up is under way: `waiting_for_node`, or `unknown` past a deadline that nobody witnessed."""
+    """A scale-up is under way: `waiting_for_node`.
+
+    If its deadline passed and nothing on record shows how it ended: `unknown`.
+    """
     return now.scale_up.cause() if now.scale_up and _is_awaited(now, catalogue) else None
 
 
 def more_nodes_would_not_help(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """A broken or starting node or an unbound volume outranks whatever the autoscaler says."""
+    """The scheduler's verdict shows a broken or starting node, or an unbound volume.
+
+    That is the cause, whatever the autoscaler says.
+    """
     verdict = now.verdict
     return verdict.cause() if verdict and catalogue.traits(verdict.failure_class).outranks_refusal else None
 
 
 def gangs_are_deadlocked(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """All the GPUs that it could use are held by its own gang and others that wait too, and no node is
-    about to come: `gang_incomplete`.
-    """
+    """All the GPUs that the pod could use are held by partly scheduled gangs, its own among them, and no
+    new node is expected: `gang_incomplete`."""
     may_grow = now.outlook and now.outlook.rule == _NOT_YET and not (now.is_unanswered or now.scale_up)
     return now.deadlock.cause() if now.deadlock and not may_grow else None
 
 
 def nodes_of_no_autoscaler_are_full(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """No pool would grow for it, and nodes that exist could take it once they have room: the verdict."""
+    """The autoscaler has no pool for the pod, but existing nodes could take it if they had room.
+
+    The scheduler's verdict is the cause.
+    """
     verdict, refusal = now.verdict, now.refusal
     if not (verdict and refusal and verdict.confirmed) or _skipped_for(refusal):
         return None
     traits, why_not = catalogue.traits(verdict.failure_class), refusal.failure_class
-    # Only for GPUs is a node's whole size tested, so only there is it known to be large enough.
+    # We compare a pod with a node's total size only for GPUs, so only then do we know that the node is big
+    # enough.
     has_gpu_nodes = traits.lacks_room and verdict.rule != selected_nodes_lack_the_gpus.__name__
     is_unfit = why_not == _NO_GROUP or catalogue.traits(why_not).is_early_filter
     if (has_gpu_nodes and is_unfit) or (traits.shows_own_pool and why_not == "node_affinity_mismatch"):
@@ -121,7 +142,10 @@ def nodes_of_no_autoscaler_are_full(now: Moment, catalogue: Catalogue) -> Cause 
 
 
 def autoscaler_lacks_its_label(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """Nodes got past its selector, and Karpenter knows no such label, so they are another's: the verdict."""
+    """Karpenter does not know a label that the pod selects, yet some nodes match the selector.
+
+    Karpenter does not manage those nodes, so the scheduler's verdict is the cause.
+    """
     verdict, refusal = now.verdict, now.refusal
     if not (verdict and refusal and catalogue.traits(verdict.failure_class).shows_own_pool):
         return None
@@ -130,18 +154,20 @@ def autoscaler_lacks_its_label(now: Moment, catalogue: Catalogue) -> Cause | Non
 
 
 def pools_explain_the_refusal(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """The autoscaler's refusal, as its pools explain it."""
+    """The autoscaler refused, and the state of its pools explains why. That explanation is the cause."""
     return now.refusal.cause() if now.refusal and now.refusal.confirmed else None
 
 
 def autoscaler_has_not_answered(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """A new node would help, and the autoscaler has said nothing: what that silence means. Its first answer
-    then explains the time in which it had yet to act.
+    """A new node would help, and the autoscaler has said nothing about the pod.
+
+    The rules for an autoscaler's silence give the cause. Once it answers, that answer also explains the time
+    spent waiting for it.
     """
     verdict, outlook = now.verdict, now.outlook
     if not (verdict and outlook) or now.refusal or (now.scale_up and not outlook.is_outage):
         return None
-    # Tainted nodes may be all that the cluster has so far.
+    # A new node can help with a taint too: the pool that the pod needs may have no nodes yet.
     is_taint = verdict.failure_class == "untolerated_taint"
     if not (catalogue.traits(verdict.failure_class).new_node_helps or is_taint):
         return None
@@ -153,7 +179,10 @@ def autoscaler_has_not_answered(now: Moment, catalogue: Catalogue) -> Cause | No
 
 
 def toleration_is_missing(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """The nodes confirm a taint, and that outranks a refusal which the pools do not explain."""
+    """The nodes on record confirm that a taint keeps the pod off: `untolerated_taint`.
+
+    This wins over an autoscaler's refusal that its pools do not explain.
+    """
     verdict = now.verdict
     if not (verdict and verdict.failure_class == "untolerated_taint" and verdict.confirmed):
         return None
@@ -161,7 +190,8 @@ def toleration_is_missing(now: Moment, catalogue: Catalogue) -> Cause | None:
 
 
 def machines_are_not_on_offer(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """Karpenter has machines that would fit, and none of them is on offer: `cloud_stockout`."""
+    """Karpenter has instance types that would fit the pod, and none has an available offering:
+    `cloud_stockout`."""
     refusal = now.refusal
     if not (refusal and refusal.failure_class == _NO_GROUP and _NOT_ON_OFFER in (refusal.message or "")):
         return None
@@ -169,8 +199,10 @@ def machines_are_not_on_offer(now: Moment, catalogue: Catalogue) -> Cause | None
 
 
 def own_group_was_skipped(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """The autoscaler does not test groups in backoff or at their maximum. One is blamed if no group was
-    tested, if those tested were too small, or if the pod has a pool of its own and they were others'.
+    """The autoscaler skipped a node group that is in backoff or at its maximum.
+
+    That is the cause if it tested no other group, if those that it tested were too small, or if they failed
+    on a taint or a label while the pod has a pool of its own.
     """
     if now.refusal is None or (skipped := _skipped_for(now.refusal)) is None:
         return None
@@ -181,14 +213,17 @@ def own_group_was_skipped(now: Moment, catalogue: Catalogue) -> Cause | None:
 
 
 def every_group_is_too_small(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """Even a new node would be short of what it requests: `no_matching_node_group`."""
+    """The autoscaler says that even a new node would be too small for the pod: `no_matching_node_group`."""
     if now.refusal and catalogue.traits(now.refusal.failure_class).is_shortage:
         return now.refusal.cause(_NO_GROUP, _TOO_SMALL)
     return None
 
 
 def scheduler_got_further(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """The autoscaler names a taint or a selector, and some node got past those. The verdict stands."""
+    """The autoscaler blames a taint or a selector, but the scheduler found nodes that pass both.
+
+    The scheduler's verdict is the cause.
+    """
     if not (now.refusal and now.verdict and catalogue.traits(now.refusal.failure_class).is_early_filter):
         return None
     said = now.verdict.failure_class
@@ -197,7 +232,10 @@ def scheduler_got_further(now: Moment, catalogue: Catalogue) -> Cause | None:
 
 
 def autoscaler_refuses(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """Why no group would grow. A taint or a selector is in doubt if some group was not tested for it."""
+    """The autoscaler's reason for not adding a node is the cause.
+
+    A taint or a selector is marked as doubtful if some node group was not tested for it.
+    """
     if (refusal := now.refusal) is None:
         return None
     if catalogue.traits(refusal.failure_class).is_early_filter and _skipped_for(refusal):
@@ -207,7 +245,7 @@ def autoscaler_refuses(now: Moment, catalogue: Catalogue) -> Cause | None:
 
 
 def scheduler_refuses(now: Moment, catalogue: Catalogue) -> Cause | None:
-    """The latest verdict, as the nodes and pools explain it."""
+    """Otherwise the cause is the scheduler's latest verdict, checked against the nodes and pools."""
     return now.verdict and now.verdict.cause()
 
 
@@ -235,19 +273,21 @@ RULES: tuple[Rule[Moment, Cause], ...] = (
 def over_time(
     evidence: Iterable[Evidence], waited_until: datetime, clock: Clock, catalogue: Catalogue
 ) -> tuple[list[tuple[datetime, Cause]], list[Deadline]]:
-    """The cause from each moment at which it may change, and when to look again."""
+    """The pod's cause at each moment at which it may change, and the deadlines at which to diagnose it
+    again."""
     steps, deadlines = _steps(evidence, waited_until, clock)
     is_unanswered = False
     if asked_at := next((at for at, each in steps if each and each.rule == _NOT_YET), None):
         last_chance = Deadline(asked_at + _LONGEST_DELAY)
         answered_at = next((at for at, each in steps if each and _is_an_answer(each)), None)
         if answered_at is None and waited_until < NEVER:
-            # It was placed, or it went, before any autoscaler was needed.
+            # The pod was scheduled or deleted before any autoscaler answered, so it did not wait for one.
             steps = [(at, each) for at, each in steps if not (each and each.rule == _NOT_YET)]
         is_unanswered = answered_at > last_chance.at if answered_at else clock.has_passed(last_chance)
         deadlines += [last_chance] * (answered_at is None and waited_until == NEVER)
     causes: list[tuple[datetime, Cause]] = []
-    # Until the autoscaler has spoken, a trigger may yet explain the latest verdicts.
+    # `unanswered` counts the causes from before the autoscaler's first answer. If that answer is a scale-up,
+    # it replaces those of the last `_REACTION`.
     unanswered, first_trigger = 0, None
     for now in _moments(steps, is_unanswered):
         cause, rule = first_answer(RULES, now, catalogue)
@@ -271,7 +311,7 @@ def _is_an_answer(evidence: Evidence) -> bool:
 
 
 def _with_hindsight(causes: list[tuple[datetime, Cause]]) -> list[tuple[datetime, Cause]]:
-    """The time in which the autoscaler had yet to act goes to the cause that followed."""
+    """Assign the time spent waiting for the autoscaler's answer to the cause that came next."""
     for place in reversed(range(len(causes) - 1)):
         if causes[place][1].rule == _NOT_YET:
             causes[place] = (causes[place][0], causes[place + 1][1])
@@ -284,7 +324,8 @@ _Step = tuple[datetime, Evidence | None]
 def _steps(
     evidence: Iterable[Evidence], waited_until: datetime, clock: Clock
 ) -> tuple[list[_Step], list[Deadline]]:
-    """The evidence in order, and with no evidence the moments at which a delivered node stops explaining."""
+    """The evidence in time order, plus an empty step wherever a delivered node has had time to take the
+    pod."""
     steps: list[_Step] = []
     deadlines = []
     for each in evidence:
@@ -302,7 +343,8 @@ def _in_order(step: _Step) -> tuple[object, ...]:
     at, each = step
     if each is None:
         return at, _AFTER_DELIVERY
-    # Of scale-ups made at once, one that is still going comes last, and so outranks one that failed.
+    # Among scale-ups with the same time, sort one that has not failed last, so that it is the one that
+    # counts.
     names = (each.failure_class or "", each.scale_up_id or "", each.message or "")
     return at, _ORDER[each.source], not each.failed, names
 
@@ -329,14 +371,14 @@ def _moments(steps: Sequence[_Step], is_unanswered: bool) -> Iterator[Moment]:
             window = _GANG_ECHO if each.failure_class != UNKNOWN else SKEW
             is_echo = says_little and specific_at and at - specific_at <= window
             verdict = verdict if is_echo else each
-        # A verdict and what is linked to it are one word.
+        # Evaluate a verdict only once the outlook or deadlock with the same time has been read too.
         if any(
             later == at and other and other.source in ("outlook", "deadlock")
             for later, other in steps[place : place + 1]
         ):
             continue
         earlier = at_trigger[scale_up.scale_up_id] if scale_up else None
-        # A failure that names no group may be any group's.
+        # A failure that names no node group may belong to any group.
         failure = scale_up and failures.get(scale_up.node_group, failures.get(None))
         yield Moment(at, verdict, refusal, scale_up, earlier, failure, outlook, is_unanswered, deadlock)
 
@@ -356,11 +398,12 @@ def _is_awaited(now: Moment, catalogue: Catalogue) -> bool:
 
 
 def _refuses_the_new_node(verdict: Evidence | None, earlier: Evidence | None, catalogue: Catalogue) -> bool:
-    """A verdict that counts more nodes than at the trigger, and has a new reason, is about the new node."""
+    """Whether the new node came and the pod cannot use it: the verdict counts more nodes and has a new
+    reason."""
     if verdict is None or earlier is None or verdict.nodes_total is None or earlier.nodes_total is None:
         return False
     traits = catalogue.traits(verdict.failure_class)
-    # A node that is starting is refused for these as a matter of course.
+    # These reasons are normal while a node is starting, so they do not show that the pod cannot use it.
     passes = traits.shows_own_pool or traits.is_early_filter or traits.is_broken_machine or verdict.confirmed
     is_new = verdict.failure_class not in (earlier.failure_class, "waiting_for_node", "gang_incomplete")
     return verdict.nodes_total > earlier.nodes_total and is_new and not passes

@@ -1,4 +1,4 @@
-"""What the cloud's own statements add to a scale-up that did not succeed."""
+"""Rules that use the cloud's own errors and boot logs to explain a scale-up that did not succeed."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -9,7 +9,7 @@ from whypending.model.catalogue import Catalogue
 from whypending.model.catalogue.cause_details import Match, first_match
 from whypending.model.records import BOOT_LOG, CLOUD_ERROR
 
-# What a statement and a scale-up have in common. One that stands `alone` fits no scale-up on record.
+# How a statement was matched to a scale-up. `alone` means that it matches no scale-up on record.
 Tie = Literal["machine", "group", "time", "alone"]
 
 _DOUBTS_OF_TIES = {
@@ -21,7 +21,7 @@ _MAY_SURVIVE = "A machine can get past this line, and nothing else on record sho
 
 
 class Said(NamedTuple):
-    """A statement, as the catalogue reads it."""
+    """One statement from the cloud (an error or a boot log), classified by the catalogue."""
 
     reason: str
     message: str
@@ -33,12 +33,12 @@ class Said(NamedTuple):
 
     @property
     def is_final(self) -> bool:
-        """It shows by itself that the machine will not come."""
+        """Whether this statement alone proves that the machine will not join."""
         return self.reason == CLOUD_ERROR or (self.match is not None and self.match.detail.is_fatal)
 
 
 class Account(NamedTuple):
-    """How a scale-up ended, by the rules that know only Kubernetes."""
+    """How a scale-up ended, judging only by Kubernetes' records."""
 
     outcome: str
     failure_class: str | None = None
@@ -46,7 +46,7 @@ class Account(NamedTuple):
     # Fewer nodes have registered than were asked for.
     lacks_nodes: bool = True
     is_watched: bool = False
-    # Some did register, so a machine of which the cloud speaks may be one that is well.
+    # Some nodes did register, so the statement may be about one of the healthy machines.
     has_nodes: bool = False
 
 
@@ -62,7 +62,7 @@ class Revision(NamedTuple):
 
 
 def read(reason: str, message: str, at: datetime, tie: Tie, lead: str | None, catalogue: Catalogue) -> Said:
-    """`lead` is the class that the words of an error show."""
+    """Classify a statement. `lead` is the class that the message patterns found in it, if it is an error."""
     match = first_match(catalogue.cause_details.values(), message)
     classes = match.detail.classes if match else ()
     if reason == BOOT_LOG:
@@ -71,14 +71,18 @@ def read(reason: str, message: str, at: datetime, tie: Tie, lead: str | None, ca
         return Said(reason, message, at, tie, None, None)
     if names_a_cause(lead, catalogue) or lead == "gpu_hardware_fault":
         return Said(reason, message, at, tie, lead, None)
-    # Only the error's own words show that a machine booted, and no refusal is explained by a boot.
+    # Say `node_never_joined` only if the error itself shows that the machine booted. Any other error is a
+    # failed launch, which a cause detail about booting cannot explain.
     has_booted = lead == "node_never_joined" and not (match and not match.detail.is_in_logs)
     failure_class = "node_never_joined" if has_booted else "scale_up_failed"
     return Said(reason, message, at, tie, failure_class, match if failure_class in classes else None)
 
 
 def log_explains_the_stuck_node(given: Given, catalogue: Catalogue) -> Revision | None:
-    """Its machine is of no use, and the machine's log shows a cause detail of that class."""
+    """The scale-up's machine never became a usable node, and its boot log shows why.
+
+    The class stays, and gains that cause detail.
+    """
     account, said = given
     if not (said.match and account.failure_class and account.failure_class in said.match.detail.classes):
         return None
@@ -87,9 +91,8 @@ def log_explains_the_stuck_node(given: Given, catalogue: Catalogue) -> Revision 
 
 
 def cloud_says_why(given: Given, catalogue: Catalogue) -> Revision | None:
-    """Nodes are missing, and the cloud's error or the machine's log names a cause that the autoscaler does
-    not. While a watched scale-up has time left, a line that a machine can get past does not count.
-    """
+    """Nodes are missing, and the cloud's error or the machine's boot log names a cause that the autoscaler
+    did not. While a watched scale-up is still in progress, only an error or a fatal log line counts."""
     account, said = given
     is_passing = said.match and said.match.detail.is_passing and said.tie != "alone"
     if not (account.lacks_nodes and said.failure_class) or is_passing:
@@ -108,7 +111,8 @@ RULES: tuple[Rule[Given, Revision], ...] = (log_explains_the_stuck_node, cloud_s
 def revise(
     account: Account, statements: Iterable[Said], catalogue: Catalogue
 ) -> tuple[Revision, str] | tuple[None, None]:
-    """By the statement that says most, of those to which a rule applies."""
+    """Apply the rules to the most informative statement first, unless the autoscaler already named the
+    cause."""
     own_class, own_report = account.failure_class, account.message
     if not (names_a_cause(own_class, catalogue) or catalogue.cause_detail(own_class, own_report)):
         for said in sorted(statements, key=lambda each: _rank(each, catalogue)):
@@ -118,7 +122,10 @@ def revise(
 
 
 def _rank(said: Said, catalogue: Catalogue) -> tuple[object, ...]:
-    """A machine that booted got further than a launch that was refused and tried again."""
+    """Sort key, most informative first.
+
+    A failed boot ranks above a refused launch, since a retry got past that.
+    """
     detail = said.match and said.match.detail
     return (
         not (detail or names_a_cause(said.failure_class, catalogue)),
@@ -132,7 +139,7 @@ def _rank(said: Said, catalogue: Catalogue) -> tuple[object, ...]:
 
 
 def names_a_cause(failure_class: str | None, catalogue: Catalogue) -> bool:
-    """A stockout does. That a scale-up failed, or that its node never came, does not."""
+    """Whether a class says why a scale-up failed, as a stockout does, and not merely that it failed."""
     traits = catalogue.traits(failure_class)
     return traits.fails_scale_up and not (traits.generality or traits.is_broken_machine)
 

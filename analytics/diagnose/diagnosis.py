@@ -1,4 +1,4 @@
-"""Puts the rules together for one subject."""
+"""Runs all the rules for one subject, giving its wait segments, its failures and its finding."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -42,7 +42,7 @@ def diagnose(subject: Subject, catalogue: Catalogue) -> Diagnosis:
     cut: list[Segment] = []
     for wait in subject.waits:
         pieces, more = segments.of_wait(subject, wait, episodes, catalogue)
-        # A job that passed a stage within the second did not wait there.
+        # A job that passed a stage in no time did not wait there, so it gets no segment for it.
         cut += (each for each in pieces if subject.is_pod or each.started_at < (each.ended_at or NEVER))
         deadlines += more
     if episodes and not subject.is_pod:
@@ -70,7 +70,7 @@ def diagnose(subject: Subject, catalogue: Catalogue) -> Diagnosis:
 
 
 def _refined(cause: Cause, catalogue: Catalogue) -> Cause:
-    """With the cause detail and the owner that its message shows."""
+    """Add the cause detail and the owner, if the cause's message reveals them."""
     if cause.cause_detail:
         return cause
     if detail := catalogue.cause_detail(cause.failure_class, cause.message):
@@ -81,7 +81,8 @@ def _refined(cause: Cause, catalogue: Catalogue) -> Cause:
 
 
 def _with_earlier_details(evidence: Iterable[Evidence]) -> Iterator[Evidence]:
-    """A group that goes on failing in one way is taken to do so for the cause that an earlier try showed."""
+    """If a node group fails again with the same class and no detail, reuse the cause detail of its earlier
+    failure."""
     explained: dict[tuple[str | None, str | None], Evidence] = {}
     for each in evidence:
         if each.failed and each.scale_up_id:
@@ -95,7 +96,7 @@ def _with_earlier_details(evidence: Iterable[Evidence]) -> Iterator[Evidence]:
 
 
 def _wait_cause(schedule_cause: str | None, cut: Sequence[Segment]) -> str | None:
-    """A start that is still held up outranks the wait for a node, and one that happened does not."""
+    """The cause of the whole wait. A start-up fault wins while it lasts, or if scheduling had no cause."""
     for segment in cut:
         if segment.phase == "startup" and segment.cause and not (segment.ended_at and schedule_cause):
             return segment.cause.failure_class

@@ -1,4 +1,4 @@
-"""All that the rules know of one subject. Subjects for which this is equal are diagnosed once."""
+"""The input to the rules for one subject. Subjects with equal input are diagnosed only once."""
 
 from datetime import datetime
 from typing import Literal, NamedTuple
@@ -7,7 +7,7 @@ from whypending.analytics.diagnose.rules import Cause, Clock
 
 
 class Evidence(NamedTuple):
-    """One thing that was said of the subject, in the light of what was around it then."""
+    """One thing reported about the subject, checked against the state of the cluster at that time."""
 
     at: datetime
     # verdict    a scheduler, or a queue, will not place it
@@ -29,18 +29,20 @@ class Evidence(NamedTuple):
     # Every class that the message shows, separated by commas.
     classes: str | None = None
     revises: str | None = None
-    # These three are set where a rule has already read the message against the cluster.
+    # `rule`, `inferred` and `doubts` are set if a rule has already checked the message against the cluster.
     rule: str | None = None
     inferred: bool | None = False
     doubts: str | None = None
     message: str | None = None
-    # When the nodes were looked at, whether they or the pools bear the class out, and how many it counted.
-    # One that is `due` counts only once the nodes have been seen until `at`.
+    # When the message was checked against the nodes, whether the nodes or pools confirm its class, and how
+    # many nodes it counted. `due` evidence is a prediction: it counts only once Nodes were watched up to
+    # `at`.
     checked_at: datetime | None = None
     confirmed: bool | None = False
     nodes_total: int | None = None
     due: bool | None = False
-    # A scale-up: it failed this subject, has yet to deliver, or delivered nodes that the pod did not get.
+    # For a scale-up: it failed to give this pod a node, is still running, or delivered nodes that the pod did
+    # not get.
     failed: bool | None = False
     under_way: bool | None = False
     delivered_at: datetime | None = None
@@ -49,7 +51,7 @@ class Evidence(NamedTuple):
     node_pool: str | None = None
     # The autoscaler would now try another capacity type.
     has_fallback: bool | None = False
-    # An outlook: the autoscaler is known to be out, beyond its silence about this pod.
+    # For an outlook: there is direct evidence that the autoscaler is down, beyond its silence about this pod.
     is_outage: bool | None = False
     named_owner: str | None = None
     past_at: datetime | None = None
@@ -60,7 +62,7 @@ class Evidence(NamedTuple):
         return failure_class in (self.classes or "").split(",")
 
     def cause(self, failure_class: str | None = None, doubt: str | None = None) -> Cause | None:
-        """This as a cause. One that takes another class than its own, or has a doubt, is inferred."""
+        """Convert to a `Cause`. It is marked as inferred if it is given a different class or a doubt."""
         if (chosen := failure_class or self.failure_class) is None:
             return None
         return Cause(
@@ -87,9 +89,9 @@ class Fault(NamedTuple):
     reason: str = ""
     message: str = ""
     until: datetime | None = None
-    # It is part of the object's state, and lasts until the state changes.
+    # It comes from the object's status, not from an event, and lasts until the status changes.
     standing: bool = False
-    # It is a deadline, and counts only once the nodes have been seen until `at`.
+    # It is a predicted missed deadline, and counts only once Nodes were watched up to `at`.
     due: bool = False
     inferred: bool = False
     # It is a symptom that another message should explain.
@@ -104,7 +106,7 @@ class Wait(NamedTuple):
     stage: Literal["gates", "placement", "startup", "queue", "checks"]
     started_at: datetime
     ended_at: datetime | None = None
-    # It follows an eviction, after which the queue holds a job back.
+    # The wait follows an eviction, after which the queue delays the job before it requeues it.
     is_back_off: bool | None = False
 
 
@@ -115,20 +117,21 @@ class Subject(NamedTuple):
     has_record: bool = True
     # Printed text may not say when a pod was created.
     has_age: bool = True
-    # The pod has not yet started, so its faults do not end by falling silent.
+    # The pod has not started yet, so its faults stay open even if their events stop.
     is_unstarted: bool = False
     # The pod is known from events alone, and they have stopped.
     fell_silent: bool = False
     gates: str | None = None
-    # One of the gates is a queue's.
+    # One of the pod's scheduling gates belongs to a queue.
     gated_by_queue: bool = False
-    # Its only gate is one that a queue lifts at once.
+    # The pod's only gate is one that a queue normally lifts at once.
     gates_pass: bool | None = False
-    # It names a PodGroup of Kubernetes' own, whose scheduler says nothing until the group has all its pods.
+    # The pod is in a native Kubernetes PodGroup. The scheduler reports nothing until all the group's pods
+    # exist.
     is_in_native_gang: bool | None = False
-    # Its record is whole, and has no `PodScheduled` condition.
+    # The pod's full spec is on record, and it has never had a `PodScheduled` condition.
     is_unjudged: bool | None = False
-    # It has failed, and its Job may try again with another pod.
+    # The pod has failed, and its Job may try again with another pod.
     is_failed_try: bool | None = False
     waits: tuple[Wait, ...] = ()
     evidence: tuple[Evidence, ...] = ()

@@ -1,4 +1,4 @@
-"""Which sightings of a subject's faults count, and how one bears on another."""
+"""Drops a subject's routine faults, and ends those that later ones have replaced."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -12,11 +12,11 @@ _SETTLING = timedelta(minutes=1)
 
 
 def worth_telling(subject: Subject, catalogue: Catalogue) -> tuple[list[Fault], list[Deadline]]:
-    """With the ends that later sightings give them, and when to look again."""
+    """The faults that should be reported, with their end times, and the deadlines at which to check again."""
     faults, deadlines = _of_a_failed_try(subject, catalogue)
     faults = _without_passing_probes(faults, subject)
     if any(fault.until is None and not fault.due for fault in faults):
-        # That the pod has not started adds nothing to a reason why.
+        # Drop the generic "has not started" fault when another open fault says why.
         faults = [fault for fault in faults if not (fault.due and fault.failure_class == UNKNOWN)]
     if subject.has_record and not subject.is_pod:
         faults = [fault for fault in faults if not _is_routine(fault, catalogue)]
@@ -24,13 +24,16 @@ def worth_telling(subject: Subject, catalogue: Catalogue) -> tuple[list[Fault], 
 
 
 def _of_a_failed_try(subject: Subject, catalogue: Catalogue) -> tuple[list[Fault], list[Deadline]]:
-    """One failed pod is for its Job to judge. One of a series stays open while the Job is still trying."""
+    """A Job's single failed pod is not a crash loop.
+
+    If pods fail in a row, keep the fault open while it retries.
+    """
     if not subject.is_failed_try:
         return list(subject.faults), []
     retry = next((each for each in subject.evidence if each.source == "retry"), None)
     if retry is None:
         return [fault for fault in subject.faults if fault.failure_class != "crash_loop" or fault.vague], []
-    # A Job waits for six minutes at most before its next try.
+    # A Job's longest backoff is six minutes, so if no pod follows within `NEARBY` it has stopped retrying.
     lapse = Deadline(retry.at + NEARBY)
     until = (
         min(retry.past_at or NEVER, lapse.at) if retry.past_at or subject.clock.has_passed(lapse) else None
@@ -45,13 +48,16 @@ def _of_a_failed_try(subject: Subject, catalogue: Catalogue) -> tuple[list[Fault
 
 
 def _without_passing_probes(faults: list[Fault], subject: Subject) -> list[Fault]:
-    """A probe may fail for as long as a model loads, and matters once it restarts the container."""
+    """Drop harmless probe failures.
+
+    A probe may fail while a model loads, and matters once it causes a restart.
+    """
     probes = [fault for fault in faults if fault.failure_class == "probe_failed"]
     if not probes or not all(fault.vague for fault in probes):
         return faults
     others = [fault for fault in faults if fault.failure_class != "probe_failed"]
     crashes = [fault.at for fault in others if fault.failure_class == "crash_loop"]
-    # One failure, of a container that was crashing already and still is, did not cause that.
+    # A single probe failure in the middle of a crash loop is an effect of the crashes, not their cause.
     is_by_product = len(probes) == 1 and crashes and min(crashes) < probes[0].at < max(crashes) - _SETTLING
     # Printed text does not show a restart, so there a failing liveness probe is enough.
     is_liveness = not subject.has_age and any("liveness" in fault.message.lower() for fault in probes)
@@ -61,9 +67,9 @@ def _without_passing_probes(faults: list[Fault], subject: Subject) -> list[Fault
 
 def _is_routine(fault: Fault, catalogue: Catalogue) -> bool:
     traits = catalogue.traits(fault.failure_class)
-    # A new queue is inactive until its controller has looked at it.
+    # A new queue is briefly inactive until its controller has reconciled it.
     is_brief = fault.standing and fault.until is not None and fault.until - fault.at < _SETTLING
-    # The object's own state says whether it is still given up on.
+    # A deactivation counts only if the object's status shows it. An event cannot say whether it still holds.
     return (
         traits.is_routine_on_nodes
         or (traits.is_verdict and is_brief)
@@ -72,7 +78,8 @@ def _is_routine(fault: Fault, catalogue: Catalogue) -> bool:
 
 
 def _with_overtaken_refusals(faults: Sequence[Fault], catalogue: Catalogue) -> list[Fault]:
-    """The API server names one reason at a time, so only the last one still holds."""
+    """End earlier refusals to create a pod: the API server gives one reason at a time, so only the last
+    holds."""
     refusals = [fault for fault in faults if catalogue.traits(fault.failure_class).refuses_creation]
     last = max(refusals, key=lambda fault: fault.at, default=None)
 

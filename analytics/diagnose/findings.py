@@ -15,21 +15,24 @@ _AT_ONCE = timedelta(minutes=1)
 
 
 class Rivals(NamedTuple):
-    """The main cause of the subject's waiting, and its gravest fault."""
+    """The candidates for the root cause: the main cause of the subject's wait, and its most serious fault."""
 
     wait: Problem | None
     fault: Problem | None
-    # What else had gone wrong just as that fault began.
+    # Another problem that was seen within a minute of the start of that fault.
     trigger: Problem | None = None
 
 
 def still_waiting(rivals: Rivals, catalogue: Catalogue) -> Problem | None:
-    """While a subject waits, its cause is what blocks it now."""
+    """The pod or job is still waiting. The root cause is what blocks it now."""
     return rivals.wait if rivals.wait and rivals.wait.ended_at is None else None
 
 
 def led_to_deactivation(rivals: Rivals, catalogue: Catalogue) -> Problem | None:
-    """A job that its queue has given up on, for a reason, has the fault that it had just then."""
+    """The queue deactivated the job automatically.
+
+    The root cause is the fault that the job had at that time.
+    """
     _, fault, trigger = rivals
     if not (
         fault and trigger and fault.ended_at is None and catalogue.traits(fault.cause.failure_class).gives_up
@@ -40,13 +43,17 @@ def led_to_deactivation(rivals: Rivals, catalogue: Catalogue) -> Problem | None:
 
 
 def fault_outranks_ended_wait(rivals: Rivals, catalogue: Catalogue) -> Problem | None:
-    """Else it is the fault that explains the others, unless that only delayed a start which has happened."""
+    """The wait is over, and there is a fault.
+
+    The root cause is the fault that explains the others, unless it only delayed a start that has since
+    happened.
+    """
     fault = rivals.fault
     return fault if fault and not _was_got_past(fault, catalogue) else None
 
 
 def cost_most_time(rivals: Rivals, catalogue: Catalogue) -> Problem | None:
-    """Once all is over, it is what cost the most time."""
+    """Otherwise the root cause is whichever cost more time, the wait or the fault."""
     wait, fault, _ = rivals
     if wait and fault and fault.ended_at:
         return fault if (fault.ended_at - fault.first_seen).total_seconds() > wait.wait_seconds else wait
@@ -62,7 +69,10 @@ RULES: tuple[Rule[Rivals, Problem], ...] = (
 
 
 def main_wait(subject: Subject, waits: Sequence[Problem]) -> Problem | None:
-    """What blocks it now, or else what cost most. For a pod that fell silent, its last cause."""
+    """What blocks the subject now, or else the cause that cost most time.
+
+    If its events just stopped, the last.
+    """
     real = [each for each in waits if not _took_no_time(each, subject)]
     cost: Counter[str] = Counter()
     for each in () if subject.fell_silent else real:
@@ -71,7 +81,7 @@ def main_wait(subject: Subject, waits: Sequence[Problem]) -> Problem | None:
 
 
 def gravest_fault(episodes: Sequence[Problem], catalogue: Catalogue) -> Problem | None:
-    """Of the faults that are open or part of the latest trouble, the one that explains the others."""
+    """Among the open and recent faults, the one most likely to have caused the others."""
     if not episodes[1:]:
         return next(iter(episodes), None)
     last_seen = max(each.last_seen for each in episodes)
@@ -80,7 +90,8 @@ def gravest_fault(episodes: Sequence[Problem], catalogue: Catalogue) -> Problem 
     def is_current(episode: Problem) -> bool:
         if episode.ended_at is None:
             return True
-        # A disruption is over at once, and a crashing container is ready between its crashes.
+        # An ended fault can still be the cause: a disruption ends at once, and a crashing container is Ready
+        # between its crashes.
         lingers = not is_explained or catalogue.traits(episode.cause.failure_class).is_disruption
         is_recent = episode.ended_at + NEARBY >= last_seen
         return lingers and is_recent and not _is_behind_it(episode, episodes, catalogue)
@@ -98,7 +109,10 @@ def just_before(fault: Problem, problems: Sequence[Problem], catalogue: Catalogu
 
 
 def failures(subject: Subject, problems: Sequence[Problem], catalogue: Catalogue) -> list[Problem]:
-    """A last resort, such as a crash, is no failure of its own beside a fault that explains it."""
+    """The problems to store as failures.
+
+    A generic symptom, such as a crash, is left out if a fault explains it.
+    """
     has_better = any(
         not (each.waited or _is_last_resort(each, catalogue) or _is_behind_it(each, problems, catalogue))
         for each in problems
@@ -115,7 +129,7 @@ def failures(subject: Subject, problems: Sequence[Problem], catalogue: Catalogue
 
 
 def is_no_wait(problem: Problem, subject: Subject) -> bool:
-    """A refusal that was overtaken within the second, or an ended wait of which nothing is on record."""
+    """Whether a wait is too slight to report: it took no time, or it has ended with no reason on record."""
     is_unexplained = problem.silent and problem.cause.failure_class == UNKNOWN
     return _took_no_time(problem, subject) or (is_unexplained and problem.ended_at is not None)
 
@@ -133,7 +147,8 @@ def _was_got_past(problem: Problem, catalogue: Catalogue) -> bool:
 
 
 def _is_behind_it(problem: Problem, problems: Sequence[Problem], catalogue: Catalogue) -> bool:
-    """It started, was admitted or had its pods created after all, so this explains nothing that follows."""
+    """Whether the subject got past this problem (it started, was admitted or had its pods created), so
+    that it cannot explain later ones."""
     traits = catalogue.traits(problem.cause.failure_class)
     if problem.ended_at and (traits.refuses_creation or (traits.is_verdict and not problem.waited)):
         return problem.last_seen < problem.ended_at < max(each.first_seen for each in problems)

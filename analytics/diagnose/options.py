@@ -6,7 +6,7 @@ from typing import NamedTuple
 from whypending.analytics.cluster.pool_fit import PoolFit
 from whypending.analytics.diagnose.rules import a_few
 
-# By a pool's state, the class of a pod that it holds up.
+# The failure class of a pod that is blocked by a pool in each state.
 CLASS_OF_STATE = {
     "backoff": "scale_up_backoff",
     "not_ready": "scale_up_failed",
@@ -19,10 +19,11 @@ class Option(NamedTuple):
 
     fit: PoolFit
     autoscaler: str
-    # As `POOL_TEMPLATES` lists them. A pool is `at_maximum` too if the pod's node would pass a limit.
+    # See `POOL_TEMPLATES`. It is also `at_maximum` if a node for this pod would exceed one of the pool's
+    # limits.
     state: str | None = "open"
     message: str | None = None
-    # It has limits, and machines that count against them.
+    # The pool has limits, and existing machines already use part of them.
     is_partly_used: bool = False
 
     @property
@@ -31,7 +32,8 @@ class Option(NamedTuple):
 
 
 def candidates(options: Iterable[Option]) -> list[Option]:
-    """Those that the pod is likely to be for, or else all that are not known to be unfit."""
+    """The pools that the pod probably targets or, if there are none, all that it is not known to be unable
+    to use."""
     possible = [each for each in options if each.fit.fits is not False]
     return [each for each in possible if each.fit.is_likely] or possible
 

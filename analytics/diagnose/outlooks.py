@@ -1,4 +1,4 @@
-"""What an autoscaler's silence about a pod means. It gives no event in any of these cases."""
+"""Rules for a pending pod that has no event from an autoscaler. None of these cases produces an event."""
 
 from typing import NamedTuple
 
@@ -16,19 +16,21 @@ class Outage(NamedTuple):
 
 
 class Outlook(NamedTuple):
-    # The pod's `options.candidates`. Those that could grow all belong to the autoscaler described below.
+    # The pod's `options.candidates`. Those that can grow all belong to one autoscaler, described by the next
+    # fields.
     pools: tuple[Option, ...] = ()
     outage: Outage | None = None
     priority: int | None = 0
     lowest_priority: int | None = None
-    # It keeps no status, and should have answered by now.
+    # The autoscaler publishes no status, and should have emitted an event for the pod by now.
     is_overdue: bool = False
-    # The ProvisioningRequest whose nodes the pod is to use, unless that has been served.
+    # The ProvisioningRequest that the pod consumes, unless it is already provisioned.
     request: str | None = None
 
 
 def request_is_pending(it: Outlook, catalogue: Catalogue) -> Cause | None:
-    """The pod consumes a ProvisioningRequest that has neither failed nor been served: `waiting_for_node`."""
+    """The pod consumes a ProvisioningRequest that has neither failed nor been provisioned:
+    `waiting_for_node`."""
     if it.request is None:
         return None
     doubt = f"Only the conditions of ProvisioningRequest {it.request} show whether nodes will come."
@@ -36,7 +38,8 @@ def request_is_pending(it: Outlook, catalogue: Catalogue) -> Cause | None:
 
 
 def no_pool_can_grow(it: Outlook, catalogue: Catalogue) -> Cause | None:
-    """Each pool for the pod is at its maximum, in backoff or not Ready: the class for that state."""
+    """Every pool that could take the pod is at its maximum (`autoscaler_max_size`), in backoff
+    (`scale_up_backoff`) or not Ready (`scale_up_failed`)."""
     if not it.pools or not all(each.is_stuck for each in it.pools):
         return None
     pool = min(it.pools, key=lambda each: list(CLASS_OF_STATE).index(each.state or ""))
@@ -47,7 +50,7 @@ def no_pool_can_grow(it: Outlook, catalogue: Catalogue) -> Cause | None:
 
 
 def priority_is_too_low(it: Outlook, catalogue: Catalogue) -> Cause | None:
-    """Its priority is below cluster-autoscaler's cutoff of -10: `expendable_priority`."""
+    """The pod's priority is below cluster-autoscaler's default cutoff of -10: `expendable_priority`."""
     if it.lowest_priority is None or (it.priority or 0) >= it.lowest_priority or not _growing(it):
         return None
     doubt = f"The autoscaler's cutoff is not on record, and is taken to be the default, {it.lowest_priority}."
@@ -55,9 +58,8 @@ def priority_is_too_low(it: Outlook, catalogue: Catalogue) -> Cause | None:
 
 
 def autoscaler_is_out(it: Outlook, catalogue: Catalogue) -> Cause | None:
-    """Its status is stale, deleted or `Unhealthy`, or a NodeClaim that cannot launch blocks it:
-    `autoscaler_unavailable`.
-    """
+    """cluster-autoscaler's status is stale, deleted or `Unhealthy`, or Karpenter is blocked by a NodeClaim
+    that cannot launch: `autoscaler_unavailable`."""
     if it.outage is None or not _growing(it):
         return None
     doubt = it.outage.doubts or "The autoscaler never tested the pod, so it may not grow a pool for it."
@@ -65,7 +67,8 @@ def autoscaler_is_out(it: Outlook, catalogue: Catalogue) -> Cause | None:
 
 
 def autoscaler_is_silent(it: Outlook, catalogue: Catalogue) -> Cause | None:
-    """Events are on record, and Karpenter has given none in 90 seconds: `autoscaler_unavailable`."""
+    """Events are being recorded, and Karpenter has emitted none for the pod in 90 seconds:
+    `autoscaler_unavailable`."""
     if not (it.is_overdue and _growing(it)):
         return None
     doubt = "Only its silence shows that the autoscaler is not at work. Its own pods and log will tell."
@@ -73,7 +76,8 @@ def autoscaler_is_silent(it: Outlook, catalogue: Catalogue) -> Cause | None:
 
 
 def autoscaler_has_yet_to_act(it: Outlook, catalogue: Catalogue) -> Cause | None:
-    """A pool may grow for the pod: `waiting_for_node`, for ten minutes at most."""
+    """A pool could grow for the pod, and the autoscaler may still act: `waiting_for_node`, for ten minutes
+    at most."""
     if not (growing := _growing(it)):
         return None
     doubt = f"The autoscaler has not answered yet, and may refuse. It could grow {names(growing)}."

@@ -24,11 +24,11 @@ class Segment(NamedTuple):
     started_at: datetime
     ended_at: datetime | None
     cause: Cause | None = None
-    # Nothing was said of the subject in all that time.
+    # No scheduler or queue reported anything about the subject during this segment.
     silent: bool = False
-    # Its cause is an episode of a fault: one that holds up a start, refuses pods, or got a job evicted.
+    # The cause is a fault: one that delays a start, blocks the creation of pods, or got the job evicted.
     is_of_a_fault: bool = False
-    # Where only some of the subject's GPUs waited.
+    # Set if only some of the subject's GPUs waited.
     gpus: int | None = None
 
 
@@ -39,7 +39,7 @@ class Problem(NamedTuple):
     ended_at: datetime | None
     # It is the cause of a wait before start-up.
     waited: bool = False
-    # The ended time that it cost, and the start of the rest.
+    # The length of its finished segments, and the start of the segment that is still open, if any.
     wait_seconds: float = 0
     waiting_since: datetime | None = None
     silent: bool = False
@@ -48,18 +48,24 @@ class Problem(NamedTuple):
     preempted_by: str | None = None
     # It is a slow step that has not yet lasted long enough to be a failure.
     is_early: bool = False
-    # From segments that have their own GPUs: those of the last, and the cost of the ended ones.
+    # Set if its segments have their own GPU counts: the last one's count, and the finished ones' GPU-seconds.
     gpus: int | None = None
     gpu_seconds: float | None = None
 
     def gravity(self, catalogue: Catalogue) -> tuple[bool, int]:
-        """Lowest first. A symptom ranks after every fault that says more, and before the last resorts."""
+        """Sort key, most serious first.
+
+        Vague symptoms and generic classes, such as a crash, come after specific faults.
+        """
         traits = catalogue.traits(self.cause.failure_class)
         return self.vague or traits.is_last_resort, traits.precedence
 
 
 def of_faults(subject: Subject, catalogue: Catalogue) -> tuple[list[Problem], list[Deadline]]:
-    """Sightings of one class are one episode until the subject has been clear of it for a while."""
+    """Group the faults into episodes.
+
+    Faults of one class are one episode until there is a gap of `NEARBY`.
+    """
     revised = {(each.at, each.revises): each for each in subject.evidence if each.source == "revision"}
     by_class: defaultdict[str, list[tuple[Fault, str]]] = defaultdict(list)
     faults, deadlines = worth_telling(subject, catalogue)
@@ -90,7 +96,7 @@ def of_faults(subject: Subject, catalogue: Catalogue) -> tuple[list[Problem], li
 
 
 def of_waits(segments: Iterable[Segment]) -> list[Problem]:
-    """In the order in which each cause last held the subject."""
+    """One problem for each cause of the waits, ordered by when that cause last blocked the subject."""
     found: dict[tuple[str, str | None], Problem] = {}
     for segment in sorted(segments, key=lambda each: (each.started_at, each.ended_at or NEVER)):
         if segment.cause and not segment.is_of_a_fault:
@@ -106,7 +112,7 @@ def of_waits(segments: Iterable[Segment]) -> list[Problem]:
 
 
 def with_their_cost(episodes: Sequence[Problem], segments: Iterable[Segment]) -> list[Problem]:
-    """A slow start, a refusal or a back-off is charged to its episode. A back-off keeps that open."""
+    """Add to each episode the waiting that it caused. A queue's back-off also keeps its episode open."""
     charged = list(episodes)
     for segment in segments:
         if segment.cause and segment.is_of_a_fault:
@@ -156,7 +162,7 @@ def _episode(run: Sequence[tuple[Fault, str]], subject: Subject, catalogue: Cata
         return fault.until or (fault.at if has_expired else NEVER)
 
     ended_at = max(map(end_of, faults))
-    # The latest of those that say most speaks for the episode.
+    # Describe the episode by its most specific fault, and among equals by the latest.
     telling, rule = max(reversed(run), key=lambda it: (not it[0].vague, not it[0].due, bool(it[0].message)))
     inferred = all(fault.inferred for fault in faults)
     entry = catalogue.classes.get(telling.failure_class)

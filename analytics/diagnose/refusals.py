@@ -1,5 +1,6 @@
-"""What an autoscaler's refusal means, given its pools. It has a reason for each pool, and most of those are
-about pools that the pod was never meant for.
+"""Rules that check an autoscaler's refusal against its pools.
+
+The message gives a reason for every pool, and most of those are pools that the pod was never meant for.
 """
 
 from typing import NamedTuple
@@ -13,17 +14,18 @@ _TAINT, _TOO_LARGE, _MAXIMUM = "untolerated_taint", "no_matching_node_group", "a
 
 
 class Refusal(NamedTuple):
-    # Every class that the message shows, the furthest first.
+    # Every class that the message shows, starting with the one from the latest filter.
     classes: tuple[str, ...]
     said: Refused = Refused()
     options: tuple[Option, ...] = ()
     wants_gpus: bool = False
-    # It has some beyond those that every pod is given.
+    # The pod has tolerations beyond the defaults that Kubernetes gives every pod.
     has_tolerations: bool = False
 
 
 def without_bystanders(it: Refusal) -> Refusal:
-    """A pool that is skipped was never tested, so its class goes if the pod could not have used it."""
+    """Drop the "backoff" and "at maximum" classes if they are only about pools that the pod could not have
+    used."""
     if not it.options:
         return it
     said = it.said
@@ -43,10 +45,12 @@ def without_bystanders(it: Refusal) -> Refusal:
 
 
 def its_pool_cannot_grow(it: Refusal, catalogue: Catalogue) -> Cause | None:
-    """A pool that the pod is meant for is in backoff, at its maximum or a limit, or not Ready."""
+    """A pool that the pod is meant for is in backoff (`scale_up_backoff`), at its maximum or a limit
+    (`autoscaler_max_size`), or not Ready (`scale_up_failed`)."""
     for state, failure_class in CLASS_OF_STATE.items():
         for pool in candidates(it.options):
-            # Karpenter leaves out a pool that is not Ready, and the machines that would pass a limit.
+            # Karpenter's message does not name these causes: it silently skips a pool that is not Ready, and
+            # instance types that would exceed a limit.
             is_unsaid = state == "not_ready" or pool.fit.name in it.said.small_pools
             is_meant = pool.fit.is_likely or is_unsaid
             if pool.state == state and is_meant and (failure_class in it.classes or is_unsaid):
@@ -61,9 +65,8 @@ def its_pool_cannot_grow(it: Refusal, catalogue: Catalogue) -> Cause | None:
 
 
 def its_machine_would_pass_a_limit(it: Refusal, catalogue: Catalogue) -> Cause | None:
-    """Karpenter finds no machine in a pool that has one for the pod's GPUs, and whose limits are partly
-    used: `autoscaler_max_size`.
-    """
+    """Karpenter finds no instance type in a pool that has one with the pod's GPUs, and the pool's limits
+    are partly used. The machine would probably exceed them: `autoscaler_max_size`."""
     for pool in it.options:
         if it.wants_gpus and pool.fit.fits and pool.is_partly_used and pool.fit.name in it.said.small_pools:
             doubt = f"Karpenter does not say that the limits of pool {pool.fit.name} rule the machine out."
@@ -72,7 +75,7 @@ def its_machine_would_pass_a_limit(it: Refusal, catalogue: Catalogue) -> Cause |
 
 
 def cluster_is_at_its_limit(it: Refusal, catalogue: Catalogue) -> Cause | None:
-    """The pod names a pool, and a limit on the cluster may hide it: `autoscaler_max_size`."""
+    """The pod is meant for a pool, and the autoscaler reports a cluster-wide limit: `autoscaler_max_size`."""
     meant = [each for each in candidates(it.options) if each.fit.is_likely]
     if not (meant and it.said.has_cluster_limit):
         return None
@@ -81,7 +84,8 @@ def cluster_is_at_its_limit(it: Refusal, catalogue: Catalogue) -> Cause | None:
 
 
 def its_pool_is_too_small(it: Refusal, catalogue: Catalogue) -> Cause | None:
-    """Each pool that it selects has nodes that are smaller than its requests: `no_matching_node_group`."""
+    """Every pool that the pod selects has nodes that are smaller than its requests:
+    `no_matching_node_group`."""
     selected = [each for each in it.options if each.fit.selected is not False]
     chosen = [each for each in selected if each.fit.is_chosen] or (selected if _knows_every_pool(it) else [])
     if not chosen or not all(map(_is_too_small, chosen)):
@@ -91,9 +95,9 @@ def its_pool_is_too_small(it: Refusal, catalogue: Catalogue) -> Cause | None:
 
 
 def its_pool_is_tainted(it: Refusal, catalogue: Catalogue) -> Cause | None:
-    """A pool that it selects, or that has its GPUs, has a taint, or was refused for no other reason:
-    `untolerated_taint`.
-    """
+    """A pool that the pod selects, or that has its GPUs, has a taint that the pod does not tolerate:
+    `untolerated_taint`. If the pool's taints are not on record, it is enough that the autoscaler blames a
+    taint and no other reason fits that pool."""
     if any(each.fit.fits for each in it.options):
         return None
     was_too_small = bool(it.said.too_small) or _skipped_some(it)
@@ -111,7 +115,7 @@ def its_pool_is_tainted(it: Refusal, catalogue: Catalogue) -> Cause | None:
 
 
 def gpu_pools_are_tainted(it: Refusal, catalogue: Catalogue) -> Cause | None:
-    """It requests GPUs, and only tainted pools may have them: `untolerated_taint`."""
+    """The pod requests GPUs, and the only pools that may have them are tainted: `untolerated_taint`."""
     suspects = [each for each in _maybe_tainted(it) if each.fit.is_gpu_pool is not False]
     if not (it.wants_gpus and _TAINT in it.classes and suspects) or _skipped_some(it):
         return None
@@ -127,7 +131,7 @@ def gpu_pools_are_tainted(it: Refusal, catalogue: Catalogue) -> Cause | None:
 
 
 def no_pool_is_selected(it: Refusal, catalogue: Catalogue) -> Cause | None:
-    """Its selector matches none of the autoscaler's pools: `node_affinity_mismatch`."""
+    """The pod's selector matches none of the autoscaler's pools: `node_affinity_mismatch`."""
     if _knows_every_pool(it) and all(each.fit.selected is False for each in it.options):
         return Cause("node_affinity_mismatch")
     return None
@@ -145,7 +149,10 @@ RULES: tuple[Rule[Refusal, Cause], ...] = (
 
 
 def _knows_every_pool(it: Refusal) -> bool:
-    """A pool that is known only by a trigger has no state, and others may never have had one."""
+    """Whether we have a state for every pool that the message counts or names.
+
+    One known only by a trigger has none.
+    """
     listed = {each.fit.name for each in it.options if each.state}
     count = sum(each.state is not None for each in it.options)
     return count >= max(it.said.groups, 1) and it.said.small_pools | it.said.limited_pools <= listed

@@ -1,4 +1,7 @@
-"""The true cause of a fault. A pod's own status names only the mechanism, and a job's only the outcome."""
+"""Rules that find the real cause of a fault in what happened to the pod's node, or to the job's pods.
+
+A pod's own status says only how it was stopped, and a job's only that it failed.
+"""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -37,19 +40,21 @@ class Hit(NamedTuple):
     spot_lives: Sequence[SpotLife] = ()
     # The pod is a device plugin's or a GPU driver's.
     provides_gpus: bool = False
-    # If the taint manager evicted the pod, the NoExecute taints that its node had then.
+    # If the taint manager evicted the pod: the node's NoExecute taints that the pod did not tolerate.
     evicting_taints: Sequence[Taint] = ()
     pod_failures: Sequence[PodFailure] = ()
 
 
 def fault_of_its_node(hit: Hit, catalogue: Catalogue) -> Cause | None:
-    """The pod's node had a fault that explains this one, such as a reclaim behind a shutdown."""
+    """The pod's node had a fault at the time that explains the pod's, such as a spot reclaim behind a
+    shutdown. The pod takes the node's class."""
 
     def explains(fault: Fault) -> bool:
-        # The plugin's own crashes are what leaves its node without GPUs.
+        # A device plugin's or driver's crashes are what leaves its node without GPUs, so they get that class
+        # too.
         if hit.provides_gpus and fault.failure_class == "gpu_device_plugin_missing":
             return hit.failure_class in (*PLUGIN_TROUBLES, *catalogue.traits(fault.failure_class).explains)
-        # A GPU that is withdrawn is given to no pod.
+        # A GPU that the device plugin has withdrawn is given to no pod, so it cannot explain a pod's fault.
         if fault.due and not catalogue.traits(fault.failure_class).is_broken_machine:
             return False
         return hit.failure_class in catalogue.traits(fault.failure_class).explains
@@ -62,7 +67,7 @@ def fault_of_its_node(hit: Hit, catalogue: Catalogue) -> Cause | None:
 
 
 def evicted_by_a_taint(hit: Hit, catalogue: Catalogue) -> Cause | None:
-    """The pod's node was answering, and had a NoExecute taint that it does not tolerate: `node_drained`."""
+    """The pod was evicted by a NoExecute taint while its node was still reachable: `node_drained`."""
     was_lost = any(re.fullmatch(LOST_NODE_TAINT, taint.key) for taint in hit.evicting_taints) or any(
         fault.failure_class == "node_lost" and abs(fault.at - hit.at) <= BACKOFF for fault in hit.node_faults
     )
@@ -70,7 +75,8 @@ def evicted_by_a_taint(hit: Hit, catalogue: Catalogue) -> Cause | None:
 
 
 def spot_node_went(hit: Hit, catalogue: Catalogue) -> Cause | None:
-    """The pod's spot node shut down, or was lost and soon removed: `spot_preemption`."""
+    """The pod's node was a spot node that shut down, or became unreachable and was soon removed:
+    `spot_preemption`."""
     for life in hit.spot_lives:
         removed_at = life.removed_at or NEVER
         vanished = hit.failure_class == "node_lost" and removed_at <= hit.at + BACKOFF
@@ -81,11 +87,11 @@ def spot_node_went(hit: Hit, catalogue: Catalogue) -> Cause | None:
 
 
 def fault_of_its_pods(hit: Hit, catalogue: Catalogue) -> Cause | None:
-    """A job that failed or timed out takes the gravest cause that its pods had just then."""
+    """A job that failed or timed out takes the most serious cause that its pods had at that time."""
 
     def explains(failure: PodFailure) -> bool:
         traits = catalogue.traits(failure.failure_class)
-        # A wait that had ended did not make the job fail later.
+        # A wait that ended more than a minute earlier is not why the job failed.
         lingers = timedelta(minutes=1) if failure.waited else NEARBY
         is_near = failure.first_seen <= hit.at <= (failure.ended_at or NEVER) + lingers
         return is_near and traits.is_fault and not traits.is_last_resort

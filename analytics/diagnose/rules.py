@@ -1,4 +1,4 @@
-"""What all rules share: how a list of them is read, what they conclude, and how they ask about time."""
+"""What all rules share: how a list of them is run, the `Cause` that they return, and deadlines."""
 
 from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
@@ -30,7 +30,7 @@ class Cause(NamedTuple):
     failure_class: str
     rule: str | None = None
     inferred: bool = False
-    # What else may be true, a sentence on each line.
+    # Why the cause may be wrong, one sentence on each line.
     doubts: str | None = None
     # Set only if the evidence names another owner than the class's.
     named_owner: str | None = None
@@ -44,10 +44,14 @@ class Cause(NamedTuple):
 
 
 class Deadline(NamedTuple):
-    """A rule that compares a time with the clock returns it as one of these, so that it is asked again."""
+    """A time at which a rule's answer may change.
+
+    Returning it makes the writer diagnose the subject again then.
+    """
 
     at: datetime
-    # Nodes are watched separately, and only news of them can show that one missed its deadline.
+    # Compare with how far Nodes have been watched, not with the clock: only that shows that a node is
+    # missing.
     of_nodes: bool = False
 
 
@@ -60,7 +64,7 @@ class Clock(NamedTuple):
         return reached is not None and deadline.at <= reached
 
     def next_looks(self, deadlines: Iterable[Deadline]) -> tuple[datetime | None, datetime | None]:
-        """The first deadline that is still ahead by the clock, and the first by the news of nodes."""
+        """The next deadline by the cluster's clock, and the next by how far Nodes have been watched."""
         ahead = [deadline for deadline in deadlines if not self.has_passed(deadline)]
         return (
             min((at for at, of_nodes in ahead if not of_nodes), default=None),

@@ -1,4 +1,8 @@
-"""How a scale-up ended. Absence needs a witness: mere silence never shows that a node did not come."""
+"""Rules for how a scale-up ended.
+
+A node counts as missing only on positive evidence, such as a list of Nodes that lacks it. We may simply not
+have been watching.
+"""
 
 from datetime import datetime, timedelta
 from typing import NamedTuple
@@ -16,15 +20,15 @@ class ScaleUp(NamedTuple):
     # By when its nodes should have registered, and by when those that did should be usable.
     deadline_at: datetime
     last_chance_at: datetime
-    # How long it is followed. A pool that waits for capacity may have a later deadline.
+    # When we stop tracking the scale-up. This is before `deadline_at` for a pool that queues for capacity.
     horizon_at: datetime = NEVER
     tracks_machine: bool | None = False
     requested_nodes: int | None = 1
-    # The autoscaler said that it asked. Otherwise only a later report implies the request.
+    # An event announced the scale-up. If false, we inferred it from a later report.
     announced: bool = True
     is_watched: bool = False
 
-    # The autoscaler's own account.
+    # What the autoscaler itself reported.
     failed_at: datetime | None = None
     reported_class: str | None = None
     timed_out_at: datetime | None = None
@@ -32,21 +36,24 @@ class ScaleUp(NamedTuple):
     withdrawn_at: datetime | None = None
     missing_class: str | None = None
 
-    # Its nodes. `in_doubt` says that one came which may be its own, and `guessed` that one was taken to be.
+    # Its nodes. `in_doubt`: an unmatched node may be one of them. `guessed`: one was matched without its
+    # group's name.
     joined_nodes: int = 0
     ready_nodes: int = 0
     usable_at: datetime | None = None
     in_doubt: bool = False
     guessed: bool = False
-    # Of those that did not become usable: the first missed deadline, and when the last was Ready.
+    # For the nodes that did not become usable: the first deadline that one missed, and when the last became
+    # Ready.
     stuck_at: datetime | None = None
     stuck_class: str | None = None
     slowest_ready_at: datetime | None = None
     awaits_gpus: bool = False
-    # The first look at the Nodes from the deadline on.
+    # The first time, at or after the deadline, at which Nodes were being watched or listed.
     looked_at: datetime | None = None
 
-    # The pods that triggered it: one triggered it again after the deadline; the last to stop waiting.
+    # The pods that triggered it: whether one triggered the same scale-up again after the deadline, and when
+    # the last of them stopped waiting.
     repeated: bool = False
     waited_until: datetime | None = None
     all_placed_at: datetime | None = None
@@ -64,7 +71,8 @@ class Outcome(NamedTuple):
 
 
 def nodes_came(it: ScaleUp, catalogue: Catalogue) -> Outcome | None:
-    """All its nodes became usable, or the autoscaler says so and no node shows otherwise: `succeeded`."""
+    """All the requested nodes became usable, or the autoscaler reports success and no node contradicts it:
+    `succeeded`."""
     by_account = it.succeeded_at is not None and it.joined_nodes == it.ready_nodes
     if it.ready_nodes < max(it.wanted, it.joined_nodes) and not by_account:
         return None
@@ -74,34 +82,39 @@ def nodes_came(it: ScaleUp, catalogue: Catalogue) -> Outcome | None:
 
 
 def cloud_refused(it: ScaleUp, catalogue: Catalogue) -> Outcome | None:
-    """The autoscaler reported a failure: the class of the report that says most."""
+    """The autoscaler reported a failure. The class comes from its most specific report."""
     return _failure(it, it.reported_class, inferred=False) if it.reported_class else None
 
 
 def node_got_stuck(it: ScaleUp, catalogue: Catalogue) -> Outcome | None:
-    """A node registered and missed its deadline: `node_never_ready` or `gpu_device_plugin_missing`."""
+    """A node registered, but was not Ready in time (`node_never_ready`) or did not advertise its GPUs in
+    time (`gpu_device_plugin_missing`)."""
     return _failure(it, it.stuck_class) if it.stuck_class and _stuck_at(it) else None
 
 
 def timed_out_after_registering(it: ScaleUp, catalogue: Catalogue) -> Outcome | None:
-    """The autoscaler says "failed to register" of a node that did, and lacked readiness or its GPUs."""
+    """The autoscaler says that a node "failed to register", but the node did register.
+
+    It was not Ready (`node_never_ready`) or lacked its GPUs (`gpu_device_plugin_missing`).
+    """
     if it.timed_out_at and it.slowest_ready_at and it.slowest_ready_at > it.timed_out_at:
         return _failure(it, "node_never_ready")
     return _failure(it, "gpu_device_plugin_missing") if it.timed_out_at and it.awaits_gpus else None
 
 
 def pool_got_no_machine(it: ScaleUp, catalogue: Catalogue) -> Outcome | None:
-    """At the deadline its CoreWeave pool has machines queued (`cloud_stockout`), or is under its target with
-    none queued or booting (`cloud_quota_exceeded`).
-    """
+    """At the deadline, the CoreWeave pool has machines queued (`cloud_stockout`), or is under its target
+    with none queued or booting (`cloud_quota_exceeded`)."""
     if not (it.missing_class and it.clock.has_passed(Deadline(it.deadline_at, of_nodes=True))):
         return None
     return Outcome("partial" if it.ready_nodes else "failed", it.deadline_at, it.missing_class, inferred=True)
 
 
 def node_is_missing(it: ScaleUp, catalogue: Catalogue) -> Outcome | None:
-    """Too few nodes registered, and something shows it: the autoscaler's timeout, a look at the Nodes, the
-    same trigger again, or a NodeClaim that was given up: `node_never_joined`.
+    """Too few nodes registered: `node_never_joined`.
+
+    This needs evidence: the autoscaler's timeout, a list of Nodes after the deadline, a pod that triggers the
+    same scale-up again, or a deleted NodeClaim.
     """
     if it.joined_nodes < it.wanted and (it.timed_out_at or _is_witnessed(it)):
         return _failure(it, "node_never_joined", inferred=it.timed_out_at is None)
@@ -109,9 +122,8 @@ def node_is_missing(it: ScaleUp, catalogue: Catalogue) -> Outcome | None:
 
 
 def nobody_saw_the_end(it: ScaleUp, catalogue: Catalogue) -> Outcome | None:
-    """It was withdrawn early, its time has run out with no witness, or it has waited for capacity for 20
-    minutes longer than the join deadline: `unknown`.
-    """
+    """The request was withdrawn early, or its time ran out with nothing on record to show the result, or
+    it is still queued for capacity 20 minutes after the join deadline: `unknown`."""
     if _was_withdrawn_early(it):
         return Outcome("unknown", it.withdrawn_at, inferred=it.guessed)
     is_over = it.clock.has_passed(_out_of_time(it))
@@ -141,7 +153,7 @@ def decide(it: ScaleUp, catalogue: Catalogue) -> tuple[Outcome, str | None, list
 
 
 def _failure(it: ScaleUp, failure_class: str, *, inferred: bool = True) -> Outcome:
-    """It ended at the first sign of any failure, whichever names it."""
+    """A failed outcome. It ends at the earliest sign of failure, even if a later sign supplied the class."""
     missed = it.deadline_at if it.joined_nodes < it.wanted and _is_witnessed(it) else None
     ended_at = min(filter(None, (it.failed_at, it.timed_out_at, _stuck_at(it), missed)))
     return Outcome("partial" if it.ready_nodes else "failed", ended_at, failure_class, inferred)
@@ -152,13 +164,14 @@ def _stuck_at(it: ScaleUp) -> datetime | None:
 
 
 def _is_witnessed(it: ScaleUp) -> bool:
-    # Pods that were all placed needed no more nodes, or got one that is not on record.
+    # If all its pods were scheduled anyway, they needed no new node or got one that is not on record.
     was_not_needed = not it.joined_nodes and it.all_placed_at and it.all_placed_at <= it.deadline_at
     if it.deadline_at > it.horizon_at:
         return False
     if not it.announced or it.in_doubt or was_not_needed or _was_withdrawn_early(it):
         return False
-    # A late look proves something only if a pod was still waiting, and so would have kept the node.
+    # A node could have joined and been removed before a late list of Nodes. That is ruled out if a pod was
+    # still waiting, since the pod would have used the node.
     has_looked = it.looked_at is not None and (
         it.looked_at <= it.deadline_at + PROMPT_LOOK
         or (it.waited_until is not None and it.waited_until > it.looked_at + _MINUTE)
@@ -176,5 +189,8 @@ def _last_chance(it: ScaleUp) -> datetime:
 
 
 def _out_of_time(it: ScaleUp) -> Deadline:
-    """A watcher's news of nodes trails its clock by a heartbeat or two."""
+    """When to give up on the scale-up.
+
+    Allow an extra minute when watching: Node coverage lags by a heartbeat or two.
+    """
     return Deadline(_last_chance(it) + _MINUTE * it.is_watched)

@@ -20,7 +20,7 @@ PHASES = {
     "queue": "queue",
     "checks": "provisioning",
 }
-# Binding has whole seconds, so a verdict can seem to follow it.
+# The time of binding is rounded to seconds, so a verdict can seem to come after it.
 _SLACK = timedelta(seconds=1)
 # Admission that took no longer than this was not a wait for quota.
 _PROMPT = timedelta(seconds=10)
@@ -31,16 +31,15 @@ _Timeline = list[tuple[datetime, Cause]]
 
 
 class Silence(NamedTuple):
-    """A wait during which nothing was said of the subject."""
+    """A wait during which no scheduler, queue or autoscaler reported anything about the subject."""
 
     subject: Subject
     wait: Wait
 
 
 def behind_a_gate(silence: Silence, catalogue: Catalogue) -> Cause | None:
-    """A pod has a scheduling gate that is no queue's, or has Kueue's topology gate for over a minute:
-    `scheduling_gated`.
-    """
+    """The pod has a scheduling gate that belongs to no known queue, or has had Kueue's topology gate for
+    over a minute: `scheduling_gated`."""
     subject, wait = silence
     if wait.stage != "gates" or subject.gated_by_queue or (subject.gates_pass and not _is_overdue(*silence)):
         return None
@@ -59,9 +58,8 @@ def no_word_from_the_queue(silence: Silence, catalogue: Catalogue) -> Cause | No
 
 
 def held_with_its_gang(silence: Silence, catalogue: Catalogue) -> Cause | None:
-    """A pod of one of Kubernetes' own gangs has no verdict within a minute, as when that lacks pods:
-    `gang_incomplete`.
-    """
+    """A pod in a native Kubernetes PodGroup has no verdict after a minute, which is what happens while the
+    group lacks pods: `gang_incomplete`."""
     subject, wait = silence
     if not (wait.stage == "placement" and subject.is_in_native_gang and _is_overdue(subject, wait)):
         return None
@@ -79,7 +77,7 @@ def no_scheduler_has_looked(silence: Silence, catalogue: Catalogue) -> Cause | N
 
 
 def no_word_from_a_scheduler(silence: Silence, catalogue: Catalogue) -> Cause | None:
-    """A pod is not placed within a minute: `unknown`."""
+    """Any other pod is still not scheduled after a minute: `unknown`."""
     subject, wait = silence
     if not (wait.stage == "placement" and subject.has_record and _is_overdue(subject, wait)):
         return None
@@ -98,7 +96,10 @@ RULES: tuple[Rule[Silence, Cause], ...] = (
 def of_wait(
     subject: Subject, wait: Wait, episodes: Sequence[Problem], catalogue: Catalogue
 ) -> tuple[list[Segment], list[Deadline]]:
-    """The first cause runs from the start. Each segment is told in the words of its last evidence."""
+    """Split a wait by cause.
+
+    The first cause is backdated to the start, and each segment keeps its last message.
+    """
     start, end = wait.started_at, wait.ended_at or NEVER
     timeline, deadlines = _causes(subject, wait, episodes, catalogue)
     inside = (each for each in timeline if start - _SLACK <= each[0] <= end + _SLACK)
@@ -119,7 +120,8 @@ def of_wait(
 
 
 def of_refusals(subject: Subject, episodes: Sequence[Problem], catalogue: Catalogue) -> list[Segment]:
-    """The time for which a controller's pods were refused, cut wherever the GPUs that it lacked changed."""
+    """Segments for the time in which a controller could not create pods, split where its missing GPUs
+    changed."""
     shortfalls = [each for each in subject.evidence if each.source == "shortfall"]
     refusals = (each for each in episodes if catalogue.traits(each.cause.failure_class).refuses_creation)
     found, counted_until = [], LONG_AGO
@@ -128,7 +130,7 @@ def of_refusals(subject: Subject, episodes: Sequence[Problem], catalogue: Catalo
         own = (each for each in shortfalls if episode.first_seen <= each.at < end)
         steps = [next(run) for _, run in groupby(own, lambda each: (each.gpus, each.confirmed))]
         for step, until in zip(steps, [*(each.at for each in steps[1:]), episode.ended_at], strict=False):
-            # Two reasons may take turns, and the time counts once.
+            # Episodes with different reasons may overlap. Count the overlapping time only once.
             if step.confirmed and (since := max(step.at, counted_until)) < (until or NEVER):
                 found.append(Segment("provisioning", since, until, episode.cause, False, True, step.gpus))
         counted_until = max(counted_until, end)
@@ -142,7 +144,7 @@ def _causes(
     if wait.stage == "placement":
         return blockers.over_time(subject.evidence, end, subject.clock, catalogue)
     if wait.stage == "startup":
-        # The gravest fault that began in time has the whole start-up.
+        # The whole start-up is put down to the most serious fault that began before it ended.
         in_time = (each for each in episodes if each.first_seen < end)
         gravest = sorted(in_time, key=lambda each: (each.gravity(catalogue), each.first_seen))[:1]
         return [(each.first_seen, each.cause) for each in gravest], []
@@ -155,12 +157,12 @@ def _causes(
 
 def _in_the_queue(subject: Subject, wait: Wait, episodes: Sequence[Problem]) -> _Timeline:
     start, end = wait.started_at, wait.ended_at or NEVER
-    # A pod's verdicts after its gates are a scheduler's.
+    # Once a pod's gates are lifted, its verdicts come from the scheduler, so they are left out here.
     said = [
         (at, cause)
         for at, cause in _said(subject, "verdict")
         if start - _SLACK <= at and (at < end or not subject.is_pod)
-        # A gang is short of pods for a moment, and a pod that a queue holds has a gate as a matter of course.
+        # Ignore what is normal: a gang that lacks pods for a moment, and the queue's own gate on a pod.
         if not (cause.failure_class == "gang_incomplete" and _is_prompt(start, wait.ended_at))
         if not (
             subject.is_pod and cause.failure_class == "scheduling_gated" and cause.rule != "behind_a_gate"
@@ -200,5 +202,8 @@ def _phase(wait: Wait, cause: Cause, catalogue: Catalogue) -> str:
 
 
 def _patience(subject: Subject, wait: Wait) -> Deadline:
-    """A pending pod whose age is not on record gets no benefit of the doubt."""
+    """When a pod with no verdict becomes overdue.
+
+    That is at once if its age is unknown, as in pasted text.
+    """
     return Deadline(wait.started_at + SCHEDULER_PATIENCE * subject.has_age)

@@ -1,5 +1,7 @@
-"""What a scheduler's verdict means, given the nodes and the pools. It names the first filter that each node
-failed, so its classes may be about nodes that the pod could never use.
+"""Rules that check a scheduler's verdict against the nodes and pools.
+
+The scheduler reports only the first filter that each node failed, so a reason may be about nodes that the pod
+could never use anyway.
 """
 
 from typing import NamedTuple
@@ -26,16 +28,17 @@ _UNTESTED_NODES = (
 
 
 class Verdict(NamedTuple):
-    # The class that leads the message, and all that it shows.
+    # The message's leading class, and all its classes.
     said: str
     classes: tuple[str, ...] = ()
     # How many nodes the message counts: in all, as not selected, and as short of GPUs.
     nodes_total: int = 0
     said_unselected: int = 0
     said_short: int = 0
-    # A shortage that it names for more nodes than it does GPUs.
+    # The class of a CPU or memory shortage, if the message reports that on more nodes than it does GPUs.
     commoner_shortage: str | None = None
-    # It counts a taint that may be on the pod's own nodes, and one that may be a GPU's.
+    # The message mentions a taint that could be on nodes meant for this pod, and one that could be a GPU
+    # taint.
     has_open_taint: bool = False
     may_have_gpu_taint: bool = False
     # The pod. One that asks for a slice of a GPU `wants_gpus`, and has 0 `gpus`.
@@ -47,13 +50,13 @@ class Verdict(NamedTuple):
     tolerates_nothing: bool | None = False
     affinity_is_known: bool = True
     tolerations_are_known: bool = True
-    # Empty if the pod's spec is not on record, or the class is none that we can check.
+    # Empty if the pod's spec is not on record, or if the class cannot be checked against nodes.
     nodes: NodeCounts = NodeCounts()
 
 
 class Reading(NamedTuple):
     failure_class: str
-    # The nodes or pools bear it out.
+    # The nodes or pools on record confirm the class.
     confirmed: bool = True
     node_pool: str | None = None
     doubts: str | None = None
@@ -61,7 +64,10 @@ class Reading(NamedTuple):
 
 
 def message_alone(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """Without the pod's spec and nine in ten of the nodes, the latest filter that any node reached leads."""
+    """The pod's spec, or more than a tenth of the nodes, is not on record, so the message cannot be checked.
+
+    The cause is the last filter that any node reached.
+    """
     nodes = verdict.nodes
     has_every_node = nodes.on_record > 0 and nodes.on_record * 10 >= verdict.nodes_total * 9
     # `kubectl describe` prints no affinity, so the scheduler may have ruled out more nodes than we can.
@@ -76,20 +82,23 @@ def node_is_starting(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
 
 
 def node_hides_its_gpus(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """Such a node is Ready and advertises none of its GPUs: `gpu_device_plugin_missing`."""
+    """A node that the pod could use is Ready and advertises none of its GPUs: `gpu_device_plugin_missing`."""
     if verdict.nodes.no_gpus and verdict.wants_gpus:
         return Reading("gpu_device_plugin_missing", node_pool=verdict.nodes.broken_pool)
     return None
 
 
 def node_never_got_ready(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """Such a node missed its deadline to become Ready: `node_never_ready`."""
+    """A node that the pod could use missed its deadline to become Ready: `node_never_ready`."""
     nodes = verdict.nodes
     return Reading("node_never_ready", node_pool=nodes.broken_pool) if nodes.never_ready else None
 
 
 def larger_than_every_node(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """It requests more of a resource than any node that it could use has in all: the workload's shortage."""
+    """The pod requests more CPU, memory or another resource than any usable node has in total.
+
+    The cause is that shortage, and its owner is the workload.
+    """
     others = packed.amounts(verdict.resources)
     sizes = [
         ("insufficient_cpu", verdict.cpu, verdict.nodes.most_cpu),
@@ -101,7 +110,7 @@ def larger_than_every_node(verdict: Verdict, catalogue: Catalogue) -> Reading | 
 
 
 def node_has_lost_a_gpu(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """It would fit a node but for GPUs that are installed and not allocatable: `gpu_hardware_fault`."""
+    """The pod would fit a node if all that node's installed GPUs were allocatable: `gpu_hardware_fault`."""
     if not verdict.nodes.maimed or verdict.nodes.roomy or "insufficient_gpu" not in verdict.classes:
         return None
     doubt = catalogue.classes["gpu_hardware_fault"].doubt
@@ -109,7 +118,10 @@ def node_has_lost_a_gpu(verdict: Verdict, catalogue: Catalogue) -> Reading | Non
 
 
 def gpus_are_free(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """The message blames GPUs, and a usable node has enough free: the other shortage that it names."""
+    """The message blames GPUs, but a usable node has enough free.
+
+    The cause is the other shortage that the message names.
+    """
     if not (_counts_gpus_like_the_scheduler(verdict) and verdict.nodes.roomy):
         return None
     shortages = catalogue.where(lambda traits: traits.is_shortage)
@@ -118,21 +130,25 @@ def gpus_are_free(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
 
 
 def gpus_are_scattered(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """Enough GPUs are free in all, and on no one node: `gpu_fragmented`."""
+    """The usable nodes have enough free GPUs between them, but no single node does: `gpu_fragmented`."""
     is_scattered = _counts_gpus_like_the_scheduler(verdict) and verdict.nodes.free_gpus >= verdict.gpus
     return Reading("gpu_fragmented") if is_scattered else None
 
 
 def usable_nodes_are_full(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """Some usable node is in service, so the message stands, and a shortage is confirmed."""
+    """Some usable node is in service, so the cause is what the message says.
+
+    A shortage counts as confirmed.
+    """
     if not (verdict.nodes.ok or verdict.nodes.no_gpus):
         return None
     return Reading(verdict.said) if catalogue.traits(verdict.said).is_shortage else _as_said(verdict)
 
 
 def usable_nodes_are_out_of_service(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """All the nodes that it could use are cordoned or not Ready: `node_unavailable`. It is the provider's if
-    the cloud has cordoned them.
+    """All the nodes that the pod could use are cordoned or not Ready: `node_unavailable`.
+
+    The owner is the provider if the cloud cordoned them.
     """
     nodes = verdict.nodes
     owner = "provider" if nodes.cordoned_by_cloud == nodes.eligible else None
@@ -140,12 +156,13 @@ def usable_nodes_are_out_of_service(verdict: Verdict, catalogue: Catalogue) -> R
 
 
 def nodes_were_tainted_in_service(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """Nodes that it could use have since been given a taint: the platform's `untolerated_taint`."""
+    """The pod could use some nodes until a taint was added to them: `untolerated_taint`, owned by the
+    platform."""
     return Reading("untolerated_taint", named_owner="platform") if verdict.nodes.taken_away else None
 
 
 def pool_is_at_zero(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """It could use no node, and it fits a pool that has none now: `no_nodes`."""
+    """The pod can use no existing node, and fits a pool that has no nodes now: `no_nodes`."""
     pool = next((pool for pool in verdict.nodes.empty_pools if pool.fits), None)
     return pool and Reading(
         "no_nodes",
@@ -155,13 +172,15 @@ def pool_is_at_zero(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
 
 
 def suitable_nodes_are_tainted(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """Nodes that it selects, and that have its GPUs, are tainted: `untolerated_taint`."""
+    """Nodes that the pod selects, and that have its GPUs, have a taint that it does not tolerate:
+    `untolerated_taint`."""
     return Reading("untolerated_taint") if verdict.nodes.tainted else None
 
 
 def selected_nodes_lack_the_gpus(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """No node that it selects has that many of its kind of GPU: `insufficient_gpu`. It is the workload's if
-    some have fewer.
+    """No node that the pod selects has as many GPUs of its kind as it requests: `insufficient_gpu`.
+
+    The owner is the workload if some of those nodes have that GPU, but too few.
     """
     if not (verdict.nodes.selected and verdict.wants_gpus):
         return None
@@ -169,9 +188,8 @@ def selected_nodes_lack_the_gpus(verdict: Verdict, catalogue: Catalogue) -> Read
 
 
 def selected_pool_is_at_zero(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """It selects no node, but surely a pool with none: `untolerated_taint` if that pool has a taint that
-    it does not tolerate, and else `no_nodes`.
-    """
+    """The pod selects no existing node, but does select an empty pool: `untolerated_taint` if that pool
+    has a taint that the pod does not tolerate, and else `no_nodes`."""
     selected = [pool for pool in verdict.nodes.empty_pools if pool.selected]
     if verdict.nodes.selected or not selected:
         return None
@@ -184,7 +202,8 @@ def selected_pool_is_at_zero(verdict: Verdict, catalogue: Catalogue) -> Reading 
 
 
 def nothing_is_selected(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
-    """Its selector matches no node: `node_affinity_mismatch`, in doubt if an empty pool may match."""
+    """The pod's selector matches no node: `node_affinity_mismatch`, marked as doubtful if an empty pool
+    might match."""
     if verdict.nodes.selected:
         return _as_said(verdict)
     names = [pool.name for pool in verdict.nodes.empty_pools if pool.selected is None]
@@ -240,12 +259,16 @@ def _as_said(verdict: Verdict) -> Reading:
         if nodes.bystanders and not nodes.never_ready and nodes.eligible == nodes.ok:
             return Reading(others[0], confirmed=False)
         return Reading(verdict.said, confirmed=False, doubts=_UNTESTED_NODES)
-    # A node with no GPUs at all is short of them too, so the tainted nodes may be the ones that matter.
+    # A node with no GPUs at all also reports "Insufficient gpu", so the tainted nodes may be the real GPU
+    # nodes.
     is_ambiguous = verdict.said == "insufficient_gpu" and "untolerated_taint" in verdict.classes
     return Reading(verdict.said, confirmed=False, doubts=_GPUS_OR_TAINT if is_ambiguous else None)
 
 
 def _counts_gpus_like_the_scheduler(verdict: Verdict) -> bool:
-    """If pods that are not on record hold GPUs, we count fewer full nodes than the message does."""
+    """Whether we count at least as many nodes short of GPUs as the message does.
+
+    If not, pods that are not on record hold GPUs, and our count of free GPUs is wrong.
+    """
     blames_gpus = verdict.gpus > 0 and "insufficient_gpu" in verdict.classes
     return blames_gpus and verdict.nodes.ok > 0 and verdict.nodes.short >= verdict.said_short
