@@ -94,7 +94,7 @@ def _first_label(packed: pl.Expr, keys: Iterable[str]) -> pl.Expr:
 
 
 def _any_label(packed: pl.Expr, keys: Iterable[str]) -> pl.Expr:
-    """One search instead of several, for keys that agree or never meet on one node."""
+    """The value of any of these keys, in one search. Only for keys that agree or never appear together."""
     return packed.str.extract(f"(?:^|,)(?:{_any_of(keys)})=([^,]+)")
 
 

@@ -1,4 +1,4 @@
-"""The tables that the stages hand to the store. A test holds them equal to the migrations' tables.
+"""The tables that the stages hand to the store. A test checks that they match the SQL tables.
 
 `docs/architecture.md` says what each is for. Any other frame is declared where it is made.
 """
@@ -11,9 +11,10 @@ SUBJECT = Columns("subject cluster")
 
 # `active_until` is null while the subject waits for something, and `gone_at` while it exists.
 SUBJECTS = Columns("kind", times="first_at active_until gone_at", flags="troubled", extends=SUBJECT)
-# `queued_at` is the start of the wait for a node: creation, or the lifting of the last gate.
-# `bound_by` stands in for `scheduled_at` where only the kubelet's events show that the pod was bound.
-# `phase` is its last, and it `is_unjudged` if its whole record never had a `PodScheduled` condition.
+# `queued_at` is the start of the wait for a node: creation, or the lifting of the last gate. `bound_by`
+# stands in for `scheduled_at` where only the kubelet's events show that the pod was bound. `phase` is the
+# pod's last phase. `is_unjudged` means that its full spec is on record and it never had a `PodScheduled`
+# condition.
 POD_LIVES = Columns(
     "namespace pod pod_uid labels owner_kind owner_name owner_uid workload_kind workload role scheduler "
     "priority_class image selector affinity tolerations gates volume_claims host_ports topology_rules "
@@ -83,10 +84,10 @@ GROUP_STATES = Columns(
     counts="target min_size max_size ready long_unregistered",
     extends=SUBJECT,
 )
-# What a new node of a pool would be like, and whether one may be added. Null is unknown. The `source` is its
-# `declaration`, a `node`, the autoscaler's `status`, or a pod that was the `trigger` of a scale-up: that
-# shows some of the labels, `tolerations` that suffice, and the least that a node has.
-# `state` is open, at_maximum, backoff, not_ready or fixed. `size` counts the nodes that were asked for.
+# What a new node of a pool would be like, and whether one may be added. Null is unknown. `source` is
+# `declaration` (a NodePool), `node`, `status` (the autoscaler's) or `trigger` (a pod that triggered a
+# scale-up, which shows some of the labels, sufficient `tolerations` and a minimum size). `state` is open,
+# at_maximum, backoff, not_ready or fixed. `size` counts the nodes that were asked for.
 POOL_TEMPLATES = Columns(
     "pool source group_keys? labels? requirements? taints? resources? tolerations? autoscaler? node_group? "
     "state? message? limits? usage?",
@@ -95,8 +96,8 @@ POOL_TEMPLATES = Columns(
     numbers="cpu?",
     extends=SUBJECT,
 )
-# Stretches in which cluster-autoscaler was `running`, `halted` or `stopped`. `heard_until` is the time of the
-# last status, and from `overdue_at` on the lack of a newer one means something.
+# Periods in which cluster-autoscaler was `running`, `halted` or `stopped`. `heard_until` is the time of its
+# last status, and `overdue_at` is when that status becomes stale.
 AUTOSCALER_STATES = Columns("state message", times="valid_from heard_until overdue_at", extends=SUBJECT)
 # A change was made after `previous_at` and seen at `changed_at`, which files do not give. It `restricts` if
 # it could keep a pod from running.
@@ -124,7 +125,7 @@ OBSERVATIONS = {
     "unseen": UNSEEN,
 }
 
-# Conclusions: what subjects say together.
+# Conclusions: what follows from linking subjects to each other.
 
 # `diagnose/evidence.py` describes the fields. A row is recomputed when its `anchor_at` is in the window.
 EVIDENCE = Columns(
@@ -135,7 +136,7 @@ EVIDENCE = Columns(
     counts="nodes_total? gpus?",
     extends=SUBJECT,
 )
-# What the links say of a pod. `replaced` is set if another pod continues its wait.
+# A pod with its owners, team and node filled in. `replaced` is set if another pod continues its wait.
 POD_DESCRIPTIONS = Columns(
     "namespace pod pod_uid wait_id team workload_kind workload workload_uid role gang queue scheduler "
     "priority_class image gpu_resource requested_gpu_model node node_pool zone instance_type gpu_model "
@@ -146,7 +147,8 @@ POD_DESCRIPTIONS = Columns(
     numbers="cpu image_pull_seconds",
     extends=SUBJECT,
 )
-# `implied_gpu_model` is that of its node, or else of the machines that it could use if it names no model.
+# `implied_gpu_model` is the model of the pod's node or, if the pod names none, of the machines that it could
+# use.
 POD_WAITS = Columns("schedule_cause root_cause implied_gpu_model", extends=POD_DESCRIPTIONS)
 WAIT_SEGMENTS = Columns(
     "namespace team pod_uid wait_id workload_kind workload workload_uid gang queue gpu_model phase "
@@ -164,8 +166,8 @@ _PROBLEM = Columns(
     counts="gpus?",
     extends=SUBJECT,
 )
-# `wait_seconds` is the ended time that the failure cost, and `waiting_since` starts the rest. `gpu_seconds`
-# is set where the GPUs that waited changed in that time, and `gpus` are then those of the end.
+# `wait_seconds` is the finished waiting that the failure caused, and `waiting_since` is the start of any that
+# goes on. If the number of waiting GPUs changed, `gpu_seconds` is set and `gpus` is the last number.
 FAILURES = Columns(
     "failure_class gang? wait_id? excluded_reason?",
     times="first_seen last_seen waiting_since?",
@@ -179,8 +181,8 @@ FINDINGS = Columns(
     extends=_PROBLEM,
 )
 SCALE_UP_PODS = Columns("scale_up_id pod_uid", flags="inferred", extends=SUBJECT)
-# When time alone will change what is concluded of a subject: by the cluster's clock, and by how far its
-# nodes have been seen. A scale-up's id is its subject, and its change is `shared` with the pods behind it.
+# When a subject must be diagnosed again even with no new facts: by the cluster's clock, and by how far Nodes
+# have been watched. For a scale-up, the subject is its id and `shared` is set, since it affects pods too.
 WAKE_UPS = Columns(times="due_at nodes_due_at", flags="shared", extends=SUBJECT)
 
 CONCLUSIONS = {

@@ -21,12 +21,13 @@ ARRIVALS = Columns(
     lists="provider_ids node_uids nodes",
     extends=_MACHINES,
 )
-# Of a request that is partly refused, the machines that were granted come within this.
+# If the cloud refuses part of a request, the machines that it granted register within this time of the
+# refusal.
 _AFTER_REFUSAL = timedelta(minutes=5)
 
 
 def find(inputs: Inputs, requests: pl.DataFrame, triggers: pl.DataFrame) -> tuple[pl.DataFrame, pl.Series]:
-    """What became of each request's nodes, and the requests to which some other node may belong."""
+    """The outcome of each request's nodes, and the requests to which an unmatched node may belong."""
     nodes = inputs["nodes"].with_row_index("life")
     if nodes.is_empty():
         return ARRIVALS.empty(), ARRIVALS.empty()["request"]
@@ -59,14 +60,16 @@ def find(inputs: Inputs, requests: pl.DataFrame, triggers: pl.DataFrame) -> tupl
 
 
 def usual_machines(inputs: Inputs, requests: pl.DataFrame) -> pl.DataFrame:
-    """What the group's nodes had in common just before the request, for one that brings none."""
+    """The properties shared by a group's nodes at the time of each request, to describe one that brought
+    no node."""
     groups = requests.filter(pl.col("claim").is_null()).select(
         "request", "cluster", "group_key", "triggered_at"
     )
     if groups.is_empty() or inputs["nodes"].is_empty():
         return _MACHINES.empty()
     alike = ["cluster", "group_key", *MACHINE]
-    # Like nodes whose lives overlap are one stretch, so a large group gives no more pairs than a small one.
+    # Merge identical nodes with overlapping lives into one period, so that a large group adds no more rows to
+    # the join.
     stretches = (
         _by_group(inputs["nodes"])
         .with_columns(until=or_never("removed_at") + LATE_JOIN)
@@ -85,7 +88,10 @@ def _by_group(nodes: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_last_arrival(inputs: Inputs, requests: pl.DataFrame) -> pl.DataFrame:
-    """A node belongs to a request until that has been given up and made again."""
+    """Add the period in which a new node can belong to each request.
+
+    It ends at the latest when the request is retried.
+    """
     given_up = pl.min_horizontal("failed_at", "timed_out_at", "deadline_at")
     found = as_of(
         requests.with_columns(given_up=pl.max_horizontal(given_up, pl.col("triggered_at") + TICK)),
@@ -102,7 +108,7 @@ def _with_last_arrival(inputs: Inputs, requests: pl.DataFrame) -> pl.DataFrame:
 
 
 def _of_claims(requests: pl.DataFrame, nodes: pl.DataFrame) -> pl.DataFrame:
-    """Pairs of `request` and `life`: the machine that each claim names."""
+    """Match each NodeClaim to the node that it names, as pairs of `request` and the node's `life`."""
     claims, first, last = requests.drop_nulls("claim"), pl.col("first_arrival"), pl.col("last_arrival")
     pairs = [
         between(

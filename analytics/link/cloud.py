@@ -1,4 +1,4 @@
-"""Ties the clouds' statements to scale-ups: by machine, else by group and time, else by time alone."""
+"""Matches the clouds' errors and boot logs to scale-ups: by machine, else by group and time, else by time."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -21,9 +21,10 @@ from whypending.model.machines import machine_name
 
 # How long after its scale-up a log may have been written. It must stay below the lookback.
 _LONGEST_AFTER = timedelta(hours=1)
-# The autoscaler reports a scale-up only once the cloud has taken it, and the two clocks differ.
+# A statement can be this much older than its scale-up: the autoscaler's event follows the API call, and
+# clocks differ.
 _LONGEST_BEFORE = 6 * SKEW
-# The name of a machine begins with the key of such a group.
+# In groups with these prefixes, each machine's name begins with the group's key.
 _NAME_THEIR_MACHINES = ("gke-", "gk3-", "aks-")
 
 
@@ -31,7 +32,7 @@ class _Statement(NamedTuple):
     at: datetime
     until: datetime
     subject: str
-    # The machine's.
+    # The machine's name.
     name: str | None
     node_group: str | None
     group_key: str | None
@@ -55,11 +56,13 @@ _Tied = list[tuple[_Statement, Tie]]
 
 
 def revised(inputs: Inputs, scale_ups: pl.DataFrame) -> pl.DataFrame:
-    """The same scale-ups as the cloud explains them, and one with no id for each failure that fits none."""
+    """The scale-ups revised by the cloud's statements, plus a new one, with no id yet, for each unmatched
+    failure."""
     signals = inputs.signals("cloud").filter(inputs.of_cluster("is_shared"))
     if signals.is_empty():
         return scale_ups
-    # One that statements alone implied is made again from them.
+    # Leave out stored scale-ups with no autoscaler: those were inferred from statements, and are rebuilt
+    # below.
     around = inputs["scale_ups"].filter(~inputs.in_window("triggered_at")).drop_nulls("autoscaler")
     candidates = rows_by(describe_groups(pl.concat([scale_ups, around])), "cluster", _Candidate)
     tied: defaultdict[str, _Tied] = defaultdict(list)
@@ -89,7 +92,7 @@ def revised(inputs: Inputs, scale_ups: pl.DataFrame) -> pl.DataFrame:
 def _scale_ups_of(
     statement: _Statement, candidates: Sequence[_Candidate], catalogue: Catalogue
 ) -> tuple[list[_Candidate], Tie]:
-    """`candidates` are in the order of time."""
+    """The scale-ups that a statement is about, and how they matched. `candidates` must be sorted by time."""
     first = bisect_left(candidates, statement.at - _LONGEST_AFTER, key=attrgetter("triggered_at"))
     last = bisect_right(candidates, statement.at + _LONGEST_BEFORE, key=attrgetter("triggered_at"))
     by_tie: defaultdict[Tie | None, list[_Candidate]] = defaultdict(list)
@@ -105,7 +108,8 @@ def _scale_ups_of(
         is_explained = cloud.names_a_cause(tries[-1].failure_class, catalogue)
         return not is_explained, any(each.failure_class for each in tries), tries[-1][:2]
 
-    # Nothing says which try it is about, so it stands for each of the likeliest group's.
+    # Only the time matches, so we cannot tell which try it is about. Attach it to every try of the likeliest
+    # group.
     return max(by_group.values(), key=need_of_a_cause, default=[]), "time"
 
 
@@ -153,7 +157,10 @@ def _revised(row: dict[str, Any], tied: _Tied, catalogue: Catalogue) -> dict[str
 
 
 def _implied(cluster: str, statements: Iterable[_Statement], catalogue: Catalogue) -> list[dict[str, Any]]:
-    """A failure shows that someone asked for a machine. Those of one group at about one time are one try."""
+    """Infer scale-ups from failures that match none.
+
+    Failures of one group at about the same time count as one.
+    """
     tries: defaultdict[tuple[str | None, float], _Tied] = defaultdict(list)
     for each in statements:
         tries[each.node_group, each.at.timestamp() // LATE_JOIN.total_seconds()].append((each, "alone"))

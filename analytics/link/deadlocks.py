@@ -1,4 +1,5 @@
-"""Finds jobs that run only with all their pods, and each hold part of the GPUs that the others need."""
+"""Finds deadlocked gangs: jobs that need all their pods, and each hold some of the GPUs that the others
+need."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -15,7 +16,7 @@ from whypending.analytics.schemas import EVIDENCE
 
 # A plain Job is not among these: its pods mostly finish by themselves.
 _GANG_KINDS = ["JobSet", "MPIJob", "PyTorchJob", "TFJob", "JAXJob", "PaddleJob", "XGBoostJob"]
-# A scheduler needs a moment for all the pods of a job. Looks this close together are taken as one.
+# A scheduler needs a moment to place all of a job's pods. Checks within this time are treated as one.
 _SETTLING = timedelta(seconds=30)
 _GANG = pl.coalesce(
     pl.when(pl.col("workload_kind").is_in(_GANG_KINDS)).then(
@@ -45,7 +46,7 @@ def evidence(inputs: Inputs, verdicts: pl.DataFrame, timeline: Timeline) -> pl.D
     if said.is_empty():
         return EVIDENCE.empty()
     looks = said.select(_LOOK).unique()
-    # Any other holder will finish, so those need no names.
+    # `holder` is null for pods outside the stuck gangs. Those will finish and free their GPUs.
     holders = _holding(pods, looks).join(stuck.with_columns(holder="gang"), on=[*_LOOK, "gang"], how="left")
     held = {
         (cluster, at): rows
@@ -81,7 +82,7 @@ def _holding(pods: pl.DataFrame, looks: pl.DataFrame) -> pl.DataFrame:
 
 
 def _half_placed(inputs: Inputs, pods: pl.DataFrame, looks: pl.DataFrame) -> pl.DataFrame:
-    """The gangs that hold GPUs at each look, and have pods that wait."""
+    """The gangs that, at each moment in `looks`, hold GPUs and also have pending pods."""
     last = pl.coalesce("bound_by", or_never("ended_at")) - TICK
     waiting = between(
         pods.drop_nulls("queued_at"),
@@ -95,7 +96,7 @@ def _half_placed(inputs: Inputs, pods: pl.DataFrame, looks: pl.DataFrame) -> pl.
     placed = (
         _holding(pods, looks).join(waiting, on=key, how="semi").group_by(key).agg(pl.len(), pl.min("group"))
     )
-    # A group that has its minimum runs, however many more pods it would like.
+    # A PodGroup that has its minimum number of pods can run, even if more are pending.
     minimums = inputs.of("admissions", placed["group"]).group_by(group="subject").agg(pl.min("pods"))
     runs = (pl.col("len") >= pl.col("pods")).fill_null(False)
     return placed.join(minimums, on="group", how="left").filter(~runs).select(key)
@@ -109,7 +110,8 @@ def _nodes_of_holders(replay: Replay, holders: pl.DataFrame) -> dict[str | None,
 
 
 def _deadlock(replay: Replay, held: Mapping[str | None, NodeSet], gang: str, shape: Shape) -> str | None:
-    """There is one if all the GPUs that the pod could use are held by such gangs, its own among them."""
+    """The deadlock message, if stuck gangs (the pod's own and another) are the only GPU users on its
+    usable nodes."""
     usable = replay.index.suiting(shape) & union(replay.by_free.values())
     holders = {holder for holder, nodes in held.items() if nodes & usable}
     others = sorted(filter(None, holders - {gang}))

@@ -1,4 +1,4 @@
-"""A ReplicaSet owns pods and is told when they are refused, and people know it by its Deployment."""
+"""Reports ReplicaSets under their Deployment's name, since that is the name that people know."""
 
 import polars as pl
 
@@ -13,12 +13,13 @@ IS_REFUSED = pl.col("conditions").str.contains("(?m)^ReplicaFailure\tTrue\t")
 
 
 def own_object() -> pl.Expr:
-    """Over rows that are `rolled_up`, the subject that has the object's record."""
+    """For rows from `rolled_up`, the subject under which the named object itself is stored."""
     return pl.when(pl.col("kind") == "Deployment").then(subject_of("Deployment", "name")).otherwise("subject")
 
 
 def with_uids(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
-    """A pod names only its ReplicaSet. Its Deployment is the last of that name to be created before it."""
+    """Fill in the Deployment's uid, which a pod does not carry: the last one of that name created before
+    the pod."""
     if "Deployment" not in pods["workload_kind"]:
         return pods
     own = pl.when(pl.col("workload_kind") == "Deployment").then(subject_of("Deployment", "workload"))
@@ -31,7 +32,8 @@ def with_uids(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
 
 
 def rolled_up(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
-    """The faults under their Deployment's name. They end when that no longer reports a refusal."""
+    """Rename ReplicaSets' faults to their Deployment, and end them when its ReplicaFailure condition
+    clears."""
     if "ReplicaSet" not in faults["kind"]:
         return faults
     name = pl.when(pl.col("kind") == "ReplicaSet").then(pl.col("name").str.extract(f"^(.+){TEMPLATE_HASH}$"))

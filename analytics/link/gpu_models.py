@@ -1,6 +1,6 @@
-"""Which GPU model a pod or a job waits for, where it names none: that of the nodes or pools it could use.
+"""Infers the GPU model of a pod or job that names none, from the nodes or pools that it could use.
 
-Several models are joined by `|`. The view's `gpu_family` says whether they are one chip.
+Several models are joined by `|`. The views' column `gpu_family` says whether they are one chip.
 """
 
 from datetime import datetime
@@ -20,16 +20,16 @@ from whypending.analytics.schemas import EVIDENCE
 
 SOURCE = "gpu_model"
 
-# The rows of one `subject` and `at` are alternatives.
+# Several rows with one `subject` and `at` are alternatives, such as one for each of a queue's flavors.
 _ASKED = Columns("subject cluster selector affinity? tolerations gpu_resource?", times="at", counts="gpus?")
-# A job's tolerations are not on record, so none of the taints rules a pool out.
+# A job's tolerations are not on record, so use one that tolerates every taint.
 _EVERY_TAINT = pl.lit(":")
 
 
 def of_pods(
     inputs: Inputs, timeline: Timeline, linked: pl.DataFrame, scale_ups: pl.DataFrame
 ) -> pl.DataFrame:
-    """At each verdict, and for each scale-up that the pod is `linked` to."""
+    """The pod's GPU model at each of its verdicts, and for each scale-up that it is `linked` to."""
     pods = inputs.troubled_pods.filter(pl.col("gpu_resource").is_not_null())
     if pods.height:
         pods = pods.filter(requested_gpu_model(pl.col("selector"), pl.col("affinity")).is_null())
@@ -45,7 +45,8 @@ def of_pods(
 def of_jobs(
     inputs: Inputs, timeline: Timeline, admissions: pl.DataFrame, refusals: pl.DataFrame
 ) -> pl.DataFrame:
-    """As each enters its queue, and at each of the `shortfalls.moments`."""
+    """The job's GPU model when it enters its queue, and at each time in `refusals` (see
+    `shortfalls.moments`)."""
     columns = ["subject", "cluster", "namespace", "queue", "selector", "at"]
     parts = [refusals.filter(pl.col("gpus").ne_missing(0))[columns]] if refusals.height else []
     is_unnamed = (pl.col("gpus") > 0) & pl.col("requested_gpu_model").is_null()
@@ -59,7 +60,7 @@ def of_jobs(
     flavors = FLAVORS.stack(
         it.flavors(waiting, inputs["queue_objects"]) for it in queues.QUEUES if it.flavors and waiting.height
     )
-    # The job's own selector comes last, so that it stands where both have a key.
+    # The job's own selector comes last, so that it wins where it and the flavor set the same label.
     selector = pl.concat_str("node_labels", "selector", separator=",", ignore_nulls=True)
     asked = _ASKED.select(
         jobs.join(flavors, on="row", how="left"),
@@ -71,7 +72,7 @@ def of_jobs(
 
 
 def latest(evidence: pl.DataFrame) -> pl.DataFrame:
-    """For each subject that has one, its `implied_gpu_model`."""
+    """The most recently inferred GPU model of each subject, as `implied_gpu_model`."""
     own = evidence.filter(evidence["source"] == SOURCE)
     if own.height:
         own = own.sort("at", "gpu_model").unique("subject", keep="last")
@@ -96,7 +97,7 @@ def _answered(asked: pl.DataFrame, timeline: Timeline) -> pl.DataFrame:
     for cluster, at, *fields in questions.iter_rows():
         shape = Shape(*fields)
         named = machines.gpu_model(shape.selector, shape.affinity)
-        # Nodes are tested all at once and pools one by one, so pools are asked last.
+        # Try the pools last: nodes are tested all at once, but pools one by one, which is slower.
         models.append(named or of_nodes(cluster, at, shape) or _of_pools(timeline, cluster, at, shape))
     answers = questions.with_columns(gpu_model=pl.Series(models, dtype=pl.String))
     model = pl.col("gpu_model")
@@ -109,7 +110,10 @@ def _answered(asked: pl.DataFrame, timeline: Timeline) -> pl.DataFrame:
 
 
 def _of_pools(timeline: Timeline, cluster: str, at: datetime, shape: Shape) -> str | None:
-    """A pod that lacks a toleration still waits for the pool that it selects."""
+    """The GPU model of the pools that the pod targets.
+
+    A pool that it selects but does not tolerate still counts.
+    """
     fits = [(fit_of(shape, Size(), pool), pool) for pool in timeline.pools(cluster).at(at, shape).values()]
     meant = [each for each in fits if each[0].is_likely] or [each for each in fits if each[0].is_chosen]
     models = []

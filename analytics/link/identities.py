@@ -1,4 +1,4 @@
-"""Says whom each subject's rows are about: a pod, a queued job under its owner, or any other object."""
+"""The name, team and workload to store with each subject: a pod, a queued job, or any other object."""
 
 import polars as pl
 
@@ -36,7 +36,7 @@ _OF_WORKLOAD = (
 
 
 def of_pods(described: pl.DataFrame) -> pl.DataFrame:
-    # Without the moment of binding, how long it took is not known.
+    # If the pod was bound at an unknown time, leave `created_at` null so that no wait is computed from it.
     is_timed = pl.col("bound_by").is_null() | pl.col("scheduled_at").is_not_null()
     return IDENTITIES.select(
         described,
@@ -122,6 +122,7 @@ def of_others(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
         gang=pl.when(workload_kind == "CronJob")
         .then(gang(kind, "name"))
         .otherwise(gang(workload_kind, workload)),
-        # The autoscaler hangs its own events on a ConfigMap, which is no object in trouble.
+        # The autoscaler attaches its own events to its status ConfigMap, so that is not an unknown object in
+        # trouble.
         has_record=pl.col("subject").is_in(on_record) | (kind == "ConfigMap"),
     )

@@ -10,14 +10,17 @@ from whypending.analytics.schemas import EVIDENCE
 
 
 def queued(inputs: Inputs, subjects: pl.Series, admissions: pl.DataFrame) -> pl.DataFrame:
-    """Their admissions that a queue decides. Those of plain pods show as the pods' gates instead."""
+    """The subjects' admissions that go through a queue.
+
+    Plain pods are left out: their wait shows as a gate.
+    """
     admissions = admissions.filter(pl.col("workload_kind") != "Pod")
     of_queues = admissions.filter("from_queue")
-    # A suspended job with a queue's label stands in for a queue's object that is not on record.
+    # If the queue's own object (such as a Workload) is not on record, use the job that has the queue's label.
     labelled = admissions.filter(~pl.col("from_queue"), pl.col("queue").is_not_null())
     both = pl.concat([of_queues, labelled.join(of_queues, on=["cluster", "workload_uid"], how="anti")])
     found = about(subjects, both)
-    # Once a gang has pods, its wait is theirs.
+    # Once a gang has pods, the wait is counted on the pods and no longer on the gang.
     members = inputs.of(
         "first_members", found.filter(pl.col("queued_by").is_in(queues.gang_schedulers()))["subject"]
     )
@@ -25,7 +28,8 @@ def queued(inputs: Inputs, subjects: pl.Series, admissions: pl.DataFrame) -> pl.
 
 
 def evidence(inputs: Inputs, admissions: pl.DataFrame, verdicts: pl.DataFrame) -> list[pl.DataFrame]:
-    """What the queues and their checks say of these jobs, and what the queues' silence means."""
+    """The queues' verdicts and admission checks for these jobs, and the likely reason if a queue says
+    nothing."""
     if admissions.is_empty():
         return [verdicts]
     labels = inputs.of("first_states", admissions.filter(~pl.col("from_queue"))["uid"])
@@ -41,7 +45,8 @@ def evidence(inputs: Inputs, admissions: pl.DataFrame, verdicts: pl.DataFrame) -
 
 
 def own_faults(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
-    """Without what a queue's object tells of better, if that is on record."""
+    """Drop faults that the queue's object (such as a Workload) reports better, if that object is on
+    record."""
     return _without_checks(inputs, _without_echoes(inputs, faults))
 
 

@@ -1,4 +1,5 @@
-"""Gives each new node to one request: by its group's name, or else by the pods that triggered it."""
+"""Matches each new node to one request: by its group's name, or else by the pods that triggered the
+request."""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -25,7 +26,7 @@ class _Node(NamedTuple):
     group_keys: str | None
     node_pool: str | None
     expects_gpus: bool | None
-    # Only its labels are tested.
+    # Dummy values for the `Node` protocol: only the labels are tested here.
     taints: str = ""
     resources: str = ""
     health: str = "ok"
@@ -54,7 +55,7 @@ class _Pod(NamedTuple):
 def match(
     inputs: Inputs, requests: pl.DataFrame, nodes: pl.DataFrame, triggers: pl.DataFrame
 ) -> tuple[pl.DataFrame, pl.Series]:
-    """Pairs of `request` and `life`, and the requests for which some node leaves a doubt."""
+    """Pairs of `request` and the node's `life`, and the requests to which an unmatched node may belong."""
     requests = requests.filter(~pl.col("tracks_machine").fill_null(False))
     nodes = nodes.join(requests.group_by("cluster").agg(pl.col("first_arrival").min()), on="cluster")
     nodes = nodes.filter(pl.col("registered_at") >= pl.col("first_arrival"))
@@ -68,7 +69,8 @@ def match(
             by_cluster[cluster].append(_Node(*fields))
         for request, *fields in triggers.select("request", *_Pod._fields).unique().iter_rows():
             pods[request].add(_Pod(*fields))
-        # A request that is only implied may be another's echo, and one of no known size takes what is left.
+        # Announced requests choose first, since an inferred one may be a duplicate. Those of unknown size
+        # come after the others, and take the nodes that are left.
         in_turn = requests.sort(
             ~pl.col("announced"), pl.col("requested_nodes").is_null(), "triggered_at", "target"
         )
@@ -81,7 +83,7 @@ def match(
 
 
 class _NewNodes:
-    """One cluster's, in the order in which they registered."""
+    """One cluster's new nodes, in the order in which they registered."""
 
     def __init__(self, nodes: Sequence[_Node]) -> None:
         self._index = index = NodeIndex(nodes)
@@ -96,7 +98,10 @@ class _NewNodes:
     def share_out(
         self, requests: Sequence[_Request], pods: Mapping[int, Collection[_Pod]]
     ) -> tuple[list[tuple[int, int, bool]], list[int]]:
-        """Requests that are still open come first, oldest first. One that was given up gets what is left."""
+        """Assign nodes to requests.
+
+        Open requests choose first, oldest first. Expired ones get the nodes that are left.
+        """
         named = union(map(self._named, requests))
         doubtful = set()
 
@@ -129,7 +134,8 @@ class _NewNodes:
         return self._by_key[request.group_key] & self._registered(request.first_arrival, request.last_arrival)
 
     def _guessed(self, request: _Request, pods: Collection[_Pod], among: NodeSet) -> tuple[NodeSet, bool]:
-        """The nodes that its pods landed on or could use, and whether any may be its own."""
+        """The nodes that the request's pods landed on or could use, and whether any candidate may belong
+        to it."""
         candidates = among & self._registered(request.first_arrival, request.last_arrival)
         if request.claim:
             candidates &= self._by_key[request.group_key]
@@ -147,5 +153,6 @@ class _NewNodes:
         selected = self._index.selected(pod.selector, pod.affinity)
         if pod.gpu_resource:
             return selected & self._with_gpus
-        # A pod that would run anywhere says nothing of a node that is known to be some pool's.
+        # A pod with no constraints suits any node, so do not use it to claim a node that belongs to a known
+        # pool.
         return selected if pod.selector or pod.affinity else selected & self._poolless

@@ -1,4 +1,4 @@
-"""Pods that a queue holds: behind its gate, or as members of a gang. It answers on its own object."""
+"""Gives pods that a queue holds, by a gate or as a gang, the verdicts on their Workload or PodGroup."""
 
 from datetime import timedelta
 
@@ -12,7 +12,7 @@ from whypending.analytics.link import queue_states
 from whypending.analytics.providers import label
 from whypending.analytics.schemas import EVIDENCE
 
-# A queue that is at work makes its object within this.
+# A working queue creates its Workload for a pod within this time.
 _PROMPTLY = timedelta(minutes=1)
 
 
@@ -27,7 +27,8 @@ def evidence(inputs: Inputs) -> list[pl.DataFrame]:
     told = links.join(inputs["first_verdicts"], on="subject", how="left")
     is_news = pl.max_horizontal("at", "first_at") < or_never("refused_at")
     heard = told.join(said.drop("cluster"), on="holder").filter(
-        # A gang scheduler mostly tells each pod itself that the gang does not fit, and says more there.
+        # Use the PodGroup's "gang does not fit" only until the pod has its own verdict, which is more
+        # specific.
         pl.col("is_gated") | (pl.col("failure_class") != "gang_incomplete") | is_news,
         (pl.col("at") >= pl.col("first_at"))
         | (pl.col("standing") & (or_never("until") > pl.col("first_at"))),
@@ -52,7 +53,7 @@ def evidence(inputs: Inputs) -> list[pl.DataFrame]:
 
 
 def _with_objects(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
-    """Each pod beside the `holder`: the subject of the object through which a queue holds it."""
+    """Add each pod's `holder`: the subject of the Workload or PodGroup through which a queue holds it."""
     pods = pods.select(
         *("subject", "cluster", "namespace", "pod_uid", "pod_group", "first_at", "is_gated", "gates"),
         held_until=pl.when("is_gated")

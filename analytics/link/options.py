@@ -1,4 +1,4 @@
-"""Says which pools an autoscaler could grow for a pod, and whether it was at work."""
+"""Finds which pools an autoscaler could grow for a pod, and whether the autoscaler was running."""
 
 from bisect import bisect_right
 from collections import Counter, defaultdict
@@ -39,8 +39,9 @@ def needs_of(values: Iterable[Any]) -> Needs:
 
 
 def with_moments(inputs: Inputs, rows: pl.DataFrame) -> pl.DataFrame:
-    """Add the `moment` at which to ask for the pools, and `looked_at` to try if that shows none. A file has
-    the autoscaler's status only as it was when the file was taken.
+    """Add the `moment` at which to look up the pools, and `looked_at` to try if there are none then.
+
+    The fallback is for files, which have the autoscaler's status only as of when they were taken.
     """
     moment = pl.col("at").dt.truncate("1s") + timedelta(seconds=1)
     return inputs.with_next_look(rows, "Pod", "at").with_columns(
@@ -75,7 +76,10 @@ class Growth:
         return autoscaler.null_count() < len(autoscaler)
 
     def options(self, cluster: str, moment: datetime, needs: Needs, *, all_pools: bool) -> tuple[Option, ...]:
-        """Without `all_pools` it is quicker, and may leave out those that the pod does not select."""
+        """The pools that could grow.
+
+        Without `all_pools` it is faster, and may omit those that the pod does not select.
+        """
         pools = self._timeline.pools(cluster)
         key = (
             cluster,
@@ -99,7 +103,7 @@ class Growth:
         return None
 
     def turns(self) -> pl.DataFrame:
-        """The `cluster` and moment `at` which each outage begins or ends."""
+        """The start and the end of each autoscaler outage, as rows of `cluster` and `at`."""
         key = ["cluster", "autoscaler"]
         merged = (
             self._outage_rows.sort(*key, "since")
@@ -158,7 +162,8 @@ class Growth:
 
     @cached_property
     def _outages(self) -> dict[tuple[str, str], tuple[list[datetime], list[_Stretch]]]:
-        """When each began, and of those that had begun by then the one that lasts longest."""
+        """By cluster and autoscaler: the outages' start times, and for each the latest-ending outage begun
+        by then."""
 
         def longer(one: _Stretch, other: _Stretch) -> _Stretch:
             return other if (other.until or NEVER) > (one.until or NEVER) else one
@@ -170,5 +175,5 @@ class Growth:
 
 
 def _amounts(amounts: str | None) -> Counter[str]:
-    """In whole units, which add up exactly."""
+    """Rounded to integers, so that adding and subtracting them leaves no floating-point error."""
     return Counter({name: round(float(amount)) for name, amount in packed.pairs(amounts).items()})

@@ -1,4 +1,5 @@
-"""Sets each pod that no autoscaler has answered beside the pools that could grow for it."""
+"""For each pod with no event from an autoscaler, finds the pools that could grow and runs the outlook
+rules."""
 
 from datetime import datetime, timedelta
 from functools import cache
@@ -20,12 +21,13 @@ from whypending.analytics.schemas import EVIDENCE
 _MOMENTS = Columns("subject", times="anchor_at at", flags="is_turn? due?")
 _ANSWERS = Columns("failure_class rule doubts message node_pool", flags="confirmed is_outage awaits_status")
 _QUESTION = ("cluster", "moment", "looked_at", "priority", "is_late", "request", *NEEDS)
-# The watch of events trails that of the nodes by less than this.
+# The watch of Events runs behind the watch of Nodes by less than this.
 _LAG = timedelta(seconds=30)
 
 
 def evidence(inputs: Inputs, verdicts: pl.DataFrame, growth: Growth) -> pl.DataFrame:
-    """At each of these verdicts, and whenever an autoscaler goes out or comes back while the pod waits."""
+    """An outlook at each of these verdicts, and whenever an autoscaler's outage starts or ends while the
+    pod waits."""
     pods = inputs.troubled_pods.filter(
         "has_record", pl.col("tolerations").is_not_null(), pl.col("owner_kind").ne_missing("DaemonSet")
     )
@@ -74,7 +76,8 @@ def _patience() -> timedelta:
 
 
 def _with_silence(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
-    """Add when an answer is `expected_at`, and `overdue_at`: when a look at the events shows none."""
+    """Add `expected_at`, by when the autoscaler should emit an event, and `overdue_at`, when we can tell
+    it has not."""
     waiting = [it.name for it in autoscalers.AUTOSCALERS if it.answers_within]
     clusters = inputs["pool_templates"].filter(pl.col("autoscaler").is_in(waiting))["cluster"].implode()
     expected_at = pl.col("expected_at")
@@ -88,7 +91,7 @@ def _with_silence(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
 
 
 def _unanswered(inputs: Inputs, moments: pl.DataFrame) -> pl.DataFrame:
-    """An outage matters after a trigger too, since it keeps the autoscaler from trying again."""
+    """The moments with no recent answer. An outage counts even after a trigger, since it prevents a retry."""
     words = inputs.signals("refusal", "trigger").select(
         "subject", answer="role", answered_at=pl.col("at") - SKEW
     )
@@ -114,7 +117,7 @@ def _answers(inputs: Inputs, questions: pl.DataFrame, growth: Growth) -> pl.Data
         pools = next(filter(None, map(candidates, found)), [])
         owners = sorted({each.autoscaler for each in pools if not each.is_stuck})
         outages = {name: growth.outage(cluster, name, moment) for name in owners}
-        # One autoscaler that is at work is enough.
+        # If several autoscalers could grow a pool, prefer one that is running.
         owner = min(owners, key=lambda name: outages[name] is not None, default="")
         own = tuple(each for each in pools if each.is_stuck or each.autoscaler == owner)
         return Outlook(own, outages.get(owner)), owner

@@ -38,7 +38,8 @@ def describe(inputs: Inputs) -> pl.DataFrame:
     pods = deployments.with_uids(inputs, _with_owners(inputs, inputs.pods))
     pods = _with_node(inputs, with_team_and_labels(inputs, pods, "first_at"))
     stored = inputs.pod_descriptions.select("subject", pl.col(_STORED).name.prefix("stored_"))
-    # What was around a moment before the window is not loaded, so what was concluded from it stands.
+    # Owners and nodes from before the window are not loaded, so keep the stored values that were derived from
+    # them.
     was_stored, since = pl.col("stored_wait_id").is_not_null(), inputs.of_cluster("since")
     is_old = was_stored & (pl.col("first_at") < since)
     was_bound = was_stored & (pl.col("bound_by") < since) & (pl.col("stored_node") == pl.col("node"))
@@ -86,7 +87,8 @@ def describe(inputs: Inputs) -> pl.DataFrame:
 
 
 def own_faults(inputs: Inputs, subjects: pl.Series) -> pl.DataFrame:
-    """The taint manager's event has no uid. Where pods are watched, the pod's own status says the same."""
+    """The pods' faults, without the taint manager's event if pods were watched: their status reports the
+    eviction."""
     faults = inputs.of("faults", subjects)
     if TAINT_EVICTION not in faults["reason"]:
         return faults
@@ -162,7 +164,7 @@ def with_team_and_labels(inputs: Inputs, rows: pl.DataFrame, at: str) -> pl.Data
     if is_labelled and (namespaces := inputs.of("namespaces", rows["namespace"])).height:
         outer = namespaces.select("cluster", namespace="name", labelled_at="valid_from", outer_labels=labels)
         rows = as_of(rows, outer, by=["cluster", "namespace"], at=at, on="labelled_at").drop("labelled_at")
-        # Of two pairs with one key, the first counts.
+        # `label` returns the first match, so the row's own label wins over its namespace's.
         labels = pl.concat_str(labels, "outer_labels", separator=",", ignore_nulls=True)
     if settings.team_label:
         team = pl.coalesce(label(labels, settings.team_label), team)
@@ -175,7 +177,10 @@ def with_team_and_labels(inputs: Inputs, rows: pl.DataFrame, at: str) -> pl.Data
 
 
 def _with_node(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
-    """A name can be used again, so the node is the last of that name to have registered by the binding."""
+    """Add each pod's node details.
+
+    A node's name can be reused, so take the last one registered before the binding.
+    """
     name = ["cluster", "node"]
     nodes = inputs.nodes_of(pods, "node_places")
     is_reused = nodes["subject"].is_duplicated()

@@ -1,4 +1,4 @@
-"""What scale-ups mean for the pods that wait on them."""
+"""Turns scale-ups into evidence for the pods that wait on them."""
 
 import polars as pl
 
@@ -20,7 +20,10 @@ _NO_EVENT = "No event ties the pod to this scale-up. It fits the pool, or is lik
 def evidence(
     inputs: Inputs, scale_ups: pl.DataFrame, wanting: pl.DataFrame, timeline: Timeline
 ) -> list[pl.DataFrame]:
-    """`wanting` holds the verdicts that a new node may help. Both include those of before the window."""
+    """`wanting` holds the verdicts that a new node could resolve.
+
+    It and `scale_ups` start before the window.
+    """
     ties = tie(inputs, scale_ups, wanting, timeline)
     return [*_of_ties(inputs, ties, scale_ups), _reported_on_pod(inputs, ties), _of_pools(inputs, wanting)]
 
@@ -36,7 +39,8 @@ def _of_ties(inputs: Inputs, ties: pl.DataFrame, scale_ups: pl.DataFrame) -> lis
     bound, ended, outcome = pl.col("bound_by"), pl.col("ended_at"), pl.col("outcome")
     is_on_its_node = pl.col("nodes").list.contains(pl.col("node"))
     landed = (is_on_its_node & (bound <= ended + patience(inputs.config, "gpu"))).fill_null(False)
-    # A failure explains the whole wait behind it, even of a pod that gave up, unless it was placed first.
+    # A failed scale-up explains a pod's wait, even if the pod was deleted first. The exceptions are a pod
+    # that was scheduled before the failure, and one that got a node from a partial scale-up.
     escaped = (bound <= ended).fill_null(False) | (landed & (outcome == "partial"))
     failed = pl.col("failure_class").is_not_null() & ~escaped
     kept = ("subject", "cluster", "message", "scale_up_id", "node_group", "node_pool")
@@ -79,7 +83,7 @@ def _of_ties(inputs: Inputs, ties: pl.DataFrame, scale_ups: pl.DataFrame) -> lis
 
 
 def _reported_on_pod(inputs: Inputs, ties: pl.DataFrame) -> pl.DataFrame:
-    """A failure reported on a pod stands even where its trigger has expired."""
+    """Use a scale-up failure that is reported on the pod, even if the pod's trigger event has expired."""
     reports = inputs.own_signals("failure").filter(pl.col("kind") == "Pod")
     if reports.is_empty():
         return EVIDENCE.empty()
@@ -95,7 +99,8 @@ def _reported_on_pod(inputs: Inputs, ties: pl.DataFrame) -> pl.DataFrame:
 
 
 def _of_pools(inputs: Inputs, wanting: pl.DataFrame) -> pl.DataFrame:
-    """A pool that goes on failing, once its scale-up is too old to be tied to the pod."""
+    """Blame a pool whose status still shows a failure, after its scale-up has become too old to be tied to
+    the pod."""
     if wanting.is_empty():
         return EVIDENCE.empty()
     standing = inputs.signals("failure").filter("standing")

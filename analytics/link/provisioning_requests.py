@@ -1,4 +1,5 @@
-"""ProvisioningRequests, and the pods that consume them. The autoscaler answers the request, not its pods."""
+"""Passes a ProvisioningRequest's signals to the pods that consume it, which get no autoscaler events
+themselves."""
 
 import polars as pl
 
@@ -9,12 +10,15 @@ from whypending.model.records import PROVISIONING_REQUEST
 
 _REQUEST = ["cluster", "namespace", "provisioning_request"]
 _is_request = pl.col("kind") == PROVISIONING_REQUEST
-# cluster-autoscaler tries again by itself, so beside a queue's other checks this is only a wait.
+# cluster-autoscaler keeps retrying after this, so the catalogue treats it as a wait, not as a failure.
 _NOT_FOUND = pl.col("reason").str.ends_with("/CapacityIsNotFound")
 
 
 def said_of_consumers(inputs: Inputs, *roles: str) -> pl.DataFrame:
-    """The requests' signals as their pods', with `joined_at`: from when the pod was waiting too."""
+    """The requests' signals, copied to each consuming pod.
+
+    `joined_at` is no earlier than the pod's first verdict.
+    """
     said = inputs.signals(*roles).filter(_is_request)
     if said.is_empty():
         return SIGNALS.empty().with_columns(joined_at="at")
@@ -40,7 +44,7 @@ def failures(inputs: Inputs) -> pl.DataFrame:
 
 
 def with_own_classes(signals: pl.DataFrame) -> pl.DataFrame:
-    """For requests that no queue speaks for."""
+    """Reclassify CapacityIsNotFound as `no_matching_node_group`, for requests that no queue manages."""
     is_unmet = _is_request & _NOT_FOUND
     unmet = pl.when(is_unmet).then(pl.lit("no_matching_node_group"))
     return signals.with_columns(
@@ -51,7 +55,8 @@ def with_own_classes(signals: pl.DataFrame) -> pl.DataFrame:
 
 
 def awaited(inputs: Inputs, moments: pl.DataFrame) -> pl.Series:
-    """For each pod and moment `at`, the name of its request unless that had been served."""
+    """For each pod and time `at`, the name of its ProvisioningRequest, or null if that was already
+    provisioned."""
     if moments["provisioning_request"].is_null().all():
         return moments["provisioning_request"]
     states = (

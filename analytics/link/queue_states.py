@@ -1,4 +1,4 @@
-"""Sets what a queue says of a job or a pod, and its silence, beside the state of its queues."""
+"""Explains a queued job's or pod's wait from the state of its LocalQueue and ClusterQueue."""
 
 from datetime import timedelta
 
@@ -13,17 +13,18 @@ from whypending.analytics.inputs import Inputs
 from whypending.analytics.queues.adapter import OBSTACLES, WAITING
 from whypending.analytics.schemas import EVIDENCE
 
-# A job or a pod that enters its queue `at` a moment. It `has_object` if the queue made one for it in time.
+# A job or pod entering its queue at `at`. `has_object` says whether the queue created its Workload in time.
 ENTRIES = Columns("subject cluster namespace queue labels pod_group?", times="at", flags="has_object")
 _READINGS = Columns("failure_class rule doubts message", flags="inferred")
-# A queue and the jobs in it are told of a change one after the other.
+# A queue's status and its jobs' statuses are updated one after the other, within this time.
 _SLACK = timedelta(seconds=5)
-# A watch's coverage trails the clock by less than this.
+# The recorded coverage of a watch runs behind the clock by less than this.
 _LAG = timedelta(minutes=5)
 
 
 def evidence(inputs: Inputs, entries: pl.DataFrame, verdicts: pl.DataFrame) -> list[pl.DataFrame]:
-    """The verdicts, with the true reason for a queue that is called inactive, and what silence would mean."""
+    """The verdicts, with "queue is inactive" replaced by the real reason, and a likely cause for each
+    entry in case the queue gives none."""
     is_inactive = pl.col("message").str.contains(r"Queue \S+ is inactive").fill_null(False)
     places = entries.sort("at").unique("subject", keep="last").drop("cluster", "at", "has_object")
     unclear = verdicts.filter(is_inactive).join(places, on="subject", how="left")

@@ -1,4 +1,4 @@
-"""Sets each refusal of an autoscaler beside its pools, for the rules to read."""
+"""Looks up the autoscaler's pools at the time of each refusal, and runs the refusal rules."""
 
 from functools import cache
 

@@ -1,4 +1,7 @@
-"""Ties the removal of a machine that never registered to its scale-up. The report names no group."""
+"""Matches the autoscaler's removal of an unregistered machine to a scale-up.
+
+The event names no node group.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
@@ -23,7 +26,7 @@ class Missed(NamedTuple):
 
 
 def share_out(removals: Iterable[tuple[datetime, str | None]], missed: list[Missed]) -> list[str | None]:
-    """For each time and machine, in the order of time, the id of its scale-up."""
+    """The id of the scale-up for each removal. `removals` are pairs of time and machine, sorted by time."""
     missing = {each.scale_up_id: each.missing_nodes for each in missed}
     placed: dict[str | None, str] = {}
     found = []
@@ -31,7 +34,8 @@ def share_out(removals: Iterable[tuple[datetime, str | None]], missed: list[Miss
 
         def distance(it: Missed, at: datetime = at, machine: str = machine or "") -> tuple[object, ...]:
             is_named = bool(it.group_key and it.group_key in machine.lower())
-            # Machines go in the order in which their scale-ups timed out, each within a loop or two.
+            # The autoscaler removes machines in the order in which their scale-ups timed out, within a loop
+            # or two.
             is_prompt = at - ECHO <= it.over_at <= at + SKEW
             nearness = it.over_at - at if is_prompt else abs(it.over_at - at)
             return (

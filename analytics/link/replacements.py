@@ -1,4 +1,7 @@
-"""A pod that replaces an unscheduled one continues its wait, or an outage would improve the numbers."""
+"""A pod that replaces an unscheduled pod continues its wait.
+
+Otherwise one long outage would look like many short waits.
+"""
 
 from datetime import timedelta
 
@@ -13,14 +16,17 @@ _CHAIN = ["wait_id", "wait_started_at", "attempt"]
 
 
 def with_chains(pods: pl.DataFrame) -> pl.DataFrame:
-    """Give each replacement that is not `is_old` its chain's wait, and fill in `replaced` where null."""
+    """Give each replacement pod the wait of the first pod in its chain, unless it `is_old`.
+
+    Also fill in `replaced`.
+    """
     if not (pods["bound_by"].is_null() & pods["ended_at"].is_not_null()).any():
         return pods.with_columns(pods["replaced"].fill_null(False))
     pairs = _pairs(pods)
     pods = pods.with_columns(pl.col("replaced").fill_null(pl.col("subject").is_in(pairs["parent"].implode())))
     links = pairs.join(pods.filter(~pl.col("is_old")), on="subject", how="semi")
     links = links.with_columns(steps=pl.lit(1, pl.Int64))
-    # Each round doubles how far back a link reaches, so a chain of any length takes a few.
+    # Pointer jumping: each round doubles how far back a link reaches, so even a long chain takes few rounds.
     while True:
         further = links.join(links, left_on="parent", right_on="subject", how="left", suffix="_next")
         if further["parent_next"].is_null().all():
@@ -39,7 +45,8 @@ def with_chains(pods: pl.DataFrame) -> pl.DataFrame:
 def _pairs(pods: pl.DataFrame) -> pl.DataFrame:
     """Pair each new pod with the latest abandoned one of its owner and role that has no replacement yet.
 
-    An abandoned pod opens a bracket, and a new one closes it. Two that follow each other at one depth pair.
+    This works like matching brackets: an abandoned pod opens one and a new pod closes one. An opening and the
+    next closing at the same depth are a pair.
     """
     owned = pods.filter(
         "has_record", "has_family", pl.col("owner_kind").ne_missing("DaemonSet"), ~pl.col("prebound")

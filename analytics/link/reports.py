@@ -1,4 +1,4 @@
-"""Ties what was reported of a failure to the request for nodes that it is about."""
+"""Matches each report of a failed scale-up to the request for nodes that it is about."""
 
 from datetime import timedelta
 
@@ -26,7 +26,8 @@ _REASON_CODE = r"^(?:\w+=\w+/)?(\w+)$"
 
 
 def with_groups_of_pods(inputs: Inputs, signals: pl.DataFrame) -> pl.DataFrame:
-    """GKE reports a failure on the pod and names only zones. The pod's own triggers name the groups."""
+    """Fill in the node group of failures that GKE reports on a pod, naming only zones, from the pod's
+    triggers."""
     on_pod = (pl.col("role") == "failure") & (pl.col("kind") == "Pod") & target().is_null()
     if (failures := signals.filter(on_pod)).is_empty():
         return signals
@@ -40,7 +41,8 @@ def with_groups_of_pods(inputs: Inputs, signals: pl.DataFrame) -> pl.DataFrame:
     )
     zone, message = pl.col("group").str.extract(r"/zones/([^/]+)/"), pl.col("message")
     in_zone = ~message.str.contains("in zones") | message.str.contains(zone, literal=True).fill_null(True)
-    # A trigger just after the failure is the fallback to another group, if one came before it.
+    # Prefer the last trigger before the failure. One just after it is the autoscaler's fallback to another
+    # group.
     before = pl.when(pl.col("triggered_at") < pl.col("at") + _SECOND).then("triggered_at")
     meant = pl.coalesce(before.max(), pl.col("triggered_at").min()).over("subject", "at")
     latest = pairs.filter(in_zone).filter(pl.col("triggered_at") == meant)
@@ -48,7 +50,10 @@ def with_groups_of_pods(inputs: Inputs, signals: pl.DataFrame) -> pl.DataFrame:
 
 
 def summarise(inputs: Inputs, requests: pl.DataFrame, signals: pl.DataFrame) -> pl.DataFrame:
-    """Each signal belongs to the latest request of its group or claim. `requests` are numbered."""
+    """Summarise each request's failure reports.
+
+    A report belongs to the latest request of its group or claim.
+    """
     cause, at = pl.col("failure_class"), pl.col("at")
     is_failure = pl.col("role") == "failure"
     timed_out, refused = (
@@ -60,7 +65,8 @@ def summarise(inputs: Inputs, requests: pl.DataFrame, signals: pl.DataFrame) -> 
     starts = requests.select("cluster", "target", "triggered_at", "request", "deadline_at")
     said = as_of(said, starts, by=["cluster", "target"], at="latest", on="triggered_at")
     said = said.filter(at <= horizon(inputs.config))
-    # The older status shows a backoff without its reason. Near the deadline, that reason is a timeout.
+    # The older status format gives no reason for a backoff. Near the deadline, assume a timeout, not a
+    # refusal.
     follows_timeout = (at >= pl.col("deadline_at") - ECHO) | timed_out.any().over("request")
     said = said.with_columns(refused=refused & ~((cause == "scale_up_backoff") & follows_timeout))
 
@@ -72,7 +78,7 @@ def summarise(inputs: Inputs, requests: pl.DataFrame, signals: pl.DataFrame) -> 
         pl.coalesce(*(in_message[n] for n in range(4)), in_reason)
     )
     generality = {name: entry.traits.generality for name, entry in inputs.catalogue.classes.items()}
-    # The report that names a cause, and of those the one with the cloud's own words.
+    # Best report first: the most specific class, then one with a message, then one that is not on a pod.
     ordered = said.with_columns(code=code).sort(
         cause.replace_strict(generality, default=0),
         pl.col("message") == "",

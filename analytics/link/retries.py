@@ -1,4 +1,5 @@
-"""Finds the pods of a Job that fail one after another, and when the Job got past each."""
+"""Finds the pods of a Job that fail one after another, and when each failure stopped being the Job's
+latest."""
 
 import polars as pl
 
@@ -10,7 +11,10 @@ from whypending.analytics.schemas import EVIDENCE
 
 
 def is_failed_try() -> pl.Expr:
-    """A pod with no age was printed on its own, and is judged on its own."""
+    """Whether a pod is a Job's failed attempt.
+
+    A pasted pod with no creation time is judged as a lone pod instead.
+    """
     return (
         (pl.col("owner_kind") == "Job") & (pl.col("phase") == "Failed") & pl.col("created_at").is_not_null()
     )

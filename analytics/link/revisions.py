@@ -1,4 +1,4 @@
-"""Sets a pod's fault beside its node's, and a job's beside its pods', for the rules to revise."""
+"""Gathers the node's faults for a pod's fault, or the pods' for a job's, and runs the revision rules."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -49,7 +49,8 @@ def of_pods(inputs: Inputs) -> pl.DataFrame:
 
 
 def _with_taints(inputs: Inputs, hits: pl.DataFrame) -> pl.DataFrame:
-    """Those of the node just after the taint manager's eviction. Its event may be dated before the taint."""
+    """Add the node's taints as of just after an eviction, since the event may be dated before the taint
+    was seen."""
     if not hits["is_by_taint"].any():
         return hits.with_columns(taints=pl.lit(None, pl.String))
     states = inputs["node_states"].select(
@@ -60,7 +61,7 @@ def _with_taints(inputs: Inputs, hits: pl.DataFrame) -> pl.DataFrame:
 
 
 def deferring(inputs: Inputs) -> pl.DataFrame:
-    """The faults of jobs that may be their pods'."""
+    """The faults of jobs whose real cause may be a fault of their pods."""
     defers = inputs.catalogue.where(lambda traits: traits.defers_to_pods)
     return inputs.own_signals("fault").filter(pl.col("kind") != "Pod", pl.col("failure_class").is_in(defers))
 

@@ -1,4 +1,4 @@
-"""Pods that wait on a scale-up of which they were never told, because they fit its pool."""
+"""Finds riders: pods that wait on a scale-up because they fit its pool, though they got no event about it."""
 
 from collections import defaultdict
 from datetime import timedelta
@@ -27,8 +27,10 @@ _LEFT_OUT = timedelta(minutes=10)
 def on_their_way(
     inputs: Inputs, scale_ups: pl.DataFrame, wanting: pl.DataFrame, timeline: Timeline
 ) -> pl.DataFrame:
-    """An autoscaler says nothing of a pod that fits a node which it has asked for. Nor does a pod get a
-    trigger if the cloud refuses at once, or if it had one in the last five minutes.
+    """Riders of scale-ups in progress.
+
+    A pod gets no trigger event if it fits a node that is already requested, if the cloud refuses at once, or
+    if it had such an event in the last five minutes.
     """
     if wanting.is_empty():
         return RIDERS.empty()
@@ -76,7 +78,8 @@ def on_their_way(
 
 
 def _with_reason_for_silence(inputs: Inputs, pairs: pl.DataFrame) -> pl.DataFrame:
-    """Where a fit is not known, silence shows it only if events are on record and no trigger was due."""
+    """Add `would_be_silent`: events were being recorded, and there is a known reason why the pod got no
+    trigger."""
     told = inputs.signals("trigger", "request")
     key = ["cluster", "node_group"]
     events = told.select(*key, told_at="at", has_pods=pl.col("role") == "trigger")
@@ -95,7 +98,8 @@ def _with_reason_for_silence(inputs: Inputs, pairs: pl.DataFrame) -> pl.DataFram
         | (pl.col("refused_at") > pl.col("triggered_at") - _TOO_NEW)
         | pl.col("own_at").is_not_null()
     )
-    # Karpenter nominates only five pods a second.
+    # Karpenter emits only five Nominated events a second, so with a NodeClaim a missing one is always
+    # plausible.
     silent = pl.col("claim").is_not_null() | (pl.col("told_at").is_not_null() & had_no_turn)
     return pairs.with_columns(would_be_silent=silent)
 
@@ -103,7 +107,10 @@ def _with_reason_for_silence(inputs: Inputs, pairs: pl.DataFrame) -> pl.DataFram
 def behind_failures(
     inputs: Inputs, scale_ups: pl.DataFrame, wanting: pl.DataFrame, timeline: Timeline
 ) -> pl.DataFrame:
-    """A pool that has just failed is not tested against the pod, so the pod must be likely to fit it."""
+    """Riders of failed scale-ups.
+
+    The autoscaler skips a pool that has just failed, so we test the fit ourselves.
+    """
     failed = (
         scale_ups.filter(pl.col("failure_class").is_not_null())
         .sort("triggered_at", "scale_up_id")
@@ -135,7 +142,8 @@ def behind_failures(
     was_refused = pl.col("claim").is_not_null() & ~pl.col("failure_class").is_in(broken)
     likely = pairs.filter("is_likely", (pl.col("heard") != "no type") | was_refused)
 
-    # With no other reason in the message, and no other group that failed, an unknown fit is enough.
+    # If backoff is the message's only reason and only one group failed, tie the pod even if its fit is
+    # unknown.
     alone = said.join(refusals.filter(pl.col("classes") == "scale_up_backoff"), on=subject, how="semi")
     possible = pairs.select(*subject, "scale_up_id", may_fit=True)
     only = (
@@ -151,7 +159,7 @@ def behind_failures(
 
 
 def _each_minute(scale_ups: pl.DataFrame) -> pl.DataFrame:
-    """Where there is a claim for each machine, one of a burst is enough to follow."""
+    """Keep one NodeClaim for each pool and minute, since a burst has one for every machine."""
     burst = pl.when(pl.col("claim").is_not_null()).then(pl.col("triggered_at").dt.truncate("1m"))
     return (
         scale_ups.drop_nulls("node_group")
@@ -164,7 +172,8 @@ def _each_minute(scale_ups: pl.DataFrame) -> pl.DataFrame:
 def _fitting(
     pods: pl.DataFrame, scale_ups: pl.DataFrame, timeline: Timeline
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The pods with their `needs` numbered, and each scale-up beside the needs that its pool may meet."""
+    """The pods, with a number for each distinct `needs`, and each scale-up paired with the needs that its
+    pool may meet."""
     pods = pods.filter("has_record", pl.col("tolerations").is_not_null()).select(
         "subject",
         "cluster",
@@ -174,7 +183,7 @@ def _fitting(
         pl.selectors.by_name("refused_at", require_all=False),
     )
     distinct = pods.select("cluster", *NEEDS).unique().with_columns(needs=pl.int_range(pl.len()))
-    # By cluster and name. Those that are not on record have no name.
+    # Keyed by cluster and pool name. The name is None for pools that are not on record.
     pools: defaultdict[tuple[str, str | None], dict[Pool, int]] = defaultdict(dict)
     numbers: list[int] = []
     known_at = pl.max_horizontal("ended_at", pl.col("triggered_at") + ECHO)

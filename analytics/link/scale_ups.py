@@ -1,4 +1,4 @@
-"""Follows each request for nodes to its end."""
+"""Works out how each request for nodes ended, and builds the rows of `scale_ups`."""
 
 import hashlib
 import re
@@ -39,7 +39,8 @@ _DECIDED = Columns("outcome failure_class rule", times="ended_at due_at nodes_du
 
 
 class Followed(NamedTuple):
-    """Of the scale-ups that were triggered inside a shared window."""
+    """The recomputed scale-ups, which are those triggered inside a window that `is_shared`, and their
+    wake-ups."""
 
     scale_ups: pl.DataFrame
     wake_ups: pl.DataFrame
@@ -60,7 +61,7 @@ def follow(inputs: Inputs, timeline: Timeline) -> Followed:
 
 
 def _with_gpus(rows: pl.DataFrame) -> pl.DataFrame:
-    """For those that no node or pod speaks for."""
+    """Fill in the GPU model and count from the instance type, where no node or pod gave them."""
     if rows.is_empty():
         return rows
     return rows.with_columns(
@@ -78,7 +79,7 @@ def _with_implied_ids(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_reasons(inputs: Inputs, rows: pl.DataFrame) -> pl.DataFrame:
-    """For those that failed: the finer cause, the owner and the doubts."""
+    """Add the cause detail, the owner and the doubts to the scale-ups that failed."""
     if rows["failure_class"].null_count() == rows.height:
         return rows
     managed = {adapter.name for adapter in autoscalers.AUTOSCALERS if adapter.is_managed}
@@ -149,7 +150,7 @@ def _followed(inputs: Inputs, timeline: Timeline, requests: pl.DataFrame, signal
 
 
 def _time_for_capacity(requests: pl.DataFrame, timeline: Timeline) -> pl.Series:
-    """How long the cloud may rightly take for each, if its pool is of a sort that waits for capacity."""
+    """The time allowed for each request if its pool queues for capacity by design, and else null."""
 
     def allowed(cluster: str, at: datetime, key: str | None, is_queued: bool | None) -> timedelta | None:
         pool = timeline.pools(cluster).of_group(at + ECHO, key)
@@ -165,16 +166,16 @@ def _time_for_capacity(requests: pl.DataFrame, timeline: Timeline) -> pl.Series:
 
 
 def _by_its_own_account(inputs: Inputs, rows: pl.DataFrame, in_doubt: pl.Series) -> pl.DataFrame:
-    # A claim knows what its node still lacks, even where the Node looks well or is not on record.
+    # A NodeClaim's status says what its node still lacks, even if the Node looks healthy or is not on record.
     stalled = pl.col("stalled_at") < or_never("stuck_at")
-    # A group's success may be that of a part, if a failure was reported too.
+    # If a group reported both success and failure, the success may cover only some of its nodes.
     is_believed = pl.col("tracks_machine") | pl.coalesce("failed_at", "timed_out_at").is_null()
     return rows.with_columns(
         joined_nodes=pl.when(stalled).then(1).otherwise("joined_nodes").fill_null(0),
         ready_nodes=pl.when(stalled).then(0).otherwise("ready_nodes").fill_null(0),
         stuck_at=pl.when(stalled).then("stalled_at").otherwise("stuck_at"),
         stuck_class=pl.when(stalled).then("stalled_class").otherwise("stuck_class"),
-        # The autoscaler's own deadline is shorter than such a machine may rightly take.
+        # Ignore the autoscaler's timeout while the machine is still booting, which can take longer.
         timed_out_at=pl.when(~pl.col("is_booting").fill_null(False)).then("timed_out_at"),
         succeeded_at=pl.when(is_believed).then("succeeded_at"),
         in_doubt=pl.col("request").is_in(in_doubt.implode()) | pl.col("node").is_not_null(),
@@ -196,7 +197,7 @@ def _decided(inputs: Inputs, rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _described(rows: pl.DataFrame) -> pl.DataFrame:
-    """Its machines, by the best source that there is."""
+    """Fill in each scale-up's pool, zone and machine type from the most reliable source that has them."""
     message, selector = pl.coalesce("report", "timeout_report"), pl.col("selector")
     return SCALE_UPS.pick(
         rows,
@@ -223,7 +224,7 @@ def _described(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_unplaced_reports(inputs: Inputs, rows: pl.DataFrame, signals: pl.DataFrame) -> pl.DataFrame:
-    """Some reports name a machine, or the whole cluster, and no group."""
+    """Attach failure reports that name no node group to a scale-up, or make a new scale-up for them."""
     unplaced = signals.filter(pl.col("role") == "failure", target().is_null(), pl.col("kind") != "Pod")
     if unplaced.is_empty():
         return rows

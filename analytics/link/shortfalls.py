@@ -10,13 +10,14 @@ from whypending.analytics.link.deployments import IS_REFUSED, own_object
 from whypending.analytics.schemas import EVIDENCE
 
 _REQUESTED_GPUS = r"requested: \S*?(?:gpu|tpu)=(\d{1,6})\b"
-# A Deployment repeats its ReplicaSet's refusal within this.
+# A Deployment's ReplicaFailure condition follows its ReplicaSet's refusal within this time.
 _ECHO = timedelta(minutes=1)
 _OWNER = ["cluster", "namespace", "kind", "name"]
 
 
 def moments(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
-    """Each refusal in the window, and each change while one stands, with the controller's state then."""
+    """The controller's state at each refusal in the window, and at each change to it while a refusal
+    lasts."""
     refusing = inputs.catalogue.where(lambda traits: traits.refuses_creation)
     refusals = faults.filter(pl.col("failure_class").is_in(refusing))
     if refusals.is_empty():
@@ -41,7 +42,7 @@ def moments(inputs: Inputs, faults: pl.DataFrame) -> pl.DataFrame:
 
 
 def evidence(inputs: Inputs, refusals: pl.DataFrame) -> pl.DataFrame:
-    """`refusals` are `moments`. Each lacks one pod at least, as a rolling update does."""
+    """`refusals` come from `moments`. A refused controller lacks at least one pod, as in a rolling update."""
     if refusals.is_empty():
         return EVIDENCE.empty()
     of_one_pod = pl.coalesce(
@@ -61,7 +62,10 @@ def evidence(inputs: Inputs, refusals: pl.DataFrame) -> pl.DataFrame:
 
 
 def _created(inputs: Inputs, refusals: pl.DataFrame) -> pl.DataFrame:
-    """The GPUs of each controller's pods that exist, `since` each moment. Those wait or run as pods."""
+    """The GPUs of each controller's existing pods, over time.
+
+    They are already counted on the pods themselves.
+    """
     pods = pl.concat(
         inputs["gpu_pods"].select("subject", "cluster", "namespace", "first_at", "ended_at", "gpus", **owner)
         for owner in (

@@ -9,13 +9,14 @@ from whypending.analytics.inputs import Inputs
 from whypending.analytics.observe.sightings import deadline_faults
 from whypending.analytics.schemas import SIGNALS
 
-# A queue takes a job up or resumes it within this, and a script that suspends one to edit it is done.
+# Allow this long for a queue to pick up or resume a job, or for a script that suspends a job to edit it.
 _PATIENCE = timedelta(minutes=2)
 _JOB = ["cluster", "workload_uid"]
 
 
 def faults(inputs: Inputs, subjects: pl.Series, admissions: pl.DataFrame) -> pl.DataFrame:
-    """`admissions` are those of the subjects, with those of their queues."""
+    """`admissions` holds the subjects' own admissions, and those of their queues' objects, such as
+    Workloads."""
     resumed_at = pl.coalesce("admitted_at", "ended_at")
     held = about(subjects, admissions).filter(
         ~pl.col("from_queue"), (resumed_at > pl.col("submitted_at") + _PATIENCE).fill_null(True)
@@ -34,7 +35,8 @@ def faults(inputs: Inputs, subjects: pl.Series, admissions: pl.DataFrame) -> pl.
         let_in_at="quota_reserved_at",
     )
     jobs = inputs.of("first_states", held["uid"]).select("cluster", "uid", "kind", "created_at", "owner_kind")
-    # Printed text does not say for how long. A job that another object owns is resumed through that.
+    # Pasted text does not say how long a job has been suspended, so report it at once. Below, jobs with an
+    # owner other than a CronJob are left out, since the owner resumes them.
     patience = pl.when(pl.col("created_at").is_null()).then(timedelta(0)).otherwise(_PATIENCE)
     rows = (
         pl.concat([admitted, alone], how="diagonal")

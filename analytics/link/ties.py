@@ -1,4 +1,5 @@
-"""Ties waiting pods to scale-ups: by a trigger, their own or a sibling's, by their pool, or by node."""
+"""Ties waiting pods to scale-ups: by their own trigger, a similar pod's, their pool, or the node that they
+got."""
 
 from datetime import timedelta
 
@@ -12,7 +13,7 @@ from whypending.analytics.frames import about, as_of, between, horizon, or_never
 from whypending.analytics.inputs import Inputs
 from whypending.analytics.link import provisioning_requests, riders
 
-# A tie is `guessed` unless the pod's own event makes it.
+# A tie is `guessed` unless it comes from an event on the pod itself.
 TIES = Columns("subject scale_up_id", times="at", flags="guessed")
 _GUESSED = pl.lit(True)
 
@@ -30,7 +31,7 @@ def tie(inputs: Inputs, scale_ups: pl.DataFrame, wanting: pl.DataFrame, timeline
     siblings = _by_sibling(inputs, scale_ups, own)
     held_back = TIES.pick(riders.behind_failures(inputs, scale_ups, wanting, timeline), guessed=_GUESSED)
     riding = _beside(riders.on_their_way(inputs, scale_ups, wanting, timeline), until_over, ahead=ECHO)
-    # A pod that may fit anything rides on what it is known to fit, if there is such a scale-up.
+    # Prefer a scale-up whose pool the pod probably fits to one where the fit is unknown.
     likely = TIES.pick(riding.filter("is_likely"), guessed=_GUESSED)
     until_theirs = TIES.stack([siblings, likely]).join(
         scale_ups.select("scale_up_id", until=or_never("ended_at") - SKEW), on="scale_up_id"
@@ -58,7 +59,8 @@ def _by_own_event(inputs: Inputs, scale_ups: pl.DataFrame) -> pl.DataFrame:
 
 
 def _beside(ties: pl.DataFrame, better: pl.DataFrame, *, ahead: timedelta) -> pl.DataFrame:
-    """A pod follows a better tie from just `ahead` of it, and `until` that is over."""
+    """Drop the ties that fall within a better tie of the same pod: from `ahead` before it starts to its
+    `until`."""
     if ties.is_empty() or better.is_empty():
         return ties
     marks = better.select("subject", "until", better_at=pl.col("at") - ahead)
@@ -67,7 +69,10 @@ def _beside(ties: pl.DataFrame, better: pl.DataFrame, *, ahead: timedelta) -> pl
 
 
 def _by_landing(inputs: Inputs, scale_ups: pl.DataFrame) -> pl.DataFrame:
-    """A second trigger soon after the first is never reported, but the pod lands on its node."""
+    """Tie a pod to the scale-up that brought its node.
+
+    A second trigger soon after the first produces no event.
+    """
     brought = scale_ups.select("cluster", "scale_up_id", "triggered_at", "ended_at", node="nodes")
     first = (
         about(inputs["first_verdicts"]["subject"], inputs.troubled_pods)
@@ -84,7 +89,10 @@ def _by_landing(inputs: Inputs, scale_ups: pl.DataFrame) -> pl.DataFrame:
 
 
 def _by_sibling(inputs: Inputs, scale_ups: pl.DataFrame, own: pl.DataFrame) -> pl.DataFrame:
-    """Only some of the pods behind a scale-up get an event. Those with the same needs share its fate."""
+    """Only some of the pods behind a scale-up get an event.
+
+    Tie the other pods that have the same requirements.
+    """
     if own.is_empty():
         return TIES.empty()
     is_particular = (pl.col("volume_claims") != "") | (pl.col("host_ports") != "")
@@ -102,7 +110,7 @@ def _by_sibling(inputs: Inputs, scale_ups: pl.DataFrame, own: pl.DataFrame) -> p
         .select("needs", "scale_up_id")
         .unique()
         .join(scale_ups, on="scale_up_id")
-        # Where there is a claim for each machine, one of a burst is enough to follow.
+        # Keep one scale-up for each minute, since a burst of NodeClaims has one for every machine.
         .sort(failed, "triggered_at", "scale_up_id")
         .group_by("needs", minute=pl.col("triggered_at").dt.truncate("1m"))
         .first()
@@ -119,7 +127,7 @@ def _by_sibling(inputs: Inputs, scale_ups: pl.DataFrame, own: pl.DataFrame) -> p
     during = between(pods, shared, by=["needs"], low=low, high=high, on="triggered_at")
     before = as_of(pods, shared, by="needs", at="waiting_from", on="triggered_at")
     ties = pl.concat([during, before.filter(low < pl.col("matters_until")).select(during.columns)])
-    # A pod that the autoscaler has just turned down is not among those that the new node is for.
+    # If the autoscaler has just refused this pod, the new node is not for it.
     ties = as_of(
         ties.with_columns(at=pl.max_horizontal("triggered_at", low)),
         inputs.signals("refusal").select("subject", turned_down_at=pl.col("at") - EVENT_INTERVAL),

@@ -1,4 +1,4 @@
-"""Sets each verdict beside the nodes and pools of its moment, for the rules to read."""
+"""Counts the nodes and pools at the time of each scheduler verdict, and runs the verdict rules."""
 
 from collections.abc import Sequence
 from datetime import timedelta
@@ -16,13 +16,17 @@ from whypending.analytics.inputs import Inputs
 from whypending.analytics.schemas import EVIDENCE
 from whypending.model.providers import ACCELERATOR_TAINT, LIFECYCLE_TAINT, RESERVED_TAINT
 
-# Creation times are whole seconds, and the watches of pods and nodes run side by side.
+# Check the nodes this much later: creation times are rounded to seconds, and pods and nodes are separate
+# watches.
 _SLACK = timedelta(seconds=1)
 _READINGS = Columns("failure_class node_pool doubts named_owner rule", flags="confirmed")
 
 
 def evidence(inputs: Inputs, subjects: pl.Series, timeline: Timeline) -> list[pl.DataFrame]:
-    """These subjects' verdicts in the window, with second looks where a node was starting."""
+    """The subjects' verdicts in the window.
+
+    One that found a starting node is checked again at that node's deadlines.
+    """
     if (said := about(subjects, inputs.signals("verdict"))).is_empty():
         return []
     pods = inputs.troubled_pods.filter("has_record", pl.col("owner_kind").ne_missing("DaemonSet")).select(
@@ -39,7 +43,7 @@ def evidence(inputs: Inputs, subjects: pl.Series, timeline: Timeline) -> list[pl
     )
     checkable = inputs.catalogue.where(lambda traits: traits.is_checkable)
     tolerations = pl.coalesce("tolerations", "latest")
-    # Whether the nodes that are out of service are the control plane's does not depend on tolerations.
+    # We can tell whether the cordoned nodes are the control plane's without knowing the pod's tolerations.
     is_about_cordons = (pl.col("failure_class") == "node_unavailable") & pl.col("waited_until").is_not_null()
     can_be_checked = tolerations.is_not_null() | is_about_cordons
     said = (
@@ -56,8 +60,8 @@ def evidence(inputs: Inputs, subjects: pl.Series, timeline: Timeline) -> list[pl
         .drop("failure_class")
     )
     if said["checked_at"].null_count() < said.height:
-        # A file's nodes are those of the moment when it was taken, and so is its last verdict.
-        # A paste may describe every node and list no pods.
+        # A file shows the nodes as of when it was taken, so check a pod's last verdict at that time. Use the
+        # time of the Nodes if there is none for Pods: a paste may describe every node and list no pods.
         said = inputs.with_next_look(said, "Node", "at").rename({"looked_at": "nodes_looked_at"})
         said = inputs.with_next_look(said, "Pod", "at")
         said = said.with_columns(looked_at=pl.coalesce("looked_at", "nodes_looked_at"))
@@ -70,7 +74,10 @@ def evidence(inputs: Inputs, subjects: pl.Series, timeline: Timeline) -> list[pl
 
 
 def _second_looks(inputs: Inputs, first: pl.DataFrame) -> pl.DataFrame:
-    """The scheduler says nothing when a starting node misses its deadline, so each deadline gets a look."""
+    """Check a verdict again at each deadline of a starting node.
+
+    The scheduler emits nothing when one is missed.
+    """
     if first.is_empty():
         return first
     hopeful = first.filter("confirmed", pl.col("failure_class") == "waiting_for_node").drop(_READINGS.names)

@@ -11,10 +11,10 @@ WAITS = Columns("subject stage", times="started_at ended_at", flags="is_back_off
 
 
 def of_pods(pods: pl.DataFrame) -> pl.DataFrame:
-    """`pods` are `DESCRIBED`."""
+    """The wait stages of pods, given as rows of `pods.DESCRIBED`."""
     is_scheduled, is_gated = ~pl.col("prebound"), pl.col("gates").fill_null("") != ""
     began = pl.coalesce("queued_at", pl.when(~is_gated).then("first_at"))
-    # Until it is first ready, or has at least started, or has gone.
+    # Start-up ends when the pod is first Ready or, if it never is, when it starts or ends.
     up_at = pl.coalesce("ready_at", pl.min_horizontal("started_at", "ended_at"))
     return _stages(
         pods,
@@ -26,7 +26,7 @@ def of_pods(pods: pl.DataFrame) -> pl.DataFrame:
 
 
 def of_jobs(admissions: pl.DataFrame) -> pl.DataFrame:
-    """`admissions` are `jobs.queued`."""
+    """The wait stages of jobs, given the admissions from `jobs.queued`."""
     back_offs = [reason for queue in queues.QUEUES for reason in queue.back_offs]
     life, let_in = ["subject", "uid"], ("quota_reserved_at", "admitted_at", "ended_at", "first_pod_at")
     return _stages(

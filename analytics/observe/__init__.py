@@ -33,7 +33,10 @@ _OF_OBJECTS = ("pod_facts", "node_facts", "object_facts")
 
 
 def observe(facts: Tables, unseen: pl.DataFrame, config: AnalysisConfig) -> Tables:
-    """Read all the facts of some subjects. `unseen` says which of them dropped out of sight, and when."""
+    """Build the observation tables from all the facts of some subjects.
+
+    `unseen` lists those that disappeared.
+    """
     facts = {
         table: without_impossible_times(table, frame) if frame.height else frame
         for table, frame in facts.items()

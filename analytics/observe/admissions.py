@@ -25,12 +25,13 @@ _STEP_OF_A_JOB = (
 )
 
 
-# Gang schedulers make a group for every pod or replica set. One of these with no minimum is no job.
+# Gang schedulers also make a PodGroup for these owners. One with a minimum of one pod is not a real job.
 _NO_JOBS = ["Pod", "ReplicaSet", "Deployment", "StatefulSet", "DaemonSet"]
 
 
 def with_conditions(versions: pl.DataFrame) -> pl.DataFrame:
-    """With what stands for the conditions of objects that keep their state otherwise."""
+    """Fill in `conditions` for queue objects that keep their state in another field, such as Volcano's
+    phase."""
     for queue in queues.QUEUES:
         if queue.conditions is not None and (is_own := versions["kind"] == queue.kind).any():
             versions = versions.with_columns(
@@ -113,7 +114,8 @@ def of_jobs(
 
 
 def _with_unheeded_admissions(rows: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
-    """A job that is still suspended has its quota if its queue's last event on it says so."""
+    """Mark a job that is still suspended as having its quota, if the queue's last event says that it was
+    admitted."""
     is_held = ~pl.col("from_queue") & pl.coalesce("admitted_at", "ended_at").is_null()
     words = about(rows.filter(is_held)["subject"], events)
     if words.is_empty():
@@ -128,7 +130,7 @@ def _with_unheeded_admissions(rows: pl.DataFrame, events: pl.DataFrame) -> pl.Da
 
 
 def _as_granted(rows: pl.DataFrame, versions: pl.DataFrame) -> pl.DataFrame:
-    """Each admission may get another flavor, and fewer pods than it asked for."""
+    """Add the flavor, pods and GPUs that each admission was granted. They can differ from the request."""
     grants = versions.drop_nulls("flavor").select(
         "life", "flavor", "known_at", granted_pods="pods", granted_gpus="gpus"
     )
@@ -179,7 +181,10 @@ def _steps(conditions: pl.DataFrame, jobs: pl.DataFrame, pauses: pl.DataFrame) -
 
 
 def _with_pauses(steps: pl.DataFrame, pauses: pl.DataFrame) -> pl.DataFrame:
-    """A paused job looks as if it waited for quota. It does so again only once the pause is over."""
+    """Add the pauses as steps.
+
+    A paused job's conditions look like a wait for quota, so drop those during a pause.
+    """
     found = as_of(steps, pauses.select("life", "until", since="at"), by="life", at="at", on="since")
     is_paused = pl.col("since").is_not_null() & (pl.col("at") < or_never("until"))
     marks = (

@@ -1,4 +1,4 @@
-"""What a batch changed: from which moment on observations say something else, and whom that can affect."""
+"""Compares observations before and after a batch, to find from when to recompute and how widely."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -13,14 +13,14 @@ from whypending.model.records import CLOUD
 
 
 class Change(NamedTuple):
-    """Of one cluster."""
+    """What a batch changed in one cluster. `at` is the earliest time that is affected."""
 
     at: datetime
-    # It can affect subjects that have no tie to what changed: nodes, pools, scale-ups or coverage did.
+    # Nodes, pools, scale-ups or coverage changed, which can affect subjects that have no link to them yet.
     is_shared: bool = False
-    # Something changed that no link shows: a Namespace and with it teams, or what DRA gives pods and nodes.
+    # Something changed that comparing evidence would miss: a Namespace, and so teams, or the GPUs from DRA.
     is_forced: bool = False
-    # From when on other GPUs are held or wanted.
+    # The earliest time at which the GPUs in use or requested changed.
     gpus_at: datetime | None = None
 
     def __or__(self, other: "Change | None") -> "Change":
@@ -32,10 +32,10 @@ class Change(NamedTuple):
 
 
 class _Compared(NamedTuple):
-    # The time at which a row begins, and those that may be filled in or moved without undoing the rest.
+    # The column with a row's start time, and the time columns whose change matters only from that time on.
     begins: str
     times: list[str]
-    # These matter only from such a time on, or not at all.
+    # Columns that are not compared: a change to them also moves one of those times, or does not matter.
     ignored: list[str]
 
 
@@ -64,7 +64,8 @@ _COMPARED = {
     ),
     "node_states": _Compared("valid_from", ["valid_to"], []),
     "pool_templates": _Compared("valid_from", ["valid_to"], []),
-    # A status that only repeats the last affects the few pods that `writer/scope.py` looks for.
+    # A status that only repeats the last one is no change here. `writer/scope.py` finds the few pods that it
+    # affects.
     "autoscaler_states": _Compared("valid_from", [], ["heard_until", "overdue_at"]),
     "object_states": _Compared("valid_from", ["valid_to"], []),
     "admissions": _Compared(
@@ -77,7 +78,7 @@ COMPARED_TABLES = tuple(_COMPARED)
 
 
 def find(before: Tables, after: Tables) -> dict[str, Change]:
-    """By cluster, between two readings of the same subjects."""
+    """The change in each cluster between the old and the new observations of the same subjects."""
     of_scaling = [
         rows["subject"].filter(rows["role"].is_in(scaling.ROLES))
         for tables in (before, after)
@@ -124,7 +125,8 @@ def _effects(table: str, tells_of_scaling: pl.Expr) -> dict[str, pl.Expr]:
 
 
 def _differences(old: pl.LazyFrame, new: pl.LazyFrame, compared: _Compared) -> pl.LazyFrame:
-    """`_at` is where a row that only one side has begins, or the first time that has moved."""
+    """Add `_at`: the start of a row that only one side has, or else the earliest of its times that
+    changed."""
     begins, times, ignored = compared
     key = ["cluster", "_identity", begins, "_shared", "_forced", "_gpus"]
     identity = pl.struct(pl.exclude(*times, *ignored)).hash()

@@ -1,4 +1,4 @@
-"""The clouds' own statements. They are about a machine or a group, and become no fault of their own."""
+"""Turns the clouds' errors and boot logs into signals. They only explain scale-ups, and are never faults."""
 
 import polars as pl
 
@@ -11,7 +11,7 @@ _UNUSED = ("classes", "tolerations", "claim", "again_at", "nodes_total", "size_f
 
 
 def signals(versions: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
-    """One for each statement: `at` the launch that it is about, and `until` it was first read."""
+    """One signal for each statement. `at` is the time of the launch, and `until` is when we first read it."""
     first = versions.filter("is_first").with_columns(pl.col("reason", "message").fill_null(""))
     return SIGNALS.pick(
         classify(first, catalogue),
@@ -20,6 +20,7 @@ def signals(versions: pl.DataFrame, catalogue: Catalogue) -> pl.DataFrame:
         role=pl.lit("cloud"),
         at="first_seen",
         until="last_seen",
-        # A log may quote any words, so only its cause details are read in it.
+        # A boot log can contain any text, so it gets no class here. Only cause details are matched in it,
+        # later.
         failure_class=pl.when(pl.col("reason") == CLOUD_ERROR).then("lead"),
     )

@@ -7,7 +7,7 @@ from whypending.analytics.frames import TICK, as_of, between, or_never, starts
 
 
 def with_slices(nodes: pl.DataFrame, objects: pl.DataFrame) -> pl.DataFrame:
-    """Both are versions. A node gains one wherever its slices change between two of its own."""
+    """Add the GPUs of ResourceSlices to node versions, with an extra version wherever the slices change."""
     slices = objects.filter(pl.col("kind") == "ResourceSlice", pl.col("capacity") != "")
     if slices.is_empty():
         return nodes
@@ -50,18 +50,21 @@ def with_slices(nodes: pl.DataFrame, objects: pl.DataFrame) -> pl.DataFrame:
 
 
 def with_models(lives: pl.DataFrame, objects: pl.DataFrame) -> pl.DataFrame:
-    """For a node whose labels and machine type do not name its GPUs."""
+    """Take the GPU model from the ResourceSlices, for nodes whose labels and machine type do not name it."""
     models = objects.filter(pl.col("kind") == "ResourceSlice", pl.col("gpus") > 0)
     if models.is_empty():
         return lives
-    # Spelled as GPU feature discovery does.
+    # Use hyphens, as the labels of NVIDIA's GPU feature discovery do.
     model = pl.col("device_models").str.extract("^([^=]+)").str.replace_all(" ", "-").min()
     named = lives.join(models.group_by("subject").agg(model=model), on="subject", how="left")
     return named.with_columns(gpu_model=pl.coalesce("gpu_model", "model")).drop("model")
 
 
 def _offers(slices: pl.DataFrame) -> pl.DataFrame:
-    """What is `offered` from each moment `at` on; null for nothing. Only a driver's newest slices count."""
+    """The GPUs that a node's slices offer from each time `at`, or null.
+
+    Only a driver's newest generation counts.
+    """
     slices = slices.select(
         *("subject", "driver", "gpus", "next_at", "deleted"),
         generation=pl.col("pool_generation").fill_null(0),

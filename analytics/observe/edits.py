@@ -14,14 +14,15 @@ from whypending.model.providers import CONTROLLER_LABEL, CONTROLLER_TAINT, DRAIN
 from whypending.model.quantities import parse_quantity
 from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL
 
-# Controllers label a new node, and lift the taints that it was born with, within this of its being ready.
+# Controllers add labels to a new node, and remove its start-up taints, within this time of its becoming
+# Ready.
 _SETTLING = timedelta(minutes=5)
-# A controller numbers a revision a moment after its template has changed.
+# A controller updates the revision number within this time of a template change. The two are one rollout.
 _SAME_ROLLOUT = timedelta(minutes=1)
 _TICKING_LABEL = re.compile("timestamp|heartbeat|last-?updated?", re.IGNORECASE)
 _POOLS = (KARPENTER_POOL, COREWEAVE_POOL)
 _CONTROLLERS = ("DaemonSet", "Deployment", "StatefulSet")
-# Their creation changes what others can do.
+# Creating one of these is an edit in itself, since it can affect other workloads.
 _NEWS_WHEN_CREATED = ("DaemonSet", "ResourceQuota")
 
 Version = Mapping[str, Any]
@@ -31,9 +32,9 @@ class _Edit(NamedTuple):
     field: str
     before: str | None
     after: str | None
-    # It could keep a pod from running, as a taint could and its removal could not.
+    # The edit could keep a pod from running. Adding a taint could, for example, and removing one could not.
     restricts: bool
-    # Which of the record's `managers` made it, if Kubernetes can say.
+    # The key in the record's `managers` that says who made the edit, if managedFields can tell.
     part: str | None
 
 
@@ -80,7 +81,10 @@ def of_objects(versions: pl.DataFrame) -> pl.DataFrame:
 
 
 def _edited(versions: pl.DataFrame, compared: list[str]) -> pl.DataFrame:
-    """The versions that differ from the one before. A field that either lacks shows no change."""
+    """The versions that differ from the previous one.
+
+    A field that is null in either does not count as changed.
+    """
     olds = {f"old_{name}": previous(name, "life") for name in (*compared, "known_at")}
     differs = pl.any_horizontal(pl.col(name) != pl.col(f"old_{name}") for name in compared)
     return versions.with_columns(**olds).filter(differs, ~pl.col("deleted"), pl.col("deleting_at").is_null())
@@ -91,7 +95,7 @@ def _rows(edited: pl.DataFrame, edits_of: Callable[[Version], Iterator[_Edit]]) 
     rows = (
         (
             *map(version.get, own),
-            # A file does not say when a version began.
+            # Null for a file, which does not say when a version began.
             version["seen_at"] and version["known_at"],
             version["old_known_at"],
             packed.pairs(version["managers"]).get(part or ""),

@@ -22,12 +22,12 @@ _RECOVERED = {
     "Pulling": "sandbox",
     "Pulled": "sandbox",
 }
-# Volcano's word for a group that it has placed.
+# The message of Volcano's event when it has placed a PodGroup.
 GANG_IS_PLACED = "pod group is ready"
 
 
 def is_admission() -> pl.Expr:
-    """Kueue tells a job itself that it is admitted."""
+    """Whether this is the event that Kueue puts on the job itself when it admits it."""
     return (pl.col("reason") == "Started") & pl.col("message").str.starts_with("Admitted by")
 
 
@@ -35,10 +35,11 @@ def latest(versions: pl.DataFrame) -> pl.DataFrame:
     count = pl.col("count").max().over("life")
     # GKE's exporter drops the count, and writes the event again for each repeat.
     times_seen = pl.col("is_new_time").sum().over("life")
-    # A pasted line has only an age, which gives another time whenever it is read.
+    # A pasted event has only an age, so each reading gives a new time. Those must not count as repeats.
     is_dated = pl.col("created_at").is_not_null() | ~pl.col("uid").str.starts_with("~")
     counted = versions.with_columns(is_new_time=starts("life", "last_seen")).with_columns(
-        # Counts are cumulative, and an export may have dropped them or the first time.
+        # Counts are cumulative. An export may lack the count or the first time, so rebuild both from all
+        # versions.
         pl.when((count == 1) & is_dated).then(times_seen).otherwise(count).alias("count"),
         pl.col("first_seen").min().over("life"),
     )
@@ -50,8 +51,8 @@ def with_true_kinds(versions: pl.DataFrame, objects: pl.DataFrame) -> pl.DataFra
         kinds = dict(objects.group_by("subject").agg(pl.col("kind").min()).iter_rows())
         own_kind = pl.col("subject").replace_strict(kinds, default=POD_GROUP)
         versions = versions.with_columns(kind=pl.when(is_group).then(own_kind).otherwise("kind"))
-    # cluster-autoscaler makes up the pods `REQUEST-0-0` and so on for a ProvisioningRequest, and writes
-    # their events. Their uid is their namespace and name.
+    # For a ProvisioningRequest, cluster-autoscaler emits events on fake pods named `REQUEST-0-0` and so on.
+    # Their uid is `namespace/name`. Give those events to the request.
     is_made_up = versions["object_uid"] == versions["namespace"] + "/" + versions["name"]
     if not is_made_up.any():
         return versions

@@ -28,7 +28,8 @@ def of_the_autoscaler(facts: pl.DataFrame) -> pl.DataFrame:
     if (whole := facts.filter(pl.col("name").is_null())).is_empty():
         return AUTOSCALER_STATES.empty()
     heard_at, is_halted = pl.col("observed_at"), pl.col("health").eq_missing("Unhealthy")
-    # A file holds the status as it was. Release 1.0.0 sent it only when it changed.
+    # A status from a file should be current, so it gets no repeat interval. Records of release 1.0.0, which
+    # sent the status only when it changed, have no `repeat_seconds` and so are never overdue.
     repeat = pl.when(pl.col("seen_at").is_null()).then(0).otherwise("repeat_seconds")
     statuses = whole.with_columns(
         state=pl.when("deleted")

@@ -1,4 +1,4 @@
-"""Why each node went. That also explains its going NotReady on the way out."""
+"""Finds why each node was removed, so that going NotReady during a known removal is not a second fault."""
 
 from datetime import timedelta
 
@@ -16,7 +16,8 @@ _LIFE = ["subject", "node_uid"]
 def explain(
     lives: pl.DataFrame, signals: pl.DataFrame, catalogue: Catalogue
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The nodes with their `end_reason`, and the signals without those that an announced end explains."""
+    """The nodes with their `end_reason`, and the signals without the NotReady and shutdown faults that
+    were expected."""
     endings = sorted(
         catalogue.where(lambda it: it.ends_node), key=lambda name: catalogue.traits(name).precedence
     )

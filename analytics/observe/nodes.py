@@ -26,7 +26,8 @@ _STATE = [
     "lost_gpus",
 ]
 _STUCK = {"never_ready": "node_never_ready", "no_gpus": "gpu_device_plugin_missing"}
-# A node is Ready or not within moments of registering; a later change means that it had been Ready.
+# A node reports Ready or NotReady soon after it registers. If it turns NotReady later, it must have been
+# Ready.
 _FIRST_REPORT = timedelta(minutes=2)
 # Controllers give a new node its pool's taints within this.
 _SETTLING = timedelta(minutes=1)
@@ -60,7 +61,10 @@ def lives_and_states(versions: pl.DataFrame, config: AnalysisConfig) -> tuple[pl
 
 
 def _added_taints() -> pl.Expr:
-    """Those that a node lacked once it had settled in. A GPU's own taint may come late, with its driver."""
+    """The taints added after a node had settled.
+
+    A GPU taint is left out: it may come late, with the driver.
+    """
     since = pl.col("valid_from")
     usable_at = since.filter(pl.col("health") == "ok").min().over("life")
     settled = pl.when(since <= usable_at + _SETTLING).then("taints").forward_fill().over("life")
@@ -85,7 +89,8 @@ def _with_milestones(versions: pl.DataFrame, config: AnalysisConfig) -> pl.DataF
     changed = pl.coalesce("ready_changed_at", "valid_from")
     late = changed - pl.col("registered_at")
     was_lost = pl.col("is_first") & ~pl.col("ready") & (late > _FIRST_REPORT)
-    # First seen long after it last turned Ready: when it first did is not on record.
+    # The Ready condition changed long after registration, so the node flapped and its first Ready time is
+    # unknown.
     flapped = pl.col("is_first") & pl.col("ready") & (late > patience(config, "ready") * 4)
     ready_at = pl.when(pl.col("ready") & ~flapped).then(pl.max_horizontal(changed, "registered_at"))
     assumed = pl.when(was_lost | flapped | pl.col("ready").is_null()).then("registered_at").min().over("life")
@@ -103,7 +108,7 @@ def _with_milestones(versions: pl.DataFrame, config: AnalysisConfig) -> pl.DataF
 
 
 def _states(versions: pl.DataFrame, config: AnalysisConfig) -> pl.DataFrame:
-    """Cut versions where a deadline passes, and say of each stretch whether pods could use the node."""
+    """Split node versions at their deadlines, and give each period a `health`."""
     taint = pl.element()
     blocking = pl.col("taints").fill_null("").str.split(",").list.filter(taint.str.contains(":No"))
     passing = is_lifecycle_taint(taint.str.extract(r"^([^=:]*)"))
@@ -129,7 +134,8 @@ def _states(versions: pl.DataFrame, config: AnalysisConfig) -> pl.DataFrame:
         .filter(at >= pl.col("valid_from"), at < or_never("valid_to"))
         .sort("life", "at")
     )
-    # Before its own Ready time, a first version says only that the node was on its way.
+    # If the first version is NotReady, assume that the node was not NotReady before that condition's own
+    # time.
     reported = pl.col("ready").fill_null(True) | (
         pl.col("is_first") & (at < pl.col("ready_changed_at")).fill_null(False)
     )
@@ -170,7 +176,8 @@ def _states(versions: pl.DataFrame, config: AnalysisConfig) -> pl.DataFrame:
 
 
 def sightings(versions: pl.DataFrame, states: pl.DataFrame) -> list[pl.DataFrame]:
-    """Conditions and taints, and the deadlines that a node misses unless a later version says otherwise."""
+    """Sightings from a node's conditions and taints, and from deadlines that it will miss unless it
+    changes."""
     been_ready = pl.col("ready").cum_max().over("life") | (
         pl.col("ready_changed_at") > pl.col("created_at") + _FIRST_REPORT
     )
@@ -226,7 +233,10 @@ def sightings(versions: pl.DataFrame, states: pl.DataFrame) -> list[pl.DataFrame
 
 
 def _lost_gpus(states: pl.DataFrame) -> pl.DataFrame:
-    """The device plugin withdraws a GPU that it finds unhealthy, and nothing else in Kubernetes says so."""
+    """Sightings of GPUs that the device plugin has withdrawn as unhealthy.
+
+    The only sign is a lower allocatable count.
+    """
     if not states["lost_gpus"].sum():
         return SIGHTINGS.empty()
     gpus, lost = pl.col("gpus"), pl.col("lost_gpus")

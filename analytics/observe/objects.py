@@ -11,7 +11,7 @@ from whypending.analytics.schemas import OBJECT_STATES
 
 _IDENTITY = ("subject", "cluster", "kind", "namespace", "name", "uid", "created_at", "valid_from", "valid_to")
 _STATE = [name for name in OBJECT_STATES.names if name not in _IDENTITY]
-# These are kept with their Service or their Node, and may go while that stays.
+# These share the subject of their Service or Node, and can be deleted while that still exists.
 PARTS = ["EndpointSlice", "ResourceSlice"]
 # Every new Service is empty until its pods have started.
 _SERVICE_PATIENCE = timedelta(minutes=2)
@@ -24,7 +24,7 @@ def states(versions: pl.DataFrame) -> pl.DataFrame:
 
 
 def empty_services(states: pl.DataFrame) -> pl.DataFrame:
-    """The stretches for which a Service had slices, and none of them a ready endpoint."""
+    """The periods in which a Service had EndpointSlices, but no ready endpoint in any of them."""
     if (slices := states.filter(pl.col("kind") == "EndpointSlice")).is_empty():
         return SIGHTINGS.empty()
     ready = pl.col("ready").fill_null(0)
@@ -51,7 +51,7 @@ def empty_services(states: pl.DataFrame) -> pl.DataFrame:
         .agg(pl.col("uid").sort_by("valid_from", "uid").last())
     )
     places = slices.group_by("subject").agg(pl.col("cluster", "namespace").first(), pl.min("created_at"))
-    # Printed text does not say for how long it has been empty.
+    # Pasted text does not say how long the Service has been empty, so report it at once.
     patience = pl.when(pl.col("created_at").is_null()).then(timedelta(0)).otherwise(_SERVICE_PATIENCE)
     return SIGHTINGS.select(
         totals.join(places, on="subject")

@@ -15,14 +15,14 @@ _ROLE_LABELS = (
 
 
 def gang(kind: str | pl.Expr, name: str | pl.Expr) -> pl.Expr:
-    """Names a job so that its pods, its admissions and the job itself agree."""
+    """A key for a job that is the same for its pods, its admissions and the job object itself."""
     return pl.concat_str("namespace", kind, name, separator="/")
 
 
 def top_owner() -> dict[str, pl.Expr]:
-    """`workload_kind`, `workload` and `role`. These hold even where the owners are not watched."""
+    """`workload_kind`, `workload` and `role`, from the pod alone, so that its owners need not be watched."""
     labels, kind, owner = pl.col("labels"), pl.col("owner_kind"), pl.col("owner_name")
-    # Most pods carry none of these labels, and one search of the text says so.
+    # Most pods have none of these labels, so rule them all out with one cheap search first.
     grouped = pl.when(
         labels.str.contains_any(["sigs.k8s.io/", "ray.io/", "kubeflow.org/", "volcano.sh/", "kueue."])
     ).then(labels)

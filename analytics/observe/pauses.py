@@ -1,4 +1,4 @@
-"""The stretches for which a queue will not try a job again: it is deactivated, or no longer wanted."""
+"""The periods in which a queue will not try to admit a job, because it is deactivated or on hold."""
 
 import polars as pl
 
@@ -42,7 +42,8 @@ def _stretches(versions: pl.DataFrame, says: Pauses) -> pl.DataFrame:
         marked.with_columns(
             since=if_plausible(says.since),
             message=says.message,
-            # A condition's time may be that of an earlier pause.
+            # The condition's time may be left from an earlier pause, so start no earlier than the previous
+            # version.
             before=previous("known_at", "life"),
             run=starts("life", "is_deactivated", "is_on_hold").cum_sum(),
         )

@@ -11,7 +11,10 @@ from whypending.analytics.observe.sightings import RECOVERIES, SIGHTINGS
 
 
 class _Source(NamedTuple):
-    """A part of the status. `usual_class` holds where no rule knows its words."""
+    """One part of a pod's status that can report trouble.
+
+    `usual_class` applies if no pattern matches its text.
+    """
 
     topic: str
     is_present: pl.Expr
@@ -39,7 +42,8 @@ def _sources() -> list[_Source]:
         .then(pl.lit("unknown"))
     )
     return [
-        # The condition's time is that of the first verdict, not of this one.
+        # No time: lastTransitionTime is that of the first verdict, and does not move when the message
+        # changes.
         _Source(
             "verdict", refused & has("scheduled_message"), "scheduled_reason", "scheduled_message", undated
         ),
@@ -82,17 +86,19 @@ def sightings(versions: pl.DataFrame) -> pl.DataFrame:
         spans.runs(statements),
         *("subject", "cluster", "kind", "namespace", "name", "uid", "reason", "message", "usual_class"),
         undated=pl.col("seen_at").is_null(),
-        # Keeps the order of versions that a file gives one time.
+        # Add microseconds, to keep versions in order when a file gives them all the same time.
         at=pl.col("at") + pl.duration(microseconds=pl.int_range(pl.len()).over("life", "topic")),
         tolerations=pl.when(pl.col("topic") == "verdict").then("tolerations"),
-        # An exit stays in the status long after the container has recovered.
+        # Only verdicts and waiting states last. An exit stays in the status long after the container has
+        # recovered.
         standing=lasts,
         until=pl.when(lasts).then("until"),
     )
 
 
 def recoveries(versions: pl.DataFrame) -> pl.DataFrame:
-    # A restart can be too quick to show in the Ready condition, so Ready counts from the last exit.
+    # A restart can be too quick to change the Ready condition, so date a recovery no earlier than the last
+    # exit.
     ready_at = pl.max_horizontal("ready_changed_at", pl.col("exited_at") + TICK)
     running = pl.col("started_at").is_not_null() & pl.col("waiting_reason").is_null()
     over = pl.col("phase").is_in(["Succeeded", "Failed"]) | (

@@ -44,7 +44,10 @@ _HEARD = Columns("subject", times="first_signal last_signal first_fault last_fau
 def lives(
     versions: pl.DataFrame, events: pl.DataFrame | None, signals: pl.DataFrame, ends: pl.DataFrame
 ) -> pl.DataFrame:
-    """Pods on record, and those known from their events alone, of which some have `ends`."""
+    """A row for each pod, whether on record or known only from events.
+
+    `ends` has end times for the latter.
+    """
     told = _TOLD.empty() if events is None else _from_events(events)
     if versions.is_empty() and told.is_empty():
         return POD_LIVES.empty()
@@ -63,7 +66,7 @@ def _life() -> list[pl.Expr]:
     has_record, watched = pl.col("has_record").fill_null(False), pl.col("watched").fill_null(False)
     node = pl.coalesce("node", "node_told")
     is_placed = node.is_not_null() | pl.col("placed").fill_null(False)
-    # The condition has whole seconds, like the creation time that it is measured from.
+    # Round the event's time to seconds, to match the creation time that the wait is measured from.
     scheduled_at = pl.coalesce(
         "scheduled_at", pl.when(has_record).then(pl.col("assigned_at").dt.truncate("1s")), "assigned_at"
     )
@@ -77,10 +80,11 @@ def _life() -> list[pl.Expr]:
             pl.min_horizontal("first_kubelet_event", "first_fault")
         ),
         pl.when(is_placed).then(first_at),
-        # The events of a Kueue Workload, pasted without its name, pass for a pod's.
+        # A Kueue Workload's events look like a pod's if they are pasted without its name. Admission ends that
+        # wait.
         pl.when(~has_record & (pl.col("admitted_at") >= pl.col("last_signal"))).then("admitted_at"),
     )
-    # Lifting a gate leaves no time on the pod. Without a watcher, the scheduler's first word dates it.
+    # A pod does not record when its gates were lifted. Without a watcher, use the scheduler's first action.
     tried_at = pl.when(pl.col("ungated_at").is_not_null()).then(
         pl.min_horizontal("refused_at", "scheduled_at")
     )
@@ -103,7 +107,7 @@ def _life() -> list[pl.Expr]:
         "scheduled_at": scheduled_at,
         "bound_by": pl.when(bound_by < first_at).then(first_at).otherwise(bound_by),
         "started_at": pl.coalesce("started_at", pl.when(~has_record).then("started_at_told")),
-        # A name that is used again gives a new pod's events to the same subject.
+        # Ignore the stop if events follow it: they are from a new pod that reuses the name.
         "ended_at": pl.coalesce("ended_at", pl.when(~was_replaced).then("stopped_at")),
         "is_unjudged": (~pl.col("is_judged") & pl.col("tolerations").is_not_null()).fill_null(False)
         & (pl.col("phase").eq_missing("Pending")),
@@ -161,7 +165,8 @@ def _of_one_version() -> dict[str, pl.Expr]:
     bound = pl.col("node").is_not_null()
     gated = pl.col("gates").fill_null("") != ""
     finished = pl.col("phase").is_in(["Succeeded", "Failed"])
-    # Binding sets the node and the condition in one write, so a node alone means no scheduler.
+    # Binding sets the node and PodScheduled together, so a node without that condition bypassed the
+    # scheduler.
     skipped_the_scheduler = bound & pl.col("scheduled").is_null() & (pl.col("phase") == "Pending")
     return {
         "watched": pl.col("seen_at").is_not_null() & pl.col("created_at").is_not_null(),

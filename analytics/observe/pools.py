@@ -12,12 +12,12 @@ from whypending.analytics.providers import describe_groups
 from whypending.analytics.schemas import POOL_TEMPLATES
 from whypending.model.providers import INSTANCE_TYPE_LABELS, ZONE_LABELS
 
-# A group that is deleted only drops out of the autoscaler's status, so its last mention cannot hold for ever.
+# A deleted group just disappears from the autoscaler's status, so a mention has to expire.
 _MENTION_HOLDS = timedelta(days=7)
 
 
 def of_nodes(lives: pl.DataFrame, states: pl.DataFrame) -> pl.DataFrame:
-    """A node's first state in service. What is done to it later says nothing of its pool."""
+    """Templates from each node's first healthy state. Later edits to one node say nothing about its pool."""
     first = (
         states.filter(pl.col("health") == "ok")
         .sort("valid_from")
@@ -39,7 +39,7 @@ def of_nodes(lives: pl.DataFrame, states: pl.DataFrame) -> pl.DataFrame:
             "gpus",
         ),
         source=pl.lit("node"),
-        # Without their own names, a pool's nodes have equal labels, which are stored once.
+        # Drop the hostname, so that all of a pool's nodes have equal labels, which compress to one value.
         labels=pl.col("labels").str.replace(r"(^|,)kubernetes\.io/hostname=[^,]*", ""),
     )
 
@@ -65,7 +65,7 @@ def _declared(pools: pl.DataFrame, autoscaler: str, declared: DeclaredPools) -> 
         .then(pl.lit("fixed"))
         .otherwise(declared.state),
         "message": declared.message,
-        # A watcher sends no version for a change in usage alone.
+        # Trust `usage` only from files: a watcher sends no update when only the usage changes.
         "usage": pl.when(pl.col("seen_at").is_null()).then("usage"),
         "size": pl.col("desired"),
         "min_size": pl.col("min_nodes"),
@@ -85,7 +85,7 @@ def _declared(pools: pl.DataFrame, autoscaler: str, declared: DeclaredPools) -> 
 
 
 def of_status(group_states: pl.DataFrame) -> pl.DataFrame:
-    # In the order in which the autoscaler tests them.
+    # Backoff is tested before the maximum size, as in cluster-autoscaler.
     is_held_back = (pl.col("health") == "Unhealthy") | (pl.col("scale_up_status") == "Backoff")
     state = (
         pl.when(is_held_back)
@@ -110,11 +110,12 @@ def of_status(group_states: pl.DataFrame) -> pl.DataFrame:
 
 
 def of_triggers(lives: pl.DataFrame, signals: pl.DataFrame) -> pl.DataFrame:
-    """An autoscaler grows a pool only for a pod that fits its template."""
+    """Templates from pods that triggered a scale-up: a new node of the pool must satisfy their
+    requirements."""
     if (triggers := signals.filter(signals["role"] == "trigger")).is_empty():
         return POOL_TEMPLATES.empty()
     of_claim = pl.col("claim").is_not_null()
-    # The pods of one scale-up are told of it within moments, and together describe its pool.
+    # Round to the minute, so that all the pods of one scale-up describe its pool together.
     triggers = triggers.select(
         "subject",
         node_group=pl.coalesce("node_group", pool_of_claim(pl.col("claim"))),

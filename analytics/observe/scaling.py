@@ -12,7 +12,7 @@ ROLES = ["trigger", "request", "hint", "success", "failure"]
 
 
 def announcement() -> pl.Expr:
-    """The role of a sighting that tells of new nodes, or null."""
+    """The role of a sighting that announces new nodes, or null for any other."""
     return pl.coalesce(adapter.role for adapter in autoscalers.AUTOSCALERS)
 
 
@@ -34,7 +34,8 @@ def with_groups(signals: pl.DataFrame, config: AnalysisConfig) -> pl.DataFrame:
 
 
 def _with_repeats(triggers: pl.DataFrame, config: AnalysisConfig) -> pl.DataFrame:
-    """`again_at`: when the pod, past the deadline, still needed the very node that it was promised."""
+    """Add `again_at`: when the pod triggered the same scale-up again after the deadline, so its node never
+    came."""
     wanted = pl.coalesce(pl.format("{} {}", "node_group", "size_from"), pl.lit("a claim"))
     triggers = triggers.with_columns(wanted=wanted, deadline=pl.col("at") + patience(config, "join"))
     later = triggers.select("subject", "wanted", next_at="at", next_claim="claim")

@@ -1,12 +1,12 @@
-"""What the readers of each kind of fact hand to `signals.py`."""
+"""The frames that the other modules here pass to `signals.py`."""
 
 import polars as pl
 
 from whypending.analytics.columns import Columns
 from whypending.analytics.schemas import SIGNALS
 
-# Something that was said of a subject. `failure_class` is set where the reader already knows it, and
-# `usual_class` holds if no pattern does. It is `undated` if no watcher saw it.
+# One message or state of a subject, before classification. `failure_class` is set if it is already known, and
+# `usual_class` applies if no pattern matches. `undated` means that it came from a file, not a watcher.
 SIGHTINGS = Columns(
     "subject cluster kind namespace? name uid reason message tolerations? node_group? failure_class? "
     "usual_class?",
@@ -14,8 +14,8 @@ SIGHTINGS = Columns(
     flags="standing? due? undated?",
     counts="size_from? size_to?",
 )
-# A sign that trouble is over. It `ends` the faults of a pod's `sandbox` and volumes, those that block a
-# `start`, `all` of them, or the subject's `life`.
+# A sign that trouble is over. `ends` says which faults it ends: `sandbox` (sandbox and volume faults),
+# `start` (those that block a start), `all`, or `life` (all, because the subject itself has ended).
 RECOVERIES = Columns("subject ends", times="at")
 
 

@@ -26,7 +26,7 @@ from whypending.model.catalogue import Catalogue
 from whypending.model.catalogue.doubts import DOUBTFUL
 from whypending.model.catalogue.signals import KUBELET_REFUSAL
 
-# The kubelet pulls no image until these are behind it.
+# The kubelet pulls images only after mounts and the sandbox succeed, so a pull shows that these are over.
 _BEFORE_THE_PULL = ["FailedMount", "FailedAttachVolume", "FailedCreatePodSandBox", "NetworkNotReady"]
 
 
@@ -36,7 +36,10 @@ def interpret(
     objects: pl.Series,
     config: AnalysisConfig,
 ) -> pl.DataFrame:
-    """`objects` are the subjects, other than pods and nodes, that have a record."""
+    """Classify sightings into signals.
+
+    `objects` are the subjects on record that are neither pods nor nodes.
+    """
     if (seen := SIGHTINGS.stack(sightings)).is_empty():
         return SIGNALS.empty()
     seen = seen.with_columns(
@@ -69,7 +72,8 @@ def _role(catalogue: Catalogue, objects: pl.Series) -> pl.Expr:
         | pl.col("reason").str.contains("^(OutOf|FailedCreatePodSandBox|UnexpectedAdmission)")
         | pl.col("message").str.contains("(?i)sandbox")
     )
-    # Only a record shows when a job's wait began and ended. Without one, a verdict is told as a fault.
+    # A job's wait can be measured only if its queue object is on record. Otherwise its verdict becomes a
+    # fault.
     can_wait = (kind == "Pod") | (kind.is_in(queues.kinds()) & pl.col("subject").is_in(objects.implode()))
     has_own_faults = kind.is_in(
         ["Node", *(each for it in autoscalers.AUTOSCALERS for each in it.faulty_kinds)]
@@ -94,9 +98,10 @@ def _role(catalogue: Catalogue, objects: pl.Series) -> pl.Expr:
 
 
 def _date_verdicts(signals: pl.DataFrame) -> pl.DataFrame:
-    """A pod's condition outranks its events, whose text can be stale.
+    """Prefer a pod's PodScheduled condition to its FailedScheduling events, whose text can be stale.
 
-    Events after a condition only confirm it. A condition that no watcher dated is the latest word.
+    Events after a condition take its text. A condition from a file has no reliable time, so it is placed
+    after all the events.
     """
     is_verdict = (pl.col("role") == "verdict") & (pl.col("kind") == "Pod")
     condition = is_verdict & pl.col("standing")
@@ -130,7 +135,7 @@ def _date_verdicts(signals: pl.DataFrame) -> pl.DataFrame:
 
 
 def _with_ends(signals: pl.DataFrame, signs: Sequence[pl.DataFrame], catalogue: Catalogue) -> pl.DataFrame:
-    """End each passing fault at the first sign of recovery."""
+    """Set `until` on each fault that came from an event or an exit, to the first sign of recovery."""
     cause = pl.col("failure_class")
     passing = (pl.col("role") == "fault") & ~pl.col("standing")
     is_momentary = cause.is_in(catalogue.where(lambda traits: traits.is_momentary))
@@ -154,7 +159,7 @@ def _with_ends(signals: pl.DataFrame, signs: Sequence[pl.DataFrame], catalogue: 
     )
     blocks_start = cause.is_in(catalogue.where(lambda traits: traits.blocks_start))
     is_pod = pl.col("kind") == "Pod"
-    # A mount or pull that fails beside a pod that is already running holds nothing up.
+    # A mount or pull that fails after the pod is running, or after it has ended, delays nothing.
     moot = (is_pod & blocks_start & (pl.col("ran_at") <= pl.col("at"))) | (
         (is_pod | (pl.col("kind") == "PersistentVolumeClaim")) & (pl.col("over_at") <= pl.col("at"))
     )

@@ -7,7 +7,8 @@ from whypending.analytics.facts import parse_time
 from whypending.analytics.frames import if_plausible, previous, starts
 from whypending.analytics.observe.sightings import SIGHTINGS
 
-# What one `version` of an object says on one `topic`. The last three are a condition's own words.
+# What one `version` of an object says on one `topic`. `type`, `status` and `why` are a condition's type,
+# status and reason.
 STATEMENTS = Columns(
     "subject cluster kind namespace name uid topic reason message tolerations? usual_class? "
     "type? status? why?",
@@ -39,9 +40,10 @@ def conditions(versions: pl.DataFrame, kind: pl.Expr) -> pl.DataFrame:
 
 
 def runs(statements: pl.DataFrame) -> pl.DataFrame:
-    """Fold consecutive versions that say the same on one topic.
+    """Merge consecutive versions that say the same on one topic.
 
-    A condition keeps its `since` when only its words change, so new words date from their sighting.
+    A condition keeps its lastTransitionTime when only its text changes, so new text is dated by when we saw
+    it.
     """
     if statements.is_empty():
         return RUNS.empty()

@@ -1,4 +1,7 @@
-"""Steps of a pod's start that take long. No message reports these, so each is a deadline."""
+"""Detects slow steps of a pod's start.
+
+Kubernetes reports none of these, so each is a deadline that passes.
+"""
 
 import polars as pl
 
@@ -11,13 +14,13 @@ from whypending.analytics.schemas import EVENTS, SIGNALS
 _STALLS = Columns("subject failure_class reason message", times="at until?", flags="standing")
 _PROGRESS = ["Pulling", "Pulled", "Created", "Started"]
 _AFTER_A_PULL = ["Created", "Started", "Failed", "BackOff", "Killing"]
-# Kubernetes' own default for how often a probe must fail before that counts.
+# Kubernetes' default `failureThreshold` for a probe.
 _FAILED_PROBES = 3
 _reason, _message = pl.col("reason"), pl.col("message")
 
 
 def signals(lives: pl.DataFrame, versions: pl.DataFrame, events: pl.DataFrame | None) -> pl.DataFrame:
-    """`events` are `EVENTS`."""
+    """The faults of pods that are slow to start. `events` has the columns of `schemas.EVENTS`."""
     was_quick = pl.min_horizontal("ready_at", "ended_at") <= pl.col("bound_by") + START_PATIENCE
     was_unready = pl.lit(False)
     if versions.height and versions["unready_container"].null_count() < versions.height:
@@ -44,7 +47,7 @@ def signals(lives: pl.DataFrame, versions: pl.DataFrame, events: pl.DataFrame | 
 
 
 def _pulls(pods: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
-    """A pull ends with the next word on its image, or with any later word on a container."""
+    """Slow image pulls. A pull ends at the next event about its image, or at any later container event."""
     events = events.select("subject", "reason", "message", "last_seen", image=_message.str.extract('"(.+?)"'))
     pulls = events.filter(_reason == "Pulling")
     if pulls.is_empty():
@@ -83,7 +86,7 @@ def _init_containers(versions: pl.DataFrame, events: pl.DataFrame) -> pl.DataFra
         message=pl.concat_str(
             pl.lit("Init container"), name, pl.lit("has not finished"), separator=" ", ignore_nulls=True
         ),
-        # Where nothing shows its age, it gets no benefit of the doubt.
+        # If its start time is unknown, as in pasted text, report it at once.
         at=pl.coalesce(since + START_PATIENCE, "known_at"),
         until=_if_ended("until"),
         standing=pl.lit(True),
@@ -106,7 +109,10 @@ def _last_probes(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def _unready(versions: pl.DataFrame, probes: pl.DataFrame) -> pl.DataFrame:
-    """A pod one of whose containers has finished is not Ready either, and nothing is wrong with it."""
+    """Running containers that stay unready.
+
+    A pod that is unready only because a container finished does not count.
+    """
     if versions.is_empty():
         return _STALLS.empty()
     is_probed = pl.col("subject").is_in(probes["subject"].implode())
@@ -128,7 +134,7 @@ def _unready(versions: pl.DataFrame, probes: pl.DataFrame) -> pl.DataFrame:
             since=pl.max_horizontal("ready_changed_at", "started_at", "exited_at").first(),
         )
     )
-    # Printed text does not say for how long, and the kubelet's own complaint is enough.
+    # Pasted text does not say how long it has been unready, so a failed probe event is enough.
     complained_at = pl.when(pl.col("created_at").is_null()).then("first_seen")
     container = pl.format("Container {}", pl.col("unready_container").replace("", None))
     return _STALLS.select(
@@ -144,7 +150,8 @@ def _unready(versions: pl.DataFrame, probes: pl.DataFrame) -> pl.DataFrame:
 
 
 def _probed(pods: pl.DataFrame, versions: pl.DataFrame, probes: pl.DataFrame) -> pl.DataFrame:
-    """Where no record says whether a pod is Ready, only a probe that keeps failing does."""
+    """Readiness failures of pods whose Ready condition is not on record, from probe events that keep
+    repeating."""
     probes = probes.filter(pl.col("probe").str.contains("(?i)readiness probe"))
     if versions.height:
         probes = probes.join(versions.drop_nulls("ready"), on="subject", how="anti")
@@ -162,7 +169,7 @@ def _probed(pods: pl.DataFrame, versions: pl.DataFrame, probes: pl.DataFrame) ->
 
 
 def _unexplained(pods: pl.DataFrame, events: pl.DataFrame, steps: pl.DataFrame) -> pl.DataFrame:
-    """A pod that has a node, has not started, and is at no step that is on record."""
+    """Pods that have a node and have not started, with no pull or init container on record to explain it."""
     pods = pods.filter(
         pl.col("phase") == "Pending", pl.col("bound_by").is_not_null(), pl.col("ended_at").is_null()
     ).join(steps.filter(pl.col("until").is_null()), on="subject", how="anti")

@@ -1,4 +1,7 @@
-"""What events alone say of an object whose own record is missing or silent. Each function takes `EVENTS`."""
+"""Conclusions from events alone, for objects that are not on record or show nothing.
+
+All take `EVENTS` rows.
+"""
 
 import polars as pl
 
@@ -13,7 +16,8 @@ _reason, _message = pl.col("reason"), pl.col("message")
 
 
 def suspensions(events: pl.DataFrame) -> pl.DataFrame:
-    """A suspended job waits in a queue if that has taken it up, and has not admitted it since."""
+    """Suspended jobs: `queue_quota_wait` if a queue took the job and has not admitted it, else
+    `job_suspended`."""
 
     def last(test: pl.Expr) -> pl.Expr:
         return pl.col("last_seen").filter(test).max().over("subject")
@@ -34,7 +38,10 @@ def suspensions(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def unprovisioned(events: pl.DataFrame) -> pl.DataFrame:
-    """A provisioner that is not running reports no failure. The claim is only told to wait, on and on."""
+    """Volume claims whose provisioner may be down.
+
+    The only sign is that ExternalProvisioning keeps repeating.
+    """
     is_long = pl.col("last_seen") - pl.col("first_seen") >= START_PATIENCE
     if (waits := events.filter(events["reason"] == "ExternalProvisioning")).is_empty():
         return SIGHTINGS.empty()
@@ -49,8 +56,9 @@ def unprovisioned(events: pl.DataFrame) -> pl.DataFrame:
 
 
 def ends(events: pl.DataFrame, unseen: pl.DataFrame) -> pl.DataFrame:
-    """When each pod was told to stop, or was last seen before a whole list lacked it."""
-    # The kubelet also stops a container whose sandbox it must make again, and then does so repeatedly.
+    """When each pod ended: it was stopped or evicted, or was last seen before a complete list omitted it."""
+    # The kubelet also stops containers, repeatedly, to recreate their sandbox. That is not the end of the
+    # pod.
     is_remade = (_reason == "SandboxChanged").any().over("subject")
     is_stopped = _message.str.contains(r"Stopping container \S+$") & (pl.col("count") == 1) & ~is_remade
     is_evicted = (_reason == TAINT_EVICTION) & _message.str.starts_with("Marking for deletion")

@@ -1,4 +1,4 @@
-"""One adapter for each queue or gang scheduler. Nothing outside this folder knows one from another."""
+"""One adapter for each queue or gang scheduler. What is specific to one belongs in this folder."""
 
 from whypending.analytics.queues import gangs, kueue
 

@@ -1,4 +1,4 @@
-"""The one form in which every queue and gang scheduler tells the engine how a job's admission went."""
+"""The interface that each queue's or gang scheduler's adapter implements."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -10,51 +10,54 @@ from whypending.analytics.columns import Columns
 
 # A job that waits in its `queue` at a moment.
 WAITING = Columns("cluster namespace queue labels", times="at", counts="row")
-# What stands in its way then. The fields of `diagnose.admissions.Standing` say what these mean.
+# What blocks a `WAITING` job at that moment. `diagnose.admissions.Standing` describes the fields.
 OBSTACLES = Columns("stopped inactive strict missing_priority_class", counts="row")
 # For each sort of GPU node that its queue could give it, the labels of those nodes.
 FLAVORS = Columns("node_labels", counts="row")
 
 
 class Pauses(NamedTuple):
-    """Over one version of a queue's object: that the job will not be tried again until someone acts."""
+    """Expressions over one version of a queue's object, which show that the job is paused until someone
+    acts."""
 
-    # It was taken out of the queue, or its owner has no more use for it.
+    # The job was deactivated, or its owner put it on hold.
     is_deactivated: pl.Expr
     is_on_hold: pl.Expr
-    # As far as the version says.
+    # When the pause began and why, if this version says so.
     since: pl.Expr
     message: pl.Expr
 
 
 @dataclass(frozen=True, kw_only=True)
 class Queue:
-    # As `workload_waits.queued_by` spells it.
+    # The value stored in `workload_waits.queued_by`.
     name: str
-    # The object that it keeps for each job. The job owns it.
+    # The kind of object that the queue keeps for each job, such as Workload. The job is its owner.
     kind: str
-    # Over one condition of that object, with its `type`, `status` and `why`: the step that it shows, as
-    # `observe/admissions.py` lists them, or null. With no expression, a job is admitted as it is created.
+    # Maps one condition of that object (`type`, `status`, `why`) to a step listed in `observe/admissions.py`,
+    # or to null. Without this expression, a job counts as admitted when it is created.
     step: pl.Expr | None = None
-    # Over one version of that object: what stands for its conditions, if not its own.
+    # Builds the conditions from one version of that object, if it keeps its state in other fields.
     conditions: pl.Expr | None = None
     pauses: Pauses | None = None
     # It places a job's pods together, and they may exist while the job waits.
     is_gang_scheduler: bool = False
     # The label or annotation by which a pod names that object.
     group_key: str | None = None
-    # The scheduling gate with which it holds a pod, and those that it lifts at once.
+    # The scheduling gate with which the queue holds a pod, and other gates of its own that it lifts at once.
     gate: str | None = None
     passing_gates: tuple[str, ...] = ()
     # The labels that name a pod's queue, best first.
     queue_labels: tuple[str, ...] = ()
-    # Objects that belong to its own, and say why a job that has its quota is not admitted yet.
+    # Kinds owned by that object that say why a job with quota is not admitted yet, such as
+    # ProvisioningRequest.
     check_kinds: tuple[str, ...] = ()
-    # The evictions after which it holds a job back for a while.
+    # The eviction reasons after which the queue delays a job before it requeues it.
     back_offs: tuple[str, ...] = ()
-    # The reasons of events on the job that only repeat what its own object says.
+    # The reasons of events on the job that only repeat what the queue's object says.
     echoes: tuple[str, ...] = ()
-    # Its queues and their like, and the `OBSTACLES` and `FLAVORS` that their states show for jobs `WAITING`.
+    # The kinds that configure the queue, such as ClusterQueue, and functions that compute `OBSTACLES` and
+    # `FLAVORS` from `WAITING` jobs and objects of those kinds.
     context_kinds: tuple[str, ...] = ()
     obstacles: Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame] | None = None
     flavors: Callable[[pl.DataFrame, pl.DataFrame], pl.DataFrame] | None = None

@@ -6,7 +6,7 @@ from whypending.analytics.queues.adapter import Queue
 from whypending.model.records import COSCHEDULING_GROUP, KAI_GROUP, KUBERNETES_GROUP, VOLCANO_GROUP
 
 _phase = pl.col("phase").fill_null("Pending")
-# A phase has no time. A group that is first seen past the queue is taken not to have waited there.
+# A phase has no timestamp. If a group is already past Pending when first seen, assume that it did not wait.
 _since = pl.when("is_first").then(pl.col("created_at").dt.strftime("%Y-%m-%dT%H:%M:%SZ")).fill_null("")
 
 VOLCANO = Queue(
@@ -15,7 +15,7 @@ VOLCANO = Queue(
     is_gang_scheduler=True,
     group_key="scheduling.k8s.io/group-name",
     queue_labels=("volcano.sh/queue-name",),
-    # `Unschedulable` stays true long after the wait, so it is heard only while the group is in the queue.
+    # `Unschedulable` stays true long after the wait, so use the group's conditions only while it is Pending.
     conditions=pl.when(_phase == "Pending")
     .then(
         pl.concat_str(

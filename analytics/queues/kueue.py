@@ -21,7 +21,8 @@ _type, _is_true, _conditions = pl.col("type"), pl.col("status") == "True", pl.co
 def _with_state(
     objects: pl.DataFrame, rows: pl.DataFrame, kind: str, key: list[str], **fields: pl.Expr
 ) -> pl.DataFrame:
-    """Of the object that is named in the last column of `key`, if it existed at the time."""
+    """Add `fields` from the object of this kind that the last column of `key` names, if it existed at the
+    time."""
     states = objects.filter(pl.col("kind") == kind, pl.col("valid_from") < or_never("valid_to"))
     states = states.with_columns(pl.col("name").alias(key[-1])).select(
         *key, "valid_from", "valid_to", **fields
