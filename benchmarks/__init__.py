@@ -1,1 +1,1 @@
-"""Speed and memory, as ratios to baselines in the same run. docs/performance.md gives the method."""
+"""Speed and memory, as ratios to baselines in the same run. Each module of `measures` gives its method."""

@@ -24,7 +24,7 @@ _CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "why
 @click.option("--full", is_flag=True, help="Run the largest sizes, and three turns of each.")
 @click.option("--cache", type=Path, default=_CACHE, show_default=True, help="Where generated data is kept.")
 def main(only: tuple[str, ...], scale: float, full: bool, cache: Path) -> None:
-    """Print a Markdown table. The exit status is 1 if a measure could not be taken, not if one is missed."""
+    """Print a Markdown table. Exit with 1 if a measure could not be taken. A missed target is no error."""
     if sys.platform != "linux":
         raise click.ClickException("The benchmarks read /proc, and so need Linux.")
     cache.mkdir(parents=True, exist_ok=True)

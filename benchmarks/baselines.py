@@ -9,7 +9,8 @@ def load_json(file: str) -> None:
     import duckdb
 
     with duckdb.connect("baseline.duckdb") as connection:
-        # Keys that the sample lacked would be an error, and sampling everything would flatter us.
+        # DuckDB infers the columns from a sample, and fails on keys that the sample lacks. Sampling the
+        # whole file would slow the baseline down and make the product look better.
         connection.execute("CREATE TABLE lines AS FROM read_json($1, ignore_errors = true)", [file])
 
 
@@ -26,7 +27,7 @@ def consume(broker: str, topic: str, count: str) -> None:
 
 
 def watch(kubeconfig: str, count: str) -> None:
-    """Prints the CPU seconds for each update, leaving out the first and all that comes before it."""
+    """Prints the CPU seconds for each update. Start-up and the first update are not counted."""
     import kubernetes
 
     core = kubernetes.client.CoreV1Api(kubernetes.config.new_client_from_config(kubeconfig))

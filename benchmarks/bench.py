@@ -77,6 +77,6 @@ def note(text: str) -> None:
 
 
 def require(holds: object, otherwise: str) -> None:
-    """A time for work that was not done would be worse than none."""
+    """Fail the measure, so that it prints no time for work that was not done."""
     if not holds:
         raise RuntimeError(otherwise)

@@ -4,7 +4,7 @@ import duckdb
 
 _NAMES = ("pod", "name", "node", "workload", "gang", "claim")
 _DAYS_AT_ONCE = 20
-# Retention keeps these for weeks only, as it does facts. The last is 1.0.0's name for `evidence`.
+# Like facts, these tables are pruned after a few weeks. `claims` is 1.0.0's name for `evidence`.
 _SHORT_LIVED = ("pod_lives", "signals", "node_states", "object_states", "events", "evidence", "claims")
 
 
@@ -27,7 +27,7 @@ def grow(connection: duckdb.DuckDBPyConnection, days: int, fleets: int, *, lasti
 
 
 def _repeat(connection: duckdb.DuckDBPyConnection, table: str, days: int, fleets: int) -> None:
-    """Day after day, as a writer appends them: the order decides what a time filter can skip."""
+    """Insert the copies oldest first, as a writer would. DuckDB's time filters depend on that order."""
     columns = connection.execute(f"DESCRIBE {table}").fetchall()
     copied = ", ".join(_copied(name, kind) for name, kind, *_ in columns)
     connection.execute(f"CREATE OR REPLACE TEMP TABLE original AS FROM {table}; TRUNCATE {table}")
@@ -62,6 +62,6 @@ def _copied(name: str, kind: str) -> str:
 
 
 def _fresh(text: str) -> str:
-    """128 random bits, the same wherever one copy has this id."""
+    """SQL for a new 128-bit id. Within one copy an id always maps to the same new one, so joins hold."""
     halves = f"hex(hash({text}, ago, fleet)) || hex(hash(fleet, ago, {text}))"
     return f"CASE WHEN {text} IS NOT NULL THEN {halves} END"

@@ -42,7 +42,7 @@ class Finished:
 
 
 def _environment(version: Version, **settings: object) -> dict[str, str]:
-    """None of the developer's own settings or clusters."""
+    """An environment without the developer's own settings or clusters."""
     own = {"sql_listen": "127.0.0.1:0", "analysis_team_label": TEAM_LABEL, **settings}
     return (
         {
@@ -68,12 +68,12 @@ def timed(*command: object, cwd: Path, version: Version = TODAY) -> Finished:
 
 
 def baseline(name: str, *arguments: object, cwd: Path) -> Finished:
-    """A function of baselines.py, in a process that loads nothing of the product."""
+    """Run a function of baselines.py, in a process that loads nothing of the product."""
     return timed(sys.executable, "-P", _HERE / "baselines.py", name, *arguments, cwd=cwd)
 
 
 def writer(name: str, *arguments: object, cwd: Path, version: Version) -> None:
-    """A function of writing.py."""
+    """Run a function of writing.py."""
     timed(*_WRITING, name, *arguments, cwd=cwd, version=version)
 
 
@@ -94,7 +94,7 @@ def live_writer(cwd: Path, version: Version) -> Iterator[Callable[[Path], tuple[
 
 
 def first_row(db: Path, query: str) -> tuple[Any, ...]:
-    """Asked of DuckDB itself, which reads every version's store as it is."""
+    """Query with plain DuckDB, which opens any version's store without migrating it."""
     with duckdb.connect() as connection:
         connection.execute(
             "ATTACH '{}' AS store (TYPE duckdb, READ_ONLY); USE store".format(str(db).replace("'", "''"))
@@ -137,7 +137,7 @@ class Running:
             raise RuntimeError(f"`{self.log.stem}` ended early\n{self.log.read_text()[-2000:]}")
 
     def wait_for(self, condition: Callable[[], object], what: str) -> None:
-        """Looks seldom, since the process pays for each look at its metrics."""
+        """Poll slowly, since serving the metrics costs the measured process CPU."""
         deadline = time.monotonic() + _PATIENCE_SECONDS
         while not condition():
             self.require_alive()
@@ -150,7 +150,7 @@ class Running:
 
 @contextmanager
 def started(command: str, *arguments: object, cwd: Path, **settings: object) -> Iterator[Running]:
-    """A service, once it is ready."""
+    """Start a service, and wait until it is ready."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     environment = _environment(TODAY, metrics_listen=f"127.0.0.1:{port}", **settings)

@@ -26,7 +26,7 @@ class Replay:
         self.past += [self._beat(watch, now) for watch in self._heard]
 
     def steps(self, seconds: float) -> Iterator[list[Record]]:
-        """What arrives in each further stretch of this length."""
+        """The records that arrive after `now`, in steps of this length."""
         usual = WatchSettings()
         for number in count(1):
             until = self._now + timedelta(seconds=seconds * number)

@@ -1,6 +1,6 @@
 """Runs a command, then prints its wall time, CPU time and peak memory.
 
-A child's peak starts at its parent's size, so commands are started from this small process.
+A child's peak memory is never below its parent's size, so commands are started from this small process.
 """
 
 import os
@@ -11,7 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-# A command that grows past this is ended, so that it cannot take the machine with it.
+# A command that grows past this is ended, so that the machine does not run out of memory.
 LIMIT_BYTES = 4_000_000_000
 
 

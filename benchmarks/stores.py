@@ -1,4 +1,4 @@
-"""A store in mid-flight, and long histories grown from it. Each version makes its own."""
+"""A store as a running writer has it, and long histories grown from that. Each version makes its own."""
 
 import math
 import shutil
@@ -54,7 +54,7 @@ def grown_store(
 
 
 def year_store(bench: Bench, version: Version = TODAY) -> Path:
-    """Up to a year of as many clusters as ten million pods take, with what retention keeps that long."""
+    """Ten million pods over up to a year, in as many clusters as that takes. Only long-lived tables grow."""
     copies = bench.large(10_000_000) / count(small_store(bench), "history.pod_waits")
     fleets = math.ceil(copies / 365)
     return grown_store(bench, math.ceil(copies / fleets), fleets, lasting_only=True, version=version)
@@ -69,7 +69,10 @@ def troubled_pod(db: Path) -> str:
 
 
 def _cached(bench: Bench, name: str, version: Version, make: Callable[[Path], object]) -> Path:
-    """Copy it before writing to it. A reader would copy it too, if its views were not today's."""
+    """A store that is kept between runs. Copy it before writing to it.
+
+    It is made again when the views change, since a reader first copies a store whose views are outdated.
+    """
 
     def draft(path: Path) -> None:
         make(folder := bench.folder())

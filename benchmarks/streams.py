@@ -2,7 +2,7 @@
 
 The simulator is slower than what it would measure. So a day of four busy clusters is simulated once, and
 each copy of it gets a new date and fresh random uids and names. A day ends with the deletion of all that
-still exists, so that the fleet grows older and no larger.
+still exists, so that the history grows while the number of live objects does not.
 """
 
 import random
@@ -28,7 +28,7 @@ Form = Literal["watch", "records"]
 _RENAMED = ("Pod", "Node", "NodeClaim", "Job", "JobSet", "Workload")
 _TIME = re.compile(rb"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d")
 _DATE = re.compile(rb"\d{4}-\d\d-\d\d")
-# An escape is matched first, so that its letter does not begin a word.
+# JSON escapes are matched first, so that the `n` of `\n` is not taken for the start of a word.
 _WORD = re.compile(rb"\\.|\d{4}-\d\d-\d\d|[a-z0-9][a-z0-9-]{5,}")
 _LETTERS = b"bcdfghjklmnpqrstvwxz"
 _LATE_SHARE, _LATE_LINES, _OVERDUE_SHARE = 0.01, 2000, 0.001
@@ -69,7 +69,7 @@ class Day(msgspec.Struct):
 
 
 def fleet_of(bench: Bench) -> Fleet:
-    """Whatever the scale, it is shorter than a day and long enough to leave history."""
+    """The simulated fleet. At any scale it lasts under a day, but long enough for pods to be archived."""
     return busy_fleet(min(bench.size(100_000, least=2000), 100_000))
 
 

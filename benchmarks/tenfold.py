@@ -1,4 +1,4 @@
-"""What `import` of a shape costs, beside a tenth of it."""
+"""Compares `import` of one of the inputs in shapes.py with `import` of a tenth as much."""
 
 from collections.abc import Callable, Iterable, Iterator
 
@@ -11,7 +11,7 @@ Shape = Callable[[int], Iterable[shapes.Fields]]
 
 
 def tenfold(bench: Bench, shape: Shape, count: int, things: str, concluded: str) -> Iterator[Row]:
-    """The query `concluded` must count every one of the things."""
+    """`concluded` is a query whose count must equal the input's size, to show that the work was done."""
 
     def imported(size: int) -> Finished:
         folder = bench.folder()

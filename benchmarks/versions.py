@@ -23,19 +23,19 @@ TODAY = Version("today", ROOT)
 
 
 def both(bench: Bench) -> Sequence[Version]:
-    """Today's, and then the release if git has it."""
+    """This checkout, and then release 1.0.0 if git has it."""
     return (TODAY, *bench.once(_release))
 
 
 def against_release(what: str, amounts: Sequence[Amount], relation: str = "", limit: float = 0) -> Row:
-    """`amounts` has one for each of `both`."""
+    """`amounts` has one entry for each version that `both` returns."""
     if len(amounts) == 1:
         return Row(what, str(amounts[0]), f"{_RELEASE} is not in this clone")
     return compared(what, amounts[0], amounts[1], _RELEASE, relation, limit)
 
 
 def compile_as_installed(version: Version) -> None:
-    """pip compiles what it installs. A checkout may otherwise pay for that at each start."""
+    """Compile to bytecode, as pip does. Otherwise a checkout may be compiled again at each start."""
     for package in _PACKAGES:
         compileall.compile_dir(version.tree / package, quiet=1)
 

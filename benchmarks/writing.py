@@ -28,7 +28,7 @@ def grow(analyzer: Any, days: str, fleets: str, lasting_only: str) -> None:
 
 
 def apply(analyzer: Any) -> None:
-    """Each line of input names a file that is one live batch, and is answered with what that cost."""
+    """For each file named on standard input, apply it as one live batch and print what that cost."""
     _upkeep(analyzer)
     kind, asked = duckdb.DuckDBPyConnection, list[str]()
     for name in ("execute", "sql"):

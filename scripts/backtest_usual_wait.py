@@ -40,7 +40,7 @@ class Outcome(NamedTuple):
     week: int
     bound: float
     seconds: float
-    # None if it was given up before the bound, so that nobody knows.
+    # None if it was given up before the bound, since its full wait is then unknown.
     is_covered: bool | None
 
 
@@ -62,7 +62,7 @@ def read(path: Path) -> list[Request]:
 
 
 def band(size: float) -> int:
-    """As `present/usual_waits.py` has them: one, up to 8, up to 64 and so on."""
+    """The size band, as in `present/usual_waits.py`: 1, up to 8, up to 64 and so on."""
     return math.ceil(math.log2(max(size, 1)) / 3)
 
 
@@ -74,7 +74,7 @@ def forecast(requests: list[Request], own: Request, age: float) -> float | None:
         if now - HISTORY.total_seconds() <= each.submitted <= now
         and each is not own
         and (each.size > 0) == (own.size > 0)
-        # Those that came in the same second may have come later.
+        # A request from the same second may have come after this one.
         and each.submitted < now
     ]
     alike = [each for each in earlier if band(each.size) == band(own.size)]

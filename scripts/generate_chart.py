@@ -43,7 +43,7 @@ def render() -> dict[Path, str]:
 
 
 def _closed(schema: dict[str, Any]) -> dict[str, Any]:
-    """A table that lists its keys takes no others."""
+    """Forbid unknown keys in every table that lists its keys."""
     if "items" in schema:
         return schema | {"items": _closed(schema["items"])}
     if "properties" not in schema:

@@ -24,14 +24,14 @@ _BROKER = r"([\w.-]+|\[[\w:.%]+\])(:[0-9]{1,5})?"
 
 
 def typed() -> Schema:
-    """Each value in its own type. The chart's templates convert text by this, and then check it."""
+    """The schema with each value's real type. The chart's templates use it to convert text and check it."""
     schema = _describe(inspect.type_info(Settings), "")
     _add_rules(schema)
     return schema
 
 
 def as_written(schema: Schema) -> Schema:
-    """Widens `typed` to all that the program reads: text in place of any value, and null for none."""
+    """Widens `typed` to all that the program accepts: any value may be text, or null to leave it unset."""
     if "enum" in schema:
         text = {"type": "string", "pattern": _padded("|".join(map(_any_case, schema["enum"])))}
         return {"anyOf": [{"enum": [*schema["enum"], None]}, text]}
@@ -98,7 +98,7 @@ def _limits(kind: inspect.Type, keywords: dict[str, str]) -> Schema:
 
 
 def _add_rules(schema: Schema) -> None:
-    """What the program checks in code. A rule about two values is in the chart's `_checks.tpl`."""
+    """Add the rules that the program checks in code. Those about two values are in `_checks.tpl`."""
     kafka, report, retention = (
         schema["properties"][it]["properties"] for it in ("kafka", "report", "retention")
     )
@@ -112,10 +112,10 @@ def _add_rules(schema: Schema) -> None:
     target = report["targets"]["additionalProperties"]["properties"]
     target["percent"]["minimum"] = 1
     for name in TargetSettings.NARROWING:
-        # Here `\w` is ASCII alone, so every other character is let through.
+        # In JSON Schema `\w` matches only ASCII, so all other characters are allowed explicitly.
         target[name]["pattern"] = r"^([\w.:/@+ -]|[^\x00-\x7f])*$"
 
-    # The struct allows a table under any name. The program allows one under a cloud's, and under `spot`.
+    # The struct allows a table of prices under any key, but the program only under a cloud or `spot`.
     price = report["prices"]["additionalProperties"]
     by_chip = {"type": "object", "additionalProperties": price}
     spot = {f"^{_any_case('spot')}$": by_chip}
@@ -138,7 +138,7 @@ def _client_settings() -> list[str]:
 
 
 def _any_case(word: str) -> str:
-    """JSON Schema's patterns have no flag for this."""
+    """A pattern that ignores case, for which JSON Schema has no flag."""
     return re.sub("[A-Za-z]", lambda letter: f"[{letter[0].lower()}{letter[0].upper()}]", word)
 
 

@@ -31,7 +31,7 @@ from whypending.model.records import Record
 from whypending.model.settings import KafkaSettings, Settings
 
 VICTIMS = ("producer", "analyzer", "broker")
-# A slice is sent over this long, so that a kill meets blocks in flight and a batch under way.
+# A slice is sent over this long, so that a kill lands while messages are in flight and a batch is running.
 _SLICE_SECONDS = 2.0
 _SENDS_PER_SLICE = 40
 _PATIENCE_SECONDS = 900
@@ -44,7 +44,7 @@ class Kill(NamedTuple):
 
 
 def plan_kills(count: int, seed: int) -> list[Kill]:
-    """As many of each victim as the count allows, in a seeded order."""
+    """The kills, shared evenly among the victims, in a seeded order."""
     chance = random.Random(seed)
     victims = [VICTIMS[number % len(VICTIMS)] for number in range(count)]
     chance.shuffle(victims)
@@ -122,7 +122,7 @@ def run_with_kills(broker: Broker, folder: Path, slices: list[Path], kills: list
             stack.callback(process.kill)
             process.start()
         for number, (path, kill) in enumerate(zip(slices, kills, strict=True), 1):
-            # Else the kills would meet an analyzer that is still starting, or one that is far behind.
+            # Otherwise a kill could hit an analyzer that is still starting, or one that is far behind.
             analyzer.wait_until(is_keeping_up, _PATIENCE_SECONDS)
             path.with_suffix(".released").touch()
             await_mark(path, ".begun")

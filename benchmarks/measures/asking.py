@@ -1,4 +1,4 @@
-"""Whether `status` and `check` cost what is there now, or what the store holds.
+"""Whether `status` and `check` get slower as the store's history grows.
 
 Times `status`, and `check` of a pod with one GPU in every cluster, on the year of history that `reading`
 uses.
@@ -26,7 +26,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     (folder / "pod.json").write_text(json.dumps(_POD))
     pods, few = (stores.count(db, "pod_waits") for db in (large, demo))
     clusters = stores.count(large, "clusters")
-    # Each with words that only a whole answer has.
+    # Each command is paired with words that show that its answer is complete.
     for words, expected in ((["status"], "WANTED"), (["check", "pod.json"], "Usual wait")):
         turns = [
             [timed(*WHYPENDING, *words, "--db", db, cwd=folder) for db in (large, demo)] for _ in range(runs)

@@ -39,7 +39,7 @@ def measure(bench: Bench) -> Iterator[Row]:
 
 
 def costs(bench: Bench, cases: list[tuple[Version, int]]) -> list[Cost]:
-    """For each version and number of pods that have long been waiting. They take each batch in turn."""
+    """The cost for each pair of a version and a number of old pending pods. The pairs take turns."""
     folder, start, timed = bench.folder(), DAYS * shapes.DAY_SECONDS, bench.size(10 * bench.turns, least=3)
     files = [
         shapes.write(shapes.healthy(since, since + _APART_SECONDS), folder / f"{since}.jsonl")

@@ -30,9 +30,9 @@ Feed = Iterator[list[Record]]
 
 STEP_SECONDS = 0.5
 _GIVE_UP_SECONDS = 90
-# A little more than the lookback, so that a batch finds as much to look at as it ever will.
+# A little more than the lookback, so that the first batch reads as many recent rows as any later one.
 _PAST = timedelta(minutes=75)
-# Real watchers do not beat in unison, so the copies begin over this many steps.
+# Real watchers do not all send heartbeats at once, so the copies' starts are spread over this many steps.
 _STAGGER_STEPS = 10
 
 
@@ -69,7 +69,7 @@ def measure(bench: Bench) -> Iterator[Row]:
 
 
 def begin(bench: Bench, db: Path, copies: int, seconds: int) -> list[Feed]:
-    """Stores each copy's past, and returns what each will send. Each stands at another moment of the day."""
+    """Store each copy's past, and return what it will send. Each starts at a different time of day."""
     fleet, day = streams.fleet_of(bench), bench.once(streams.day_of, "records")
     past = min(_PAST, fleet.duration / 2)
     horizon = fleet.start + past * 1.25 + timedelta(seconds=seconds)
@@ -95,7 +95,7 @@ def begin(bench: Bench, db: Path, copies: int, seconds: int) -> list[Feed]:
 
 
 def _delays(steps: list[list[Record]], sink: KafkaSink, analyzer: Running) -> list[float]:
-    """For each step that has records, from when it is due until the analyzer has committed that many."""
+    """For each step with records, the time from when they are due until the analyzer has committed them."""
     began, sent, delays = time.monotonic(), 0, list[float]()
     waiting: deque[tuple[int, float]] = deque()
     for number in range(len(steps) + round(_GIVE_UP_SECONDS / STEP_SECONDS)):
@@ -106,7 +106,7 @@ def _delays(steps: list[list[Record]], sink: KafkaSink, analyzer: Running) -> li
             sink.send(steps[number])
             sent += len(steps[number])
             waiting.append((sent, due))
-        # A look at the metrics must not hold up the next step.
+        # Reading the metrics must not hold up the next step.
         if time.monotonic() < due + STEP_SECONDS:
             committed = analyzer.metric("records_total")
             while waiting and waiting[0][0] <= committed:

@@ -1,4 +1,4 @@
-"""Whether a live batch costs what it touches, or what the store holds.
+"""Whether a live batch gets slower as the store's history grows.
 
 Times one call of the analyzer on a store with a hundred days of history. A batch holds 30 s of records from
 four clusters, and five events about pods that are long gone. The batch only queues those five, so applying
@@ -44,7 +44,7 @@ def measure(bench: Bench) -> Iterator[Row]:
 
 
 def _batches(bench: Bench) -> list[list[Record]]:
-    """Each also repeats, with a higher count, a few events of pods that are long gone."""
+    """Each batch also repeats, with a higher count, a few events of pods that are long gone."""
     yesterday = streams.decoded(bench.once(streams.day_of, "records").lines(seed=0))
     events = [record for record in yesterday if isinstance(record, EventRecord) and record.kind == "Pod"]
     draw = random.Random(0)

@@ -1,4 +1,4 @@
-"""From a real API server through `watch`, Kafka and `analyze` to SQL; then the two at rest.
+"""From a real API server through `watch`, Kafka and `analyze` to SQL; then their CPU when idle.
 
 The time runs from just before a pod is created until a query finds it in `pod_waits`. The query is repeated
 every 0.1 s. Then measures the CPU of `watch` and `analyze` while the cluster is left alone.
@@ -41,7 +41,7 @@ def measure(bench: Bench) -> Iterator[Row]:
 
 
 def _delays(bench: Bench, reader: api.Reader) -> list[float]:
-    """Pods come at random moments, whether or not the last has been seen."""
+    """Pods are created at random times, without waiting for the previous one to appear in the store."""
     plane, draw, count = bench.control_plane, random.Random(0), bench.size(60, least=5)
     namespace = plane.create_namespace()
     created: dict[str, float] = {}

@@ -1,4 +1,4 @@
-"""Whether a live batch pays for pods that have long been waiting, and of which it brings no news.
+"""Whether pods that have long been waiting slow down a live batch that is not about them.
 
 Measures the same batch as `batch`, beside 500 pods that have had a scheduler's verdict every half hour for
 ten days.

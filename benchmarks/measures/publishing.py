@@ -1,4 +1,4 @@
-"""Whether publishing and merging a minute's changes cost what changed, or what the store holds.
+"""Whether publishing and merging a minute's changes get slower as the store's history grows.
 
 After each minute of records, times a writer's publication to a folder and a fleet's merge from there, in one
 process. The store has a hundred days of history. Then does the same for one minute of the clusters of the
@@ -31,7 +31,7 @@ from whypending.sql.store.writing import Store
 
 T = TypeVar("T")
 
-# A writer moves what has ended to history once in this many, so they hold every kind of minute.
+# A writer moves ended rows to history once in this many minutes, so the run includes that work.
 _MINUTES = 30
 _PODS = "SELECT count(*), max(created_at) FROM work.pod_waits"
 

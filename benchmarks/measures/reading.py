@@ -21,7 +21,7 @@ def measure(bench: Bench) -> Iterator[Row]:
     require(max(pods) <= 1.01 * min(pods), f"the versions' stores are not alike: they have {pods} pods")
     pod, folder = stores.troubled_pod(dbs[versions.TODAY]), bench.folder()
     (causes,) = first_row(dbs[versions.TODAY], "SELECT list(root_cause) FROM findings WHERE state = 'open'")
-    # Each with words of which a real answer has one.
+    # Each command is paired with some words. A real answer contains at least one of them.
     commands = {
         "`explain`": (["explain"], causes or ["no open", "Nothing is held up"]),
         "`explain POD`": (["explain", pod], [pod]),

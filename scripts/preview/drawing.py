@@ -9,7 +9,7 @@ from playwright.sync_api import Page, sync_playwright
 
 from whypending.dashboards.documents import Document
 
-# What a laptop of 1,440 pixels leaves beside Grafana's open menu.
+# The width that is left on a 1,440-pixel screen when Grafana's menu is open.
 LAPTOP = 1100
 OFFLINE = [
     *("--disable-gpu", "--disable-quic", "--no-first-run"),

@@ -25,7 +25,7 @@ export function configured(fields, panel, theme) {
     data: [{ refId: 'A', fields, length: fields[0].values.length }], fieldConfig: { defaults: { ...defaults, custom }, overrides },
     fieldConfigRegistry: new Data.FieldConfigOptionsRegistry(() => options), replaceVariables: unchanged, theme, timeZone: 'utc',
   });
-  // Grafana counts the series of a chart without its time.
+  // Grafana does not count the time column when it numbers a chart's series.
   frame.fields.forEach((field, at) => { field.state.seriesIndex = Math.max(at - 1, 0); });
   return frame;
 }
