@@ -17,7 +17,7 @@ from whypending.fleet import internal, periods
 from whypending.sql.store.schema import CHANGED_DAYS
 from whypending.sql.store.writing import Store
 
-# The tables from which the relations are made that are not computed whole.
+# The tables behind the relations that are published a day at a time.
 BENEATH_DAYS = ("pod_waits", "wait_segments", "failures", "findings", "events", "gpu_capacity", "admissions")
 # A record can alter a row of another age in rare ways that are not followed here, so each cluster is
 # compared whole about this often.
@@ -25,7 +25,7 @@ _COMPARE_ALL_SECONDS = 86_400
 # Rows this near the clock may change as it moves.
 _RECENT = timedelta(hours=1)
 
-# The hash is of what can alter rows of every age.
+# If this hash changes, rows of any age may have changed, so the whole cluster is compared.
 _CLUSTERS = """
     SELECT cluster, clock,
            hash(provider, watched_since, cluster_region, (SELECT sum(hash(k)) FROM work.failure_classes k)),
@@ -34,7 +34,7 @@ _CLUSTERS = """
     JOIN (SELECT cluster, cluster_region FROM work.clusters_with_region) USING (cluster)
     WHERE cluster IN $keys
 """
-# An incident gives its id to the rows of its whole length, however late it becomes one.
+# When failures become an incident, its id appears in their earlier rows too, so all its days may change.
 _INCIDENT_MARKS = f"""
     SELECT cluster, 'failures',
            generate_series({periods.day_sql("started_at")}, {periods.day_sql("clock")}, to_days(1))::DATE[],
@@ -53,7 +53,7 @@ Mark = tuple[str, tuple[date | None, ...], int]
 
 @dataclass
 class Unpublished:
-    """What one cluster has to publish. It adds up for as long as publications fail."""
+    """One cluster's changes since the last publication that succeeded."""
 
     is_whole: bool = True
     tables: set[str] = field(default_factory=set)
@@ -107,7 +107,7 @@ class Changes:
                 self[name].days.update([day] if day else [])
 
     def published(self, names: Collection[str]) -> None:
-        """These are all the store's clusters, and all that was looked at has been published."""
+        """Call this after a publication has succeeded, with the names of all the store's clusters."""
         for name in self._clusters.keys() - set(names):
             del self._clusters[name]
         for own in self._clusters.values():

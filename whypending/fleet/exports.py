@@ -39,7 +39,7 @@ class Export(Shard):
     folder: Path
 
     def load(self, store: Store, pieces: Collection[Piece]) -> None:
-        """Its clusters' pieces have one digest, so they are asked for together."""
+        """All pieces of an export have the same digest, so a merge asks for all its clusters or for none."""
         periods = {piece.period for piece in pieces}
         for table in shared_tables(store.connection):
             period = (

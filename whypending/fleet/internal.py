@@ -59,7 +59,7 @@ _PRESENT_STATE = {
 
 
 def rows_of(schema: str, table: str) -> str:
-    """The fleet's store groups failures into bursts by itself."""
+    """The query for a table's rows. Columns about bursts are left out, since the merge computes them."""
     own = " EXCLUDE (burst_started_at, burst_incident_id)" if table == "failures" else ""
     return f"SELECT *{own} FROM {schema}.{table}"
 

@@ -26,7 +26,7 @@ _PROPERTIES = {
     "delta.logRetentionDuration": "interval 24 hours",
     "delta.checkpointInterval": "10",
 }
-# Colours, and what would bury the cause: long paths, a URL's query, and the markup of a reply.
+# What is cut from an error's text so that its cause stands out: colours, long paths, queries and XML.
 _NOISE = re.compile(
     r"\x1b\[[0-9;]*m|↳| for path \S+(?=:)|(?<=[\w\]])/\S{60,}|\?\S+=\S+|<\?xml.*?>|<Resource>.*", re.S
 )

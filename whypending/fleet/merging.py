@@ -43,7 +43,7 @@ _CLASSES = "SELECT sum(hash(k)) FROM work.failure_classes k"
 class Orders(msgspec.Struct, frozen=True):
     """What a merge is told, in a form that can be sent to the process that serves the store."""
 
-    # Folders of exports, and folders or URLs of Delta tables. Each is a pair: as typed, and from any folder.
+    # Folders of exports, and folders or URLs of Delta tables. Each is given as typed and as an absolute path.
     places: list[tuple[str, str]]
     storage_options: dict[str, str]
     # These outrank the shards' own.
@@ -71,7 +71,7 @@ def merge(store: Store, sources: Sequence[Shard], orders: Orders) -> list[str]:
         plan = planning.plan(*held_by(store), sources, keeps_others=orders.keeps_others, force=orders.force)
         classes, changed = store.run(_CLASSES), {*plan.stale, *plan.fresh}
         _remove(store, plan)
-        # The shards' own rows do not say whose they are, so those of all shards are replaced together.
+        # Settings, classes and rejected records do not name their shard, so they are all replaced together.
         shared = {SUMMARY} | ({piece.period for piece in changed} & {REJECTED})
         if REJECTED in shared:
             rejections.keep_only(store, plan.kept)
@@ -88,7 +88,7 @@ def merge(store: Store, sources: Sequence[Shard], orders: Orders) -> list[str]:
                 "Stop one watcher, and run `whypending clusters remove NAME` on its shard."
             )
         if store.run(_CLASSES) != classes or any(it.cluster and it.period != HOT for it in changed):
-            # Shards' rules may differ, and no writer will come to store what they left loose.
+            # Failures are grouped into incidents here, since shards' rules may differ and no writer follows.
             bursts.forget_changed(store.connection)
             while bursts.store_some(store.connection):
                 pass

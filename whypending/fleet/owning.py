@@ -28,7 +28,7 @@ def require_right(own_id: str, clocks: Mapping[str, datetime | None], published:
 
 
 def superseded(own_id: str, clusters: Collection[str], published: Collection[Shard]) -> set[str]:
-    """The other shards of which nothing is left once this store has published its clusters."""
+    """The other shards that have no cluster left once this store has published its own."""
     return {
         other.id
         for other in published

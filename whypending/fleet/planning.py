@@ -17,9 +17,9 @@ Digests = Mapping[Piece, int | None]
 class Plan:
     # Clusters that stay as they are, though no source has them.
     kept: set[str]
-    # Clusters of which every row goes.
+    # Clusters whose rows are all deleted first.
     emptied: set[str]
-    # The pieces that go, and those that come.
+    # The pieces to delete, and those to load.
     stale: set[Piece]
     fresh: Digests
 
@@ -27,9 +27,9 @@ class Plan:
 def plan(
     clusters: Collection[str], held: Digests, sources: Sequence[Shard], *, keeps_others: bool, force: bool
 ) -> Plan:
-    """A cluster goes once its shard no longer has it.
+    """A cluster is deleted once its shard no longer has it.
 
-    One whose shard is not among the sources stays with `keeps_others`, and goes with `force`.
+    If its shard is not among the sources, `keeps_others` keeps it, `force` deletes it, and else this fails.
     """
     present = {shard.id for shard in sources if shard.keeps_its_id}
     orphans = set(clusters) - {name for shard in sources for name in shard.clusters}
@@ -45,7 +45,7 @@ def plan(
     periods = defaultdict(set)
     for piece in held:
         periods[piece.cluster].add(piece.period)
-    # Deleting a cluster reads all of history, which one with only hot rows can be spared.
+    # Deleting a cluster reads all of history. That is not needed for one that has only hot rows.
     emptied = {name for name in clusters if periods[name] != {HOT}} - kept - {it.cluster for it in same}
     fresh = {piece: digest for piece, digest in wanted.items() if piece not in same}
     return Plan(kept, emptied, held.keys() - same, fresh)
@@ -69,7 +69,7 @@ def require_compatible(sources: Sequence[Shard]) -> None:
 
 
 def missing_shards(sources: Sequence[Shard]) -> list[str]:
-    """Those that the others' `N/M` imply, and that have published nothing."""
+    """The shards that have published nothing, such as `2/3` when only `1/3` and `3/3` have."""
     numbers = {shard.number for shard in sources if shard.number}
     counts = {int(number.partition("/")[2]) for number in numbers}
     return [

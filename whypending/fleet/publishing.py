@@ -31,7 +31,7 @@ T = TypeVar("T")
 
 _TABLES_AT_ONCE = 4
 _VACUUM_SECONDS = 3600
-# Of clusters that are compared whole, one transaction reads about this many pods, and at least one cluster.
+# When whole clusters are compared, one transaction reads about this many pods, but at least one cluster.
 _PODS_AT_ONCE = 200_000
 _PODS = "SELECT cluster, count(*) FROM work.pod_waits GROUP BY ALL"
 
@@ -122,7 +122,7 @@ class Publisher:
         return staged
 
     def _groups(self, names: list[str]) -> Iterator[list[str]]:
-        """Short transactions hold up no checkpoint, and a cluster needs to agree only with itself."""
+        """The clusters to read in each transaction. One long transaction would hold up checkpoints."""
         whole = {name for name in names if self._changes.is_due_whole(name)}
         # Even with no cluster there is a group, which gives each table its columns.
         if len(whole) < len(names) or not names:

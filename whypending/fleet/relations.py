@@ -18,7 +18,7 @@ class Relation(NamedTuple):
     reach: Literal["all", "days", "since", "jobs"] = "all"
     # Gives the rows in place of the view. Those before `{since}` may be missing or wrong.
     query: str | None = None
-    # For `all`: if the clock has no part in it, the tables without a change in which it stays the same.
+    # With `all`, for a relation that does not depend on the clock: it is skipped unless one of these changed.
     made_from: tuple[str, ...] = ()
     # Columns of the query that are not published.
     left_out: tuple[str, ...] = ()

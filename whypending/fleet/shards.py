@@ -28,7 +28,7 @@ class Shard(ABC):
     pieces: dict[Piece, int | None]
     # Its `kafka.shard`, such as `2/3`.
     number: str | None = field(default=None, kw_only=True)
-    # Whether the id stays the store's, so that a cluster which it lacks was removed there on purpose.
+    # True if the id names a store, and not a folder. A cluster that is missing was then removed on purpose.
     keeps_its_id: ClassVar[bool] = False
 
     def __str__(self) -> str:

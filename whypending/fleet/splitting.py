@@ -18,12 +18,12 @@ def keep_only(analyzer: Analyzer, kafka: KafkaSettings) -> None:
         raise ConfigError(f"The topic has {partitions} partitions, too few for {count} shards. Use fewer.")
     with analyzer.transaction() as clusters:
         for cluster in list(clusters):
-            # As the producer chooses the partition of a message whose key is this name.
+            # The same hash by which Kafka's producer chooses a partition for this key.
             key = (cluster.sent_as or cluster.cluster).encode()
             if (murmur2(key) & 0x7FFFFFFF) % partitions % count != index:
                 renaming.remove(store, clusters, cluster.cluster)
         if index:
-            # The first shard keeps those that name no cluster.
+            # Rejected records that name no cluster stay with the first shard.
             rejections.keep_only(store, (cluster.cluster for cluster in clusters))
         store.run("DELETE FROM work.positions WHERE partition % $1 <> $2", [count, index])
         own_id = f"{identity.of(store.connection)}.{index + 1}of{count}"
@@ -31,7 +31,7 @@ def keep_only(analyzer: Analyzer, kafka: KafkaSettings) -> None:
 
 
 def _partitions(analyzer: Analyzer, kafka: KafkaSettings) -> int:
-    """Those that the store has read, or for one that `run` wrote those that the topic will have."""
+    """How many partitions the topic has. A store that `run` wrote has read none, so the setting decides."""
     own = remembering.stored_values(reader_on(analyzer.connection)).get(positions.SHARD, "1/1")
     topics = positions.topics(analyzer.store)
     if kafka.topic not in topics and len(topics) > 1:

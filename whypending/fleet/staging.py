@@ -38,7 +38,7 @@ class Staged:
 
 
 def stage_shard(store: Store, folder: Path) -> dict[Relation, Staged]:
-    """What belongs to no cluster."""
+    """Stage the rows that belong to no cluster."""
     queries = {
         relation: _selected(relation, f"(SELECT *, DATE '2000-01-01' AS joined_before FROM {relation.name})")
         for relation in RELATIONS

@@ -32,10 +32,10 @@ class Upload:
         self.shard = shard
         self.tables: dict[str, Table] = {}
         self._lake, self._folder, self._clusters, self._superseded = lake, folder, clusters, superseded
-        # The store's own database has its memory for the writer.
+        # A separate database, so that uploading takes none of the writer's memory.
         self._database = duckdb.connect(config={**_LIMITS, "temp_directory": str(folder / "spill")})
         self._database.execute("SET GLOBAL TimeZone = 'UTC'")
-        # Tables wait for the storage side by side, and use that memory in turn.
+        # Tables are uploaded in parallel, but only one at a time may use this database's memory.
         self._computing = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -94,7 +94,7 @@ class Upload:
         return len(changed) + len(gone)
 
     def _is_ours(self, piece: Piece, staged: Staged) -> bool:
-        """Whether it is for this publication to remove the piece, if it has no rows for it."""
+        """Whether this publication may remove the piece when it has no rows for it."""
         if piece.shard in (self.shard, None):
             return staged.covers(piece)
         return piece.cluster in self._clusters or piece.shard in self._superseded

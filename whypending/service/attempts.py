@@ -1,4 +1,4 @@
-"""Work on the Delta tables that is repeated whatever happens, and says why when it fails."""
+"""Runs periodic work on the Delta tables. A failure is logged and shown in `/readyz`, and stops nothing."""
 
 import logging
 import threading
@@ -23,7 +23,7 @@ class Attempts:
         try:
             work()
         except Exception as error:
-            # The store may be closing under it.
+            # A failure during shutdown may only mean that the store was closed.
             if not stop.is_set():
                 self._failed(error)
         else:

@@ -15,7 +15,7 @@ _JOIN_SECONDS = 5
 
 
 class Feed:
-    """Brings nothing, which is all that `serve` needs."""
+    """The base class has no records. `serve` uses it as it is."""
 
     def take(self, limit: int, timeout: float) -> list[Record]:
         """Wait up to `timeout` seconds for a first record, then take about `limit` at most."""
@@ -23,7 +23,7 @@ class Feed:
         return []
 
     def positions(self) -> dict[int, Position]:
-        """Where the feed stands after all that was taken."""
+        """The Kafka offsets that follow the records taken so far."""
         return {}
 
     def is_drained(self) -> bool:
@@ -31,7 +31,7 @@ class Feed:
         return False
 
     def finish(self) -> list[Record]:
-        """Stop, and hand over whatever could not be had again."""
+        """Stop, and return the records that would otherwise be lost. Kafka keeps its own."""
         return []
 
 

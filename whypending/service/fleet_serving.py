@@ -31,7 +31,7 @@ log = logging.getLogger(__name__)
 
 _REQUESTS = (merges.REQUEST, publications.REQUEST, *copies.WRITERS)
 _TICK_SECONDS = 0.1
-# Looking costs little, and the delay adds to the shards' own.
+# Checking for new data is cheap, and any delay here adds to the shards' own interval.
 _LOOKS_IN_AN_INTERVAL = 4
 
 

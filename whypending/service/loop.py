@@ -1,4 +1,4 @@
-"""The writer's loop: gather records, apply them, answer requests, keep house."""
+"""The writer's loop: gather records, apply them, answer requests, and archive and prune old data."""
 
 import logging
 import math
@@ -32,7 +32,7 @@ _GATHER_SECONDS = 0.1
 _TICK_SECONDS = 0.1
 _UPKEEP_SECONDS = 60.0
 _REPORT_SECONDS = 60.0
-# By then every watcher has sent its first lists.
+# Settings are checked for typos only after this, when every watcher has sent its first lists.
 _TYPOS_AFTER_SECONDS = 10.0
 
 # A pod that still waits is always in the hot table.
@@ -76,7 +76,7 @@ class BatchLoop:
         self._measure()
 
     def run(self, stop: threading.Event, *, until_idle: bool = False) -> None:
-        """Turn until `stop` is set, or with `until_idle` until the feed is drained and the tables whole."""
+        """Loop until `stop` is set, or with `until_idle` until all of the feed has been analysed."""
         while not stop.is_set():
             if not self.turn(stop) and until_idle and self._feed.is_drained():
                 self._catch_up(stop)
@@ -171,7 +171,7 @@ class BatchLoop:
             future.set_result(reply)
 
     def _name_typos(self) -> None:
-        """Once in a run."""
+        """Warn of settings that match nothing on record, once in the life of the process."""
         if self._typos_due < math.inf:
             self._typos_due = math.inf
             for typo in self._right_of_way.run(self._analyzer.typos):

@@ -73,7 +73,7 @@ class Publishing:
         """The writer's half of `export --format delta`."""
         orders = msgspec.json.decode(arguments["orders"], type=publications.Orders)
         publisher = self._scheduled
-        # Two publishers of one store would take each other's commits for a stranger's.
+        # Reuse the scheduled publisher. A second one would treat its commits as another tool's changes.
         if publisher is None or publisher.lake.url != orders.url:
             publisher = Publisher(Lake(orders.url, orders.storage_options), self._snapshot, self._scratch)
         return msgspec.json.encode(list(publisher.publish(force=orders.force, whole=True))).decode()
@@ -84,11 +84,11 @@ class Publishing:
             started = time.monotonic()
             attempts.make(self.publish_now, self._stop)
             took = time.monotonic() - started
-            # However slow it gets, ingestion has the machine to itself for a while.
+            # Even a slow publication is followed by a pause, in which ingestion can catch up.
             pause = max(interval - took, interval / 2)
 
     def _snapshot(self, work: Callable[[Store], T]) -> T:
-        """It reads as the writer's own commands do, and so gives way when ingestion needs the database."""
+        """Run the work in one transaction. If ingestion needs the memory, it is cancelled and tried again."""
         for _ in range(_TRIES):
             if self._stop.is_set():
                 raise StoreError("The writer is stopping.")

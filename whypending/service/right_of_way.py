@@ -28,7 +28,7 @@ class Readers(Protocol):
 
 
 def stop_automatic_checkpoints(store: Store) -> None:
-    """One that runs out of memory makes the database unusable. Call this before the settings are locked."""
+    """A checkpoint that runs out of memory breaks the database. Call this before the settings are locked."""
     store.run("SET checkpoint_threshold = '1TB'")
 
 

@@ -98,7 +98,7 @@ def _write(
         loop = BatchLoop(analyzer, feed, mailbox, db=settings.db, readers=endpoint, keeps_house=keeps_house)
         vitals.writer = loop.stats
         with serving.started(settings, vitals, endpoint):
-            # A run that has an end publishes once, there, and fails if it cannot.
+            # `--until-idle` publishes once, at its end, and fails if it cannot.
             with nullcontext() if until_idle else publishing.on_schedule(vitals):
                 loop.run(stop, until_idle=until_idle)
             if until_idle and not stop.is_set():

@@ -1,4 +1,4 @@
-"""The writer's half of remembered settings: it keeps what it is given, and works by the whole."""
+"""Saves the settings that a writer is started with in the store, and fills in the rest from earlier runs."""
 
 from whypending.analytics.classify import classify
 from whypending.analytics.columns import Columns
@@ -20,7 +20,7 @@ def load_config(settings: Settings) -> AnalysisConfig:
 
 
 def adopt(store: Store, settings: Settings) -> tuple[AnalysisConfig, retention.Choice]:
-    """Store the settings that were given, but for a retention that is shorter than the store's."""
+    """Save the settings that were given, except for a retention that is shorter than the store's."""
     reader = reader_on(store.connection)
     stored = remembering.stored_values(reader)
     choice = retention.choose(reader, settings)

@@ -61,7 +61,7 @@ class Analyzer:
         self.frozen_records = self.rejected_records = 0
         self._config, self._retention = config, choice
         self._prune_at = time.monotonic()
-        # The clocks by which it was last looked for objects that nothing watches any more.
+        # Each cluster's clock at the last search for objects that nothing watches any more.
         self._lapses_checked: dict[str, datetime] = {}
         # DuckDB would otherwise keep most of the machine's memory as a cache of history.
         store.run("SET memory_limit = $1", [f"{config.settings.db_memory_mb}MiB"])
@@ -100,7 +100,7 @@ class Analyzer:
 
     @property
     def settings(self) -> Settings:
-        """Those that were given, with the store's own for the rest."""
+        """The settings that were given, with the store's saved values for the rest."""
         return self._config.settings
 
     def positions(self, topic: str | None = None) -> dict[int, Position]:
@@ -117,7 +117,7 @@ class Analyzer:
             self.catch_up()
 
     def store_batch(self, batch: Batch, reached: Iterable[Position] = ()) -> None:
-        """One batch of many. Its conclusions are noted as due, for `upkeep` or `catch_up` to draw."""
+        """Store one batch of a backlog. `upkeep` or `catch_up` computes its conclusions later."""
         reached = list(reached)
         try:
             self._store_batch(batch.frames, reached)
@@ -217,7 +217,7 @@ class Analyzer:
     def _store_batch(self, frames: Tables, reached: Sequence[Position] = ()) -> None:
         with self.transaction(only_adds_to_history=True) as clusters:
             batch = screening.screened(self.identities.route(clusters, Batch(frames)), allows_future=False)
-            # Files give their clock only at their end.
+            # A file's heartbeat comes at its end, so until then its records' times stand in for the clock.
             limits = history.archive_limits(clusters, self._config, batch.reached())
             touched = intake.take_in(self.store, clusters, self._config, batch, limits)
             recomputing.postpone(clusters, touched)
@@ -251,7 +251,7 @@ class Analyzer:
             subjects = history.take_queued(self.store, clusters)
             touched = observation.read_again(self.store, clusters, self._config, subjects)
             if any(cluster.stale_from for cluster in clusters):
-                # Slices are about to be drawn anyway, and a rebuild must not fill the hot tables.
+                # `recompute_slice` will cover these anyway, and a rebuild must not fill the hot tables.
                 recomputing.postpone(clusters, touched)
                 self._archive(clusters, at_once=True)
             else:
@@ -276,7 +276,7 @@ def analyze_in_memory(
     settings: Settings,
     connect: Callable[[], duckdb.DuckDBPyConnection] = open_in_memory,
 ) -> duckdb.DuckDBPyConnection:
-    """The same path into a new store that lasts as long as the connection that is returned."""
+    """Analyse the records into a store in memory, which lasts as long as the returned connection."""
     config = adopting.load_config(settings)
     batch = Batch.of(records)
     events, pods = batch.facts["event_facts"], batch.facts["pod_facts"]

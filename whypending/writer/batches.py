@@ -18,9 +18,9 @@ from whypending.analytics.frames import TIME, Tables
 from whypending.model import records as model
 from whypending.model.records import Record
 
-# Memory follows this, and each batch has a fixed cost.
+# Larger batches take more memory. Smaller ones are slower, since each batch has a fixed cost.
 FULL_RECORDS = 100_000
-# Of JSON. Long messages and listings make a batch full sooner.
+# Counted as JSON. Long messages and listings reach this before `FULL_RECORDS`.
 FULL_BYTES = 72 << 20
 
 FACT_RECORDS: dict[str, type[model.Fact]] = {
@@ -30,7 +30,7 @@ FACT_RECORDS: dict[str, type[model.Fact]] = {
     "object_facts": model.ObjectRecord,
     "group_facts": model.GroupRecord,
 }
-# In the order in which a batch takes effect, so that no heartbeat comes before what it vouches for.
+# In the order in which they are applied. A heartbeat says that no record is missing, so it comes last.
 RECORDS: dict[str, type[Record]] = {
     "rejected": model.Rejected,
     **FACT_RECORDS,
@@ -85,7 +85,7 @@ class Batch:
         )
 
     def reached(self) -> dict[str, datetime]:
-        """How far each cluster's records have come. A few with wrong times do not move it."""
+        """The time of each cluster's newest records. A quantile, so that a few wrong times do not count."""
         times = [
             facts.select("cluster", at=pl.coalesce("seen_at", own_time(table)))
             for table, facts in self.facts.items()
@@ -157,5 +157,5 @@ def _completions(kind: type[msgspec.Struct]) -> list[pl.Expr]:
 
 
 def _dtype(annotation: Any) -> pl.DataType:
-    """Looks through `| None` and limits."""
+    """The column type of a field, ignoring `| None` and `Annotated`."""
     return _dtype(inner[0]) if (inner := typing.get_args(annotation)) else _DTYPES[annotation]

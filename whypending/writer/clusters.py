@@ -1,4 +1,4 @@
-"""Each cluster's clock, and how far its conclusions and its history have come."""
+"""What the writer keeps about each cluster: its clock, what must be recomputed, and what was archived."""
 
 from collections.abc import Iterable, Iterator
 from datetime import datetime
@@ -16,18 +16,26 @@ class Cluster(msgspec.Struct):
     """A row of `work.clusters`."""
 
     cluster: str
+    # The end of its newest heartbeat.
     clock: datetime | None = None
     cluster_uid: str | None = None
     configured_provider: str | None = None
     configured_at: datetime | None = None
     detected_provider: str | None = None
+    # No rule has asked to be run again before this.
     due_at: datetime | None = None
+    # Conclusions from this time on have yet to be recomputed.
     stale_from: datetime | None = None
+    # Subjects that ended before this are in history.
     archived_before: datetime | None = None
+    # Subjects that ended before this have lost their facts to retention, so their conclusions are final.
     horizon: datetime | None = None
+    # How many records arrived for such subjects, and were not applied.
     frozen_records: int = 0
+    # The name that its watcher uses, if it is stored under another.
     sent_as: str | None = None
     next_sample_at: datetime | None = None
+    # It was merged from Delta tables, which carry conclusions and few facts.
     lacks_facts: bool | None = None
 
     def passed_deadline(self) -> datetime | None:
@@ -82,7 +90,7 @@ class Clusters:
         return {cluster.cluster: cluster.clock for cluster in self if cluster.clock}
 
     def of_each_row(self, field: str) -> pl.Expr:
-        """A time of each row's cluster."""
+        """An expression that gives each row this time field of its cluster."""
         return by_cluster({cluster.cluster: at for cluster in self if (at := getattr(cluster, field))})
 
     def add(self, names: Iterable[str]) -> None:
@@ -90,7 +98,7 @@ class Clusters:
             self._by_name.setdefault(name, Cluster(name))
 
     def hear(self, heartbeats: pl.DataFrame) -> None:
-        """Advance clocks."""
+        """Move each cluster's clock to its newest heartbeat, and keep any provider that it names."""
         latest = run(heartbeats.lazy().group_by("cluster", "provider").agg(pl.col("ended_at").max()))
         for name, provider, at in latest.iter_rows():
             cluster = self[name]

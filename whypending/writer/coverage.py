@@ -1,4 +1,4 @@
-"""Keeps `coverage` as the union of all heartbeats, less those that vouch for a rejected record."""
+"""Keeps `coverage`: the stretches of time that heartbeats cover, except where a record was rejected."""
 
 from bisect import bisect_right
 from collections import defaultdict
@@ -25,7 +25,8 @@ _OPENS = after_a_gap("started_at", pl.col("ended_at"), _WATCH)
 
 _STORED = f"SELECT rowid, {', '.join(_STRETCH)} FROM work.coverage WHERE cluster IN $keys"
 _LOSSES = "FROM work.rejected_records WHERE lost_kind IS NOT NULL"
-# A heartbeat that extends the newest stretch by no more than this is left to the wake-ups.
+# A heartbeat that extends the newest stretch by no more than this causes no recomputation. Rules that
+# depend on the clock ask for their own: see `waking.py`.
 _ROUTINE = timedelta(minutes=1)
 
 
@@ -37,7 +38,7 @@ class _Stretch(NamedTuple):
 
 
 def extend(store: Store, heartbeats: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, datetime]]:
-    """Add stretches. Returns them, and by cluster from when on they may change a conclusion."""
+    """Add the heartbeats' stretches. Returns them, and the time from which to recompute each cluster."""
     arrived = _union(_without_losses(store, heartbeats.filter(heartbeats["kind"].is_not_null())[_STRETCH]))
     if arrived.is_empty():
         return arrived, {}
@@ -73,7 +74,7 @@ def _recent(stretches: pl.DataFrame, since: int) -> pl.DataFrame:
 
 
 def _changes_from(new: _Stretch, stored: Sequence[_Stretch]) -> datetime | None:
-    """Conclusions depend on when these kinds were next looked at, so a gap's start counts as changed."""
+    """From when to recompute. After a gap, that is its start, since rules use the next look after it."""
     begun = bisect_right(stored, new.started_at, key=lambda each: each.started_at)
     reached = stored[begun - 1].ended_at if begun else LONG_AGO
     is_routine = begun == len(stored) and new.started_at <= reached and new.ended_at <= reached + _ROUTINE
@@ -92,7 +93,7 @@ def _touching(stretches: Iterable[_Stretch]) -> list[list[_Stretch]]:
 
 
 def _first_start(stretches: pl.DataFrame) -> int:
-    """In microseconds, which spares a time zone's way through Python."""
+    """In microseconds, since converting a time with a zone to Python is slow."""
     return int(stretches["started_at"].to_physical().sort()[0])
 
 
@@ -104,7 +105,7 @@ def unite(store: Store) -> None:
 
 
 def reopen(store: Store, rejected: pl.DataFrame) -> None:
-    """Make a gap where a stored stretch vouches for one of these rejected records."""
+    """Cut a gap into each stored stretch in which one of these rejected records was due."""
     losses = rejected.select("cluster", "lost_kind", "lost_at").drop_nulls().unique()
     if losses.is_empty():
         return

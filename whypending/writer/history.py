@@ -12,7 +12,7 @@ from whypending.sql.store.writing import Store
 from whypending.writer.clusters import Cluster, Clusters
 from whypending.writer.tables import BY_SUBJECT, BY_TIME, KEPT_LATEST
 
-# How many queued subjects one sweep takes.
+# A record for a subject that may be in history queues that subject. A sweep brings this many of them back.
 SWEEP = 50_000
 # How late a record can be and still be applied in its own batch.
 _LATENESS = timedelta(hours=1)
@@ -72,14 +72,14 @@ def start_rebuild(store: Store, clusters: Sequence[Cluster]) -> None:
 
 
 def keep_limits(store: Store, limits: Mapping[str, datetime | None]) -> None:
-    """Show SQL a moment for each cluster, as the temporary table `limits`."""
+    """Put a time for each cluster into the temporary table `limits`."""
     store.keep("limits", _LIMITS.of_rows(limits.items(), _LIMITS.names))
 
 
 def archive_limits(
     clusters: Clusters, config: AnalysisConfig, clocks: Mapping[str, datetime], *, at_once: bool = True
 ) -> dict[str, datetime]:
-    """By cluster, the moment before which what has gone belongs in history."""
+    """For each cluster, the time before which a subject must have ended to be moved to history."""
     limits, now = {}, datetime.now(UTC)
     for name, clock in clocks.items():
         before, archived = (

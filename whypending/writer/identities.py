@@ -1,4 +1,4 @@
-"""One cluster, one name. A record goes to the cluster whose uid it carries, whatever its name."""
+"""Tells clusters apart by uid, so that two under one name stay separate and one under two names stays one."""
 
 import logging
 import time
@@ -30,7 +30,7 @@ class Identities:
         self._heard: dict[str, tuple[str, float]] = {}
 
     def clashes(self, uids: dict[str, str | None]) -> dict[str, str]:
-        """The names that two clusters are sending under, by the name of the later. `uids` is by name."""
+        """Maps the stored name of each later cluster to the name that it shares. `uids` is by stored name."""
         return {
             home: name
             for home, (name, at) in self._heard.items()

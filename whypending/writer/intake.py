@@ -21,7 +21,7 @@ def take_in(
     batch: Batch,
     archived_before: Mapping[str, datetime] | None = None,
 ) -> observation.Touched:
-    """Rejections go before the heartbeats that they void, and both before the facts that rest on them."""
+    """The order matters: rejections cut gaps into coverage, and the reading of facts depends on coverage."""
     rejections.add(store, clusters, batch.frames["rejected"])
     revisited = [SUBJECT.empty()]
     changes: dict[str, datetime] = {}

@@ -10,7 +10,7 @@ from whypending.analytics.frames import Tables
 
 T = TypeVar("T")
 
-# What odd values cause. A full disk, a lack of memory or Ctrl-C is no record's fault, and is not among them.
+# The errors that a bad value can cause. A full disk, a lack of memory and Ctrl-C are no record's fault.
 DATA_ERRORS = (
     *(pl.exceptions.PolarsError, pl.exceptions.PanicException),
     *(duckdb.DataError, duckdb.InvalidInputException),
@@ -30,7 +30,7 @@ class Culprits(NamedTuple):
 
 
 def sift(tables: Tables, attempt: Callable[[Tables], object]) -> Iterator[Culprits]:
-    """Offer `attempt` ever smaller parts of the tables, in order, and yield those that it never takes."""
+    """Call `attempt` on the tables, halving any part on which it fails. Yields the rows that still fail."""
     empty = {name: rows.clear() for name, rows in tables.items()}
     blocks = [
         (name, block)

@@ -51,7 +51,7 @@ _AFFECTED = f"""
 
 
 def add(store: Store, listings: pl.DataFrame) -> pl.DataFrame:
-    """Keep lists. Returns the subjects whose end they may reveal, move or take back."""
+    """Store the lists. Returns the subjects that they may show to be gone, or to exist after all."""
     store.keep("arrived_listings", listings.drop("cluster_uid"))
     store.run(_ADD)
     return store.frame(_AFFECTED)

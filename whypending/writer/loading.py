@@ -28,7 +28,7 @@ _RELATIONS = {
         WHERE triggered_at BETWEEN context_from AND context_until)""",
 }
 
-# By name, the table that it is read from and its query.
+# For each input, the table that it is read from and its query.
 _QUERIES = {
     "signals": (
         "signals",
@@ -110,7 +110,7 @@ _QUERIES = {
     ),
     "faults": ("signals", "FROM {schema}.signals WHERE role = 'fault' AND subject IN $keys"),
     "verdicts": ("signals", "FROM {schema}.signals WHERE role = 'verdict' AND subject IN $keys"),
-    # They may offer their GPUs through DRA, and nothing has looked at their cluster's slices.
+    # Nodes that may offer their GPUs through DRA, in a cluster whose ResourceSlices are not on record.
     "nodes_of_unseen_slices": (
         "nodes",
         f"""FROM {{schema}}.nodes WHERE subject IN $keys AND cluster NOT IN (
@@ -164,7 +164,7 @@ _EVERY_SUBJECT = """
 
 
 class Loader:
-    """Loads for one part of the scope."""
+    """Runs those queries for one part of the scope."""
 
     def __init__(self, scope: Scope, part: pl.DataFrame) -> None:
         self._scope, self._part = scope, part
@@ -186,7 +186,7 @@ class Loader:
         return self._scope.query(sql, self._part["subject"] if keys is None else keys)
 
     def every_subject(self) -> pl.DataFrame:
-        """Those whose rows any query may give."""
+        """All the subjects whose rows any of the queries may return."""
         return self._scope.query(_EVERY_SUBJECT, self._part["subject"])
 
 

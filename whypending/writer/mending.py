@@ -72,7 +72,7 @@ def _wind_back(store: Store, cluster: Cluster, limit: datetime) -> None:
         cluster.archived_before and cluster.clock and min(cluster.archived_before, cluster.clock)
     )
     if cluster.horizon:
-        # A prune by the wrong clock left a horizon behind which every new record would fall.
+        # Pruning by the wrong clock put the horizon in the future, so every new record would be ignored.
         kept = " UNION ALL ".join(f"SELECT subject FROM work.{table}" for table in FACT_TABLES)
         last_pruned = store.frame(f"""
             SELECT max(gone_at) + INTERVAL 1 MICROSECOND FROM history.subjects JOIN limits USING (cluster)

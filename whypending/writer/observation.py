@@ -169,19 +169,19 @@ def _make_way(
 
 
 def _postponed(store: Store, subjects: pl.Series) -> pl.Series:
-    """Those that a sweep has to read anyway."""
+    """The subjects that are in history or already queued, which a later sweep has to read anyway."""
     known = "SELECT subject FROM history.subjects UNION ALL SELECT subject FROM work.queued_subjects"
     return store.frame(f"SELECT DISTINCT subject FROM ({known}) WHERE subject IN $keys", subjects)["subject"]
 
 
 def _long_lived(stored: Tables) -> pl.DataFrame:
-    """A bulk load would read these again in every batch."""
+    """Subjects with many facts. A bulk load queues them, or it would read them again in every batch."""
     lengths = _each_fact(stored.values()).group_by(SUBJECT.names).len()
     return lengths.filter(pl.col("len") > _LONG_FACTS).drop("len")
 
 
 def _doubtful(store: Store, clusters: Clusters, subjects: pl.DataFrame, facts: Tables) -> pl.DataFrame:
-    """The subjects that history may know. A live batch cannot afford to look."""
+    """The subjects that may have facts in history. A live batch has no time to look there."""
     if not any(cluster.archived_before for cluster in clusters):
         return subjects.clear()
     archived_before = clusters.of_each_row("archived_before")
@@ -195,10 +195,10 @@ def _doubtful(store: Store, clusters: Clusters, subjects: pl.DataFrame, facts: T
 
 
 def _readable(subjects: pl.DataFrame, doubtful: pl.DataFrame, facts: Tables) -> pl.DataFrame:
-    """A doubtful pod waits for the sweep, or it would be counted twice until then.
+    """The subjects to read in this batch.
 
-    Anything else is read at once and again afterwards: a name that history knows nearly always
-    means a new object.
+    A pod that may be in history waits for the sweep, or it would be counted twice until then. Other kinds
+    are read at once, and again by the sweep: they go by name, and an old name is nearly always a new object.
     """
     if doubtful.is_empty():
         return subjects
@@ -209,7 +209,7 @@ def _readable(subjects: pl.DataFrame, doubtful: pl.DataFrame, facts: Tables) -> 
 
 
 def _in_front_of_horizon(store: Store, clusters: Clusters, table: str, facts: pl.DataFrame) -> pl.DataFrame:
-    """Records for frozen history are only counted, unless their object is still on record."""
+    """Drops and counts the facts that are older than retention keeps, unless their object is still stored."""
     if not any(cluster.horizon for cluster in clusters):
         return facts
     behind = (fact_frames.known_time(table) < clusters.of_each_row("horizon")).fill_null(False)

@@ -13,7 +13,7 @@ from whypending.writer.tables import BY_SUBJECT, BY_TIME, LASTING
 
 def prune(store: Store, clusters: Clusters, retention: RetentionSettings) -> int:
     """Returns how many subjects lost their facts."""
-    # A cluster with conclusions still to draw needs its facts.
+    # A cluster that is still being recomputed needs its facts.
     drawn = {cluster.cluster for cluster in clusters if not cluster.stale_from}
 
     def limits(days: float) -> dict[str, datetime]:
@@ -40,7 +40,7 @@ def _prune_facts(store: Store, clusters: Clusters, limits: Mapping[str, datetime
     if not counts:
         return 0
     store.delete((table for table in BY_SUBJECT if table not in LASTING), "pruning", "history")
-    # A name can come back, and its new life must not replace the rows that this one leaves.
+    # A new object may take the same name later. Renaming the old subject keeps its rows from being replaced.
     for table in LASTING:
         store.run(f"""
             UPDATE history.{table} t SET subject = t.subject || '@' || epoch_us(l.before)

@@ -21,7 +21,7 @@ from whypending.writer.observation import Touched
 from whypending.writer.scope import Bounds, Scope
 from whypending.writer.tables import BY_SUBJECT
 
-# How many subjects one slice of history holds. Memory follows this, not the size of the store.
+# History is recomputed in slices of this many subjects, so memory does not grow with the store.
 SLICE = 50_000
 
 _STALE = Columns("cluster", times="stale_from")
@@ -128,7 +128,7 @@ def _recompute(
         waking.note(clusters, results.rows("wake_ups"))
         for _, subjects, error in culprits:
             _set_aside(store, clusters, subjects, error)
-        # Scale-ups and samples stand as the first part left them.
+        # The first part has computed the scale-ups and the GPU samples for all parts.
         windows = [window._replace(is_shared=False, samples_from=None) for window in windows]
         del results  # Or two parts would be in memory at once.
 

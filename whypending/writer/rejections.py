@@ -53,7 +53,7 @@ def add(store: Store, clusters: Clusters, rejected: pl.DataFrame) -> None:
 
 
 def date_the_first(store: Store, heartbeats: pl.DataFrame) -> None:
-    """What was rejected before its cluster had a clock was due in the first stretch that is heard."""
+    """Records that were rejected before their cluster's first heartbeat get that heartbeat's start time."""
     with store.showing("incoming", heartbeats.group_by("cluster").agg(pl.col("started_at").min())):
         store.run("""
             UPDATE work.rejected_records r SET lost_at = started_at FROM incoming a
@@ -90,7 +90,7 @@ def set_aside(store: Store, clusters: Clusters, name: str, rows: pl.DataFrame, e
 
 
 def queue_retries(store: Store, *, also_our_own: bool) -> None:
-    """Have the records that another release could not use tried again, and on request this one's too."""
+    """Mark for a retry the records that another release rejected, and optionally those that this one did."""
     store.run(
         "UPDATE work.rejected_records SET tried_by = NULL "
         "WHERE record IS NOT NULL AND (tried_by <> $1 OR $2)",

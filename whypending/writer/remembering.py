@@ -1,4 +1,4 @@
-"""A store's own settings: writers keep what they are given, and every command starts from those."""
+"""Reads the settings that writers have saved in a store. Every command uses them as its defaults."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -35,7 +35,7 @@ def recall(reader: Reader, settings: Settings) -> Settings:
 
 
 def first_values(reader: Reader) -> remembered.Values:
-    """What a store of format 1, which kept no settings, shows of those that it was analysed with."""
+    """A store of format 1 saved no settings. Its team label can be worked out from its rows."""
     found = reader.query(_TEAM_LABEL_IN_USE).rows
     return {_TEAM_LABEL: found[0][0]} if found else {}
 

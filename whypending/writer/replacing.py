@@ -7,7 +7,7 @@ from whypending.writer.scope import Scope
 
 
 def write(scope: Scope, results: Results) -> None:
-    """Each row ends up on the same side of the archive as its subject."""
+    """A row goes to history if its subject is there, and otherwise to the hot tables."""
     store, schemas = scope.store, ["hot"] if scope.schema == "hot" else ["hot", "history"]
     of_subjects = [table for table in results.tables() if table != "scale_ups"]
     # A new pod's evidence can change what is stored of a scale-up.

@@ -14,9 +14,9 @@ from whypending.model.catalogue import Catalogue
 from whypending.sql.store.writing import Store
 from whypending.writer.observation import Touched
 
-# How many subjects in trouble are concluded at once. Memory follows this, however many wait at the same time.
+# How many troubled subjects are analysed at once. This limits memory, however many pods wait together.
 PART = 25_000
-# One that nothing held up has no evidence to hold, so it counts for less.
+# A healthy subject has no evidence to load, so it counts as this share of a troubled one.
 _UNTROUBLED_SHARE = 0.25
 
 
@@ -41,7 +41,8 @@ _BOUNDS = Columns(
     flags="is_shared is_forced",
 )
 
-# A verdict or a deadline is judged at the next moment at which someone looked, however far off that is.
+# Rules compare a verdict or a deadline with the nodes at the next time that they were watched. After a gap
+# that can be much later, so the context is extended to it.
 _TO_THE_NEXT_LOOK = """
     UPDATE bounds b SET context_until = coalesce(
         (SELECT min(greatest(c.started_at, b.context_until)) + INTERVAL 1 MINUTE FROM work.coverage c
@@ -53,8 +54,8 @@ _TO_THE_NEXT_LOOK = """
 GROUP_OF_A_POD = "cluster || '/PodGroup/' || namespace || '/' || pod_group"
 JOB_OF_A_POD = "cluster || '/' || owner_kind || '/' || namespace || '/' || owner_name"
 
-# Each of these gives subjects, and whether they must be diagnosed whatever their links say.
-# A pod that nothing held up depends on nothing later than itself, so it needs no margin.
+# Each query below gives subjects, and whether to diagnose them again even if their evidence is unchanged.
+# Nothing that happens later changes a healthy pod's result, so only troubled ones get the lookback.
 _ACTIVE = """
     SELECT subject, is_forced FROM {schema}.subjects JOIN bounds USING (cluster)
     WHERE is_shared AND first_at < until
@@ -64,7 +65,7 @@ _JUDGED_BY_FREE_GPUS = """
     SELECT subject, false FROM {schema}.evidence JOIN bounds USING (cluster)
     WHERE checked_at >= gpus_at AND anchor_at >= since
 """
-# A job that failed may take its pods' cause, and what a refused controller lacks depends on the pods it has.
+# A failed job may take its cause from its pods. What a refused controller still lacks depends on them too.
 _TOLD_BY_THEIR_PODS = """
     SELECT subject, false FROM {schema}.signals JOIN bounds USING (cluster)
     WHERE ("at" >= since OR standing AND coalesce(signals.until, 'infinity') >= since)
@@ -166,7 +167,7 @@ class Scope:
         return self.store.frame(sql.replace("{schema}", self.schema), keys)
 
     def parts(self, touched: Touched, catalogue: Catalogue) -> list[pl.DataFrame]:
-        """There is always one, if only to sample GPUs. Jobs come last, as they take their pods' causes."""
+        """The subjects in groups, with pods before their jobs. GPU sampling needs a group even if empty."""
         own = SCOPE.pick(touched.subjects)
         has_abandoned_pods, has_failed_pods = self._recent_ends()
         chosen = SCOPE.stack([own, self._affected(own, catalogue, has_failed_pods)])

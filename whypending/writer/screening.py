@@ -14,7 +14,7 @@ from whypending.writer.batches import Batch
 IN_THE_FUTURE = "its time is in the future; check the clocks of the cluster and of this machine"
 _NO_TIME = "it has no time that can be true"
 
-# The times at which someone says that they looked.
+# The columns that say when a watcher saw something. These move the cluster's clock.
 _LOOKED_AT = {
     **{table: ["seen_at"] for table in FACT_TABLES},
     "listings": ["listed_at"],

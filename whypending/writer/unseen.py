@@ -1,7 +1,7 @@
 """Objects that dropped out of sight. Watchers never invent deletions, so these have no record of their end.
 
-An object is unseen once a completed list lacks it. One that can wait is unseen too once its cluster has
-gone on for an hour with nothing looking at it. Either is taken back if the object is seen again.
+An object is unseen once a completed list lacks it. A pod, job or other kind that can wait is also unseen
+once its cluster's clock has advanced an hour without it being watched. Seeing it again undoes either.
 """
 
 from datetime import UTC, datetime, timedelta
@@ -109,7 +109,7 @@ def find(store: Store, clusters: Clusters, facts: Tables) -> pl.DataFrame:
         return UNSEEN.empty()
     sighted = (
         pl.concat(sightings, how="diagonal")
-        # A pod that is known from its events alone lapses by their silence.
+        # A pod that is known only from its events ends when they stop, which is decided elsewhere.
         .with_columns(lapse_before=pl.when(~pl.col("subject").is_in(unrecorded)).then(by_cluster(limits)))
         .filter(pl.col("known_at") < pl.max_horizontal("lapse_before", pl.lit(newest_list, TIME)))
     )

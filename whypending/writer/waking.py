@@ -1,4 +1,4 @@
-"""What time alone changes: the wake-ups that rules have asked for, and the next sample of GPUs."""
+"""Work that is due because time has passed: a rule's deadline, called a wake-up, or a sample of GPU use."""
 
 from datetime import datetime
 from typing import NamedTuple
@@ -31,7 +31,7 @@ class Sight(NamedTuple):
 
 
 class Sights:
-    """How far each cluster's nodes have been seen. Where nothing looks at them, that is its clock."""
+    """Until when each cluster's nodes were watched. If they never were, the cluster's clock stands in."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
