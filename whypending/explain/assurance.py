@@ -1,4 +1,8 @@
-"""What is said when nothing is open. An all-clear has to be earned, or people stop looking too soon."""
+"""What to say when no finding is open.
+
+We say "all clear" only if the records show that pods are healthy, since a false all-clear makes people stop
+looking.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -21,13 +25,13 @@ _DESCRIBE = "kubectl describe {kind} -n {namespace} {name}"
 
 class Assurance(NamedTuple):
     is_clear: bool
-    # What was looked at, or why that cannot show health and which command would.
+    # What was examined or, if that cannot show health, why not and which command would.
     text: str
 
 
 def assess(reader: Reader, query: Query, access: Mapping[str, Access]) -> Assurance:
     looks, unsettled = sight.looks(reader, query), sight.unsettled(reader, query)
-    # A fleet always has pods that are starting. One that was asked for by name is not well until it is Ready.
+    # A fleet always has pods that are starting, so allow them time. A pod asked for by name must be Ready.
     patience = 0 if query.target else START_PATIENCE.total_seconds()
     doubtful = [each for each in unsettled if each.seconds is None or each.seconds >= patience]
     blind = [each for each in looks if not (each.has_pod_list or each.pods or each.settled)]

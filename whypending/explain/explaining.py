@@ -1,4 +1,4 @@
-"""Puts a finding together: the class's own words, this case's details, the chain and the limits."""
+"""Assembles a finding from its class's text, the case's details, the chain of evidence and the limits."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ from whypending.explain.load.surroundings import Coverage, Surroundings
 from whypending.model.catalogue import UNKNOWN, Catalogue, load_catalogue
 from whypending.sql.client import Reader
 
-# Opens the fix of a problem that is over.
+# The prefix for the fix of a problem that is over.
 NO_NEED = "Nothing is needed now. If it recurs: "
 _ANY_EVENTS = "kubectl get events -n {namespace}"
 _WAITS = ("placement", "capacity", "queueing", "autoscaling")
@@ -49,7 +49,8 @@ def explain(
 def explain_subjects(
     reader: Reader, catalogue: Catalogue, subjects: list[str], since: datetime
 ) -> list[Finding]:
-    """The findings of these subjects that lasted until `since`, for little more than the cost of one."""
+    """The findings of these subjects that are open or ended after `since`, loaded together in a few
+    queries."""
     rows = selecting.of_subjects(reader, subjects, since)
     return _findings(reader, catalogue, rows, None, {}) if rows else []
 
@@ -125,7 +126,8 @@ def _findings(
 
 
 def _suspects(reader: Reader, harms: list[Harm | None], coverage: Coverage) -> Suspects:
-    """Only a watcher dates a change."""
+    """Load the changes near these problems, for watched clusters only: a file does not say when a change
+    was made."""
     watched = [harm for harm in harms if harm and harm.cluster in coverage.watched_clusters]
     if not watched:
         return Suspects([])
@@ -148,12 +150,15 @@ def _seconds(earlier: datetime, later: datetime) -> float:
 
 def data_age(clock: datetime) -> float:
     seconds = _seconds(clock, datetime.now(UTC))
-    # Whole minutes are enough for old data, and keep two answers in a row alike.
+    # Round old ages to minutes, so that two answers in a row are identical.
     return seconds // 1 if seconds < 600 else seconds // 60 * 60
 
 
 class _Advice:
-    """All that identical pods share. Each method takes `values` with the subject's name added."""
+    """The advice for one case, shared by identical pods.
+
+    Methods take `values` with the subject's name added.
+    """
 
     def __init__(self, case: Case, around: Surroundings, access: Access) -> None:
         self.case, self.entry, self.detail = case, around.entry, details.describe(case, around)
@@ -167,7 +172,7 @@ class _Advice:
         unwanted = self.detail.without_checks
         usual = (each for each in self.entry.checks_for(case.provider) if not (unwanted and unwanted in each))
         self._checks = checks.suited([*self.detail.checks, *usual], case, around, access)
-        # A second look with the same rights would show no more.
+        # Do not suggest listing the cluster again if we have just listed it with the user's credentials.
         self._settle = [self.settle] if self.settle and not access.is_proven else []
 
     def summary(self, values: templates.Values, ending: str | None) -> str:
@@ -182,7 +187,7 @@ class _Advice:
     def fix(self, values: templates.Values, row: Conclusion) -> str:
         case, entry, detail = self.case, self.entry, self.detail
         ours = detail.fix or (escalation(case, values["name"]) if entry.id == UNKNOWN else None)
-        # A cause detail says more than any fix for its whole class.
+        # A cause detail's fix is more specific than any for the whole class, even one from a rules file.
         text = (
             ours
             if ours and (case.cause_detail or self._is_ours("fix"))
@@ -192,7 +197,8 @@ class _Advice:
         is_an_edit = case.template in text or (entry.traits.is_mended_in_spec and not ours)
         if case.is_open and is_an_edit and self._is_ours("fix"):
             text = " ".join(filter(None, (text, case.resubmission)))
-        # Silence, or a failed attempt's end, does not show that the cause has gone.
+        # Say that nothing is needed only if the wait really ended. Events that stop, or a failed attempt, do
+        # not show that.
         was_a_wait = (case.needs.has_record or row.placed_at) and entry.category in _WAITS
         is_over = not case.is_open and (row.missing_at or not row.last_seen_at) and entry.owner != "none"
         if is_over and ((was_a_wait and not detail.is_final) or endings.recovered(row, entry)):
@@ -200,7 +206,7 @@ class _Advice:
         return "\n".join(filter(None, (" ".join(text.split()), detail.yaml)))
 
     def _is_ours(self, field: str) -> bool:
-        """Words from a rules file outrank ours."""
+        """Whether this field still has its built-in text. If a rules file has changed it, that text wins."""
         return bool(
             getattr(load_catalogue().classes.get(self.entry.id), field, None) == getattr(self.entry, field)
         )

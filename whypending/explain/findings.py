@@ -25,7 +25,7 @@ class Change(msgspec.Struct, frozen=True, kw_only=True):
     """A row of `changes`, or the same change to several nodes of a pool."""
 
     changed_at: datetime
-    # Set if nothing watched: it was made between this and `changed_at`.
+    # Set if the change happened while nothing was watching: it was made between this time and `changed_at`.
     gap_started_at: datetime | None
     kind: str
     namespace: str | None

@@ -1,4 +1,4 @@
-"""Lines with neither a time nor an age are analysed as of the present. A finding must not say so."""
+"""Pasted lines with no time or age are analysed as if they happened now. This hides those made-up times."""
 
 import re
 from datetime import datetime, timedelta
@@ -13,7 +13,7 @@ LINE_SPREAD = timedelta(milliseconds=100)
 
 
 def without_time(finding: Finding, read_at: datetime) -> Finding:
-    """With null for each time that is only `read_at`, and without the words that give it."""
+    """The finding with each time that is really `read_at` set to null, and removed from its summary."""
 
     def known(at: datetime | None) -> datetime | None:
         return at if at and at < read_at - LINE_SPREAD else None

@@ -20,7 +20,10 @@ def count(number: int, noun: str, plural: str | None = None) -> str:
 
 
 def listed(names: Iterable[str], limit: int = 5, last: str = "and", total: int | None = None) -> str:
-    """`a, b and c`, each once, and no more than `limit` of them. With their `total`, no more are read."""
+    """`a, b and c`, without repeats and with at most `limit` names.
+
+    Given `total`, it reads only `limit` names.
+    """
     shown = list(dict.fromkeys(names) if total is None else islice(names, limit))
     if (total := total or len(shown)) > limit:
         shown[limit:] = [f"{total - limit:,} more"]
@@ -53,7 +56,7 @@ def moment(at: datetime) -> str:
 
 
 def timing(changed_at: datetime, gap_started_at: datetime | None, since: datetime | None) -> str:
-    """When a change was made, beside a problem that began at `since`."""
+    """When a change was made, relative to a problem that began at `since`."""
     if gap_started_at:
         return f"during the gap {gap_started_at:%H:%M}-{changed_at:%H:%M}"
     lead = (since - changed_at).total_seconds() if since else 0
@@ -61,7 +64,7 @@ def timing(changed_at: datetime, gap_started_at: datetime | None, since: datetim
 
 
 def phases(finding: Finding) -> str:
-    """A wait's parts. Nothing if it was all spent at the scheduler, since its whole length says that."""
+    """The time spent in each phase. Empty if it was all scheduling, which the total wait already shows."""
     seconds = {
         "queue": finding.queue_seconds,
         "scheduling": finding.scheduling_seconds,
@@ -77,7 +80,10 @@ def memory(size: float) -> str:
 
 
 def shortened(text: str, limit: int) -> str:
-    """One line. Errors wrap their causes, so the end is kept as well as the start."""
+    """The text as one line of limited length.
+
+    The middle is cut, since a wrapped error ends with its cause.
+    """
     line = " ".join(text.split())
     return line if len(line) <= limit else f"{line[: limit // 2]} ... {line[-limit // 2 :]}"
 
@@ -102,12 +108,15 @@ def capitalised(sentence: str) -> str:
 
 
 def group_name(group: str) -> str:
-    """GKE names a node group by its URL."""
+    """The group's short name. GKE names a node group by its URL."""
     return group.rpartition("/")[2] if "://" in group or "/zones/" in group else group
 
 
 def kind_name(kind: str | None) -> str:
-    """Without its API group. The autoscaler hangs its events on a ConfigMap, which says nothing."""
+    """The kind without its API group.
+
+    Empty for ConfigMap, which is only where the autoscaler attaches its events.
+    """
     return "" if kind in (None, "ConfigMap") else str(kind).partition(".")[0]
 
 

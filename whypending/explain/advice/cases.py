@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 from whypending.explain.load.rows import Conclusion, Exit, Problem, ScaleUp, Sighting
 
-# A cause is dated by whole seconds, and the state that gave rise to it may be a moment younger.
+# A cause's time is rounded to seconds, so the cluster state behind it may be up to a second later.
 _SLACK = timedelta(seconds=1)
 
 
 class Remark(NamedTuple):
-    """Something that was said about the subject. Only a trigger's repeats are counted."""
+    """One message about the subject. `times` counts the repeats of a trigger, and is 0 for any other role."""
 
     role: str | None
     message: str
@@ -20,14 +20,14 @@ class Remark(NamedTuple):
 
 
 class Case(Problem, frozen=True, cache_hash=True):
-    """A pod's `name` and `uid` are null."""
+    """One problem to explain. For a pod, `name` and `uid` are null, so that its replicas have equal cases."""
 
     is_open: bool
-    # When the surroundings are looked at: now, or for an ended problem when it began.
+    # The time at which to look at the cluster: now or, for a problem that has ended, when it began.
     moment: datetime | None
     exit: Exit | None
     remarks: tuple[Remark, ...]
-    # The scale-up that the cause rests on, and all that the subject waited for.
+    # The scale-up behind the cause, and all the scale-ups that the subject waited for.
     scale_up: ScaleUp | None
     scale_ups: tuple[ScaleUp, ...]
 
@@ -42,7 +42,7 @@ class Case(Problem, frozen=True, cache_hash=True):
 
     @property
     def resubmission(self) -> str | None:
-        """What it takes for a change to `template` to reach the pods."""
+        """The extra step, if any, that makes a change to the pod template take effect."""
         kind = self.workload_kind if self.workload else None
         if kind == "StatefulSet":
             return "Then delete the pod, since a StatefulSet does not replace one that is not Ready."
@@ -64,27 +64,30 @@ class Case(Problem, frozen=True, cache_hash=True):
 
 @dataclass(frozen=True, kw_only=True)
 class Detail:
-    """What one case adds to its class's own words. Only `lead` and `checks` are templates."""
+    """What one case adds to its class's standard text.
 
-    # Replaces the class's summary. It holds no text from a cluster.
+    Only `lead` and `checks` have their placeholders filled.
+    """
+
+    # Replaces the class's summary. It is a template, so it must not contain text from a cluster.
     lead: str | None = None
     facts: Sequence[str | None] = ()
-    # These come before the class's own, and hold no text from a cluster either.
+    # Shown before the class's own checks. These are templates too, so pass text from a cluster in `values`.
     checks: Sequence[str] = ()
-    # The class's own checks are left out if they hold this text.
+    # Leave out any of the class's own checks that contain this text.
     without_checks: str | None = None
-    # Further placeholders for the checks. A check with one that is null is left out.
+    # More placeholders for the checks. A check that needs one whose value is null is left out.
     values: Sequence[tuple[str, str | None]] = ()
     # Replaces the class's fix.
     fix: str | None = None
-    # Follows the fix, whoever's that is.
+    # Appended to the fix, whether that is the class's or this one.
     afterwards: str | None = None
     yaml: str | None = None
     # It happened once and ended the pod, although its class is usually a wait.
     is_final: bool = False
-    # The nodes that the story is about, where the subject is not on one.
+    # The nodes that the finding is about, if the subject is not on a node.
     nodes: Sequence[str] = ()
-    # What this case had to do without, beyond the kinds that were not on record.
+    # Caveats for this case, beyond the standard one about kinds that are not on record.
     limits: Sequence[str] = ()
 
 
@@ -94,7 +97,7 @@ def case_of(
     shared = {name: getattr(row, name) for name in Problem.__struct_fields__}
     if row.kind in ("Pod", None):
         shared |= {"kind": "Pod", "name": None, "uid": None}
-    # Replicas that were turned down within one second are still alike.
+    # Round to seconds, so that replicas rejected within the same second have equal cases.
     shared["evidence_at"] = row.evidence_at and row.evidence_at.replace(microsecond=0)
     began = row.since + _SLACK if row.since else row.ended_at
     return Case(

@@ -1,4 +1,5 @@
-"""The evidence in time order: the subject's own record, its scale-ups' and its nodes'."""
+"""Builds a finding's chain of evidence: the events of the subject, its scale-ups and its nodes, in time
+order."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -17,7 +18,7 @@ _FIRST_LINKS = 5
 _MAX_SCALE_UPS = 3
 _MAX_NODES = 2
 _MAX_MESSAGE = 2000
-# What a node went through this close to a pod's trouble may be part of it.
+# Include a node's events from this long before and after the pod's problem.
 _NEARBY = timedelta(minutes=10)
 
 
@@ -77,7 +78,8 @@ class Chains:
         def is_near(first: datetime, last: datetime) -> bool:
             return last >= start and (end is None or first <= end)
 
-        # A node that the pod is not on was named for its trouble, however long ago that began.
+        # If the subject is not a pod on this node, the node is the cause, so show its whole history while
+        # that lasts.
         is_suspect = row.node is None or row.kind == "Node"
         milestones = (link for life in self._lives[subject] for link in _milestones(life))
         faults = (_link(seen) for seen in self._node_sightings[subject] if seen.role == "fault")
@@ -89,7 +91,10 @@ class Chains:
 
 
 def _tells(link: Evidence, message: str) -> bool:
-    """A state with no message of its own is reported by its reason."""
+    """Whether a link already shows this message.
+
+    A state with no message of its own is shown by its reason.
+    """
     return message in link.message or message == link.reason or bool(link.message and link.message in message)
 
 
@@ -116,7 +121,7 @@ def _milestones(life: NodeLife) -> Iterable[Evidence]:
 
 
 def _bounded(links: list[Evidence], decisive: str) -> list[Evidence]:
-    """How it began, the decisive message, and the latest news."""
+    """Cut a long chain down to its first links, the decisive message and its latest links."""
     if len(links) <= MAX_LINKS:
         return links
     kept = set(range(_FIRST_LINKS))

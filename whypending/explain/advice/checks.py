@@ -1,4 +1,4 @@
-"""Chooses the commands that suit the case, the system that spoke, and the person who asked."""
+"""Chooses the diagnostic commands that suit the case, the cluster's autoscaler and the user's permissions."""
 
 import re
 from collections.abc import Iterable
@@ -26,7 +26,8 @@ class Access(NamedTuple):
 
     context: str | None = None
     kubeconfig: str | None = None
-    # The records were just listed with their rights, so a kind that is missing is closed to them.
+    # The records were just listed with the user's own credentials, so they may not read any kind that is
+    # missing.
     is_proven: bool = False
 
 
@@ -42,12 +43,12 @@ def suited(wanted: Iterable[str], case: Case, around: Surroundings, access: Acce
         chosen = [commands.AUTOSCALER_EVENTS if it == commands.AUTOSCALER_STATUS else it for it in chosen]
     if access.is_proven:
         return [each for each in chosen if may_run(each, case, around)]
-    # Someone who has given no Nodes may be unable to list them.
+    # Input without Nodes suggests that the user may not list them, so put the namespaced commands first.
     return chosen if around.coverage.has(case, "Node") else sorted(chosen, key=_needs_the_cluster)
 
 
 def filled(chosen: Iterable[str], values: templates.Values) -> list[str]:
-    """Those that can be run as they stand."""
+    """The commands with their placeholders filled, without those that need an unknown value."""
     return list(dict.fromkeys(filter(None, (templates.command(each, values) for each in chosen))))
 
 
@@ -57,7 +58,7 @@ def may_run(check: str, case: Case, around: Surroundings) -> bool:
         return False
     words = match[1].split(",") if (match := _RESOURCES.match(check)) else []
     if "secrets" in words:
-        # They are never read, so nothing shows that the person may.
+        # We never list Secrets, so we cannot tell whether the user may.
         return False
     return all(any(has(case, kind) for kind in kinds) for kinds in map(_kinds_called, words) if kinds)
 

@@ -1,4 +1,4 @@
-"""What surrounds a finding and is not its cause: its pools, a change just before it, a suspect node."""
+"""The context of a finding, apart from its cause: its pools, a change just before it, and a suspect node."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -16,7 +16,7 @@ from whypending.model.providers import POOL_LABELS
 
 
 def pools_of(case: Case, around: Surroundings) -> set[str]:
-    """That of its node, or else those that it waits for. Nodes that have none count as the pool ""."""
+    """The pool of the subject's node, or else the pools that it waits for. Nodes with no pool count as ""."""
     if case.node:
         life = around.life(case, case.node)
         return {life.node_pool or ""} if life else set()
@@ -58,12 +58,13 @@ def harm_of(row: Conclusion, case: Case, around: Surroundings, incident: str | N
 
 
 def started_at(incident: str) -> datetime:
-    """An incident's id ends with its start."""
+    """An incident's start time, which its id ends with in hexadecimal."""
     return datetime.fromtimestamp(int(incident.partition("-")[2], 16), UTC)
 
 
 def suspect_node(row: Conclusion, entry: FailureClass, suspects: Sequence[SuspectNode]) -> SuspectNode | None:
-    """The node, if this problem is one of the failures there, or that of a job whose pods failed there."""
+    """The suspect node that may have caused this failure, of a pod on it or of a job whose pods failed on
+    it."""
     own = (
         it for it in suspects if it.explains(entry, row.node, f"{row.namespace}/{row.workload}", row.since)
     )

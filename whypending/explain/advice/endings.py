@@ -1,4 +1,4 @@
-"""How and when a problem ended, in no more exact words than the records allow."""
+"""Says how and when a problem ended, with no more precision than the records support."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -43,7 +43,8 @@ def sentence(
 
 
 def _happened(at: datetime, row: Conclusion) -> str:
-    """A report with no time of its own is dated by the pod's start, or else by when it was read."""
+    """A report with no time of its own was given the pod's start time or the time of reading, so word it
+    loosely."""
     if at == row.bound_by and row.needs.has_record:
         return f"This happened at or after {wording.moment(at)}."
     return f"This happened {_at_or_by(at, row)}."
@@ -54,6 +55,9 @@ def _at_or_by(at: datetime, row: Conclusion) -> str:
 
 
 def recovered(row: Conclusion, entry: FailureClass) -> bool:
-    """A pod that could not start has since been ready. A crashing one can be ready between crashes."""
+    """Whether a pod that could not start has since been Ready.
+
+    Not for crashes: a pod can be Ready between them.
+    """
     was_ready = row.ready_at is not None and row.since is not None and row.ready_at >= row.since
     return was_ready and entry.traits.blocks_start

@@ -1,4 +1,4 @@
-"""Says what an answer had to do without, and which command would supply it."""
+"""Says which data an answer lacked, and which command would supply it."""
 
 from whypending.explain.advice.cases import Case
 from whypending.explain.advice.details import gangs
@@ -7,7 +7,8 @@ from whypending.explain.wording import listed
 from whypending.model.catalogue.traits import Basis
 from whypending.model.records import AUTOSCALER_STATUS, COREWEAVE_POOL
 
-# The kind that shows each, what to call it, and kubectl's word if every cluster has the kind.
+# For each basis of a class: the kind that shows it, its name in prose, and its kubectl name if every cluster
+# has it.
 _SOURCES: dict[Basis, tuple[str, str, str | None]] = {
     "nodes": ("Node", "the Nodes", "nodes"),
     "own_node": ("Node", "the Nodes", "nodes"),
@@ -23,7 +24,7 @@ _SOURCES: dict[Basis, tuple[str, str, str | None]] = {
 
 
 def gaps(case: Case, around: Surroundings) -> tuple[list[str], str | None]:
-    """The limits, and the one command whose output would settle the question if the record is thin."""
+    """The sentences for `limits`, and a command that would supply the missing data, if there is one."""
     has, bases = around.coverage.has, around.entry.traits.rests_on
     if has(case, "NodeClaim") or has(case, COREWEAVE_POOL) or (case.scale_up and case.scale_up.claim):
         bases = tuple(basis for basis in bases if basis != "autoscaler_status")

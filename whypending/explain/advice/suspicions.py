@@ -1,4 +1,7 @@
-"""The change that came just before a problem, on the same pool or workload. It is never called the cause."""
+"""Finds a change made just before a problem, on the same pool or workload.
+
+It is a suspect, never the cause.
+"""
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
@@ -14,13 +17,13 @@ from whypending.model import packed
 from whypending.model.catalogue.entries import FailureClass
 
 JUST_BEFORE = timedelta(minutes=30)
-# By category: what a node's software can break, and what a shortage of nodes can.
+# The categories of failure that a node's software can cause, and those that a shortage of nodes can.
 _OF_SOFTWARE = ("node", "runtime", "startup", "storage", "network", "unknown")
 _OF_ROOM = ("capacity", "autoscaling")
 
 
 class Harm(NamedTuple):
-    """A problem, as far as a change could bear on it."""
+    """The facts about a problem that decide whether a change could have caused it."""
 
     cluster: str
     entry: FailureClass
@@ -28,7 +31,7 @@ class Harm(NamedTuple):
     # When the problem began for anyone, and for this subject.
     began: datetime
     since: datetime
-    # Asked only if there is a change to weigh.
+    # A function, because finding the pools is costly and is needed only if there is a change to test.
     pools: Callable[[], Collection[str]]
     nodes: Collection[str] = ()
     namespace: str | None = None
@@ -51,7 +54,8 @@ class Suspects:
         }
 
     def before(self, harm: Harm) -> Rollout | None:
-        """The last before the problem began, or else the last before this subject had it."""
+        """The last relevant change before the incident began, or else the last before this subject was
+        affected."""
         for moment in dict.fromkeys((harm.began, harm.since)):
             for each in self._near(harm.cluster, moment):
                 is_standing = each.undone_at is None or each.undone_at >= harm.since - SKEW
@@ -65,7 +69,10 @@ class Suspects:
         return next((each for each in near if _may_mend(each) and _bears_on(each, harm)), None)
 
     def _near(self, cluster: str, moment: datetime) -> list[Rollout]:
-        """The latest first. A change in a gap is seen only when that ends."""
+        """The changes shortly before a moment, latest first.
+
+        That includes any made in a gap in watching that spans it.
+        """
         own, last = self._by_cluster[cluster], moment + SKEW
         seen = own[bisect_left(own, moment - JUST_BEFORE, key=_time) : bisect_right(own, last, key=_time)]
         unseen = [each for each in self._in_gaps.get(cluster, ()) if each.edit.earliest <= last < _time(each)]
@@ -100,7 +107,7 @@ def _bears_on(rollout: Rollout, harm: Harm) -> bool:
 def _of_nodes(rollout: Rollout, harm: Harm) -> bool:
     edit, category = rollout.edit, harm.entry.category
     if edit.field == "label" and not harm.nodes:
-        # The pod may no longer select the pool at all.
+        # Compare label keys, not pools: after the change, the pod may no longer select the pool.
         key = (edit.before or edit.after or "").partition("=")[0]
         return any(demand.key == key for demand in packed.requirements(harm.selector, harm.affinity))
     is_of_software = edit.kind == "DaemonSet" or edit.field in ("node_image", "kubelet_version", "label")

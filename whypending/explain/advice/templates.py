@@ -18,7 +18,7 @@ _NODE_LABEL = "\"$(kubectl get nodes -o 'jsonpath={{.items[0].metadata.labels.%s
 # Where a name is not on record, the command looks it up itself.
 _LOOK_UPS = {
     "REGION": _NODE_LABEL % r"topology\.kubernetes\.io/region",
-    # A label has it too, but cut to 63 characters.
+    # A node label has this too, but cut to 63 characters, so read it from the provider id.
     "NODE_RESOURCE_GROUP": "\"$(kubectl get nodes -o 'jsonpath={{.items[0].spec.providerID}}' "
     '| cut -d/ -f7)"',
     "INSTANCE_ID": '"$(aws autoscaling describe-auto-scaling-groups --auto-scaling-group-names {group} '
@@ -51,7 +51,7 @@ def cloud_names(case: Case) -> dict[str, str | None]:
     # Only a machine that has not joined is worth a look at its console.
     absent = ids if scale_up and not scale_up.joined_nodes else ()
     return {
-        # Karpenter's pools are no groups of the cloud's.
+        # A Karpenter pool is not an instance group in the cloud, so the cloud's commands cannot use its name.
         "group": group_name(group) if group and not (scale_up and scale_up.claim) else None,
         "ZONE": zone,
         "REGION": search(r"^(.+)-[a-z0-9]$", [zone or ""]),
@@ -80,7 +80,8 @@ def command(template: str, values: Values) -> str | None:
             return None
         else:
             word = shell_word(value)
-            # Inside the template's own quotes, ours would undo them.
+            # A value that needs shell quoting cannot go inside the template's own quotes, so drop the
+            # command.
             word = None if in_quotes and word != value else word
         if word is None:
             return None

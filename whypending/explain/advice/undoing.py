@@ -46,7 +46,7 @@ def _what(edit: Edit) -> str:
         return "cordoned" if edit.restricts else "uncordoned"
     if before is None or after is None:
         return f"{field} {after} added" if after else f"{field} {before} removed" if before else field
-    # An image's name or a limit's resource is given once.
+    # Do not repeat the shared prefix, such as the image's name or the limit's resource.
     stem = re.sub("[^:=]*$", "", before)
     if not after.startswith(stem):
         return f"{field} {before} -> {after}"
@@ -79,7 +79,11 @@ def _of_nodes(edit: Edit) -> tuple[str | None, str | None]:
 
 
 def _of_an_object(edit: Edit) -> tuple[str | None, str | None]:
-    """A pool's image and a group's size are the cloud's to change, and a queue's quota is deep in a list."""
+    """The undo command's template and argument.
+
+    There is none for a node image or a group's size, which are changed in the cloud, or for a ClusterQueue's
+    quota, which is nested in a list.
+    """
     resource = _RESOURCES.get(edit.kind, edit.kind.lower())
     if edit.field in ("image", "revision"):
         return f"kubectl rollout undo {resource} {{names}} -n {{namespace}}", None

@@ -5,7 +5,7 @@ from typing import Protocol
 from whypending.explain.advice.details import quotas
 from whypending.model.catalogue.entries import FailureClass
 
-# These conclude a class that usually ends by waiting, where waiting will not end it.
+# These rules give a class that normally ends by waiting, in a case where waiting will not end it.
 _BY_RULE = {"gangs_are_deadlocked": "broken", "led_to_deactivation": "owner"}
 
 

@@ -47,14 +47,14 @@ class Rollout(NamedTuple):
 
     edit: Edit
     names: list[str]
-    # The pools that it reaches. Nodes that have none count as the pool "".
+    # The pools that the edit affects. Nodes with no pool count as the pool "".
     pools: set[str]
     # When the last of its objects was put back as it had been.
     undone_at: datetime | None
 
 
 def load(reader: Reader, clusters: Collection[str], since: datetime, until: datetime) -> list[Rollout]:
-    """The oldest first."""
+    """The changes in these clusters from `since` to `until`, oldest first."""
     scope = [sorted(clusters), since.isoformat()]
     edits = msgspec.convert(reader.query(_EDITS, [*scope, until.isoformat()]).dicts(), list[Edit])
     daemons = defaultdict(set)

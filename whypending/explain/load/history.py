@@ -20,15 +20,15 @@ class LookUp(NamedTuple, Generic[R]):
     sql: str
 
     def __call__(self, reader: Reader, keys: Collection[str]) -> dict[str, list[R]]:
-        """A key of which nothing is on record has an empty list."""
+        """The rows for each key. A key with no rows has an empty list."""
         found: dict[str, list[R]] = defaultdict(list)
         for batch in rows.in_batches(keys):
             found |= rows.fetch(reader, self.row, self.sql, batch)
         return found
 
 
-# The first and the latest things said of each subject, in the order in which they were last said.
-# Signals repeat the events that they were read from, and add what only an object's state said.
+# The first two and the last six messages of each subject and role, ordered by when they were last seen.
+# Signals repeat the events that they came from, and add the messages from objects' statuses.
 sightings = LookUp(rows.Sighting, f"""
 WITH told AS (
     SELECT subject, kind, name, reason, message, NULL AS role, NULL AS classes,
@@ -49,7 +49,7 @@ QUALIFY row_number() OVER (PARTITION BY key, role ORDER BY last_at DESC, message
      OR row_number() OVER (PARTITION BY key, role ORDER BY "at", message) <= 2
 """)  # fmt: skip
 
-# The latest scale-ups behind each subject, and the one that its cause rests on; oldest first.
+# The latest scale-ups that each subject waited for, and the one behind its cause, oldest first.
 scale_ups = LookUp(rows.ScaleUp, f"""
 WITH ties AS (
     SELECT subject, scale_up_id, bool_or(decides) AS decides FROM (
@@ -114,13 +114,13 @@ FROM failed JOIN {rows_of("pod_facts", "SELECT subject FROM failed")} USING (sub
 QUALIFY row_number() OVER (PARTITION BY subject ORDER BY exited_at DESC, exit_message) = 1
 """)  # fmt: skip
 
-# By `subject/class`. DuckDB applies a list, but not a subquery, before the view groups its rows.
+# By `subject/class`. Pass a list: DuckDB pushes a list below the view's grouping, but not a subquery.
 incidents = LookUp(rows.Name, """
 SELECT subject || '/' || failure_class AS key, incident_id AS name
 FROM work.incident_members WHERE subject IN $1::VARCHAR[]
 """)  # fmt: skip
 
-# A job's pods are created once its queue has admitted it, and take that time from the job.
+# A job's pods are created only after it is admitted, so a pod takes its time in the queue from its job.
 phases = LookUp(rows.Phase, f"""
 WITH own AS (
     SELECT subject, phase, sum(work.seconds_between(started_at, coalesce(ended_at, clock))) AS seconds
@@ -148,7 +148,7 @@ SELECT uid, concat(coalesce(owner_kind, kind), ' ', namespace || '/', coalesce(o
 FROM work.object_states WHERE kind = 'Workload' AND uid IN {KEYS}
 """)  # fmt: skip
 
-# By `cluster/group`, the compact placement that any of the group's scale-ups showed, a later one too.
+# By `cluster/group`, the compact placement seen in any of the group's scale-ups, including later ones.
 placements = LookUp(rows.Name, f"""
 SELECT DISTINCT cluster || '/' || node_group AS key, placement AS name FROM work.scale_ups
 WHERE key IN {KEYS} AND claim IS NULL AND placement IS NOT NULL

@@ -1,6 +1,6 @@
-"""A cluster's nodes at one moment, with their tenants.
+"""A cluster's nodes at one moment, with the pods that run on them.
 
-Every answer is worked out on sets of nodes, so that many sorts of pod on many nodes stay cheap.
+Every answer is worked out on sets of nodes, so that it stays fast with many pod shapes and many nodes.
 """
 
 from collections import Counter, defaultdict
@@ -34,12 +34,13 @@ class Nodes(NodeIndex[NodeState]):
         return self.selected(needs.selector, needs.affinity) if self.can_test(needs) else 0
 
     def taken_away(self, needs: Needs) -> NodeSet:
-        """Those that would suit the pod, were tainted in service, and now keep it off."""
+        """The nodes that would suit the pod, but for a taint that was added after they were in service."""
         suitable = self.selected_by(needs) & self.offering(needs.gpu_resource)
         return suitable & ~self.having("added_taints", "") & ~self.tolerated(needs.tolerations)
 
     def once_tolerated(self, tolerations: str | None) -> NodeSet:
-        """Those that the pod tolerates but for taints that were put on in service."""
+        """The nodes that the pod would tolerate without the taints that were added after they were in
+        service."""
         return union(
             nodes
             for (taints, added), nodes in self._by_added_taints.items()
@@ -49,14 +50,14 @@ class Nodes(NodeIndex[NodeState]):
     def wanted(
         self, selector: str | None, affinity: str | None, tolerations: str | None, gpu_resource: str | None
     ) -> NodeSet:
-        """Those that a waiting pod is meant for, whether or not they are in service."""
+        """The nodes that a pending pod is meant for, whether or not they are in service."""
         if tolerations is None:
             return 0
         suitable = self.selected(selector, affinity) & self.offering(gpu_resource)
         return suitable & self.once_tolerated(tolerations) or suitable
 
     def pools(self, chosen: NodeSet) -> set[str]:
-        """Nodes that have none count as the pool ""."""
+        """The pools of these nodes. Nodes with no pool count as the pool ""."""
         return {pool or "" for pool, members in self.by("node_pool").items() if members & chosen}
 
     def usable(self, needs: Needs, health: str | None = None) -> NodeSet:

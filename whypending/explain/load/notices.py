@@ -1,4 +1,4 @@
-"""What is said beside the findings or in their place, so that silence is not taken for health."""
+"""Warnings about stale or missing data, so that an empty answer is not mistaken for a healthy cluster."""
 
 from whypending.explain import wording
 from whypending.explain.findings import Query
@@ -14,9 +14,10 @@ _LAST_SEEN_WAITING = """
 
 
 def of_staleness(reader: Reader, query: Query, settings: Settings) -> list[str]:
-    """A sentence for each doubt about the clusters that the query covers."""
+    """A warning for each reason to distrust the data of the clusters that the query covers."""
     ages = [age for age in freshness.of_clusters(reader, settings) if query.cluster in (None, age.cluster)]
-    # A retired cluster is old by design, which is worth saying only if there is no other.
+    # A retired cluster's data is expected to be old, so warn about it only if the query covers no other
+    # cluster.
     ages = [age for age in ages if not age.is_retired] or ages
     found = []
     if old := [age for age in ages if age.is_old]:

@@ -50,7 +50,7 @@ class Needs(Row, frozen=True):
 
 
 class Problem(Row, frozen=True):
-    """What the engine decided, as far as replicas have it in common."""
+    """The parts of the engine's conclusion that replicas have in common."""
 
     cluster: str
     provider: str
@@ -90,10 +90,11 @@ class Conclusion(Problem, frozen=True):
     created_at: datetime | None
     placed_at: datetime | None
     scale_up_id: str | None
-    # Set if the problem ends only because its subject dropped out of sight, and if a list then lacked it.
+    # `last_seen_at` is set if the problem ended only because we stopped seeing its subject. `missing_at` is
+    # set too if a later list showed that the subject was gone.
     last_seen_at: datetime | None
     missing_at: datetime | None
-    # A job that was deleted while it was queued has none.
+    # Null for a job that was deleted while it was queued.
     admitted_at: datetime | None
     # These are null for anything but a pod.
     bound_by: datetime | None
@@ -145,12 +146,13 @@ class ScaleUp(Row, frozen=True):
     message: str | None
     provider_ids: tuple[str, ...] | None
     nodes: tuple[str, ...] | None
-    # The subjects of what the cloud said of it.
+    # The subjects of the cloud's errors and boot logs for this scale-up.
     statements: tuple[str, ...] | None
 
     @property
     def is_implied(self) -> bool:
-        """Only the cloud's statements show that there was one."""
+        """Whether we inferred this scale-up from the cloud's errors or logs, with no report from an
+        autoscaler."""
         return self.autoscaler is None
 
 
@@ -292,7 +294,7 @@ class Head(Row, frozen=True):
 
 
 class Release(Row, frozen=True):
-    """When a pod last gave GPUs back on a node."""
+    """The last time that a pod ended and freed GPUs on a node."""
 
     node: str
     at: datetime
@@ -336,7 +338,10 @@ def columns(row: type[Row], table: str) -> str:
 
 
 def rows_of(table: str, keys: str = KEYS, column: str = "subject", index: str = "subjects") -> str:
-    """A table's rows with these keys. A key that the hot `index` has is not looked for in history."""
+    """SQL for a table's rows with these keys.
+
+    History is read only for keys that the hot `index` table lacks.
+    """
     return f"""(FROM hot.{table} WHERE {column} IN ({keys} INTERSECT SELECT {column} FROM hot.{index})
         UNION ALL FROM work.{table} WHERE {column} IN ({keys} EXCEPT SELECT {column} FROM hot.{index}))"""
 

@@ -31,7 +31,8 @@ LEFT JOIN (
     FROM work.unseen WHERE kind <> 'Node' GROUP BY ALL
 ) u ON u.subject = f.subject AND u.last_seen_at = f.ended_at
 """
-# An attempt ends when it fails. The last one's failure lasts for as long as its source goes on showing it.
+# A failed scale-up has ended, but a group's latest one stays open here while the autoscaler's status, the
+# NodeClaim or the pool still shows the failure.
 _STILL_FAILING = f"""
 WITH s AS (
     FROM work.scale_ups JOIN main.clusters USING (cluster)
@@ -56,7 +57,7 @@ _IN_INCIDENT = "f.subject IN (SELECT subject FROM work.grouped_failures WHERE in
 _NAMED = """f.subject IN (SELECT subject FROM work.findings WHERE name = {0} OR workload = {0}
     UNION ALL SELECT subject FROM work.pod_lives WHERE owner_name = {0}
     UNION ALL SELECT subject FROM work.signals WHERE kind = 'ReplicaSet' AND name = {0})"""
-# A pod that waits for a broken new node is not on it yet, and belongs to its story all the same.
+# Include the pods that wait for a scale-up that brought this node, although they are not on it yet.
 _ON_NODE = """f.subject IN (SELECT subject FROM work.findings WHERE node = {0}
     UNION ALL SELECT subject FROM work.findings
     SEMI JOIN (FROM work.scale_ups WHERE list_contains(nodes, {0})) USING (scale_up_id))"""
@@ -94,7 +95,7 @@ def select(reader: Reader, query: Query) -> list[Conclusion]:
     namespace, name = target_of(query)
     found = _select(reader, query, namespace, name)
     if not found and name and not namespace:
-        # A namespace has no problems of its own, and must not pass for healthy when its pods wait.
+        # The name may be a namespace. Show its pods' problems, so that an empty answer does not look healthy.
         return [row for row in _select(reader, query, name, None) if row.namespace == name]
     if not found and query.namespace and not reader.query(_IN_NAMESPACE, [query.cluster, namespace]).rows:
         raise InputError(f"Nothing in the namespace {query.namespace} is on record. Check its name.")
@@ -141,7 +142,10 @@ def still_failing(reader: Reader, scale_ups: list[str]) -> set[str]:
 
 
 def _claimed(reader: Reader, pods: list[str]) -> dict[str, dict[str, Any]]:
-    """The GPUs of their claims, which only their waits count."""
+    """The GPUs that these pods get through ResourceClaims.
+
+    `pod_waits` counts those, and `pod_lives` does not.
+    """
     sql = f"SELECT subject, gpus, gpu_resource FROM {rows_of('pod_waits')}"
     return {row["subject"]: row for batch in in_batches(pods) for row in reader.query(sql, [batch]).dicts()}
 
@@ -167,7 +171,10 @@ def _order(row: Conclusion) -> tuple[object, ...]:
 
 
 def _merged(ordered: list[Conclusion]) -> list[Conclusion]:
-    """A job has one row for its wait in a queue and another for its own faults. The first stands."""
+    """Merge a job's two rows, one for its wait in a queue and one for its own faults.
+
+    The first gives the cause.
+    """
     merged: dict[object, Conclusion] = {}
     for row in ordered:
         is_job = row.kind != "Pod" and row.name is not None and row.workload is not None

@@ -1,4 +1,4 @@
-"""What was looked at, and what in it is not plainly well."""
+"""Finds what the records cover, and which pods, nodes and controllers in them are not clearly healthy."""
 
 from datetime import datetime
 
@@ -12,7 +12,7 @@ from whypending.sql.client import Reader
 
 
 class Look(Row, frozen=True):
-    """At one cluster. The pods are those that the question is about."""
+    """What the records cover in one cluster. `pods` counts only those that the query is about."""
 
     cluster: str
     clock: datetime | None
@@ -25,7 +25,10 @@ class Look(Row, frozen=True):
 
 
 class Unsettled(Row, frozen=True):
-    """A pod or node that is not Ready, or a controller that lacks pods. `state` ends a sentence on it."""
+    """A pod or node that is not Ready, or a controller that lacks pods.
+
+    `state` is a phrase such as "has failed".
+    """
 
     # Null if it is not known.
     seconds: float | None
@@ -134,13 +137,13 @@ def looks(reader: Reader, query: Query) -> list[Look]:
 
 
 def unsettled(reader: Reader, query: Query) -> list[Unsettled]:
-    """Those of no known age first, and then the oldest."""
+    """The objects that are not clearly healthy: those of unknown age first, and then the oldest."""
     found = fetch(reader, Unsettled, _UNSETTLED, *_scope(query))[0]
     return sorted(found, key=lambda each: (each.seconds is not None, -(each.seconds or 0)))
 
 
 def statements(reader: Reader, query: Query) -> list[str]:
-    """What clouds said that shows no failure."""
+    """The notes that a cloud's log showed no failure, or could not be read."""
     return [message for (message,) in reader.query(_STATEMENTS, [query.cluster]).rows]
 
 

@@ -1,4 +1,4 @@
-"""The cluster around some cases, each at its own moment.
+"""The state of the cluster (nodes, pods, queues and so on) at the time of each case.
 
 Nothing is loaded until a case asks for it, and then it is loaded for all of them at once.
 """
@@ -17,9 +17,9 @@ from whypending.model import packed
 from whypending.model.catalogue import UNKNOWN, Catalogue
 from whypending.sql.client import Reader
 
-# Each ended problem has a past of its own. Beyond this many, only its own record is used.
+# Each ended problem needs the cluster loaded at its own time. Beyond this many times, we skip that.
 MOMENTS = 100
-# A watch's coverage trails the clock by a heartbeat or two.
+# The recorded coverage of a watch runs behind the clock by a heartbeat or two.
 _LAG = timedelta(minutes=5)
 _UNTIL = """
 SELECT cluster, kind, bool_or(watched), max(ended_at), max(ended_at) FILTER (watched AND namespace IS NULL),
@@ -42,7 +42,7 @@ _STATEMENTS: dict[type[rows.Row], str] = {
         FROM m JOIN {{0}}.node_states s USING (cluster)
         JOIN {{0}}.nodes l ON l.subject = s.subject AND l.node_uid = s.node_uid
         WHERE {_HOLDS} AND s.node IS NOT NULL""",
-    # As in the engine, a pod holds its share of a node from `bound_by` until `ended_at`.
+    # As in the engine, a pod uses its node's resources from `bound_by` until `ended_at`.
     rows.Tenant: """
         FROM (
             WITH placed AS MATERIALIZED (
@@ -77,7 +77,7 @@ _STATEMENTS: dict[type[rows.Row], str] = {
     rows.ObjectState: f"""
         SELECT key, {columns(rows.ObjectState, "s")} FROM m JOIN {{0}}.object_states s USING (cluster)
         WHERE {_HOLDS} AND kind = $4::VARCHAR AND (kind = 'DaemonSet' OR {_IS_NEAR})""",
-    # A pool's declaration comes before its latest node.
+    # Prefer a pool's declaration to its latest node.
     rows.Pool: f"""
         SELECT key, pool, taints, labels, requirements
         FROM m JOIN {{0}}.pool_templates s USING (cluster)
@@ -109,15 +109,15 @@ def at_moments(
     *,
     is_present: bool = True,
 ) -> dict[int | None, list[R]]:
-    """The rows that held in each cluster at its moment, by that moment's place in the list."""
+    """The rows that were current at each `(cluster, time)` in `moments`, keyed by its index in that list."""
     clusters, times = [name for name, _ in moments], [at.isoformat() for _, at in moments]
-    # Only what has gone is in history.
+    # History holds only deleted objects, so the hot tables are enough for the present.
     sql = _STATEMENTS[row].format("hot" if is_present else "work")
     return fetch(reader, row, _AT_MOMENTS + sql, clusters, times, sorted({"", *namespaces}), kind)
 
 
 class Coverage:
-    """Until when each kind was looked at."""
+    """Until when each kind was watched or listed in each cluster."""
 
     def __init__(self, reader: Reader) -> None:
         found = reader.query(_UNTIL).rows
@@ -129,13 +129,13 @@ class Coverage:
         return (cluster, kind) in (self._everywhere if everywhere else self._until)
 
     def has(self, case: Case, kind: str, *, wholly: bool = False) -> bool:
-        """`wholly` asks for a watch of every namespace."""
+        """Whether the kind was covered at the case's time. `wholly` requires a watch of every namespace."""
         until = self._until.get((case.cluster, kind), (None, None))[wholly]
         return until is not None and (case.moment is None or until + _LAG >= case.moment)
 
 
 class Surroundings:
-    """For cases of one class."""
+    """Loads the cluster's state for a list of cases that have the same failure class."""
 
     def __init__(
         self, reader: Reader, catalogue: Catalogue, coverage: Coverage, cases: Sequence[Case]
@@ -152,7 +152,7 @@ class Surroundings:
         self._at_moments, self._nodes = cache(self._load_at_moments), cache(self._load_nodes)
 
     def number(self, case: Case) -> int | None:
-        """That of the case's moment, if it is one of those that are looked into."""
+        """The index of the case's moment, or None if it is beyond the limit of `MOMENTS`."""
         return self._numbers.get((case.cluster, case.moment))
 
     def at(self, case: Case, row: type[R], kind: str = "") -> list[R]:
@@ -165,7 +165,10 @@ class Surroundings:
         return [pod for pod in self.at(case, rows.Neighbour) if pod.namespace == case.namespace]
 
     def objects(self, case: Case, kind: str) -> list[rows.ObjectState]:
-        """Those in the subject's namespace or in none. DaemonSets come from every namespace."""
+        """The objects of a kind in the subject's namespace or in none.
+
+        DaemonSets come from every namespace.
+        """
         found = self.at(case, rows.ObjectState, kind)
         return [each for each in found if kind == "DaemonSet" or each.namespace in (None, case.namespace)]
 
@@ -173,13 +176,16 @@ class Surroundings:
         return next((each for each in self.objects(case, kind) if each.name == name), None) if name else None
 
     def life(self, case: Case, node: str | None) -> rows.NodeLife | None:
-        """The subject's own node, or one that its scale-ups brought."""
+        """The node with this name at the case's time.
+
+        It must be the subject's own, or one from its scale-ups.
+        """
         lives = self._look_up(history.node_lives, self._own_nodes, node_subject(case.cluster, node))
         begun = [n for n in lives if n.registered_at and case.moment and n.registered_at <= case.moment]
         return begun[-1] if begun else next(iter(lives), None)
 
     def trouble(self, case: Case, node: str) -> rows.NodeTrouble | None:
-        """What was last wrong with a node at the case's moment, or else what first was afterwards."""
+        """The node's last unhealthy state at the case's time, or else its first one afterwards."""
         states = self._look_up(history.node_troubles, self._suspect_nodes, node_subject(case.cluster, node))
         begun = [s for s in states if not s.first_at or not case.moment or s.first_at <= case.moment]
         return begun[-1] if begun else next(iter(states), None)
@@ -193,16 +199,16 @@ class Surroundings:
         return self._look_up(history.tries, lambda: map(key, self._cases), key(case)) if case.workload else []
 
     def node_report(self, case: Case) -> str | None:
-        """What the pod's node said of the same fault. The pod often sees only a symptom."""
+        """The node's own message about the same fault. The pod's message often shows only a symptom."""
         said = self._look_up(history.sightings, self._own_nodes, node_subject(case.cluster, case.node))
         reports = [s for s in said if s.message and case.cause in packed.items(s.classes)]
         if not (reports and (moment := case.moment)):
             return None
-        # Our own count of its GPUs says less than any report.
+        # Prefer a real report to our own note that the node's GPU count dropped.
         return min(reports, key=lambda it: (it.reason == GPUS_WITHDRAWN, abs(it.at - moment))).message
 
     def statements(self, case: Case) -> list[rows.Sighting]:
-        """What the cloud said of the scale-up that the cause rests on."""
+        """The cloud's errors and boot logs for the scale-up behind the cause."""
 
         def key(each: Case) -> str:
             return each.scale_up.scale_up_id if each.scale_up and each.scale_up.statements else ""

@@ -12,7 +12,10 @@ _URGENCIES = ("broken", "waiting", "owner")
 
 
 def problems(findings: Sequence[Finding]) -> list[list[Finding]]:
-    """By incident, or else by cause. Open before ended, what is broken first, and then by GPUs and pods."""
+    """Group findings by suspect node, incident or cause.
+
+    Open groups come first, then by urgency, GPUs and pods.
+    """
     groups = defaultdict(list)
     for each in findings:
         groups[each.state, each.cluster, each.suspect_node or each.incident_id or each.root_cause].append(
@@ -42,7 +45,10 @@ def _pods(alike: Sequence[Finding]) -> int:
 
 
 def _gpus(alike: Sequence[Finding]) -> int:
-    """A broken node's GPUs are the ones that its pods wait for, and a job's are those of its pods."""
+    """The GPUs affected.
+
+    Nodes, pods and jobs count the same GPUs, so take the largest of the three totals.
+    """
     by_kind: Counter[str | None] = Counter()
     for each in alike:
         by_kind[each.kind if each.kind in ("Pod", "Node") else None] += each.gpus or 0

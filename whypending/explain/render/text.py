@@ -14,7 +14,7 @@ from whypending.model.text import printable
 
 _MARGIN = 10
 _MAX_MESSAGE = 400
-# Of the workloads that share a problem and are not told in full, this many get a line each.
+# How many workloads that share a problem get a line each, after those that are shown in full.
 _LISTED = 10
 # More findings than this scroll off a screen. They start with an overview, and this many follow in full.
 _ON_A_SCREEN = 3
@@ -30,16 +30,19 @@ _NAME = re.compile(r"[\w-]+(?:\.[\w-]+)*")
 def render_text(
     findings: Sequence[Finding], color: bool = False, width: int | None = None, *, in_full: bool = False
 ) -> str:
-    """Identical pods once, with a count. Prose is wrapped to `width`; commands and YAML never are."""
+    """Render findings, showing identical pods once with a count.
+
+    Only prose is wrapped, never commands or YAML.
+    """
     page = _Page(color, width or min(max(shutil.get_terminal_size((100, 24)).columns, 60), 110))
     ranked = overview.problems(findings)
     problems = [_folded(alike) for alike in ranked]
-    # A node's own finding would repeat that of the pods which wait for it.
+    # If a problem has pod findings, show those in full. The node's own finding would only repeat them.
     tellers = [[alike for alike in each if alike[0].kind == "Pod"] or each for each in problems]
     is_long = sum(map(len, tellers)) > _ON_A_SCREEN
     blocks = [page.overview(ranked)] if is_long else []
     shown = len(problems) if in_full else _ON_A_SCREEN
-    # The screen is shared out between the worst problems.
+    # Divide the findings that fit on one screen among the worst problems.
     each_in_full = None if in_full or not is_long else max(_ON_A_SCREEN // len(problems), 1)
     for problem, told in zip(problems[:shown], tellers, strict=False):
         blocks += [page.lines(alike) for alike in told[:each_in_full]]
@@ -52,7 +55,7 @@ def render_text(
 
 
 def _folded(findings: Sequence[Finding]) -> list[list[Finding]]:
-    """Those that hold up the most GPUs first."""
+    """Group identical pods, with the groups that hold up the most GPUs first."""
     folded = defaultdict(list)
     for place, finding in enumerate(findings):
         folded[_likeness(finding) if finding.kind == "Pod" and finding.name else place].append(finding)
@@ -60,7 +63,10 @@ def _folded(findings: Sequence[Finding]) -> list[list[Finding]]:
 
 
 def _likeness(finding: Finding) -> object:
-    """Replicas with one cause and one fix are alike. Pods with no owner must also share their story."""
+    """A key that is equal for replicas with the same cause and fix.
+
+    Pods with no owner also need the same summary.
+    """
     story = finding.fix if finding.workload else finding.fix + finding.summary
     words = tuple(word for word in _NAME.findall(story) if word != finding.name)
     place = (finding.cluster, finding.namespace, finding.workload_kind, finding.workload, finding.role)
@@ -136,7 +142,8 @@ class _Page:
             yield f"{' ' * _MARGIN if place else head}{line}" if line else ""
 
     def _wrapped(self, text: str, indent: int = 0) -> list[str]:
-        # `printable` leaves no NUL, so one can hold a quoted command together.
+        # Swap the spaces in a quoted command for NULs, so that it is not wrapped. `printable` has removed any
+        # real NUL.
         joined = re.sub(r"`[^`]{1,200}`", lambda match: match[0].replace(" ", "\0"), printable(text))
         width = self._width - _MARGIN - indent
         lines = textwrap.wrap(joined, width, break_long_words=False, break_on_hyphens=False)
@@ -147,7 +154,7 @@ class _Page:
 
 
 def _without_retries(chain: Sequence[Evidence]) -> Iterator[Evidence]:
-    """The scheduler and the controllers try again and again. Of a run of refusals, the ends are enough."""
+    """Shorten each run of FailedScheduling or FailedCreate events to its first and last."""
     for reason, links in groupby(chain, key=lambda link: link.reason):
         run = list(links)
         if reason in ("FailedScheduling", "FailedCreate") and len(run) > 3:

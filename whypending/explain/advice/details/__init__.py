@@ -1,4 +1,4 @@
-"""This case's own names and numbers, by class: one small function each."""
+"""One function for each failure class, which adds a case's own names and numbers to the class's text."""
 
 from collections.abc import Callable
 

@@ -1,4 +1,7 @@
-"""What else would keep a pod off the nodes that it is meant for. The scheduler names only the first."""
+"""Finds what else would keep a pod off the nodes that it is meant for.
+
+The scheduler reports only the first.
+"""
 
 from dataclasses import replace
 
@@ -17,7 +20,7 @@ def with_the_others(detail: Detail, case: Case, around: Surroundings) -> Detail:
     if not (nodes.can_test(needs) and (meant := _meant(case, nodes))[0]):
         return detail
     (chosen, typos), yaml = meant, detail.yaml
-    # That class's own fix has the first slip.
+    # The fix for `node_affinity_mismatch` already covers the first typo.
     untold = typos[1:] if case.cause == "node_affinity_mismatch" else typos
     edits = [f"change {demand} to {value}" for demand, value in untold]
     if not chosen & nodes.tolerated(needs.tolerations):
@@ -56,7 +59,8 @@ def _too_large(case: Case, nodes: Nodes, chosen: NodeSet) -> tuple[list[str], No
 
 
 def _meant(case: Case, nodes: Nodes) -> tuple[NodeSet, list[tuple[Requirement, str]]]:
-    """The nodes that it selects, or would but for slips in its selector, and those slips."""
+    """The nodes that the pod selects or, if there are none, those that it would select without typos, and
+    the typos."""
     offering = nodes.offering(case.needs.gpu_resource)
     if selected := nodes.selected_by(case.needs) & offering:
         return selected, []

@@ -77,7 +77,7 @@ def _models(nodes: Nodes, chosen: NodeSet) -> str:
 
 
 def _detail(case: Case, *facts: str | None, **rest: Any) -> Detail:
-    """With the autoscaler's word on why no node is added."""
+    """A `Detail` with these facts, followed by the autoscaler's reason for not adding a node."""
     refusal = verdicts.autoscaler_says(case) if case.latest("refusal") not in ("", case.message) else None
     return Detail(facts=[*facts, refusal], **rest)
 
@@ -141,7 +141,7 @@ def preempting(case: Case) -> Detail:
 
 
 def _with_room(case: Case, around: Surroundings, usable: NodeSet, room: str) -> Detail | None:
-    """The verdict saw the nodes at `evidence_at`, and we see them later, when there may be room."""
+    """The detail for when a node has room now, although it had none when the scheduler last tried."""
     nodes, since, wanted = around.nodes(case), case.evidence_at, case.needs.gpus or 1
     free = nodes.amounts("gpus", free=True)
     if not (roomy := usable & union(alike for gpus, alike in free.items() if gpus >= wanted)):
@@ -161,7 +161,7 @@ def _with_room(case: Case, around: Surroundings, usable: NodeSet, room: str) -> 
 
 
 def _freeing(case: Case, around: Surroundings, chosen: NodeSet) -> str | None:
-    """What can be done inside the namespace comes first."""
+    """The fix for GPUs that are all in use, preferring what the user can do in their own namespace."""
     nodes = around.nodes(case)
     held, pools = nodes.holders(chosen), nodes.distinct("node_pool", chosen)
     where = f" in {wording.named('pool', pools, 2)}" if pools else ""
@@ -182,7 +182,8 @@ def _freeing(case: Case, around: Surroundings, chosen: NodeSet) -> str | None:
 
 
 def _backlog(case: Case, around: Surroundings, chosen: NodeSet) -> str | None:
-    """Smaller pods fit as soon as a few GPUs are free, so a larger one never finds enough at once."""
+    """Describe any smaller pending pods that would starve this one, by taking each GPU as soon as it is
+    free."""
     nodes, needs = around.nodes(case), case.needs
     if (needs.gpus or 0) < 2:
         return None
@@ -232,7 +233,8 @@ def claim_unmet(case: Case, around: Surroundings) -> Detail:
         f"It claims {wording.count(needs.gpus or 0, 'GPU')}, and {total(free, healthy):.0f} of "
         f"{total(sizes, healthy):.0f} are free on {nodes.named(healthy)}{_models(nodes, healthy)}."
     )
-    # With room, or with no node that is large enough, the claim itself is at fault.
+    # The GPUs are merely in use if some node is large enough and none has enough free. Otherwise suspect the
+    # claim.
     are_held = (
         next(nodes.ranked(free, healthy))[1] < (needs.gpus or 0) <= next(nodes.ranked(sizes, healthy))[1]
     )

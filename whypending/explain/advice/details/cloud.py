@@ -1,4 +1,5 @@
-"""What the cloud's own evidence adds to a story: the finer cause, or what was read in vain."""
+"""Adds the cloud's own evidence to a finding: the cause detail, or which logs were read and showed
+nothing."""
 
 from dataclasses import replace
 
@@ -40,11 +41,14 @@ def with_evidence(detail: Detail, case: Case, around: Surroundings) -> Detail:
         return replace(detail, facts=[*others, cause.summary, quote], fix=cause.fix, yaml=None)
     failures = [*messages(BOOT_LOG), *messages(CLOUD_ERROR)][:_SHOWN]
     untold = (each for each in failures if not any(_quotes(fact, each) for fact in detail.facts))
-    # Beside a failure that the cloud names, it is no news that something else showed none.
+    # Mention the logs that showed nothing only if no log or error showed a failure.
     in_vain = [] if failures else messages(NOTHING_FOUND)[-_SHOWN:]
     return replace(detail, facts=[*detail.facts, *map(quoted, untold), *in_vain])
 
 
 def _quotes(fact: str | None, message: str) -> bool:
-    """A quotation may leave out how its message begins."""
+    """Whether a sentence already quotes the message.
+
+    Compare only the end, since a quotation may omit the start.
+    """
     return fact is not None and wording.gist(message, 200).rstrip(". ")[-40:] in fact

@@ -13,7 +13,7 @@ from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed
 from whypending.model.catalogue import UNKNOWN, commands, signals
 
-# Registries say "does not exist or may require authorization" in one breath, so that comes first.
+# The first match wins. "does not exist or may require authorization" must come before either of its halves.
 _PULL_FIXES = (
     (
         r"no space left on device",
@@ -199,7 +199,10 @@ def slow_init(case: Case, around: Surroundings) -> Detail:
 
 
 def was_refused(case: Case, around: Surroundings) -> bool:
-    """By its node's kubelet. The words of a verdict's class are about a pod that no node would take."""
+    """Whether the node's kubelet rejected the pod.
+
+    The class's usual text would wrongly say that no node fits it.
+    """
     is_fault = any(remark.role == "fault" and remark.message == case.message for remark in case.remarks)
     is_verdict = around.entry.traits.is_verdict or case.cause == UNKNOWN
     return is_fault and is_verdict and bool(re.search(signals.KUBELET_REFUSAL, case.message))

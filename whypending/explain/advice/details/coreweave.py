@@ -1,4 +1,4 @@
-"""CoreWeave runs the machines itself, so a NodePool has counts and no launch template."""
+"""Wording for CoreWeave, which runs the machines itself. Its NodePools have counts and no launch template."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -28,7 +28,7 @@ _BAD_AFFINITY = "Ask the platform team to correct the node affinity of {pool}, w
 
 
 def by_its_pool(detail: Detail, case: Case, around: Surroundings) -> Detail:
-    """Any story of a scale-up, with the pool's counts and CoreWeave's own remedy."""
+    """Add the NodePool's counts, and the fix that applies on CoreWeave, to a detail about a scale-up."""
     name = (case.scale_up and case.scale_up.node_pool) or case.node_pool
     pool = around.named(case, COREWEAVE_POOL, name)
     has_bad_affinity = any(
@@ -46,7 +46,7 @@ def by_its_pool(detail: Detail, case: Case, around: Surroundings) -> Detail:
 
 
 def _of_nodes(names: Sequence[str], case: Case, around: Surroundings) -> Iterator[str | None]:
-    """Where CoreWeave has its new nodes in their life, and what it says of them."""
+    """CoreWeave's lifecycle state for each new node, and the node's conditions that show trouble."""
     nodes = around.nodes(case) if names else None
     for node in [each for each in nodes.nodes if each.node in names][:2] if nodes else ():
         if (state := packed.value_of(node.labels, _STATE)) not in (None, "production"):

@@ -64,7 +64,7 @@ def _evicted_by_a_taint(case: Case, around: Surroundings, where: str | None) -> 
 
 
 def _job_failed(case: Case, around: Surroundings) -> Detail:
-    """The job's own message blames its backoff limit, which counts a lost node like any other failure."""
+    """For a job that failed because a pod was disrupted. Its own message blames only the backoff limit."""
     is_job = case.kind == "Job"
     return Detail(
         lead=f"{{kind}} {{name}} failed when a pod of it was disrupted. {around.entry.node_summary or ''}",

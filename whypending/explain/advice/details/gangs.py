@@ -14,9 +14,9 @@ from whypending.model.records import COSCHEDULING_GROUP, KAI_GROUP, KUBERNETES_G
 
 class _Scheduler(NamedTuple):
     kind: str
-    # A word in the name that pods give as their scheduler's.
+    # A word in `spec.schedulerName` that identifies this scheduler.
     word: str
-    # The resource of its queues, if it has any.
+    # The kubectl resource name of its queues, if it has any.
     queues: str | None = None
 
 
@@ -86,7 +86,7 @@ def _group(case: Case, around: Surroundings) -> tuple[_Scheduler | None, ObjectS
 
 
 def _checks(scheduler: _Scheduler | None, name: str | None) -> list[str]:
-    # Several schedulers may be installed, and each has a kind of this name.
+    # Name the API group, since several installed schedulers may each define `podgroups`.
     groups = f"podgroups.{BY_NAME[scheduler.kind].group}" if scheduler else "podgroups"
     of_group = f"kubectl describe {groups} -n {{namespace}} {{pod_group}}"
     of_queue = [f"kubectl describe {scheduler.queues} {{queue}}"] if scheduler and scheduler.queues else []

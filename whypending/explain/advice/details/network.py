@@ -1,4 +1,4 @@
-"""A Service's selector beside the labels of the pods that it was probably meant for."""
+"""Compares a Service's selector with the labels of the pods that it was probably meant for."""
 
 from difflib import SequenceMatcher
 from functools import cache

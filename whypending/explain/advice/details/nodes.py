@@ -19,7 +19,7 @@ from whypending.model.providers import (
     SLURM_LOCK,
 )
 
-# By the key of a taint that is not the platform team's to remove.
+# The fix for taints that the platform team should not remove, by a pattern for the taint's key.
 _OWN_TAINTS = {
     SLURM_LOCK: "Slurm has jobs on those nodes, and gives them back when they end. Submit through Slurm, "
     "or ask the platform team for nodes that it does not share.",
@@ -28,7 +28,8 @@ _OWN_TAINTS = {
         "takes long, ask the platform team for other nodes, and to take it up with the provider."
     ),
 }
-# One cordoned node is in every pod's verdict, and without the Nodes nothing shows whether it matters.
+# A single cordoned node appears in every pod's verdict. Without the Nodes, one of these may be the real
+# cause.
 _OTHER_READINGS = {
     "node_affinity_mismatch": "correct the pod's selector",
     "untolerated_taint": "add the toleration for their own taint",
@@ -51,7 +52,7 @@ def machine(case: Case, around: Surroundings, node: str) -> str:
 
 
 def _suspects(case: Case, around: Surroundings, health: str) -> list[str]:
-    """The nodes in this state that matter to the subject."""
+    """The nodes with this health that are most relevant to the subject."""
     if case.kind == "Node" and case.name:
         return [case.name]
     nodes = around.nodes(case)
@@ -155,7 +156,10 @@ def never_ready(case: Case, around: Surroundings) -> Detail:
 
 
 def _plugins(case: Case, around: Surroundings, nodes: Sequence[str]) -> list[ObjectState]:
-    """The plugin's and the driver's DaemonSets, the least ready first. GKE ships several that run nowhere."""
+    """The DaemonSets of the device plugin and the driver, least ready first.
+
+    Those that select the nodes are preferred, since GKE ships several that run on no node.
+    """
     index = around.nodes(case)
     suspects = union(index.having("node", node) for node in nodes)
     found = [

@@ -1,4 +1,4 @@
-"""Selectors, affinities, spread and ports: what the pod asks for beside what there is."""
+"""Compares a pod's selectors, affinities, spread constraints and ports with what the cluster has."""
 
 import difflib
 import re
@@ -53,7 +53,8 @@ def unmatched_labels(case: Case, around: Surroundings) -> Detail:
 
 
 def _flavor_that_added(demand: Requirement, case: Case, around: Surroundings) -> str | None:
-    """The job's own selector lacks the demand, and the flavor that it was admitted to has it."""
+    """The ResourceFlavor from which Kueue added this requirement, if the job's own selector does not have
+    it."""
     for workload in around.objects(case, "Workload") if case.workload else ():
         if workload.owner_name == case.workload and demand not in packed.selector_demands(workload.selector):
             flavors = (around.named(case, "ResourceFlavor", name) for name in packed.items(workload.flavor))
@@ -88,18 +89,18 @@ def nearest_value(demand: Requirement, nodes: Nodes, among: NodeSet) -> str | No
 
 
 def slip_for(demand: Requirement, values: Sequence[str]) -> str | None:
-    """The value that exists, if the one that is asked for looks like a slip for it."""
+    """The existing value for which the required value looks like a typo, if any."""
     if demand.operator != "In":
         return None
     asked = demand.values[0]
-    # An A100 is no slip for an H100, however alike they are spelt.
+    # Model numbers must match: `a100` is not a typo for `h100`, however alike they are.
     models = set(re.findall(r"[a-z]*\d+", asked.lower()))
     alike = [each for each in values if models <= set(re.findall(r"[a-z]*\d+", each.lower()))]
     return next(iter(difflib.get_close_matches(asked, alike, n=1)), None)
 
 
 def nearest_key(demand: Requirement, nodes: Nodes, among: NodeSet) -> Requirement | None:
-    """The same demand under a key that exists, if its own looks like a slip for that."""
+    """The requirement with its key corrected, if the key looks like a typo for an existing label."""
     if demand.operator != "In" or demand.key == packed.NODE_NAME or demand.key in nodes.label_keys:
         return None
     keys = difflib.get_close_matches(demand.key, nodes.label_keys, cutoff=0.8)
@@ -193,7 +194,7 @@ def spread(case: Case, around: Surroundings) -> Detail:
             fact += f", now {wording.listed((f'{placed[name]} in {name}' for name in domains), 6)}"
             least = min(placed[name] for name in domains)
             fewest = [f"{key}={name}" for name in domains if placed[name] == least]
-            # Of several rules, the scheduler does not say which is broken.
+            # With several constraints, the scheduler does not say which one failed, so suggest no fix.
             if len(rules) == 1 and len(fewest) < len(domains):
                 fix = (
                     f"Ask the platform team for room on a node with {wording.listed(fewest, 3, 'or')}. "

@@ -1,4 +1,4 @@
-"""Queues, gates, quotas and webhooks: what stands before the scheduler."""
+"""Queues, gates and webhooks: what can hold a pod before it reaches the scheduler."""
 
 import re
 from dataclasses import replace
@@ -11,7 +11,7 @@ from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed
 from whypending.model.catalogue import commands
 
-# Each flavor that was tried has its own reason, and only a lack of unused quota is mended by more.
+# The message has a reason for each flavor. Name only a flavor that lacks unused quota: more would help there.
 _FLAVOR = r"unused quota (?:in cohort )?for \S+ in flavor ([\w.-]*\w)"
 _QUEUE_CHECKS = [
     "kubectl describe workloads.kueue.x-k8s.io -n {namespace} {queued}",
@@ -147,7 +147,7 @@ def deactivated(case: Case, around: Surroundings) -> Detail:
 
 
 def given_up(detail: Detail) -> Detail:
-    """Adds to the story of any fault that it got the job deactivated."""
+    """Add to the detail of any fault that it caused Kueue to deactivate the job."""
     return replace(
         detail,
         facts=[*detail.facts, "Kueue has deactivated the job for this, and will not try it again."],

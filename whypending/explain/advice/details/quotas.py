@@ -42,7 +42,7 @@ def _of_pending_pods(case: Case, around: Surroundings) -> str | None:
 
 
 def _unset(message: str) -> list[str]:
-    """The fields that a quota counts and the pod lacks. A bare name stands for the request."""
+    """The fields that a quota requires and the pod lacks. A bare `cpu` or `memory` means the request."""
     named = re.sub(r" for: [^;]*", "", message.partition("must specify ")[2])
     fields = re.findall(r"(?:(requests|limits)\.)?(cpu|memory)", named)
     return [f"{field or 'requests'}.{resource}" for field, resource in fields]

@@ -46,7 +46,7 @@ _QUOTA = (
 
 
 def group_of(case: Case) -> str:
-    """The group as people know it: by its pool's name, with the autoscaler's name for it beside."""
+    """The group's display name: its pool's name, followed by the autoscaler's name for it if that differs."""
     scale_up = case.scale_up
     group = wording.group_name((scale_up and scale_up.node_group) or case.node_group or "")
     pool = _pool(case)
@@ -68,7 +68,10 @@ def _machines(scale_up: ScaleUp) -> str:
 
 
 def _attempts(case: Case) -> int:
-    """An event that has been repeated stands for attempts whose own times are lost."""
+    """How often the group was tried.
+
+    Each repeat of a trigger event counts, even if it has no scale-up on record.
+    """
     group = case.scale_up.node_group if case.scale_up else None
     on_record = sum(each.node_group == group and each.outcome != "succeeded" for each in case.scale_ups)
     if not group or any(each.node_group == group and each.outcome == "succeeded" for each in case.scale_ups):
@@ -125,7 +128,7 @@ def _cloud_says(case: Case, around: Surroundings) -> str | None:
 def under_way(case: Case, around: Surroundings) -> Detail:
     scale_up = case.scale_up
     if not case.is_open:
-        # With a fallback, one group fails and the next delivers.
+        # An earlier attempt may have failed in one group before a fallback group delivered.
         failed = wording.says("An earlier attempt failed", case.latest("failure"))
         lead = "{name} waited for a new node" + ("." if failed else ", and no failure is on record.")
         fix = "If such waits are too long, ask the platform team to keep a spare node warm."
@@ -267,12 +270,13 @@ def in_backoff(case: Case, around: Surroundings) -> Detail:
         f"In backoff: {wording.listed(groups)}." if groups else _asked(case),
         verdicts.nodes_and_groups(case) or verdicts.autoscaler_says(case),
     )
-    # A group in backoff was never tested against the pod, which may be meant for the tainted one.
+    # The autoscaler did not test the pod against the group in backoff, so the pod may really need a tainted
+    # group.
     return detail if case.scale_up else taints.with_other_group(case, detail)
 
 
 def refused(case: Case, around: Surroundings, *facts: str | None, **rest: Any) -> Detail:
-    """The story of any failed scale-up."""
+    """The detail for any failed scale-up."""
     where = f"It is on node {case.node}." if case.node and case.scale_up is None else None
     aside = "The untolerated taint in the messages is on other nodes, and is not the cause."
     bystanders = aside if "untolerated_taint" in case.contributing and case.scale_up else None
@@ -311,7 +315,10 @@ def stockout(case: Case, around: Surroundings) -> Detail:
 
 
 def _placement(case: Case, around: Surroundings) -> str | None:
-    """A pool at zero has no node to show it, so the pod's demands and the cloud's error are read too."""
+    """Whether the group uses compact placement.
+
+    An empty pool has no node to show that, so also check the pod's requirements and the cloud's error.
+    """
     demands = packed.requirements(case.needs.selector, case.needs.affinity)
     named = [
         case.scale_up.placement if case.scale_up else None,
@@ -339,7 +346,7 @@ def never_joined(case: Case, around: Surroundings) -> Detail:
         case,
         _asked(case),
         wording.says("The autoscaler says", case.message) if has_report else None,
-        # CoreWeave shows nobody a machine's log.
+        # CoreWeave gives customers no access to a machine's log.
         None if was_read or case.provider == "coreweave" else _NO_RECORD,
         fix=f"Ask the platform team to read the bootstrap log of {instance} (console output, or "
         f"/var/log/cloud-init-output.log) before it is removed, and to check the {template} of "

@@ -1,4 +1,4 @@
-"""Every toleration that a pod lacks, at once."""
+"""Finds all the tolerations that a pod lacks, so that one edit is enough."""
 
 import json
 import re
@@ -33,7 +33,10 @@ def is_reserved(taint: Taint) -> bool:
 
 
 def tolerations_yaml(taints: Sequence[Taint]) -> str:
-    """`Exists` with a value is refused by the API server, so a value takes `Equal`."""
+    """Tolerations for these taints.
+
+    One with a value uses `Equal`, since the API server rejects `Exists` with a value.
+    """
     lines = ["tolerations:"]
     for taint in taints:
         lines.append(f"- key: {json.dumps(taint.key)}")
@@ -91,7 +94,8 @@ def _lacking(of_node: str | None, needs: Needs) -> tuple[Taint, ...]:
 
 
 def best_tainted(nodes: Nodes, needs: Needs, among: fit.NodeSet) -> tuple[tuple[Taint, ...], fit.NodeSet]:
-    """The taints of the nodes that suit the pod best apart from them, and those nodes."""
+    """The nodes that would suit the pod best if it tolerated them, with the taints that it would have to
+    tolerate."""
     suitable = among & nodes.offering(needs.gpu_resource)
     by_taints: dict[tuple[Taint, ...], fit.NodeSet] = defaultdict(int)
     for of_node, alike in nodes.by("taints").items():
@@ -114,7 +118,10 @@ def _named_in(message: str) -> list[Taint]:
 
 
 def _from_messages(case: Case, *, has_nodes: bool) -> Detail:
-    """A message names one taint for each node, and names those of nodes that the pod could never use."""
+    """Guess the tolerations from the messages.
+
+    They show only one taint for each node, irrelevant nodes included.
+    """
     by_autoscaler = _named_in(case.latest("refusal"))
     named = list(dict.fromkeys([*by_autoscaler, *_named_in(case.latest("verdict") or case.message)]))
     likely = [taint for taint in (by_autoscaler if has_nodes else named) if not is_reserved(taint)]
@@ -132,7 +139,8 @@ def _from_messages(case: Case, *, has_nodes: bool) -> Detail:
     if len({taint.key for taint in likely}) == 1 or (likely and likely == for_gpus):
         return Detail(facts=facts, fix=_fix(case, likely), yaml=tolerations_yaml(likely), limits=[_ONE_EACH])
     if not named and (resource := case.needs.gpu_resource) and not has_nodes:
-        # Every cloud, and Kubernetes' own admission plugin, names a GPU's taint for its resource.
+        # The clouds, and Kubernetes' own admission plugin, use the GPU's resource name as the key of its
+        # taint.
         usual = [Taint(resource, "", "NoSchedule")]
         if resource not in (case.needs.tolerations or ""):
             facts.append(

@@ -1,4 +1,4 @@
-"""What can be said where no rule, or no function here, knows more."""
+"""Wording for problems whose cause is unknown, or whose class has no function of its own."""
 
 from whypending.explain import wording
 from whypending.explain.advice import templates
@@ -58,7 +58,7 @@ def no_scheduler(case: Case, around: Surroundings) -> Detail:
 
 
 def escalation(case: Case, name: str | None) -> str:
-    """The fix for `unknown`: evidence to hand on, in place of a guess."""
+    """The fix for `unknown`: how to collect evidence for the platform team, instead of a guess."""
     template = "whypending bundle {namespace}/{name}" if case.namespace else "whypending bundle {name}"
     command = templates.command(template, {"namespace": case.namespace, "name": name})
     if command is None:

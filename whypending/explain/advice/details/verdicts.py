@@ -1,11 +1,11 @@
-"""Reads the scheduler's and the autoscaler's verdicts aloud."""
+"""Sentences that quote and explain the scheduler's and the autoscaler's messages."""
 
 import re
 
 from whypending.explain import wording
 from whypending.explain.advice.cases import Case
 
-# What follows a count of groups in the autoscaler's refusal, and how to say it of one and of several.
+# For each reason in the autoscaler's refusal, our wording of it for one node group and for several.
 _GROUPS = {
     r"node\(s\) had (?:untolerated )?taint": ("has an untolerated taint", "have untolerated taints"),
     r"node\(s\) didn't match (?:Pod's )?node": ("lacks the labels", "lack the labels"),
@@ -15,7 +15,10 @@ _GROUPS = {
 
 
 def scheduler_says(case: Case) -> str | None:
-    """The verdict that decided the cause. It may be the autoscaler's, which runs the scheduler's filters."""
+    """Quote the message that decided the cause.
+
+    It may be the autoscaler's, which runs the scheduler's filters too.
+    """
     is_refusal = any(r.role == "refusal" and r.message == case.message for r in case.remarks)
     is_logged_refusal = "can't be scheduled on" in case.message
     speaker = "autoscaler" if is_refusal or is_logged_refusal else "scheduler"
@@ -29,7 +32,8 @@ def autoscaler_says(case: Case) -> str | None:
 
 
 def of_the_template(case: Case, part: str) -> str | None:
-    """For a group at zero, cluster-autoscaler tests pods against a node that it makes up."""
+    """A hint for an empty group, for which cluster-autoscaler tests pods against a template node that may
+    be wrong."""
     if not any("template-node-for-" in message for message in case.messages):
         return None
     return (
@@ -39,7 +43,10 @@ def of_the_template(case: Case, part: str) -> str | None:
 
 
 def nodes_and_groups(case: Case) -> str | None:
-    """People read "0/1 nodes" as false when a pool has room to grow. The two lines count different things."""
+    """Explain that the scheduler counts nodes and the autoscaler counts groups.
+
+    Their numbers seem to disagree.
+    """
     refusal = case.latest("refusal")
     total = wording.search(r"\b0/(\d+) nodes", [case.latest("verdict")])
     groups = wording.listed(
