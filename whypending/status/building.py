@@ -78,9 +78,9 @@ class _Problems:
     ) -> None:
         self._fleet, self._access, self._pool = fleet, access, pool
         reader, names = fleet.reader, fleet.clusters
-        ordinary = catalogue.where(lambda traits: traits.ends_by_waiting or not traits.is_fault)
+        hidden_once_ended = catalogue.where(lambda traits: traits.ends_by_waiting or not traits.is_fault)
         sufferers, stretches = (
-            rows.sufferers(reader, names, since, ordinary),
+            rows.sufferers(reader, names, since, hidden_once_ended),
             rows.stretches(reader, names, since),
         )
         suspects = history.suspect_nodes(reader, names)

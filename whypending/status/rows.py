@@ -137,10 +137,10 @@ WHERE cluster IN $1::VARCHAR[] AND kind = 'Pod' AND gap_ended_at >= $2::TIMESTAM
 
 
 def sufferers(
-    reader: Reader, clusters: Collection[str], since: datetime, ordinary: list[str]
+    reader: Reader, clusters: Collection[str], since: datetime, hidden_once_ended: list[str]
 ) -> dict[str, list[Sufferers]]:
     """A failed scale-up has ended, and its group may still show the failure."""
-    found = fetch(reader, Sufferers, _SUFFERERS, sorted(clusters), since.isoformat(), ordinary)
+    found = fetch(reader, Sufferers, _SUFFERERS, sorted(clusters), since.isoformat(), hidden_once_ended)
     attempts = [each.example for own in found.values() for each in own if each.kind == "NodeGroup"]
     failing = selecting.still_failing(reader, attempts)
     for own in found.values():
