@@ -6,7 +6,6 @@ import msgspec
 
 from whypending.ingest.decoding import decode_object
 from whypending.ingest.watching.resources import identify
-from whypending.ingest.watching.stats import KindStats
 from whypending.ingest.watching.tails import LogTails
 from whypending.model.records import (
     AUTOSCALER_STATUS,
@@ -38,10 +37,9 @@ def _compared(fact: Fact) -> Fact:
 class Changes:
     """Holds one number for each object, and never the object."""
 
-    def __init__(self, cluster: str, kind: str, stats: KindStats, tails: LogTails | None = None) -> None:
+    def __init__(self, cluster: str, kind: str, tails: LogTails | None = None) -> None:
         self._cluster = cluster
         self._kind = kind
-        self._stats = stats
         self._tails = tails
         self._digests: dict[str, int] = {}
         self._groups: set[str] = set()
@@ -95,7 +93,6 @@ class Changes:
     def _differs(self, key: str, content: object) -> bool:
         digest = hash(_encode(content))
         if self._digests.get(key) == digest:
-            self._stats.unchanged += 1
             return False
         self._digests[key] = digest
         return True

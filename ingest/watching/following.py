@@ -64,7 +64,7 @@ class Follower:
         self._sink = sink
         self._stats = stats
         self._connection = Connection(cluster)
-        self._changes = Changes(cluster.name, resource.kind.name, stats, tails)
+        self._changes = Changes(cluster.name, resource.kind.name, tails)
         self._stop = threading.Event()
         fast = resource.kind.name in _FAST_KINDS
         self._seconds = settings.heartbeat_seconds if fast else settings.slow_heartbeat_seconds
@@ -114,7 +114,7 @@ class Follower:
         elif time.monotonic() > self._resync_due:
             # The watch resumes from its own version, so the stretch is not broken.
             self._resync_due = self._next_resync()
-            self._list(Changes(self._cluster.name, self.resource.kind.name, self._stats))
+            self._list(Changes(self._cluster.name, self.resource.kind.name))
         self._watch(self._version)
 
     def _next_resync(self) -> float:

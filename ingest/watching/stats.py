@@ -21,8 +21,6 @@ class KindStats:
     records: int = 0
     relists: int = 0
     errors: int = 0
-    # Versions with no change in what is kept.
-    unchanged: int = 0
     # Unix time of the last page or heartbeat that the sink took.
     last_progress: float = field(default_factory=time.time)
     heartbeat_seconds: float = 0

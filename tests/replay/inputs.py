@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from whypending.ingest.watching.changes import Changes
-from whypending.ingest.watching.stats import KindStats
 from whypending.model.kinds import KINDS, find_kind
 from whypending.model.records import Heartbeat
 from whypending.simulate import PROVIDERS, STORIES, Cluster, Episode, Fleet, Simulation
@@ -32,7 +31,7 @@ class Watched:
 def recorded(path):
     """A recording has no times of arrival, so a change is seen at the latest time that any has shown."""
     cluster = path.name.removesuffix(".jsonl.gz")
-    changes = {kind: Changes(cluster, kind.name, KindStats(cluster, kind.name)) for kind in KINDS}
+    changes = {kind: Changes(cluster, kind.name) for kind in KINDS}
     facts, groups, now = [], {""}, datetime.min.replace(tzinfo=UTC)
     for change in map(json.loads, gzip.decompress(path.read_bytes()).splitlines()):
         body, text = change["object"], json.dumps(change["object"])

@@ -5,12 +5,11 @@ from datetime import timedelta
 
 from tests.decoding.objects import at, metadata
 from whypending.ingest.watching.changes import Changes
-from whypending.ingest.watching.stats import KindStats
 from whypending.model.records import AUTOSCALER_STATUS, KARPENTER_POOL
 
 
 def watcher():
-    changes = Changes("c", AUTOSCALER_STATUS, KindStats("c", AUTOSCALER_STATUS))
+    changes = Changes("c", AUTOSCALER_STATUS)
 
     def see(second, groups=("cpu", "gpu"), deleted=False):
         time = at() + timedelta(seconds=second)
@@ -51,7 +50,7 @@ def test_a_deleted_status_is_sent_and_so_is_its_successor():
 
 
 def test_a_change_in_a_pools_usage_alone_is_not_sent():
-    changes, sent = Changes("c", KARPENTER_POOL, KindStats("c", KARPENTER_POOL)), []
+    changes, sent = Changes("c", KARPENTER_POOL), []
     for limit, used in ((8, 1), (8, 2), (16, 3)):
         body = {
             "metadata": metadata(),

@@ -91,7 +91,6 @@ def test_event_updates_count_but_expiry_and_idle_changes_do_not(control_plane, n
         watching.await_coverage("Event", "Pod")
     assert [event.count for event in watching.all(EventRecord, reason="TriggeredScaleUp")] == [1, 2]
     assert len(watching.all(PodRecord, name="p")) == 1
-    assert watching.of("Pod").unchanged == 1
 
 
 def test_autoscaler_status_gives_only_the_groups_that_changed(control_plane):
