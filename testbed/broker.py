@@ -65,6 +65,8 @@ class Broker:
             # A killed broker may register again only once its old session has lapsed.
             "broker.session.timeout.ms": 3000,
             "broker.heartbeat.interval.ms": 300,
+            # Otherwise an idle broker writes to its metadata log twice a second.
+            "metadata.max.idle.interval.ms": 0,
             "ssl.keystore.type": "PEM",
             "ssl.keystore.location": keystore,
             "ssl.truststore.type": "PEM",

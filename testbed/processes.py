@@ -20,11 +20,14 @@ def free_port():
 def wait_until(condition, timeout=30, what=None):
     """Polls until the condition gives something true, and returns that."""
     deadline = time.monotonic() + timeout
-    while not (result := condition()):
+    while True:
+        asked = time.monotonic()
+        if result := condition():
+            return result
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout} s for {what or 'a condition'}")
-        time.sleep(0.05)
-    return result
+        # A costly condition is asked less often, to leave the CPU to whatever is being waited for.
+        time.sleep(min(0.05 + 2 * (time.monotonic() - asked), 0.3))
 
 
 def is_listening(port):

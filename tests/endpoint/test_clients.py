@@ -22,6 +22,8 @@ from tests.endpoint.stores import serving
 from tests.servers.programs import require_pgjdbc, require_program
 from whypending.sql.store.database import open_database
 
+pytestmark = pytest.mark.real_schema
+
 # Every type that a public view has, and those that sums and differences of them give.
 SPECIMENS = r"""
     CREATE VIEW specimens AS FROM (VALUES

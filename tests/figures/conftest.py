@@ -32,5 +32,6 @@ def stories():
 
 
 @pytest.fixture(params=["demo", "stories"])
-def store(request):
+def store(request, demo_store):  # noqa: F811
+    """It names `demo_store`, so that its tests run on the worker that has made that store."""
     return request.getfixturevalue(request.param)
