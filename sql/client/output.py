@@ -5,7 +5,6 @@ import io
 import json
 import math
 import re
-import unicodedata
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from typing import IO, TYPE_CHECKING, Any
@@ -106,17 +105,17 @@ def _write_csv(result: Result, write: Callable[[str], object], *, on_terminal: b
 
 
 def _table(result: Result) -> str:
+    import tabulate
+
+    # Otherwise each column is at least two wider than its name.
+    tabulate.MIN_PADDING = 0
     shown = [["NULL" if value is None else _text(value) for value in row] for row in result.rows[:TABLE_ROWS]]
     whole = [[printable(text) for text in row] for row in (result.columns, *shown)]
     cells = [[_shorten(text) for text in row] for row in whole]
-    widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    numeric = [values.family(name) in _NUMBER_TYPES for name in result.types]
-
-    def line(row: list[str]) -> str:
-        gaps = (" " * (width - _width(text)) for text, width in zip(row, widths, strict=True))
-        padded = (g + text if right else text + g for text, g, right in zip(row, gaps, numeric, strict=True))
-        return "  ".join(padded).rstrip()
-
+    sides = ["right" if values.family(name) in _NUMBER_TYPES else "left" for name in result.types]
+    table = tabulate.tabulate(
+        cells, "firstrow", colalign=sides, disable_numparse=True, preserve_whitespace=True
+    )
     total = len(result.rows)
     footer = f"{total:,} row{'' if total == 1 else 's'}"
     if total > TABLE_ROWS:
@@ -125,17 +124,11 @@ def _table(result: Result) -> str:
         footer += ", long values shortened"
     if total > TABLE_ROWS or cells != whole:
         footer += "; --format csv or json gives everything"
-    rule = ["-" * width for width in widths]
-    return "\n".join([*map(line, [cells[0], rule, *cells[1:]]), f"({footer})\n"])
+    return f"{table}\n({footer})\n"
 
 
 def _shorten(text: str) -> str:
     return text if len(text) <= TABLE_CELL_WIDTH else f"{text[: TABLE_CELL_WIDTH - 3]}..."
-
-
-def _width(text: str) -> int:
-    """Terminal cells: two for a wide character, none for a combining one."""
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
 
 
 def _write_parquet(result: Result, stream: IO[Any]) -> None:

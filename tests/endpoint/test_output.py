@@ -44,6 +44,30 @@ def test_a_table_lines_up(query):
     assert written(result, "table") == "pod    gpus\n-----  ----\n学習      8\nweb-0  NULL\n(2 rows)\n"
 
 
+@pytest.mark.parametrize(
+    ("sql", "lines"),
+    [
+        ("SELECT 1 AS n, 'a' AS name WHERE false", ["n  name", "-  ----", "(0 rows)"]),
+        (
+            "SELECT '' AS a, '  007' AS b, 1.50 AS c",
+            ["a  b        c", "-  -----  ---", "     007  1.5", "(1 row)"],
+        ),
+        (
+            "SELECT '[red]:smile:' AS \"[b]\", 1 AS n",
+            ["[b]           n", "------------  -", "[red]:smile:  1", "(1 row)"],
+        ),
+        ("SELECT 'e\u0301' AS a, 'x' || chr(10) AS b", ["a  b", "-  ---", "e\u0301  x\\n", "(1 row)"]),
+        (
+            "SELECT repeat('a ', 60) AS a, repeat('b', 120) AS b",
+            [f"{'a':120}  b", f"{'-' * 120}  {'-' * 120}", f"{'a ' * 60}  {'b' * 120}", "(1 row)"],
+        ),
+    ],
+    ids=["no rows", "text as it is", "no markup", "accents and line breaks", "wider than a terminal"],
+)
+def test_a_table_is_exact(query, sql, lines):
+    assert written(query(sql), "table").splitlines() == lines
+
+
 def test_only_a_table_shortens_and_it_says_so(query):
     result = query(f"SELECT repeat('x', 500) AS long FROM range({TABLE_ROWS + 1})")
     footer = written(result, "table").splitlines()[-1]

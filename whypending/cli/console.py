@@ -6,7 +6,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 
 from whypending.model.settings.monitoring import LogSettings
 from whypending.model.text import printable
@@ -14,9 +14,7 @@ from whypending.telemetry import logs
 
 log = logging.getLogger("whypending.cli")
 
-_CLEAR_LINE = "\r\x1b[K"
 _CLEAR_SCREEN = "\x1b[H\x1b[2J"
-_TERMINAL_PROGRESS_SECONDS = 0.1
 _LOGGED_PROGRESS_SECONDS = 5.0
 
 _settings = LogSettings()
@@ -66,35 +64,31 @@ def afresh(text: str) -> str:
     )
 
 
+def progress() -> AbstractContextManager[Callable[[str], None]]:
+    """Gives a function that reports progress: on one line of a terminal, or else in the log."""
+    is_chatty = _settings.format == "text" and _settings.level == "info"
+    is_terminal = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
+    return _progress_line() if is_chatty and is_terminal else _progress_log()
+
+
 @contextmanager
-def progress() -> Iterator[Callable[[str], None]]:
-    """One line that rewrites itself on a terminal, and else a log entry every few seconds."""
-    chatty = _settings.format == "text" and _settings.level == "info"
-    in_place = chatty and sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
-    pause = _TERMINAL_PROGRESS_SECONDS if in_place else _LOGGED_PROGRESS_SECONDS
-    due = 0 if in_place else time.monotonic() + pause
+def _progress_line() -> Iterator[Callable[[str], None]]:
+    from rich.console import Console
+    from rich.live import Live
+    from rich.text import Text
+
+    with Live(console=Console(stderr=True), transient=True, redirect_stdout=False) as line:
+        yield lambda text: line.update(Text(printable(text), no_wrap=True, overflow="ellipsis"))
+
+
+@contextmanager
+def _progress_log() -> Iterator[Callable[[str], None]]:
+    due = time.monotonic() + _LOGGED_PROGRESS_SECONDS
 
     def show(text: str) -> None:
         nonlocal due
-        if time.monotonic() < due:
-            return
-        due = time.monotonic() + pause
-        if in_place:
-            sys.stderr.write(_CLEAR_LINE + printable(text)[: shutil.get_terminal_size().columns - 1])
-            sys.stderr.flush()
-        else:
+        if time.monotonic() >= due:
+            due = time.monotonic() + _LOGGED_PROGRESS_SECONDS
             note(text)
 
-    def clear(_record: object = None) -> bool:
-        sys.stderr.write(_CLEAR_LINE)
-        return True
-
-    handlers = logging.getLogger().handlers if in_place else []
-    for handler in handlers:
-        handler.addFilter(clear)
-    try:
-        yield show
-    finally:
-        for handler in handlers:
-            handler.removeFilter(clear)
-            clear()
+    yield show

@@ -3,6 +3,7 @@
 import json
 import logging
 import sys
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from whypending.model.settings.monitoring import LogSettings
@@ -13,7 +14,7 @@ _HANDLER_NAME = "whypending"
 
 def configure(settings: LogSettings, *, timestamps: bool) -> None:
     """Replace the earlier configuration. A command that ends by itself does without timestamps."""
-    handler = logging.StreamHandler(sys.stderr)
+    handler = _StandardError()
     handler.name = _HANDLER_NAME
     handler.setFormatter(_JsonFormatter() if settings.format == "json" else _TextFormatter(timestamps))
     root = logging.getLogger()
@@ -21,7 +22,14 @@ def configure(settings: LogSettings, *, timestamps: bool) -> None:
     # Libraries log each retry, and at lower levels whole requests with their headers.
     root.setLevel(logging.ERROR)
     logging.getLogger("whypending").setLevel(settings.level.upper())
-    logging.raiseExceptions = False
+
+
+class _StandardError(logging.Handler):
+    """Looks up `sys.stderr` each time: a progress line replaces it, to print entries above itself."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        with suppress(Exception):  # A closed pipe must not stop the work.
+            print(self.format(record) + "\n", end="", file=sys.stderr, flush=True)
 
 
 def _time(record: logging.LogRecord) -> str:
