@@ -2,6 +2,7 @@
 
 import json
 import socket
+import ssl
 import threading
 from datetime import datetime
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -9,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 import whypending.simulate
+from testbed.certificates import write_certificate
 from tests.cli.support import NEVER_JOINED, NOW, service
 from tests.report.worked import RECORDS
 from whypending import api
@@ -92,7 +94,8 @@ def test_wrong_options(cli, db, arguments, status, said):
     [
         ("[report.targets.gpu]\npercent = 0.95", "write 95, not 0.95"),
         ("[report.targets.gpu]\npercent = 100", "below 100"),
-        ("[report.prices]\nh100 = -1", "report.prices is wrong"),
+        ("[report.prices]\nh100 = -1", "report.prices.h100 is wrong: expected a number at least 0"),
+        ("[report.prices.gke.spot]\nl4 = 1\nh100 = '$4'", "report.prices.gke.spot.h100 is wrong"),
     ],
 )
 def test_wrong_settings(cli, db, tmp_path, toml, said):
@@ -151,6 +154,29 @@ def test_a_hook_that_does_not_answer(worked_report, monkeypatch, listens, said):
         with pytest.raises(api.WhypendingError, match=said) as caught:
             api.post_report(worked_report, f"http://127.0.0.1:{silent.getsockname()[1]}{SECRET}")
     assert "s3cr3t" not in str(caught.value)
+    assert isinstance(caught.value, webhook.NotPostedError) is not listens
+
+
+def test_a_hook_that_hangs_up_may_have_posted(hook, worked_report, monkeypatch):
+    monkeypatch.setattr(hook.RequestHandlerClass, "send_response", lambda *_: 1 / 0)
+    with pytest.raises(webhook.WebhookError, match="may have been posted") as caught:
+        api.post_report(worked_report, hook.url)
+    assert len(hook.posts) == 1
+    assert not isinstance(caught.value, webhook.NotPostedError)
+
+
+def test_a_private_authority_is_trusted_through_ssl_cert_file(hook, worked_report, monkeypatch, tmp_path):
+    certificate, key = write_certificate(tmp_path, "hook")
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    accept = hook.get_request
+    hook.get_request = lambda: (tls.wrap_socket(accept()[0], server_side=True), ("127.0.0.1", 0))
+    url = hook.url.replace("http:", "https:")
+    with pytest.raises(webhook.NotPostedError, match="certificate verify failed"):
+        api.post_report(worked_report, url)
+    monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+    api.post_report(worked_report, url)
+    assert len(hook.posts) == 1
 
 
 def test_the_demo_writes_a_report_that_is_marked_as_simulated(cli, tmp_path, monkeypatch, no_chains):

@@ -1,10 +1,7 @@
 """Posts the summary to a Slack-compatible hook. The URL's path is a credential, and is in no message."""
 
-import http.client
-import json
 import re
-import urllib.error
-import urllib.request
+import ssl
 from http import HTTPStatus
 from urllib.parse import urlsplit
 
@@ -34,13 +31,6 @@ class NotPostedError(WebhookError):
     """The hook cannot have posted the message, and may take it later. Only then is another try safe."""
 
 
-class _NoRedirects(urllib.request.HTTPRedirectHandler):
-    """A redirected POST turns into a GET, which would succeed and post nothing."""
-
-    def redirect_request(self, *_request: object, **_details: object) -> None:
-        return None
-
-
 def host_of(url: str) -> str:
     """The part of the URL that may be shown. Raises `ConfigError` if it cannot be posted to."""
     try:
@@ -64,31 +54,31 @@ def message(report: Report) -> dict[str, object]:
 
 def post(report: Report, url: str) -> None:
     """Once, with no retry: a request that timed out may have been posted all the same."""
+    from whypending.model import web
+
     host = host_of(url)
-    headers = {"Content-Type": "application/json", "User-Agent": "whypending"}
-    request = urllib.request.Request(url.strip(), json.dumps(message(report)).encode(), headers)
     try:
-        urllib.request.build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
-    except urllib.error.HTTPError as error:
-        # Neither the body nor the reason is shown, since either may repeat the path.
-        error.close()
-        answer = f"The webhook at {host} answered HTTP {error.code}."
-        if error.code == HTTPStatus.TOO_MANY_REQUESTS:
-            raise NotPostedError(f"{answer} Try again later.") from None
-        raise WebhookError(f"{answer} {_REMEDIES.get(error.code // 100, '')}") from None
-    except (urllib.error.URLError, UnicodeError) as error:
-        # urllib wraps only what goes wrong before the whole request has been sent.
-        why = _why(getattr(error, "reason", error))
-        raise NotPostedError(
-            f"Cannot post to the webhook at {host}: {why}. Check the URL and the network."
-        ) from None
-    except (OSError, http.client.HTTPException) as error:
-        raise WebhookError(
-            f"The summary was sent to the webhook at {host}, but {_why(error)}. {_LOOK_FIRST}"
-        ) from None
+        # The answer's body and reason are never shown, since either may repeat the path.
+        with web.post(url.strip(), json=message(report), timeout=TIMEOUT_SECONDS, stream=True) as response:
+            status = response.status_code
+    except (OSError, ValueError) as error:
+        why = web.cause_of(error)
+        if _never_connected(error):
+            raise NotPostedError(
+                f"Cannot post to the webhook at {host}: {why}. Check the URL and the network."
+            ) from None
+        raise WebhookError(f"The post to the webhook at {host} failed: {why}. {_LOOK_FIRST}") from None
+    answer = f"The webhook at {host} answered HTTP {status}."
+    if status == HTTPStatus.TOO_MANY_REQUESTS:
+        raise NotPostedError(f"{answer} Try again later.")
+    if status >= HTTPStatus.MULTIPLE_CHOICES:
+        raise WebhookError(f"{answer} {_REMEDIES.get(status // 100, '')}")
 
 
-def _why(cause: object) -> str:
-    if isinstance(cause, TimeoutError):
-        return "it took too long"
-    return getattr(cause, "strerror", None) or "it gave no HTTP answer"
+def _never_connected(error: BaseException | None) -> bool:
+    """Only these failures are sure to come before the request is sent. A refused connection is among them."""
+    from urllib3.exceptions import ConnectTimeoutError, ProxyError
+
+    if isinstance(error, ConnectTimeoutError | ProxyError | ssl.SSLCertVerificationError):
+        return True
+    return error is not None and _never_connected(error.__cause__ or error.__context__)
