@@ -1,6 +1,5 @@
 """Paths into streams of UTF-8: folders are walked, and archives are read in place."""
 
-import codecs
 import importlib
 import io
 import os
@@ -14,19 +13,13 @@ from typing import IO, Any, cast
 from whypending.ingest.readers import limits
 from whypending.ingest.readers.spooling import no_room
 from whypending.ingest.readers.tally import Tally
+from whypending.model import user_files
 from whypending.model.errors import InputError
 
 STDIN = "-"
 HEAD_BYTES = 1 << 16
 
 _COMPRESSIONS = {b"\x1f\x8b": "gzip", b"BZh91AY&SY": "bz2", b"\xfd7zXZ\x00": "lzma"}
-_ENCODINGS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8-sig"),
-)
 
 
 class Stream:
@@ -73,9 +66,9 @@ class Stream:
             rest = lines.pop()
             if len(rest) > limits.MAX_RECORD_BYTES:
                 raise InputError(f"{self.name}: {limits.RECORD_TOO_LARGE}.")
-            yield from (line.decode(errors="replace") for line in lines)
+            yield from (line.decode() for line in lines)
         if rest:
-            yield rest.decode(errors="replace")
+            yield rest.decode()
 
 
 def _describe(error: Exception) -> str:
@@ -257,8 +250,5 @@ class _Unpacker:
 
 
 def _as_utf8(stream: Stream) -> Stream:
-    encoding = next((name for mark, name in _ENCODINGS if stream.head.startswith(mark)), None)
-    if encoding is None:
-        return Stream(stream.name, stream.read, is_member=stream.is_member)
-    blocks = codecs.iterdecode(iter(lambda: stream.read(limits.MIB), b""), encoding, errors="replace")
-    return Stream(stream.name, lambda _: next(blocks, "").encode(), is_member=stream.is_member)
+    texts = user_files.decode(iter(lambda: stream.read(HEAD_BYTES), b""))
+    return Stream(stream.name, lambda _: next(texts, "").encode(errors="replace"), is_member=stream.is_member)

@@ -91,6 +91,13 @@ def test_a_file_saved_on_windows_reads_the_same(config, encoding):
     assert load_settings(environment={}) == plain
 
 
+def test_a_file_pasted_from_a_web_page_reads_the_same(config):
+    config.write_text(FILE)
+    plain = load_settings(environment={})
+    config.write_text(FILE.replace(" ", "\xa0"), encoding="utf-8")
+    assert load_settings(environment={}) == plain
+
+
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
@@ -107,7 +114,7 @@ def test_a_file_saved_on_windows_reads_the_same(config, encoding):
         ("kafka = 'a:1'", "kafka must be a table"),
         ("[retention]\nhistory_days = 2", "history_days must be at least facts_days"),
         ("db = a b", "line 1"),
-        ("db =\xa0'a'", "non-breaking spaces"),
+        ("db = \u201ca\u201d", "straight quotes"),
         ("#" * 2**20 + "\n", "larger than"),
     ],
     ids=lambda value: value[:30],

@@ -17,7 +17,7 @@ FILES = {
     "a/events.json.gz": gzip.compress(lines([event("a"), event("b")]).encode()),
     "a/pod.txt": sample("describe-pod.txt").encode(),
     "b/README": b"This bundle was collected on a Tuesday.",
-    "b/core": bytes(range(4)) * 100,
+    "b/core": b"\x7fELF" + bytes(range(4)) * 100,
     ".git/pod.json": lines([pod()]).encode(),
 }
 

@@ -1,6 +1,5 @@
 """`whypending classify`."""
 
-import codecs
 import json
 import logging
 import sys
@@ -12,6 +11,7 @@ import click
 
 from whypending import api
 from whypending.cli import options
+from whypending.model import user_files
 from whypending.model.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -51,21 +51,19 @@ def command(settings: api.Settings, file: str) -> None:
 
 def _blocks_of_lines(stream: BufferedReader) -> Iterator[list[str]]:
     """Whatever has arrived, so that a live pipe is answered at once and a file in large blocks."""
-    block = stream.read1(_BLOCK_BYTES)
-    decoder = codecs.getincrementaldecoder(json.detect_encoding(block))(errors="replace")
     rest = ""
-    while block:
-        *lines, rest = (rest + decoder.decode(block)).split("\n")
+    for text in user_files.decode(iter(lambda: stream.read1(_BLOCK_BYTES), b"")):
+        *lines, rest = (rest + text).split("\n")
         yield lines
         if len(rest) > _MAX_LINE_CHARACTERS:
             raise InputError(f"A line is longer than the limit of 16 MiB.\n{_EXPECTED}")
-        block = stream.read1(_BLOCK_BYTES)
-    if rest := rest + decoder.decode(b"", final=True):
+    if rest:
         yield [rest]
 
 
 def _entry(line: str) -> dict[str, Any]:
     try:
+        # Files joined with `cat` have a byte-order mark at the start of each.
         entry = json.loads(line.removeprefix("\ufeff"))
     except (ValueError, RecursionError):
         raise ValueError("it is not JSON") from None

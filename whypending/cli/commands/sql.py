@@ -6,6 +6,7 @@ import click
 
 from whypending import api
 from whypending.cli import options
+from whypending.model import user_files
 
 
 # A query may begin with a `--` comment.
@@ -29,5 +30,5 @@ def command(settings: api.Settings, query: str, output_format: str) -> None:
     from whypending.sql.client.output import write_result
 
     if query == "-":
-        query = sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
+        query = "".join(user_files.decode([sys.stdin.buffer.read()]))
     write_result(api.sql(query, settings=settings), output_format, sys.stdout)

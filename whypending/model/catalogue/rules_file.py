@@ -1,6 +1,5 @@
 """The user's rules file: more patterns for a class, other advice for it, new classes, cause details."""
 
-import codecs
 import dataclasses
 import difflib
 import re
@@ -14,6 +13,7 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
+from whypending.model import user_files
 from whypending.model.catalogue import commands
 from whypending.model.catalogue.cause_details import CauseDetail, Sign
 from whypending.model.catalogue.entries import PLACEHOLDERS, Catalogue, FailureClass, Pattern, Strength
@@ -93,21 +93,20 @@ def read_rules(path: str) -> str:
         raise ConfigError(f"Cannot read the rules file {path}: {error.strerror}. Check the path.") from None
     if len(data) > MAX_BYTES:
         raise ConfigError(f"Rules file {path} is over the limit of 1 MiB. Check that it is the right file.")
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        return data.decode("utf-16" if utf16 else "utf-8-sig")
-    except UnicodeDecodeError:
+        return user_files.text_of(data)
+    except UnicodeError:
         raise ConfigError(f"Rules file {path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
 
 
 def _parse_tables(text: str, path: str) -> list[dict[str, Any]]:
     try:
-        # A no-break space comes from pasting, and in a pattern it would quietly match nothing.
-        document = tomllib.loads(re.sub("\r\n?", "\n", text).replace("\u00a0", " "))
+        document = user_files.parse_toml(text)
     except tomllib.TOMLDecodeError as error:
-        is_fenced = re.search("(?m)^```", text)
-        remedy = "Remove the Markdown fence" if is_fenced else "Put regular expressions in 'single quotes'"
-        raise ConfigError(f"Rules file {path} is not valid TOML: {error}. {remedy}.") from None
+        raise ConfigError(
+            f"Rules file {path} is not valid TOML: {error}. "
+            "Put regular expressions in straight 'single quotes', and remove any Markdown fence."
+        ) from None
     for key, value in document.items():
         if key not in _SECTIONS or not isinstance(value, dict):
             raise ConfigError(

@@ -4,17 +4,18 @@ import json
 import logging
 import os
 import re
-import tomllib
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from whypending.model import user_files
 from whypending.model.errors import ConfigError
 from whypending.model.settings import Settings, keys, remembered
 from whypending.model.settings.base import Section
 from whypending.model.settings.keys import Key
+from whypending.model.settings.report import Price
 
 log = logging.getLogger(__name__)
 
@@ -27,14 +28,7 @@ _PATH_KEY = re.compile(r"db|kubeconfig|rules|\w+_file")
 # Kubernetes sets these in every pod for a Service whose name begins with `whypending`.
 _SERVICE_LINK = re.compile(r"_(SERVICE_HOST|SERVICE_PORT\w*|PORT|PORT_[0-9]+_\w+)$")
 
-_HOW_TO_WRITE = 'Write each setting as key = "value".'
-# What an editor does not show, or shows as if it were right.
-_PASTE_DAMAGE = (
-    ("\xa0", "It holds non-breaking spaces. Type them again as plain ones."),
-    ("[\u201c\u201d\u2018\u2019]", "It holds curly quotes. Type them again as straight ones."),
-    ("\r(?!\n)", "Its lines end in a bare CR. Save it with LF or CRLF."),
-    ("(?m)^```", "Remove the Markdown fence around it."),
-)
+_HOW_TO_WRITE = 'Write each setting as key = "value", with straight quotes and no Markdown fence.'
 
 Layer = dict[Key, object]
 
@@ -89,13 +83,12 @@ def _from_file(path: Path) -> Layer:
     if len(content) > MAX_BYTES:
         raise ConfigError(f"{path} is larger than the 1 MiB that settings may take. Check --config.")
     try:
-        text = content.decode(json.detect_encoding(content))
-        table = _parse_json(text, path) if path.suffix.lower() == ".json" else tomllib.loads(text)
+        text = user_files.text_of(content)
+        table = _parse_json(text, path) if path.suffix.lower() == ".json" else user_files.parse_toml(text)
     except UnicodeError:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (ValueError, RecursionError) as error:
-        remedy = next((advice for mark, advice in _PASTE_DAMAGE if re.search(mark, text)), _HOW_TO_WRITE)
-        raise ConfigError(f"{path} is not valid TOML: {error}. {remedy}") from None
+        raise ConfigError(f"{path} is not valid TOML: {error}. {_HOW_TO_WRITE}") from None
     return {
         key: _anchored(key, value, path.parent) for key, value in _checked(table, Settings, (), str(path))
     }
@@ -171,7 +164,22 @@ def _checked(table: object, section: type[Section], above: Key, source: str) -> 
                 for label, content in _items(tables, key, source):
                     yield from _checked(content, inner, (*key, label), source)
             else:
+                if key == ("report", "prices"):
+                    _check_prices(keys.parse_table(value) if isinstance(value, str) else value, key, source)
                 yield key, keys.convert(name, value, fields[name])
+        except ValueError as error:
+            raise ConfigError(f"{source}: {'.'.join(key)} is wrong: {error}.") from None
+
+
+def _check_prices(table: object, above: Key, source: str) -> None:
+    """One by one, since msgspec does not say which key of a table is at fault."""
+    for name, value in _items(table, above, source):
+        key = (*above, name)
+        if isinstance(value, dict):
+            _check_prices(value, key, source)
+            continue
+        try:
+            keys.convert("price", value, Price)
         except ValueError as error:
             raise ConfigError(f"{source}: {'.'.join(key)} is wrong: {error}.") from None
 
