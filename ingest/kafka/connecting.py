@@ -3,7 +3,6 @@
 import logging
 import re
 import ssl
-from contextlib import suppress
 from typing import Any
 
 from kafka import errors
@@ -14,8 +13,6 @@ from whypending.ingest.redaction import redact
 from whypending.model.errors import ConfigError, KafkaError
 from whypending.model.settings.kafka import KafkaSettings
 
-# The client keeps trying a refused password until its timeout, so the first try is a short one.
-_FIRST_TRY_MS = 1500
 _HUNG_UP_AFTER_GREETING = re.compile(r"broker_version=\(\d.*Connection lost.*socket disconnected")
 
 
@@ -46,13 +43,9 @@ def open_client(settings: KafkaSettings, client_class: Any, **defaults: Any) -> 
     causes = _Causes()
     library_log.addHandler(causes)
     try:
-        whole = config["bootstrap_timeout_ms"]
-        with suppress(errors.KafkaTimeoutError):
-            return _construct(client_class, config | {"bootstrap_timeout_ms": min(whole, _FIRST_TRY_MS)})
-        if whole > _FIRST_TRY_MS and not causes.refusal(settings):
-            with suppress(errors.KafkaTimeoutError):
-                return _construct(client_class, config | {"bootstrap_timeout_ms": whole - _FIRST_TRY_MS})
-        raise causes.refusal(settings) or _unreachable(settings, causes.seen)
+        return _construct(client_class, config)
+    except errors.KafkaTimeoutError:
+        raise causes.refusal(settings) or _unreachable(settings, causes.seen) from None
     except (errors.KafkaConfigurationError, ValueError, TypeError) as error:
         raise ConfigError(f"kafka-python refuses its settings ({_one_line(error)}). Check [kafka].") from None
     except errors.KafkaError as error:

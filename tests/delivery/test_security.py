@@ -74,14 +74,14 @@ def test_oauth_token_by_client_credentials(broker):
 @pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-512"])
 def test_wrong_password(broker, mechanism):
     with pytest.raises(KafkaError, match=f"refused the {mechanism} credentials") as caught:
-        check_broker(sasl(broker, mechanism, password="not-this-one"))
+        check_broker(sasl(broker, mechanism, password="not-this-one", timeout_seconds=1.5))
     assert "not-this-one" not in str(caught.value)
 
 
 def test_wrong_certificate_authority(broker, tmp_path):
     stranger, _ = write_certificate(tmp_path, "stranger")
     with pytest.raises(KafkaError, match="is not trusted"):
-        check_broker(tls(broker, ca_file=str(stranger)))
+        check_broker(tls(broker, ca_file=str(stranger), timeout_seconds=1.5))
 
 
 def test_missing_client_certificate(broker):
