@@ -63,6 +63,20 @@ def test_every_fault_is_listed_with_its_remedy(cli, monkeypatch):
         assert remedy in found[subject][1]
 
 
+def test_the_place_of_the_delta_tables_is_tried(cli, store, monkeypatch, tmp_path):
+    def tried(url):
+        monkeypatch.setenv("WHYPENDING_DELTA_URL", url)
+        return checks(cli("doctor", "--json"))["delta"][0]
+
+    lake = tmp_path / "lake"
+    assert (tried("ftp://lake"), tried(str(lake)), lake.exists()) == ("failed", "warning", False)
+    assert cli("export", "--db", store, "--format", "delta", lake).status == 0
+    assert tried(str(lake)) == "ok"
+    for entry in lake.glob("publications/_delta_log/*.json"):
+        entry.write_text("damaged")
+    assert tried(str(lake)) == "failed"
+
+
 def test_a_sound_store_passes(cli, store):
     assert "ok       store: whypending.duckdb" in cli("doctor").out
 

@@ -42,6 +42,7 @@ def examine(settings: Settings) -> Iterator[Check]:
         "cluster": _clusters,
         "kafka": _broker,
         "store": _store,
+        "delta": _delta,
         "grafana": _grafana,
     }
     for subject, examiner in examiners.items():
@@ -193,6 +194,20 @@ def _room(path: Path) -> Iterator[Check]:
     if free < max(_LEAST_FREE_BYTES, path.stat().st_size):
         detail = f"Only {free / 2**20:,.0f} MiB are free; a backup or an upgrade copies the store. Add space."
         yield Check("store", "warning", detail)
+
+
+def _delta(settings: Settings) -> Iterator[Check]:
+    if not settings.delta.url:
+        return
+    from whypending.fleet.lake import Lake
+    from whypending.fleet.uploading import PUBLICATIONS
+
+    lake = Lake(settings.delta.url, settings.delta.storage_options)
+    if lake.open(PUBLICATIONS) is None:
+        detail = f"No shard has published to {lake.url} yet. If one should have, check delta.url and its log."
+        yield Check("delta", "warning", detail)
+    else:
+        yield Check("delta", "ok", f"The tables at {lake.url} can be read. Writing was not tried.")
 
 
 def _grafana(settings: Settings) -> Iterator[Check]:
