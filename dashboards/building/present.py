@@ -1,14 +1,14 @@
 """SQL for what is wrong now, sorted as `status` sorts it."""
 
 from whypending.dashboards.building.fragments import CLUSTERS, NODE_GROUP, PODS, first_and_more
-from whypending.model.times import CLOCK_SKEW
+from whypending.model.times import FUTURE_TOLERANCE
 
 STALE_SECONDS, _STALE_FILE_SECONDS = 120, 600
 
 # Data that is dated in the future has no age, and may be any amount out of date.
 AGES = f"""(
     SELECT *, epoch(now()) - epoch(as_of) AS behind,
-           CASE WHEN behind >= -{CLOCK_SKEW.total_seconds():.0f} THEN greatest(behind, 0) END AS age,
+           CASE WHEN behind >= -{FUTURE_TOLERANCE.total_seconds():.0f} THEN greatest(behind, 0) END AS age,
            age IS NULL OR age > if(watched, {STALE_SECONDS}, {_STALE_FILE_SECONDS}) AS is_stale,
            cluster IN (SELECT cluster FROM coverage WHERE kind = 'Node') AS has_nodes
     FROM freshness WHERE NOT retired AND {CLUSTERS}
