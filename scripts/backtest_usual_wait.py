@@ -1,4 +1,4 @@
-"""Back-tests the usual wait's 90% bound on a public trace, in time order. `docs/check.md` names the traces.
+"""Back-tests the usual wait's 90% bound on a public trace, in time order. See `docs/accuracy.md`.
 
 Usage: python -m scripts.backtest_usual_wait TRACE...
 """

@@ -13,13 +13,14 @@ _INTRODUCTION = """\
 
 A class id appears in SQL, JSON, dashboards and alerts, and is never renamed. The owner is who can fix it:
 the `workload`'s author, the `platform` team, the cloud `provider`, or `none`. A class marked † has no
-message of its own and is found by joining records. To add wordings or classes, see [Rules](rules.md).
+message of its own and is found by joining records. You can [add wordings and classes](rules.md).
 """
 _DETAILS = """\
 ## Cause details
 
 A `cause_detail` is a finer cause within a class, which [the cloud's error or the machine's
-log](cloud-evidence.md) shows. They are tried in this order, and their owner is `platform`.
+log](inputs.md#boot-logs-and-cloud-errors) shows. They are tried in this order, and their owner is
+`platform`.
 """
 
 

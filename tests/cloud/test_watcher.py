@@ -97,7 +97,7 @@ def examined(stub, cluster):
 
 
 def test_doctor_checks_each_permission_that_the_manual_lists(stub, cluster, request):
-    manual = (request.config.rootpath / "docs/cloud-evidence.md").read_text()
+    manual = (request.config.rootpath / "docs/clouds.md").read_text()
     granted = examined(stub, cluster)
     assert {status for status, _ in granted} == {"ok"}
     permissions = [detail.removeprefix("Has ").removesuffix(".") for _, detail in granted]

@@ -32,7 +32,7 @@ from whypending.model.settings.loading import variable_name
 pytestmark = pytest.mark.servers
 
 EVERYWHERE = "*"
-DOCS = CHART.parents[2] / "docs" / "deploying.md"
+DOCS = [CHART.parents[2] / "docs" / page for page in ("deploying.md", "scaling.md")]
 
 
 def granted(objects):
@@ -262,7 +262,7 @@ def test_the_chart_lints_and_has_the_products_version():
 
 
 def test_the_documented_values_render_to_valid_settings(tmp_path):
-    examples = re.findall(r"```yaml\n(.*?)```", DOCS.read_text(), re.DOTALL)
+    examples = re.findall(r"```yaml\n(.*?)```", "".join(page.read_text() for page in DOCS), re.DOTALL)
     assert len(examples) >= 3
     for example in examples:
         values = {"mode": "analyzer"} | yaml.safe_load(example)

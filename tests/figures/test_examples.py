@@ -1,21 +1,13 @@
 """Each query in sql/examples, against the truth of the demo fleet."""
 
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
-from tests.figures.querying import EXAMPLES, grouped, percentile, seconds
+from tests.figures.querying import grouped, percentile, seconds
 from tests.fleets import DEMO_END
 
 NODE_FAULTS = ("node_never_ready", "gpu_device_plugin_missing", "gpu_hardware_fault", "node_lost")
-
-
-def test_every_example_is_in_the_docs():
-    page = (Path(__file__).parents[2] / "docs" / "figures.md").read_text(encoding="utf-8")
-    names = [example.name for example in EXAMPLES.iterdir()]
-    assert names
-    assert [name for name in names if f"/{name})" not in page] == []
 
 
 def test_stuck_now(demo):

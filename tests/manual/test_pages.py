@@ -147,8 +147,10 @@ def test_a_pages_commands_run_and_have_results(page, folder, monkeypatch):
             assert json.loads(result)["classes"] in (["insufficient_gpu"], ["licence_unavailable"])
 
 
-def test_the_python_example_runs(folder, capsys):
+def test_the_python_examples_run(folder, capsys):
     names = {}
-    exec(blocks_in((PROJECT / "docs/python-api.md").read_text(), "python")[0], names)
+    for example in blocks_in((PROJECT / "docs/python-api.md").read_text(), "python"):
+        exec(example, names)
+    assert next(names["events"]) and next(names["batches"])
     assert capsys.readouterr().out.startswith("insufficient_gpu")
     assert [finding.root_cause for finding in names["findings"]] == ["untolerated_taint"]
