@@ -10,8 +10,7 @@ from whypending.simulate.truth import Truth
 from whypending.simulate.world.autoscaling import set_state, wind_down
 from whypending.simulate.world.cluster import Scene, World
 from whypending.simulate.world.demand import arrivals
-from whypending.simulate.world.nodes import standing_nodes
-from whypending.simulate.world.pools import pool_of
+from whypending.simulate.world.pools import pool_of, pools_in, standing_nodes
 from whypending.simulate.world.resources import Resource
 from whypending.simulate.world.templates import NAMESPACES
 from whypending.simulate.world.times import MINUTE, Steps
@@ -113,5 +112,5 @@ def _play(story: Story, scene: Scene) -> Steps:
     scene.runs += 1
     yield from story.play(scene)
     if story.sort not in ("standing", "excluded"):
-        for pool in list(scene.pools.values()):
+        for pool in list(pools_in(scene).values()):
             yield from wind_down(pool)

@@ -12,6 +12,7 @@ from whypending.simulate.fleet import Fleet
 from whypending.simulate.truth import Truth
 from whypending.simulate.watching import Watcher
 from whypending.simulate.world.cluster import WatchEvent
+from whypending.simulate.world.pods import AllPods
 
 
 class Simulation:
@@ -46,6 +47,7 @@ class Simulation:
         for cluster in self.fleet.clusters:
             world = casting.build_world(self.fleet, cluster, truth)
             deque(world.run(), maxlen=0)
-            truth.pods.update((pod.uid, pod.as_truth()) for pod in world.all_pods if pod.version)
+            pods = world.registry(AllPods)
+            truth.pods.update((pod.uid, pod.as_truth()) for pod in pods if pod.version)
         ledger.close(truth, self.fleet.end)
         return truth

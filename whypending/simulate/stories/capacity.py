@@ -3,9 +3,9 @@
 from whypending.simulate.stories.placement import stuck
 from whypending.simulate.stories.registry import story
 from whypending.simulate.world.cluster import Scene
-from whypending.simulate.world.nodes import CORDONED, add_nodes
+from whypending.simulate.world.nodes import CORDONED
 from whypending.simulate.world.pods import Pod
-from whypending.simulate.world.pools import Pool, pool_of
+from whypending.simulate.world.pools import Pool, add_nodes, pool_of
 from whypending.simulate.world.scheduler import bind_all, keep_waiting, turn_away
 from whypending.simulate.world.templates import Template, template_for
 from whypending.simulate.world.times import HOUR, MINUTE, Steps

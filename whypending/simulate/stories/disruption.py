@@ -6,9 +6,10 @@ from whypending.simulate.truth import PreemptionTruth
 from whypending.simulate.world.autoscaling import provision
 from whypending.simulate.world.clouds import Taint
 from whypending.simulate.world.cluster import Scene
-from whypending.simulate.world.nodes import CORDONED, NOT_READY, Node, add_nodes, retire
+from whypending.simulate.world.nodes import CORDONED, NOT_READY, Node
 from whypending.simulate.world.pods import Pod
-from whypending.simulate.world.pools import KARPENTER, pool_of
+from whypending.simulate.world.pool_specs import KARPENTER
+from whypending.simulate.world.pools import add_nodes, pool_of, retire
 from whypending.simulate.world.scheduler import bind_all, turn_away
 from whypending.simulate.world.templates import template_for
 from whypending.simulate.world.times import HOUR, MINUTE, Steps, moment
@@ -60,7 +61,7 @@ def spot_reclaim(scene: Scene) -> Steps:
                 warning=True,
             )
         yield from _shut_down(pod, node, "spot_preemption")
-    node.delete()
+    pool.remove(node)
     pods = replace(pods)
     yield from provision(pool, pods)
     yield from work(pods)
@@ -79,7 +80,7 @@ def upgrade_drain(scene: Scene) -> Steps:
     yield from _evict(pod, "node_drained")
     pods = replace(pods)
     bind_all(pods, pool.nodes)
-    old.delete()
+    pool.remove(old)
     yield from work(pods)
 
 
@@ -92,7 +93,7 @@ def node_shuts_down(scene: Scene) -> Steps:
     node.row.failure = "node_shutdown"
     yield from _shut_down(pod, node, "node_shutdown")
     remove([pod])
-    node.delete()
+    pool.remove(node)
 
 
 @story("prod", weight=0.8)
@@ -112,7 +113,7 @@ def node_goes_silent(scene: Scene) -> Steps:
     )
     remove([pod])
     yield scene.repair_time(10 * MINUTE, 2 * HOUR) - scene.now
-    node.delete()
+    pool.remove(node)
 
 
 @story("ib", weight=1.2)

@@ -3,6 +3,7 @@
 from whypending.simulate.stories.registry import story
 from whypending.simulate.world.cluster import Scene
 from whypending.simulate.world.demand import arrivals
+from whypending.simulate.world.nodes import Nodes
 from whypending.simulate.world.pods import Pod
 from whypending.simulate.world.resources import Resource
 from whypending.simulate.world.scheduler import bind_all
@@ -30,7 +31,9 @@ def system_template(app: str, namespace: str, excluded_reason: str) -> Template:
 
 def _recur(scene: Scene, template: Template, owner: Resource | None) -> Steps:
     """One such pod at a time, on the system pool."""
-    nodes = [node for node in scene.world.nodes.values() if node.pool.scene.origin["story"] == "cluster"]
+    nodes = [
+        node for node in scene.world.registry(Nodes).values() if node.pool.scene.origin["story"] == "cluster"
+    ]
     for at in arrivals(scene, max(scene.world.fleet.pods_per_hour / 10, 0.2), 0.1):
         yield at - scene.now
         node = scene.random.choice(nodes)

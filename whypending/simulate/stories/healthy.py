@@ -7,9 +7,9 @@ from whypending.simulate.world.autoscaling import provision
 from whypending.simulate.world.cluster import Scene
 from whypending.simulate.world.demand import arrivals, week_factor
 from whypending.simulate.world.kueue import JOB_KINDS, QueuedJob
-from whypending.simulate.world.nodes import standing_nodes
 from whypending.simulate.world.pods import Pod
-from whypending.simulate.world.pools import KARPENTER, MANAGED, Pool, pool_of
+from whypending.simulate.world.pool_specs import KARPENTER, MANAGED
+from whypending.simulate.world.pools import Pool, pool_of, standing_nodes
 from whypending.simulate.world.scheduler import bind_all
 from whypending.simulate.world.templates import NAMESPACES, template_for
 from whypending.simulate.world.times import HOUR, MINUTE, Steps

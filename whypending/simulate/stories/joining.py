@@ -7,9 +7,10 @@ from whypending.simulate.stories.placement import RAY_CAPACITY
 from whypending.simulate.stories.registry import story
 from whypending.simulate.world.autoscaling import PROVISION_TIME, ScaleUp, decline, notice, request
 from whypending.simulate.world.cluster import Scene
-from whypending.simulate.world.nodes import Node, retire
+from whypending.simulate.world.nodes import Node
 from whypending.simulate.world.pods import Pod
-from whypending.simulate.world.pools import KARPENTER, SELF_MANAGED, Pool, pool_of
+from whypending.simulate.world.pool_specs import KARPENTER, SELF_MANAGED
+from whypending.simulate.world.pools import Pool, pool_of, retire
 from whypending.simulate.world.resources import Resource
 from whypending.simulate.world.scheduler import bind_all, keep_waiting, turn_away
 from whypending.simulate.world.templates import template_for

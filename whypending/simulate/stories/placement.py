@@ -4,9 +4,9 @@ from whypending.simulate.stories.registry import story
 from whypending.simulate.world.autoscaling import decline, set_state
 from whypending.simulate.world.clouds import GPU, Taint
 from whypending.simulate.world.cluster import Scene
-from whypending.simulate.world.nodes import add_nodes
 from whypending.simulate.world.pods import Pod
-from whypending.simulate.world.pools import KARPENTER, Pool, pool_of
+from whypending.simulate.world.pool_specs import KARPENTER
+from whypending.simulate.world.pools import Pool, add_nodes, pool_of
 from whypending.simulate.world.scheduler import bind_all, keep_waiting, turn_away
 from whypending.simulate.world.templates import Template, template_for
 from whypending.simulate.world.times import HOUR, MINUTE, Steps

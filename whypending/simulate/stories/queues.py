@@ -6,9 +6,8 @@ from whypending.simulate.world.autoscaling import ScaleUp
 from whypending.simulate.world.clouds import GPU
 from whypending.simulate.world.cluster import Scene
 from whypending.simulate.world.kueue import JOB_KINDS, QUOTA_GPUS, QueuedJob
-from whypending.simulate.world.nodes import add_nodes
 from whypending.simulate.world.pods import Pod
-from whypending.simulate.world.pools import Pool, pool_of
+from whypending.simulate.world.pools import Pool, add_nodes, pool_of
 from whypending.simulate.world.resources import Resource
 from whypending.simulate.world.scheduler import bind_all, keep_waiting, turn_away
 from whypending.simulate.world.templates import template_for

@@ -8,9 +8,9 @@ from whypending.simulate.stories.placement import mistyped, stuck
 from whypending.simulate.stories.registry import story
 from whypending.simulate.world.autoscaling import ScaleUp, decline, notice, request, set_state
 from whypending.simulate.world.cluster import Scene
-from whypending.simulate.world.nodes import add_nodes
 from whypending.simulate.world.pods import Pod
-from whypending.simulate.world.pools import KARPENTER, Pool, pool_of, publish_coreweave_pool, set_limit
+from whypending.simulate.world.pool_specs import KARPENTER
+from whypending.simulate.world.pools import Pool, add_nodes, pool_of, publish_coreweave_pool, set_limit
 from whypending.simulate.world.refusals import DENIED, NO_ADDRESSES, QUOTA, REFUSALS, STOCKOUT
 from whypending.simulate.world.scheduler import bind_all, keep_waiting, turn_away
 from whypending.simulate.world.templates import template_for

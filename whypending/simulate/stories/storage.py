@@ -4,8 +4,7 @@ from whypending.simulate.stories.placement import stuck
 from whypending.simulate.stories.registry import story
 from whypending.simulate.stories.startup import cannot_start
 from whypending.simulate.world.cluster import Scene
-from whypending.simulate.world.nodes import add_nodes
-from whypending.simulate.world.pools import Pool, pool_of
+from whypending.simulate.world.pools import Pool, add_nodes, pool_of
 from whypending.simulate.world.resources import Resource
 from whypending.simulate.world.templates import Template, template_for
 from whypending.simulate.world.times import Steps

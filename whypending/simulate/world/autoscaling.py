@@ -5,9 +5,10 @@ from collections.abc import Generator, Sequence
 
 from whypending.simulate.truth import ScaleUpTruth
 from whypending.simulate.world.clouds import GPU
-from whypending.simulate.world.nodes import POD_SLOTS, Node, retire
+from whypending.simulate.world.nodes import POD_SLOTS, Node
 from whypending.simulate.world.pods import WAITING_FOR_NODE, Pod
-from whypending.simulate.world.pools import KARPENTER, SELF_MANAGED, Pool, publish_coreweave_pool, set_limit
+from whypending.simulate.world.pool_specs import KARPENTER, SELF_MANAGED
+from whypending.simulate.world.pools import AutoscaledPools, Pool, publish_coreweave_pool, retire, set_limit
 from whypending.simulate.world.refusals import REFUSALS
 from whypending.simulate.world.resources import Resource
 from whypending.simulate.world.scheduler import bind, misfit, turn_away
@@ -23,7 +24,7 @@ def set_state(pool: Pool, state: str, error: tuple[str, str] = ("", "")) -> None
     """Change the group's entry in the autoscaler's status. A self-managed group leaves no trace there."""
     pool.state, pool.state_since, pool.error = state, pool.scene.now, error
     if pool.manager not in (KARPENTER, SELF_MANAGED):
-        pool.scene.world.groups[pool.group] = pool
+        pool.scene.world.registry(AutoscaledPools)[pool.group] = pool
         publish_status(pool.scene.world)
 
 
@@ -130,7 +131,7 @@ class ScaleUp:
         yield from self.launch()
         yield self.scene.between(*self.pool.cloud.boot_seconds) * self.pool.slowness
         for index, identity in enumerate(self.machines[:count]):
-            node = Node(self.pool, suspect=suspect, identity=identity)
+            node = self.pool.register(suspect=suspect, identity=identity)
             node.publish()
             self.nodes.append(node)
             self.rows[index % len(self.rows)].node_uids.append(node.uid)
@@ -268,7 +269,7 @@ def decline(pool: Pool, pods: Sequence[Pod]) -> None:
     """cluster-autoscaler says why no group helps. It never tests a group in backoff or at its maximum."""
     for pod in pods:
         reasons: Counter[str] = Counter()
-        for group in pool.scene.world.groups.values():
+        for group in pool.scene.world.registry(AutoscaledPools).values():
             if group.state == "Backoff":
                 reasons["in backoff after failed scale-up"] += 1
             elif group.target >= group.max_size:
@@ -288,4 +289,4 @@ def wind_down(pool: Pool) -> Steps:
         yield from retire(pool)
     if pool.state != "NoActivity":
         set_state(pool, "NoActivity")
-    pool.scene.world.groups.pop(pool.group, None)
+    pool.scene.world.registry(AutoscaledPools).pop(pool.group, None)

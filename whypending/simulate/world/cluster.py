@@ -1,26 +1,19 @@
 """One cluster's clock and shared state, and the scenes that play in it."""
 
-from __future__ import annotations
-
 import heapq
 import itertools
 import math
 import random
 from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, NamedTuple, TypedDict
+from typing import Any, NamedTuple, TypedDict, TypeVar
 
 from whypending.simulate import fleet as fleets
 from whypending.simulate.truth import Truth
 from whypending.simulate.world.clouds import CLOUDS
 from whypending.simulate.world.times import Json, Steps
 
-if TYPE_CHECKING:
-    from whypending.simulate.world.nodes import Node
-    from whypending.simulate.world.pods import Pod
-    from whypending.simulate.world.pools import Pool
-    from whypending.simulate.world.resources import Resource
-
+Registry = TypeVar("Registry")
 # The alphabet of generated names.
 NAME_CHARACTERS = "bcdfghjklmnpqrstvwxz2456789"
 
@@ -53,17 +46,23 @@ class World:
         self.start = self.now = fleet.start.timestamp()
         self.end = fleet.end.timestamp()
         self.truth = truth
-        self.all_pods: list[Pod] = []
-        self.nodes: dict[str, Node] = {}
-        # The groups that cluster-autoscaler manages at present.
-        self.groups: dict[str, Pool] = {}
-        self.singletons: dict[str, Resource] = {}
         # The scheduler's verdicts by pod shape; emptied whenever a node or its load changes.
         self.verdicts: dict[object, str] = {}
+        self._registries: dict[type, Any] = {}
         self._due: list[tuple[float, int, Steps]] = []
         self._order = itertools.count()
         self._outbox: list[WatchEvent] = []
         self._version = 0
+
+    def registry(self, kind: type[Registry]) -> Registry:
+        """The cluster's one instance of a collection, such as `Nodes`, which is created on first use.
+
+        Each collection is defined beside the objects that it holds, so this module imports none of them.
+        """
+        if kind not in self._registries:
+            self._registries[kind] = kind()
+        registry: Registry = self._registries[kind]
+        return registry
 
     def spawn(self, steps: Steps, after: float = 0) -> None:
         heapq.heappush(self._due, (self.now + after, next(self._order), steps))
@@ -97,7 +96,6 @@ class Scene:
         self.script = episode
         self.random = random.Random(f"{world.fleet.seed}/{world.name}/{story}/{tag}")
         self.origin = Origin(cluster=world.name, provider=world.cloud.name, story=story)
-        self.pools: dict[str, Pool] = {}
         self.runs = 0
         self._names = self.random.getrandbits(32)
 

@@ -4,7 +4,7 @@ from whypending.simulate.truth import JobTruth
 from whypending.simulate.world.clouds import GPU
 from whypending.simulate.world.pods import Pod
 from whypending.simulate.world.pools import Pool
-from whypending.simulate.world.resources import Resource
+from whypending.simulate.world.resources import Resource, Singletons
 from whypending.simulate.world.templates import TEAM_LABEL, Template
 from whypending.simulate.world.times import Json, Steps, moment
 from whypending.simulate.world.workloads import create_pods, job_spec, remove, start
@@ -15,7 +15,7 @@ _ADMISSION = "kueue-admission"
 
 
 def _ensure_queues(pool: Pool, namespace: str) -> None:
-    scene, known = pool.scene, pool.scene.world.singletons
+    scene, known = pool.scene, pool.scene.world.registry(Singletons)
     flavors = [{"name": pool.name, "resources": [{"name": GPU, "nominalQuota": str(QUOTA_GPUS)}]}]
     queues: list[tuple[str, str | None, Json]] = [
         ("ClusterQueue", None, {"resourceGroups": [{"coveredResources": [GPU], "flavors": flavors}]}),

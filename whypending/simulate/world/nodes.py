@@ -1,18 +1,11 @@
 """A node's life: registered, Ready, advertising its GPUs, gone."""
 
-from __future__ import annotations
-
-from collections.abc import Generator
-from typing import TYPE_CHECKING
-
 from whypending.simulate.truth import NodeTruth
 from whypending.simulate.world.clouds import GPU, Taint
-from whypending.simulate.world.pools import KARPENTER, Pool, publish_coreweave_pool
+from whypending.simulate.world.pool_specs import PoolSpec
 from whypending.simulate.world.resources import Resource
-from whypending.simulate.world.times import DAY, Json, Steps, moment, stamp
-
-if TYPE_CHECKING:
-    from whypending.simulate.world.pods import Pod
+from whypending.simulate.world.templates import Template
+from whypending.simulate.world.times import Json, moment
 
 POD_SLOTS = 110
 NOT_READY = Taint("node.kubernetes.io/not-ready")
@@ -24,7 +17,11 @@ _NO_NETWORK = (
 
 
 class Node(Resource):
-    def __init__(self, pool: Pool, *, suspect: bool = False, identity: tuple[str, str] | None = None) -> None:
+    """Create and delete one through `Pool.register` and `Pool.remove`, which keep the pool's counts."""
+
+    def __init__(
+        self, pool: PoolSpec, *, suspect: bool = False, identity: tuple[str, str] | None = None
+    ) -> None:
         """A `suspect` node is about to fail, and so is far more likely to run the newer image."""
         name, provider_id = identity or pool.launch()
         scene, cloud, machine = pool.scene, pool.cloud, pool.machine
@@ -42,7 +39,8 @@ class Node(Resource):
         self.memory_gi = machine.memory_gi - 8
         self.slots = POD_SLOTS
         self.gpus = self.gpu_capacity = 0
-        self.pods: dict[str, Pod] = {}
+        # The template of each pod on the node, by the pod's uid.
+        self.pods: dict[str, Template] = {}
         self.used_millicores = self.used_memory_gi = self.used_gpus = 0
         self.claim: Resource | None = None
         self._info = {"osImage": os_image, "kubeletVersion": cloud.kubelet}
@@ -60,8 +58,7 @@ class Node(Resource):
             registered_at=moment(scene.now),
         )
         self.set_condition("Ready", False, "KubeletNotReady", _NO_NETWORK)
-        pool.nodes.append(self)
-        self.world.nodes[self.uid] = self
+        self.world.registry(Nodes)[self.uid] = self
         if self.world.truth:
             self.world.truth.nodes.append(self.row)
 
@@ -100,9 +97,7 @@ class Node(Resource):
         self.event("node-controller", "NodeNotReady", f"Node {self.name} status is now: NodeNotReady")
 
     def delete(self) -> None:
-        self.pool.nodes.remove(self)
-        self.pool.target = max(self.pool.target - 1, 0)
-        del self.world.nodes[self.uid]
+        del self.world.registry(Nodes)[self.uid]
         self.world.verdicts.clear()
         self.row.removed_at = moment(self.world.now)
         super().delete()
@@ -110,52 +105,5 @@ class Node(Resource):
             self.claim.delete()
 
 
-def standing_nodes(pool: Pool, count: int) -> list[Node]:
-    """Nodes that were already there when the fleet began."""
-    world, nodes = pool.scene.world, []
-    now = world.now
-    for _ in range(count):
-        world.now = world.start - pool.scene.between(3, 20) * DAY
-        node = Node(pool)
-        world.now += pool.scene.between(20, 40)
-        node.turn_ready()
-        node.advertise_gpus()
-        world.now = now
-        node.publish()
-        nodes.append(node)
-    pool.target += count
-    publish_coreweave_pool(pool)
-    return nodes
-
-
-def add_nodes(pool: Pool, count: int = 1, *, suspect: bool = False) -> Generator[float, None, list[Node]]:
-    """Someone resizes a pool by hand: healthy nodes arrive with no scale-up."""
-    nodes = [Node(pool, suspect=suspect) for _ in range(count)]
-    pool.target += count
-    for node in nodes:
-        node.publish()
-    yield pool.scene.between(20, 45)
-    for node in nodes:
-        node.turn_ready()
-        node.advertise_gpus()
-        node.publish()
-    publish_coreweave_pool(pool)
-    yield pool.scene.between(30, 120)
-    return nodes
-
-
-def retire(pool: Pool) -> Steps:
-    """Scale down a pool whose nodes are empty."""
-    for node in pool.nodes:
-        if pool.manager == KARPENTER:
-            node.event("karpenter", "DisruptionTerminating", "Disrupting Node: Empty")
-            node.metadata["deletionTimestamp"] = stamp(pool.scene.now)
-            node.taint(Taint("karpenter.sh/disrupted"))
-        else:
-            node.taint(Taint("ToBeDeletedByClusterAutoscaler", str(int(pool.scene.now))))
-            node.event("cluster-autoscaler", "ScaleDown", "marked the node as toBeDeleted/unschedulable")
-    yield pool.scene.between(20, 35)
-    for node in list(pool.nodes):
-        node.delete()
-    pool.target = 0
-    publish_coreweave_pool(pool)
+class Nodes(dict[str, Node]):
+    """The nodes that exist in a cluster, by uid."""

@@ -46,7 +46,7 @@ class Pod(Resource):
         self._started_at = scene.now
         self.fields = {"spec": template.spec, "status": {"phase": "Pending"}}
         if self.world.truth:
-            self.world.all_pods.append(self)
+            self.world.registry(AllPods).append(self)
 
     def hold(self, cause: str) -> None:
         """From now on this is why it waits. The first cause reaches back to the pod's creation."""
@@ -65,7 +65,7 @@ class Pod(Resource):
 
     def occupy(self, node: Node) -> None:
         self.node, self.scheduled_at = node, self.world.now
-        node.pods[self.uid] = self
+        node.pods[self.uid] = self.template
         self._charge(node, 1)
         self.update("spec", nodeName=node.name)
         self.fields["status"] = {"phase": "Pending"}
@@ -222,3 +222,7 @@ class Pod(Resource):
             seconds_by_cause={cause: float(seconds) for cause, seconds in spent.items()},
             failure=self.failure,
         )
+
+
+class AllPods(list[Pod]):
+    """Every pod that a cluster has had. It is filled only if the truth is being recorded."""

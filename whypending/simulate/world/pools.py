@@ -1,49 +1,19 @@
-"""A node pool, with the names and labels that its cloud would give it."""
+"""A node pool: its nodes, its size as the autoscaler sees it, and its NodePool object."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
+from collections.abc import Generator
 
 from whypending.simulate.world.clouds import Taint
 from whypending.simulate.world.cluster import Scene
+from whypending.simulate.world.nodes import Node
+from whypending.simulate.world.pool_specs import KARPENTER, MANAGED, PoolSpec
 from whypending.simulate.world.resources import Resource
-
-if TYPE_CHECKING:
-    from whypending.simulate.world.nodes import Node
-
-MANAGED, SELF_MANAGED, KARPENTER = "managed", "self-managed", "karpenter"
-_OWN_LABELS = {SELF_MANAGED: "example.com/node-pool", KARPENTER: "karpenter.sh/nodepool"}
-_PROJECT = "example-project"
-_SUBSCRIPTION = "00000000-0000-4000-8000-000000000000"
+from whypending.simulate.world.times import DAY, Steps, stamp
 
 
-class Pool:
+class Pool(PoolSpec):
     def __init__(self, scene: Scene, name: str, size: str, manager: str, spot: bool, compact: bool) -> None:
-        self.scene = scene
-        self.cloud = cloud = scene.cloud
-        self.name = name
-        self.machine = cloud.machines[size]
-        self.manager = manager
-        self.spot = spot
-        self.compact = compact
-        self.uid = scene.uid()
-        # Shortages gather in one zone, as real ones do.
-        self.zone = scene.random.choice((cloud.zones[0], *cloud.zones))
-        self.group = self._group_id()
-        self.selector = {_OWN_LABELS.get(manager, cloud.pool_label): name, **self._gpu_labels()}
-        self.labels = {
-            "kubernetes.io/os": "linux",
-            "topology.kubernetes.io/region": cloud.region,
-            "topology.kubernetes.io/zone": self.zone,
-            "node.kubernetes.io/instance-type": self.machine.type,
-            **self.selector,
-            **self._cloud_labels(),
-        }
-        self.taints = [cloud.gpu_taint] if self.machine.gpus else []
-        if spot and cloud.name == "aks":
-            self.taints.append(Taint("kubernetes.azure.com/scalesetpriority", "spot"))
+        super().__init__(scene, name, size, manager, spot, compact)
         self.nodes: list[Node] = []
-        self.launched = 0
         self.slowness = 1.0
         # Karpenter's or CoreWeave's NodePool.
         self.resource: Resource | None = None
@@ -56,74 +26,27 @@ class Pool:
         self.unregistered = 0
         self.long_unregistered = 0
 
-    def _group_id(self) -> str:
-        if self.manager == KARPENTER:
-            return self.name
-        if self.manager == SELF_MANAGED:
-            return f"prod-{self.name.replace('-', '_')}"
-        digits = self.uid[:8]
-        cluster = self.scene.world.name.removeprefix("gke-")[:16]
-        return {
-            "gke": f"https://www.googleapis.com/compute/v1/projects/{_PROJECT}/zones/{self.zone}"
-            f"/instanceGroups/gke-{cluster}-{self.name[:16]}-{digits}-grp",
-            "aks": f"aks-{self.name}-{int(digits, 16) % 90_000_000 + 10_000_000}-vmss",
-            "eks": f"eks-{self.name}-{self.uid}",
-            "coreweave": self.uid,
-        }[self.cloud.name]
+    def register(self, *, suspect: bool = False, identity: tuple[str, str] | None = None) -> Node:
+        node = Node(self, suspect=suspect, identity=identity)
+        self.nodes.append(node)
+        return node
 
-    def _gpu_labels(self) -> dict[str, str]:
-        model = self.machine.gpu_model
-        if not model:
-            return {}
-        if self.manager == KARPENTER:
-            return {"karpenter.k8s.aws/instance-gpu-name": model}
-        return {
-            "gke": {"cloud.google.com/gke-accelerator": model},
-            "aks": {"kubernetes.azure.com/accelerator": "nvidia"},
-            "eks": {"k8s.amazonaws.com/accelerator": f"nvidia-{model}"},
-            "coreweave": {"gpu.nvidia.com/class": model},
-        }[self.cloud.name]
+    def remove(self, node: Node) -> None:
+        self.nodes.remove(node)
+        self.target = max(self.target - 1, 0)
+        node.delete()
 
-    def _cloud_labels(self) -> dict[str, str]:
-        labels: dict[str, str] = {}
-        if self.manager == KARPENTER:
-            labels["karpenter.sh/capacity-type"] = "spot" if self.spot else "on-demand"
-            if self.machine.gpus:
-                labels["karpenter.k8s.aws/instance-gpu-count"] = str(self.machine.gpus)
-        elif self.cloud.name == "eks" and self.manager == MANAGED:
-            labels["eks.amazonaws.com/capacityType"] = "SPOT" if self.spot else "ON_DEMAND"
-        elif self.cloud.name == "gke":
-            labels["cloud.google.com/gke-provisioning"] = "spot" if self.spot else "standard"
-            if self.spot:
-                labels["cloud.google.com/gke-spot"] = "true"
-            if self.compact:
-                labels["cloud.google.com/gke-placement-group"] = self.name
-        elif self.cloud.name == "aks" and self.spot:
-            labels["kubernetes.azure.com/priority"] = "spot"
-            labels["kubernetes.azure.com/scalesetpriority"] = "spot"
-        elif self.cloud.name == "coreweave":
-            labels["compute.coreweave.com/node-pool-uid"] = self.uid
-            labels["node.coreweave.cloud/state"] = "production"
-        return labels
 
-    def launch(self) -> tuple[str, str]:
-        """The node name and provider id of the next machine."""
-        scene, number = self.scene, self.launched
-        self.launched += 1
-        if self.cloud.name == "gke":
-            name = f"{self.group.rpartition('/')[2].removesuffix('-grp')}-{scene.suffix(4)}"
-            return name, f"gce://{_PROJECT}/{self.zone}/{name}"
-        if self.cloud.name == "aks":
-            digits = "".join("0123456789abcdefghijklmnopqrstuvwxyz"[number // 36**n % 36] for n in range(6))
-            return self.group + digits[::-1], (
-                f"azure:///subscriptions/{_SUBSCRIPTION}/resourceGroups/mc_{scene.world.name}/providers"
-                f"/Microsoft.Compute/virtualMachineScaleSets/{self.group}/virtualMachines/{number}"
-            )
-        address = (int(self.uid[:6], 16) + number * 40_503) % 2**24
-        if self.cloud.name == "eks":
-            name = f"ip-10-{address >> 16}-{address >> 8 & 255}-{address & 255}.ec2.internal"
-            return name, f"aws:///{self.zone}/i-0{scene.hex(16)}"
-        return f"g{address:06x}", ""
+class AutoscaledPools(dict[str, Pool]):
+    """The pools that cluster-autoscaler manages at present, by the name of their node group."""
+
+
+class _ScenePools(dict[Scene, dict[str, Pool]]):
+    """Each scene's pools, by name."""
+
+
+def pools_in(scene: Scene) -> dict[str, Pool]:
+    return scene.world.registry(_ScenePools).setdefault(scene, {})
 
 
 def pool_of(
@@ -133,8 +56,9 @@ def pool_of(
     parts = [scene.cloud.machines[size].short, scene.tag, *(["spot"] if spot else [])]
     # AKS allows no hyphen in a pool's name.
     name = ("" if scene.cloud.name == "aks" else "-").join(parts)
-    if name not in scene.pools:
-        pool = scene.pools[name] = Pool(scene, name, size, manager, spot, compact)
+    pools = pools_in(scene)
+    if name not in pools:
+        pool = pools[name] = Pool(scene, name, size, manager, spot, compact)
         if manager == KARPENTER:
             pool.resource = Resource(scene, "NodePool", name, api_version="karpenter.sh/v1", uid=pool.uid)
             _publish_karpenter_pool(pool)
@@ -142,7 +66,7 @@ def pool_of(
             api_version = "compute.coreweave.com/v1alpha1"
             pool.resource = Resource(scene, "NodePool", name, api_version=api_version, uid=pool.uid)
             publish_coreweave_pool(pool)
-    return scene.pools[name]
+    return pools[name]
 
 
 def set_limit(pool: Pool, nodes: int) -> None:
@@ -175,7 +99,7 @@ def publish_coreweave_pool(pool: Pool, capacity: str = "Sufficient", quota: str 
         spec={
             "instanceType": pool.machine.type,
             "computeClass": "spot" if pool.spot else "default",
-            "autoscaling": pool.group in pool.scene.world.groups,
+            "autoscaling": pool.group in pool.scene.world.registry(AutoscaledPools),
             "minNodes": 0,
             "maxNodes": pool.max_size,
             "targetNodes": pool.target,
@@ -186,3 +110,54 @@ def publish_coreweave_pool(pool: Pool, capacity: str = "Sufficient", quota: str 
             "inProgress": 0 if refused else missing,
         },
     )
+
+
+def standing_nodes(pool: Pool, count: int) -> list[Node]:
+    """Nodes that were already there when the fleet began."""
+    world, nodes = pool.scene.world, []
+    now = world.now
+    for _ in range(count):
+        world.now = world.start - pool.scene.between(3, 20) * DAY
+        node = pool.register()
+        world.now += pool.scene.between(20, 40)
+        node.turn_ready()
+        node.advertise_gpus()
+        world.now = now
+        node.publish()
+        nodes.append(node)
+    pool.target += count
+    publish_coreweave_pool(pool)
+    return nodes
+
+
+def add_nodes(pool: Pool, count: int = 1, *, suspect: bool = False) -> Generator[float, None, list[Node]]:
+    """Someone resizes a pool by hand: healthy nodes arrive with no scale-up."""
+    nodes = [pool.register(suspect=suspect) for _ in range(count)]
+    pool.target += count
+    for node in nodes:
+        node.publish()
+    yield pool.scene.between(20, 45)
+    for node in nodes:
+        node.turn_ready()
+        node.advertise_gpus()
+        node.publish()
+    publish_coreweave_pool(pool)
+    yield pool.scene.between(30, 120)
+    return nodes
+
+
+def retire(pool: Pool) -> Steps:
+    """Scale down a pool whose nodes are empty."""
+    for node in pool.nodes:
+        if pool.manager == KARPENTER:
+            node.event("karpenter", "DisruptionTerminating", "Disrupting Node: Empty")
+            node.metadata["deletionTimestamp"] = stamp(pool.scene.now)
+            node.taint(Taint("karpenter.sh/disrupted"))
+        else:
+            node.taint(Taint("ToBeDeletedByClusterAutoscaler", str(int(pool.scene.now))))
+            node.event("cluster-autoscaler", "ScaleDown", "marked the node as toBeDeleted/unschedulable")
+    yield pool.scene.between(20, 35)
+    for node in list(pool.nodes):
+        pool.remove(node)
+    pool.target = 0
+    publish_coreweave_pool(pool)

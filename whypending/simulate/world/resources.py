@@ -191,3 +191,7 @@ class Resource:
         if self.world.truth:
             self.world.truth.failures.append(row)
         return row
+
+
+class Singletons(dict[str, Resource]):
+    """The objects that all of a cluster's stories share, such as its queues."""

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
 from whypending.simulate.world.clouds import GPU, Cloud, Taint
-from whypending.simulate.world.nodes import CORDONED, Node
+from whypending.simulate.world.nodes import CORDONED, Node, Nodes
 from whypending.simulate.world.pods import Pod
 from whypending.simulate.world.templates import Template
 from whypending.simulate.world.times import MINUTE, Steps
@@ -35,7 +35,7 @@ def objections(pod: Pod, node: Node) -> list[str]:
         return ["node(s) were unschedulable"]
     if reason := misfit(wanted, node.pool.cloud, node.taints, node.labels):
         return [reason]
-    if wanted.host_port and any(other.template.host_port == wanted.host_port for other in node.pods.values()):
+    if wanted.host_port and any(other.host_port == wanted.host_port for other in node.pods.values()):
         return [_PORT_TAKEN]
     short = []
     if len(node.pods) >= node.slots:
@@ -48,7 +48,7 @@ def objections(pod: Pod, node: Node) -> list[str]:
         short.append(f"Insufficient {GPU}")
     if short:
         return short
-    if wanted.one_per_node and any(other.template.app == wanted.app for other in node.pods.values()):
+    if wanted.one_per_node and any(other.app == wanted.app for other in node.pods.values()):
         return [_REPELLED]
     return [pod.refusal] if pod.refusal else []
 
@@ -58,7 +58,7 @@ def tally(counts: Mapping[str, int]) -> str:
 
 
 def _verdict(pod: Pod) -> str:
-    nodes = pod.world.nodes.values()
+    nodes = pod.world.registry(Nodes).values()
     if not nodes:
         return "no nodes available to schedule pods"
     reasons: Counter[str] = Counter()

@@ -3,20 +3,21 @@
 from collections.abc import Sequence
 
 from whypending.simulate.world.cluster import Scene, World
-from whypending.simulate.world.nodes import Node
-from whypending.simulate.world.pools import Pool
-from whypending.simulate.world.resources import Resource
+from whypending.simulate.world.nodes import Node, Nodes
+from whypending.simulate.world.pools import AutoscaledPools, Pool
+from whypending.simulate.world.resources import Resource, Singletons
 from whypending.simulate.world.times import stamp
 
 _NAME = "cluster-autoscaler-status"
 
 
 def status_map(world: World) -> Resource:
-    if _NAME not in world.singletons:
+    singletons = world.registry(Singletons)
+    if _NAME not in singletons:
         resource = Resource(Scene(world, "cluster", _NAME), "ConfigMap", _NAME, "kube-system")
         resource.metadata["creationTimestamp"] = stamp(world.start)
-        world.singletons[_NAME] = resource
-    return world.singletons[_NAME]
+        singletons[_NAME] = resource
+    return singletons[_NAME]
 
 
 def publish_status(world: World) -> None:
@@ -37,7 +38,11 @@ def _started(nodes: Sequence[Node]) -> int:
 
 
 def _cluster_state(world: World) -> str:
-    return "InProgress" if any(pool.state == "InProgress" for pool in world.groups.values()) else "NoActivity"
+    return (
+        "InProgress"
+        if any(pool.state == "InProgress" for pool in world.registry(AutoscaledPools).values())
+        else "NoActivity"
+    )
 
 
 def _yaml(world: World) -> str:
@@ -52,10 +57,13 @@ def _yaml(world: World) -> str:
             f'    lastTransitionTime: "{stamp(since)}"\n'
         )
 
-    pools = list(world.groups.values())
+    pools = list(world.registry(AutoscaledPools).values())
     since = max((pool.state_since for pool in pools), default=world.start)
     text = f"time: {_go_time(world.now)}\nautoscalerStatus: Running\nclusterWide:\n"
-    text += section(list(world.nodes.values()), pools, "", _cluster_state(world), since) + "nodeGroups:\n"
+    text += (
+        section(list(world.registry(Nodes).values()), pools, "", _cluster_state(world), since)
+        + "nodeGroups:\n"
+    )
     for pool in pools:
         sizes = f"    cloudProviderTarget: {pool.target}\n    minSize: 0\n    maxSize: {pool.max_size}\n"
         text += f"- name: {pool.group}\n" + section(pool.nodes, [pool], sizes, pool.state, pool.state_since)
@@ -80,7 +88,7 @@ def _text(world: World) -> str:
             f"registered={len(nodes)} longUnregistered={long_unregistered}"
         )
 
-    nodes, pools = list(world.nodes.values()), world.groups.values()
+    nodes, pools = list(world.registry(Nodes).values()), world.registry(AutoscaledPools).values()
     since = max((pool.state_since for pool in pools), default=world.start)
     overall = counts(nodes, sum(pool.long_unregistered for pool in pools))
     text = f"Cluster-autoscaler status at {_go_time(world.now)}:\nCluster-wide:\n"

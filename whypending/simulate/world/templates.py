@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from whypending.simulate.world.clouds import GPU, Taint
-from whypending.simulate.world.pools import Pool
+from whypending.simulate.world.pool_specs import PoolSpec
 from whypending.simulate.world.times import Json
 
 TEAM_LABEL = "team"
@@ -71,7 +71,7 @@ class Template:
         return spec | self.extra_spec
 
 
-def template_for(pool: Pool, gpus: int | None = None, *, team: str | None = None) -> Template:
+def template_for(pool: PoolSpec, gpus: int | None = None, *, team: str | None = None) -> Template:
     """Some team's pod that fits this pool and no other. By default it takes all of a node's GPUs."""
     random = pool.scene.random
     team = team or random.choices(list(NAMESPACES), (3, 2, 4, 1, 2))[0]

@@ -5,9 +5,8 @@ from collections.abc import Generator, Iterable, Sequence
 from typing import TypeAlias
 
 from whypending.simulate.world.cluster import Scene, as_uid
-from whypending.simulate.world.nodes import add_nodes
 from whypending.simulate.world.pods import Pod
-from whypending.simulate.world.pools import Pool
+from whypending.simulate.world.pools import Pool, add_nodes
 from whypending.simulate.world.resources import Resource
 from whypending.simulate.world.scheduler import bind_all
 from whypending.simulate.world.templates import TEAM_LABEL, Template
