@@ -21,7 +21,7 @@ from whypending.model.records import (
 _ENCODER = msgspec.json.Encoder()
 _DECODER: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
 _TAG = re.compile(r"([a-z_]{1,40})\.v([0-9]{1,6})")
-# A time on one of these days may have no equivalent in UTC.
+# A time on one of these days can overflow when it is converted to UTC, so such blocks take the slow path.
 _ENDS_OF_TIME = (b"0001-01-01", b"9999-12-31")
 _UNREADABLE = (ValueError, RecursionError, OverflowError)
 _KINDS = {str(record.__struct_config__.tag).partition(".")[0]: kind for record, kind in KIND_OF.items()}
@@ -85,7 +85,10 @@ def _reject(line: bytes, source: str, position: str, error: Exception) -> Reject
 
 
 def _lost_kind(record_type: str, named_kind: object) -> str | None:
-    """A heartbeat that cannot be read is a gap by itself."""
+    """The kind whose coverage an unreadable record breaks.
+
+    None for a heartbeat: its absence already leaves a gap.
+    """
     if record_type in ("heartbeat", "rejected"):
         return None
     if record_type in ("object", "listing") and isinstance(named_kind, str):

@@ -13,7 +13,7 @@ UIDS_PER_LISTING = 2000
 def whole_list(
     cluster: str, kind: str, namespace: str | None, listed_at: datetime, sorted_uids: Iterable[str]
 ) -> Iterator[Listing]:
-    """Parts whose bounds leave no string uncovered. An empty list is one part."""
+    """A complete list, in parts whose ranges together cover every possible uid. An empty list is one part."""
     parts = _parts(sorted_uids)
     after: str | None = None
     part: list[str] | None = next(parts, [])
@@ -33,7 +33,10 @@ def whole_list(
 
 
 def sightings(cluster: str, kind: str, seen_at: datetime, sorted_uids: Iterable[str]) -> Iterator[Listing]:
-    """Parts whose bounds hold no uid: they say what was seen, and show nothing to be absent."""
+    """A partial list.
+
+    Its parts have an empty range, so they show which uids exist and prove none to be absent.
+    """
     for part in _parts(sorted_uids):
         yield Listing(cluster=cluster, kind=kind, listed_at=seen_at, through="", uids=",".join(part))
 

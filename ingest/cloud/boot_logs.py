@@ -1,4 +1,7 @@
-"""Picks the few lines of a machine's log that show why it gave no node. The rest is never kept."""
+"""Picks the few lines of a machine's boot log that show why it did not become a node.
+
+The rest is discarded.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -14,13 +17,14 @@ MOST_LINES = 6
 _MOST_OF_ONE_CAUSE = 3
 # Of a long line, this much is kept on each side of the words that matched.
 _AROUND = 320
-# A credential is recognised by what stands near it, so far more than is kept is redacted.
+# Redact this much on each side, far more than is kept, since a credential is recognised by the text near it.
 _REDACTED_AROUND = 4000
-# Every node waits for its network plugin, though not for this many seconds.
+# A normal boot also logs messages such as "network plugin not ready". They count only after this many
+# seconds.
 _LASTING = 180
 
 _CONTROLS = re.compile(r"(?:\x1b|\\u001b|#033)\[[0-9;?]{0,30}[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
-# A kernel's or a journal's own stamp, which says nothing of the fault.
+# The timestamp and host that the kernel or the journal puts before a line.
 _PREFIX = re.compile(
     r"\s*+(?:\[? *+\d{1,7}\.\d{3,6}\] ?)?(?:(?:[A-Z][a-z]{2} ++\d\d? |\d{4}-\d\d-\d\dT)\d\d:\d\d:\d\d\S*+ "
     r"(?:[\w.-]++ (?=[\w.@-]++(?:\[\d++\])?: ))?)?"
@@ -33,7 +37,7 @@ _ERROR = re.compile(
 )
 _ONLY_AN_ECHO = re.compile(r"(?i)exited with error on line|\.py\[|cloud-init v\.")
 _CLOCK = re.compile(r"(?<!\d)(\d\d):(\d\d):(\d\d)")
-# It stands for a boot that plainly failed, for no cause that is listed.
+# A catch-all for a boot that clearly failed, for none of the causes in the catalogue.
 _UNEXPLAINED = CauseDetail(
     id="",
     classes=("node_never_joined",),
@@ -53,7 +57,7 @@ def read_log(text: str, catalogue: Catalogue) -> list[Statement]:
 
 class Log:
     def __init__(self, text: str) -> None:
-        # A log that has been through JSON may have its line ends spelled out.
+        # A log copied from JSON may have a backslash and an `n` in place of each newline.
         is_escaped = text.count("\\n") > 2 * text.count("\n") + 2
         text = re.sub(r"(?:\\++r)?\\++n|(\\++)", lambda it: it[1] or "\n", text) if is_escaped else text
         self._text = _CONTROLS.sub("", text.replace("\r\n", "\n").replace("\r", "\n"))
@@ -63,7 +67,10 @@ class Log:
         return any(re.search(each, self._lower) for each in expressions)
 
     def failures(self, catalogue: Catalogue, *, is_a_machines: bool = True) -> list[str]:
-        """One line for each sign, the most telling first. Common words count only in a machine's own log."""
+        """The lines that show a failure, most specific first.
+
+        Generic signs count only if it is a machine's own log.
+        """
         has_registered = self.has(boot_marks.REGISTERED)
         lines = (
             self._excerpt(match, is_first=not place)
@@ -74,7 +81,7 @@ class Log:
         return list(islice(dict.fromkeys(lines), MOST_LINES))
 
     def verdict(self) -> str:
-        """Of a log that shows no failure."""
+        """A sentence about a log that shows no failure, naming the steps of a boot that it lacks."""
         if self.has(boot_marks.REGISTERED):
             return "The machine's log was read, and shows that its node registered."
         lacking = [step for step, marks in boot_marks.STEPS.items() if not self.has(marks)]
@@ -82,7 +89,7 @@ class Log:
         return f"The machine's log was read, and shows no known cause. It lacks {lacks}."
 
     def _standing(self, detail: CauseDetail, is_a_machines: bool) -> Iterator[Match]:
-        """For each sign, its first line that the machine did not get past."""
+        """For each sign of this cause, the first matching line after which the boot did not recover."""
         by_sign: dict[object, list[Match]] = {}
         for match in matches(detail, self._lower):
             if is_a_machines or not match.sign.is_common:
@@ -99,7 +106,7 @@ class Log:
                 yield found[0]
 
     def _start(self, line: slice) -> int:
-        """Where the line goes on after its stamp."""
+        """The position at which the line's text starts, after its timestamp."""
         prefix = _PREFIX.match(self._text, line.start, line.stop)
         return prefix.end() if prefix else line.start
 

@@ -1,4 +1,4 @@
-"""One thing that a cloud says of a machine or a group, whether it was asked or its answer was pasted."""
+"""A statement: one error or log line from a cloud about a machine or a group, whether fetched or pasted."""
 
 import re
 from datetime import datetime
@@ -11,9 +11,9 @@ from whypending.model.records import CLOUD, CLOUD_ERROR, NOTHING_FOUND, EventRec
 
 # After its status, Azure's extension appends a shell trace, which echoes the node's configuration.
 AZURE_TRACE = re.compile(r'\[std(?:out|err)\]|"Output\\{0,8}":|(?<=\d), output=')
-# A boot log is full of tokens that nothing names: a long string with digits in it, or a kubelet's own token.
+# Secrets in a boot log that have no name beside them: long strings with digits, and kubelet bootstrap tokens.
 _OPAQUE = re.compile(
-    # The fingerprint of a repository's key is public, and is what the fix needs.
+    # Keep a package repository's key fingerprint, which is public and is needed for the fix.
     r"(?<![A-Za-z0-9+])(?![0-9A-F]{40}\b)"
     r"(?:(?=(?:[A-Za-z+]*+\d){3})[A-Za-z0-9+]{24,}+=*+|[a-z0-9]{6}\.[a-z0-9]{16}(?![\w.-]))"
 )
@@ -23,10 +23,10 @@ class Statement(NamedTuple):
     # One of the four reasons that `records.py` lists.
     reason: str
     message: str
-    # In any spelling that `machine_name` reads.
+    # In any form that `machine_name` accepts.
     machine: str | None = None
     group: str | None = None
-    # When the machine or the launch that it is about began. This is what ties it to a scale-up.
+    # When the machine or its launch began. This is used to match the statement to a scale-up.
     at: datetime | None = None
 
     def record(self, cluster: str, read_at: datetime, *, is_watched: bool = False) -> EventRecord:
@@ -57,7 +57,7 @@ def cloud_error(
     group: str | None = None,
     at: datetime | None = None,
 ) -> Statement:
-    """The cloud's own word that a launch failed."""
+    """A statement for the cloud's report that a launch failed."""
     text = " ".join(AZURE_TRACE.split(message or "", maxsplit=1)[0].removesuffix("\\n").split())
     if code and code not in text:
         text = f"{code}: {text}" if text else code

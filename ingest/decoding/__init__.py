@@ -1,5 +1,7 @@
-"""Kubernetes objects into records. The shapes in this package are the allow-list: what they do not
-declare, such as `env`, `args` and `command`, is skipped by the parser and never exists in Python.
+"""Decodes Kubernetes objects into records.
+
+The `Shape` structs here are an allow-list. The parser skips any field that they do not declare, such as
+`env`, `args` and `command`, so those never become Python values.
 """
 
 from whypending.ingest.decoding.dispatch import decode_object

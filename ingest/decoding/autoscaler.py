@@ -27,7 +27,10 @@ class StatusConfigMap(Shape):
     data: _Data | None = None
 
     def records(self, cluster: str, seen_at: datetime | None, deleted: bool) -> list[GroupRecord]:
-        """The autoscaler deletes its status when it stops in good order."""
+        """The status's records.
+
+        `deleted` means that the autoscaler shut down cleanly, which deletes its status.
+        """
         if self.metadata.name != AUTOSCALER_CONFIG_MAP or not self.data or not self.data.status:
             return []
         annotations = self.metadata.annotations
@@ -35,7 +38,7 @@ class StatusConfigMap(Shape):
         groups = decode_status(self.data.status, cluster, updated or seen_at)
         for group in groups:
             group.seen_at, group.deleted = seen_at, deleted
-        # One that is starting up has not looked for its groups yet.
+        # An autoscaler that is starting has not discovered its groups yet, so their number is unknown.
         if groups[0].name is None and groups[0].health != "Initializing":
             groups[0].node_groups = len(groups) - 1
         return groups
@@ -76,7 +79,8 @@ def _from_text(text: str, cluster: str, at: datetime) -> list[GroupRecord]:
         if field == "Cluster-wide" or (field == "Name" and word):
             groups.append(_group(word if field == "Name" else None, cluster, at))
         elif not groups:
-            # A fragment: without its heading, a group's counts must not pass for the cluster's.
+            # The text starts mid-status. Accept only the cluster's Health line, not a group's whose name is
+            # cut off.
             if field != "Health" or "cloudProviderTarget" in value:
                 continue
             groups.append(_group(None, cluster, at))
@@ -125,7 +129,8 @@ def _from_yaml(text: str, cluster: str, at: datetime) -> list[GroupRecord]:
 
 
 def _yaml_group(section: Any, group: GroupRecord) -> GroupRecord:
-    # Zero counts are left out, but only a section that goes on to `scaleUp` is known to be whole.
+    # The status omits zero counts. A missing count is zero only if the section is complete, as `scaleUp`
+    # shows.
     missing = 0 if _get(section, "scaleUp") is not None else None
 
     def count(*path: str) -> int | None:

@@ -66,14 +66,18 @@ def add_container_states(
 
 
 def add_allocations(record: PodRecord, regular: list[ContainerStatus]) -> None:
-    """Until a pod has been resized, the scheduler counts what it still has if that is more."""
+    """While a resize is pending, the scheduler counts the larger of a pod's requests and its current
+    allocation."""
     held = [amounts_of(bytes(status.allocated_resources)) for status in regular]
     record.cpu = max(record.cpu or 0.0, sum(each.cpu or 0 for each in held))
     record.memory = max(record.memory or 0, min(sum(each.memory or 0 for each in held), 2**62))
 
 
 def _note_awaited(record: PodRecord, regular: list[ContainerStatus], init: list[ContainerStatus]) -> None:
-    """A sidecar is an init container too, and is ready while the next one runs."""
+    """Note the container that is running and not ready.
+
+    That skips sidecars, init containers that are ready.
+    """
     is_initialising = record.started_at is None and record.phase != "Running"
     for status in reversed(init) if is_initialising else (*regular, *init):
         if status.state and (running := status.state.running) and not status.ready:
@@ -105,7 +109,10 @@ def _failed_wait(status: ContainerStatus) -> Phase | None:
 
 
 def _rank(status: ContainerStatus) -> int:
-    """Zero if healthy. A fault that holds now outranks a past one, and a named cause a bare `Error`."""
+    """How bad a container's state is, 0 if healthy.
+
+    A current fault beats a past one, and a reason beats `Error`.
+    """
     ended = _last_exit(status)
     failed = ended is not None and (bool(ended.exit_code) or ended.reason == "OOMKilled")
     telling = failed and ended is not None and (ended.reason != "Error" or bool(ended.message))

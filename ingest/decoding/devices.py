@@ -35,13 +35,13 @@ class _Demand(Shape):
 
 
 class _Request(_Demand):
-    """Up to v1beta1 a request is itself the demand. Later versions put it under `exactly`."""
+    """Up to v1beta1, the fields are on the request itself. Later versions put them under `exactly`."""
 
     exactly: _Demand | None = None
     first_available: list[_Demand] | None = None
 
     def alternatives(self) -> list[_Demand]:
-        """Administrative access takes a device from nobody, and is left out."""
+        """The request's alternatives, without those for admin access, which does not reserve a device."""
         return [each for each in self.first_available or [self.exactly or self] if not each.admin_access]
 
 
@@ -129,7 +129,7 @@ class _Attribute(Shape):
 
 
 class _Attributes(Shape):
-    """The two that say what a device is, by the names that GPU drivers give them."""
+    """The two attributes that identify a device, under the names that GPU drivers use."""
 
     type: _Attribute = field(default_factory=_Attribute)
     product_name: _Attribute = field(default_factory=_Attribute)
@@ -173,7 +173,8 @@ class ResourceSlice(Object):
         record.device_models = _counted([each.product_name for each in attributes])
         whole = sum(not re.search(DRA_NOT_WHOLE, as_text(each.type.string)) for each in attributes)
         if resource := _resource(spec.driver or ""):
-            # A driver that offers only shares of its GPUs is at work all the same.
+            # Record the resource even with no whole GPUs: a driver that offers only shares of them is still
+            # working.
             _set_accelerators(record, Counter({resource: whole} if devices else {}))
         taints = {taint for each in traits for taint in taints_of(bytes(each.taints)).split(",")}
         record.taints = ",".join(sorted(taints - {""}))

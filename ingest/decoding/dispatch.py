@@ -1,4 +1,4 @@
-"""Chooses the shape for a kind, and turns a fault in an object into a `Rejected`."""
+"""Decodes an object with the shape for its kind. One that cannot be decoded becomes a `Rejected`."""
 
 from datetime import datetime
 from functools import cache
@@ -85,7 +85,7 @@ def decode_object(
 
 
 def describe_fault(error: Exception) -> str:
-    """Why some JSON could not be read, in words that hold none of it."""
+    """Why some JSON could not be read, without quoting any of its content."""
     if isinstance(error, RecursionError):
         return "it is nested too deeply"
     if isinstance(error, UnicodeError):
@@ -95,7 +95,7 @@ def describe_fault(error: Exception) -> str:
 
 @cache
 def _decoder(kind: str) -> msgspec.json.Decoder[Any]:
-    # Log pipelines turn numbers into text.
+    # Not strict, because log pipelines turn numbers into strings.
     return msgspec.json.Decoder(_SHAPES.get(kind, Object), strict=False)
 
 

@@ -1,4 +1,4 @@
-"""Events, in both APIs and from both recorders."""
+"""Events, from both APIs (core/v1 and events.k8s.io/v1), with old-style counts or new-style series."""
 
 import hashlib
 from datetime import UTC, datetime
@@ -9,7 +9,7 @@ from whypending.model.kinds import find_kind
 from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL, EventRecord
 
 CONTAINER_LOG = "ContainerLog"
-# Begins the key of a line of text that may be any program's output, and not an event at all.
+# The uid prefix for a line of text that may be any program's output, and not a Kubernetes event at all.
 LINE_KEY = "~line/"
 
 
@@ -80,7 +80,8 @@ class Event(Shape, tag_field="kind", tag="Event"):
         reason, message = redact_message(self.reason or ""), self.message or self.note or ""
         source = self.source or self.deprecated_source
         is_pod = about.kind == "Pod"
-        # A call with more than 15 keywords is slow.
+        # CPython is slow to make a call with more than 15 keywords, so the rarer fields are assigned
+        # afterwards.
         record = EventRecord(
             cluster=cluster,
             uid=meta.uid or "",
@@ -128,5 +129,5 @@ def event_key(*parts: object, prefix: str = "~event/") -> str:
 
 
 def content_key(event: EventRecord) -> str:
-    """The key of an event that has no name: what a recorder keeps the same across its updates."""
+    """A uid for an event with no name, from the fields that stay the same when the event is updated."""
     return event_key(event.kind, event.namespace, event.name, event.reason, event.message, event.first_seen)

@@ -25,7 +25,7 @@ class _Named(Shape):
 class _WorkloadSpec(Shape):
     queue_name: str | None = None
     priority: Int32 | None = None
-    # In v1beta1, and since.
+    # v1beta1 has the name, and later versions have the reference.
     priority_class_name: str | None = None
     priority_class_ref: _Named | None = None
     active: bool | None = None
@@ -44,7 +44,7 @@ class _Admission(Shape):
     pod_set_assignments: list[_Assignment] | None = None
 
     def count(self, pod_set: PodSet) -> int | None:
-        """Partial admission lets in fewer pods than were asked for."""
+        """The pods admitted for a pod set. With partial admission, that is fewer than were requested."""
         given = (each.count for each in self.pod_set_assignments or () if each.name == pod_set.name)
         return next((count for count in given if count is not None), pod_set.count)
 
@@ -109,7 +109,7 @@ class Workload(Object):
         record.suspended = self.spec.active is False
         requeue = status.requeue_state or _RequeueState()
         record.requeue_count, record.requeue_at = requeue.count or 0, requeue.requeue_at
-        # Older releases of Kueue keep no count, so its absence shows nothing.
+        # Older releases of Kueue do not count evictions, so a missing count is unknown and not zero.
         if stats := status.scheduling_stats:
             record.evictions = pack_pairs({each.name(): each.count for each in stats.evictions or ()})
         record.cluster_queue, record.flavor = admission.cluster_queue, admission.flavor()
@@ -125,7 +125,7 @@ class _Quota(Shape):
     name: str = ""
     nominal_quota: Scalar = None
     borrowing_limit: Scalar = None
-    # In a status.
+    # Set only in a ClusterQueue's status.
     total: Scalar = None
 
 
@@ -181,7 +181,7 @@ class ClusterQueue(Queue):
         record.cohort = spec.cohort_name or spec.cohort or ""
         record.limits = _by_flavor(spec.flavors(), lambda quota: quota.nominal_quota)
         record.borrowing_limits = _by_flavor(spec.flavors(), lambda quota: quota.borrowing_limit)
-        # Quota is taken when it is reserved, which may be long before the admission.
+        # Use the reservation, not the usage: quota is taken when it is reserved, maybe long before admission.
         if self.status and self.status.flavors_reservation is not None:
             record.usage = _by_flavor(self.status.flavors_reservation, lambda quota: quota.total)
 

@@ -46,12 +46,15 @@ _ENTRIES = msgspec.json.Decoder(list[_Entry] | None)
 
 
 class ManagedMetadata(Metadata):
-    """Pods and events are many, and are spared this."""
+    """Metadata with `managedFields`. Pods and events are too numerous to pay for parsing those."""
 
     managed_fields: Raw = ABSENT
 
     def managers(self) -> str | None:
-        """Pairs of a part and the latest manager of any of its fields. kubectl prints none by default."""
+        """Each part of the object with its latest field manager.
+
+        None for kubectl's output, which omits them by default.
+        """
         try:
             entries = _ENTRIES.decode(self.managed_fields) or []
         except msgspec.ValidationError:

@@ -23,7 +23,7 @@ class _Spec(Shape):
     queue: str | None = None
     priority: Int32 | None = None
     priority_class_name: str | None = None
-    # Kubernetes' own.
+    # Set on a native Kubernetes PodGroup.
     scheduling_policy: _Policy | None = None
 
 
@@ -59,6 +59,7 @@ class PodGroup(Object):
         record.queue = spec.queue or None
         record.priority, record.priority_class = spec.priority, spec.priority_class_name or None
         of_kai = [each for condition in status.scheduling_conditions or () for each in condition.by_reason()]
-        # Whatever is in `conditions` is classified as standing, and `Unschedulable` outlasts the wait.
+        # Keep these out of `conditions`, which the engine reads as current: `Unschedulable` stays true after
+        # the wait.
         record.group_conditions = pack_conditions((status.conditions or []) + of_kai)
         record.conditions = None

@@ -70,7 +70,7 @@ class _ClaimSource(Shape):
 
 
 class _DeviceClaim(_ClaimSource):
-    # Up to 1.30.
+    # Up to Kubernetes 1.30, the names are nested here.
     source: _ClaimSource | None = None
 
 
@@ -119,7 +119,8 @@ class PodSpec(Shape, omit_defaults=True):
         return (self.scheduling_group and self.scheduling_group.pod_group_name) or ""
 
     def requests(self) -> tuple[Amounts, str | None]:
-        """The effective requests, and the image of the container that they are mostly for."""
+        """The effective requests, and the image of the first container with a GPU, or else of the first
+        container."""
         if not self.containers:
             return UNKNOWN_AMOUNTS, None
         init = self.init_containers
@@ -160,11 +161,15 @@ class Pod(Shape, tag_field="kind", tag="Pod"):
     status: _Status | None = None
 
     def record(self, cluster: str, seen_at: datetime | None, deleted: bool) -> PodRecord:
-        """Uses the shape up. A call with more than 15 keywords is slow, so rarer fields are assigned."""
+        """Build the record. This modifies `self.spec`, so call it only once.
+
+        CPython is slow to make a call with more than 15 keywords, so the rarer fields are assigned
+        afterwards.
+        """
         meta, spec, status = self.metadata, self.spec, self.status or _NO_STATUS
         template, node, volumes = _NO_SPEC, None, None
         if spec:
-            # What is left is the same for all pods of a workload.
+            # Remove the fields that differ between replicas, so that the rest of the spec can be a cache key.
             node, volumes = spec.node_name, spec.volumes
             spec.node_name = spec.volumes = None
             template = _template(_ENCODER.encode(spec))
@@ -227,7 +232,7 @@ def _template(raw_spec: bytes) -> PodRecord:
 
 
 def _add_fractions(record: PodRecord, annotations: Annotations) -> None:
-    """KAI Scheduler shares GPUs by annotation, and holds each shared one with a pod of its own."""
+    """KAI Scheduler shares GPUs by annotation. Count those as slices: its own pod reserves the whole GPU."""
     if (annotations.kai_fraction or annotations.kai_gpu_memory) and not record.gpu_resource:
         devices = as_text(annotations.kai_devices)
         record.gpu_slices = int(devices) if re.fullmatch("[0-9]{1,4}", devices) else 1

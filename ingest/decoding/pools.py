@@ -27,7 +27,7 @@ class _ClaimSpec(Shape):
     node_class_ref: _NodeClass | None = None
 
     def fill(self, record: ObjectRecord) -> None:
-        """What a NodeClaim has from its pool's template."""
+        """Add the fields that a NodeClaim and its NodePool's template have in common."""
         record.requirements = requirements_of(bytes(self.requirements))
         record.taints = taints_of(bytes(self.taints))
         record.startup_taints = taints_of(bytes(self.startup_taints))
@@ -67,7 +67,7 @@ class _ClaimTemplate(Shape):
 class _KarpenterSpec(Shape):
     limits: dict[str, Scalar] | None = None
     weight: Int32 | None = None
-    # Set on a static pool, which keeps its size whatever waits.
+    # Set on a static pool, which does not grow for pending pods.
     replicas: Int32 | None = None
     template: _ClaimTemplate = field(default_factory=_ClaimTemplate)
 

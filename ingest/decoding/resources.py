@@ -1,4 +1,4 @@
-"""Requests and offers, and which resources are accelerators."""
+"""The resources that a pod requests or a node offers, and which of them are accelerators."""
 
 import math
 import re
@@ -62,7 +62,10 @@ def quantities_of(raw: bytes) -> dict[str, Decimal]:
 
 
 def pack_amounts(quantities: Iterable[tuple[str, Scalar]]) -> str | None:
-    """Totals by name. Unknown if any is not a quantity: the rest of the object is still worth having."""
+    """The packed total for each name.
+
+    None if any value is not a quantity, so that the object is still kept.
+    """
     totals: defaultdict[str, Decimal] = defaultdict(Decimal)
     try:
         for name, quantity in quantities:
@@ -74,7 +77,7 @@ def pack_amounts(quantities: Iterable[tuple[str, Scalar]]) -> str | None:
 
 @lru_cache(maxsize=CACHE_SIZE)
 def packed_amounts_of(raw: bytes) -> str | None:
-    """Unknown if the list is absent."""
+    """A packed list of resources, or None if the list is absent."""
     quantities = _SCALARS.decode(raw)
     return None if quantities is None else pack_amounts(quantities.items())
 
@@ -90,7 +93,7 @@ def requests_of(raw: bytes) -> dict[str, Decimal]:
 def summarise(amounts: Mapping[str, Decimal]) -> Amounts:
     whole = {name: min(math.ceil(amount), LARGEST) for name, amount in sorted(amounts.items())}
     gpus = {name: count for name, count in whole.items() if count and is_whole_gpu(name)}
-    # Slurm's name for the same GPUs, which a node offers under both.
+    # Count Slurm's GPU resource only as a fallback, since a node offers the same GPUs under both names.
     gpus = gpus or {name: count for name, count in whole.items() if count and name == SLURM_GPU}
     slices = {name: count for name, count in whole.items() if count and _SLICE.fullmatch(name)}
     devices = gpus or slices

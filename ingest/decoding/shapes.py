@@ -117,7 +117,7 @@ def natural_key(kind: str, namespace: str | None, name: str) -> str:
 
 
 def in_utc(record: _Record) -> _Record:
-    """Kubernetes writes UTC, but a tool that has been through a file may have moved its times."""
+    """Convert the record's times to UTC. Kubernetes writes UTC, but another tool may have rewritten them."""
     for name in time_fields(type(record)):
         if (value := getattr(record, name)) and value.tzinfo is not UTC:
             setattr(record, name, value.astimezone(UTC))

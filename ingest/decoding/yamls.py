@@ -1,4 +1,7 @@
-"""YAML as JSON's values, built without recursion, with limits, and keeping what precedes a fault."""
+"""Loads YAML as JSON-like values, without recursion and with size limits.
+
+On an error it keeps what came before.
+"""
 
 import re
 from typing import Any, NamedTuple

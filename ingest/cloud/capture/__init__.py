@@ -1,1 +1,4 @@
-"""Asks a cloud about a cluster's missing machines while they exist. Loaded only where that is turned on."""
+"""Asks the cloud about machines that did not join, before they are deleted.
+
+Imported only if that is enabled.
+"""

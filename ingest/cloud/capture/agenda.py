@@ -1,4 +1,4 @@
-"""Decides when to ask the cloud, from a watcher's own records. It does no I/O and keeps no clock."""
+"""Decides from a watcher's records when to query the cloud. It does no I/O, and is given the time."""
 
 import re
 from dataclasses import dataclass, field
@@ -20,16 +20,17 @@ _RESIZED = re.compile(
 )
 _FAILED = re.compile(r'(?:to|for(?: node)?) group "?([^\s"]{1,300}?)"?:?(?:\s|$)')
 
-# As shares of the join deadline, at which the autoscaler deletes the machine.
+# When to check on a scale-up, as fractions of the join deadline. At the deadline the autoscaler deletes the
+# machine.
 _OVERDUE_AT = (8 / 15, 13 / 15)
-# Minutes after a failure. Azure's activity log can be 20 minutes late.
+# When to check, in minutes after a failure. Azure's activity log can be 20 minutes late.
 _AFTER_FAILURE = {"aws": (0, 2), "gcp": (0, 2), "azure": (0, 5, 21)}
 # How long after its deadline a scale-up is still worth asking about.
 _AFTERMATH = timedelta(minutes=25)
 # One scale-up's events, on its pods and on the autoscaler's status, come within this.
 _ECHO = timedelta(minutes=2)
 _SKEW = timedelta(seconds=5)
-# A watcher repeats a running autoscaler's status each minute, and heartbeats come sooner.
+# An autoscaler's status or a heartbeat is current for this long. A watcher sends each at least once a minute.
 _FRESH = timedelta(minutes=3)
 # How long a watcher that has just started waits for its Nodes, which it may not be allowed to read.
 _START = timedelta(seconds=30)
@@ -38,7 +39,7 @@ _MOST_SCALE_UPS = 1000
 
 @dataclass(eq=False)
 class ScaleUp:
-    """Of a group, as its autoscaler spells it, or else of the one machine of a NodeClaim."""
+    """A scale-up of a node group (by the autoscaler's name for it), or of the one machine of a NodeClaim."""
 
     at: datetime
     group: str | None = None
@@ -50,16 +51,16 @@ class ScaleUp:
     overdue_looks: list[datetime] = field(default_factory=list)
     failure_looks: list[datetime] = field(default_factory=list)
     has_failed: bool = False
-    # What earlier looks have brought.
+    # What earlier queries have already found.
     has_cause: bool = False
     has_seen_machine: bool = False
 
 
 class Look(NamedTuple):
     scale_up: ScaleUp
-    # Until then, a machine that is no Node may simply be booting.
+    # False while a machine that has not joined may simply be booting.
     is_overdue: bool
-    # Without them, no machine can be said to be missing.
+    # The Nodes are being watched. Otherwise we cannot tell which machines are missing.
     knows_nodes: bool
 
 
@@ -79,7 +80,8 @@ class Agenda:
 
     def notice(self, record: Record) -> None:
         if isinstance(record, Heartbeat):
-            # The first, of no length, may come before the other kinds have been listed.
+            # Ignore the first heartbeat, which has no length and may come before the other kinds have been
+            # listed.
             if record.kind == "Node" and record.ended_at > record.started_at:
                 self.nodes.seen_until = record.ended_at
         elif isinstance(record, EventRecord):
@@ -93,7 +95,10 @@ class Agenda:
             self._notice_claim(record, record.seen_at)
 
     def next_look(self, now: datetime) -> Look | None:
-        """Takes the most pressing look off the agenda. Several that are due for one scale-up count as one."""
+        """Remove and return the due check of the oldest scale-up.
+
+        Several that are due for one scale-up count as one.
+        """
         self._started_at = self._started_at or now
         self._forget_old(now)
         seen_until = self.nodes.seen_until
@@ -103,7 +108,7 @@ class Agenda:
         waiting = (each for group in self._scale_ups.values() for each in group)
         for scale_up in sorted(waiting, key=lambda each: each.at):
             is_due = _take_due(scale_up.failure_looks, now) and not scale_up.has_cause
-            # "No node has joined" is known only as far as the Nodes have been watched.
+            # Compare with how far Nodes have been watched, not with `now`: a node may have joined since.
             if seen_until and knows_nodes and _take_due(scale_up.overdue_looks, seen_until):
                 is_settled = scale_up.has_failed and scale_up.has_cause
                 is_due = is_due or not (is_settled or self._is_served(scale_up, now))
@@ -113,7 +118,7 @@ class Agenda:
         return None
 
     def put_back(self, look: Look, now: datetime) -> None:
-        """For a look that the cloud turned away for the moment."""
+        """Schedule a check again, after the cloud throttled it."""
         scale_up = look.scale_up
         (scale_up.failure_looks if scale_up.has_failed else scale_up.overdue_looks).append(now)
 
@@ -133,7 +138,8 @@ class Agenda:
                 size = int(found["size"])
                 self._request(found["group"], at, size, size - int(found["before"] or size), now)
         elif failed := _FAILED.search(event.message):
-            # A call that the cloud refuses fails at once, so it is never about a request of minutes ago.
+            # A cloud API call that is refused fails at once, so its failure cannot belong to a request made
+            # minutes ago.
             reach = self._echo if event.reason == "FailedToScaleUpGroup" else self._lifetime
             began_at = at - self._deadline if event.reason == "ScaleUpTimedOut" else at
             self._fail_group(failed[1], at, reach, began_at, now)
@@ -188,7 +194,7 @@ class Agenda:
             scale_up.failure_looks = [at + timedelta(minutes=each) for each in minutes]
 
     def _add(self, scale_up: ScaleUp, now: datetime) -> ScaleUp:
-        """One that is too old, or one too many, is not kept."""
+        """Start tracking a scale-up, unless it is too old or too many are tracked already."""
         if now - scale_up.at < self._lifetime and self._count < _MOST_SCALE_UPS:
             scale_up.overdue_looks = [scale_up.at + self._deadline * share for share in _OVERDUE_AT]
             self._scale_ups.setdefault(scale_up.group or scale_up.provider_id or "", []).append(scale_up)

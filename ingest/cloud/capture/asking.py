@@ -1,4 +1,5 @@
-"""One look at a scale-up: the group's history, then its machines that are no Node, then their logs."""
+"""One check on a scale-up: reads the group's history, then its machines that have not joined, then their
+logs."""
 
 import logging
 from collections import Counter
@@ -20,9 +21,9 @@ log = logging.getLogger(__name__)
 MOST_PAGES = 3
 MOST_MACHINES = 3
 _MOST_ERRORS = 5
-# The autoscaler writes its event after the cloud has answered, and by another clock.
+# The autoscaler writes its event after the cloud has answered, and the two clocks differ.
 _SLACK = timedelta(seconds=30)
-# After one of these, the look's other calls would fare no better.
+# After one of these errors, skip the check's remaining calls, which would fail the same way.
 _ENDS_THE_LOOK = ("no_extra", "no_credentials", "throttled", "budget")
 _HISTORY, _MACHINES, _MACHINE, _LOG = (
     "The group's history",
@@ -33,7 +34,7 @@ _HISTORY, _MACHINES, _MACHINE, _LOG = (
 
 
 class Asker:
-    """Asks for one cluster, and turns every trouble into a statement."""
+    """Queries the cloud for one cluster. Each error becomes a statement that says what could not be read."""
 
     def __init__(
         self,
@@ -53,7 +54,7 @@ class Asker:
         self._outcomes = outcomes
         self._cloud: Cloud | None = None
         self._warned: set[str] = set()
-        # Of the look in hand.
+        # The errors of the current check.
         self._troubles: list[Statement] = []
         self._has_ended = False
 
@@ -96,7 +97,7 @@ class Asker:
             for error in cloud.history_form.failures(entries, self._catalogue)
             if error.at and error.at >= since and not (error.machine and self._nodes.has(error.machine))
         ]
-        # A group tries again and again. The first of each error stands for the rest.
+        # A group retries many times, so keep only the first occurrence of each error.
         firsts: dict[str, Statement] = {}
         for error in sorted(errors, key=lambda error: error.at or since):
             firsts.setdefault(error.message, error)
@@ -110,14 +111,17 @@ class Asker:
             self._say("The cloud lists no machine of this scale-up. None was made, or it was already gone.")
         for machine, element in (missing or [])[:MOST_MACHINES]:
             found = cloud.machine_form.failures([element], self._catalogue)
-            # A machine that was refused, or died at its launch, has no log.
+            # Read the boot log only if the launch did not fail: a machine that never ran has no log.
             if not found and look.is_overdue:
                 found = self._read_log(cloud, machine, scale_up)
             scale_up.has_seen_machine |= any(each.reason != NOT_READ for each in found)
             yield from (each._replace(machine=machine.id, at=machine.launched_at) for each in found)
 
     def _find_missing(self, cloud: Cloud, scale_up: ScaleUp) -> list[tuple[Machine, Json]] | None:
-        """Those that have waited longest come first, and those that are gone last."""
+        """The scale-up's machines that have not joined, oldest first and terminated ones last.
+
+        None if unreadable.
+        """
         if scale_up.group:
             elements = self._read(cloud, cloud.machines_of(scale_up.group), scale_up, _MACHINES)
         elif call := cloud.machine(scale_up.provider_id or ""):
@@ -149,7 +153,7 @@ class Asker:
     def _read(
         self, cloud: Cloud, call: Call, scale_up: ScaleUp, what: str, machine: Machine | None = None
     ) -> list[Json] | None:
-        """`None` if nothing could be read."""
+        """The elements of a call's first pages, or `None` if nothing could be read."""
         elements: list[Json] = []
         token = None
         for _ in range(MOST_PAGES):
@@ -172,7 +176,7 @@ class Asker:
     def _note_of(
         self, scale_up: ScaleUp, trouble: Trouble, what: str, call: Call, machine: Machine | None
     ) -> None:
-        # That a machine has gone takes nothing away once it has been read.
+        # Do not report a machine as gone if an earlier check has already read it.
         if trouble == "gone" and scale_up.has_seen_machine:
             self._outcomes[trouble] += 1
         else:
@@ -188,7 +192,7 @@ class Asker:
         if trouble == "throttled":
             self.budget.back_off(self._clock())
         elif trouble == "no_credentials":
-            # An SDK looks for them only as a client is made.
+            # An SDK looks for credentials only when its client is created, so create a new one next time.
             self._cloud = None
         if reason not in self._warned:
             self._warned.add(reason)

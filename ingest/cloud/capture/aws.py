@@ -28,12 +28,12 @@ _ACTIVITIES = "autoscaling:DescribeScalingActivities"
 _INSTANCES = "ec2:DescribeInstances"
 _CONSOLE = "ec2:GetConsoleOutput"
 _REGION = re.compile(r"aws://[^/]*/([a-z]+(?:-[a-z]+)+-\d+)")
-# By how an error's code begins.
+# Keyed by the prefixes of AWS error codes.
 _TROUBLES: dict[tuple[str, ...], Trouble] = {
     ("Throttling", "RequestLimitExceeded"): "throttled",
     ("AccessDenied", "UnauthorizedOperation"): "denied",
     ("AuthFailure", "InvalidClientTokenId", "ExpiredToken", "RequestExpired", "Signature"): "no_credentials",
-    # Auto Scaling says the last of a group that does not exist.
+    # Auto Scaling returns ValidationError for a group that does not exist.
     ("InvalidInstanceID", "ValidationError"): "gone",
 }
 _NO_CREDENTIALS = (
@@ -65,14 +65,14 @@ class Client:
         def fetch(token: str | None) -> Page:
             reply = self._groups.describe_scaling_activities(AutoScalingGroupName=group, **_after(token))
             activities = objects(reply, "Activities")
-            # The newest come first.
+            # Activities come newest first, so stop paging once they are older than `since`.
             is_past = activities and (time(activities[-1], "StartTime") or since) < since
             return Page(activities, None if is_past else reply.get("NextToken"))
 
         return Call(_ACTIVITIES, fetch)
 
     def machines_of(self, group: str) -> Call:
-        # In a filter these are wildcards.
+        # Escape the characters that are wildcards in a filter.
         return self._instances(f"tag:{replies.GROUP_TAG}", re.sub(r"([*?\\])", r"\\\1", group))
 
     def machine(self, provider_id: str) -> Call:
@@ -93,7 +93,8 @@ class Client:
 
     def boot_log(self, machine: Machine) -> Call:
         def fetch(token: str | None) -> Page:
-            # Only a Nitro machine that exists gives its latest output. Any other gives what was last saved.
+            # `Latest` works only for a Nitro instance that still exists. Otherwise ask for the last saved
+            # output.
             latest = {} if token or machine.is_gone else {"Latest": True}
             try:
                 reply = self._ec2.get_console_output(InstanceId=machine_name(machine.id), **latest)
@@ -128,7 +129,7 @@ class Client:
     def trouble_of(self, error: Exception) -> Trouble:
         if not isinstance(error, exceptions.ClientError):
             return "no_credentials" if isinstance(error, _NO_CREDENTIALS) else "failed"
-        # A role is assumed within the first call that needs it.
+        # boto3 assumes a role lazily, so a failure to do so surfaces in the first real call.
         if error.operation_name.startswith("AssumeRole"):
             return "no_credentials"
         by_code = (trouble for codes, trouble in _TROUBLES.items() if _code_of(error).startswith(codes))

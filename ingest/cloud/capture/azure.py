@@ -41,7 +41,7 @@ class Client:
         subscription, self._resource_group = place.groups()
         url = access.endpoint or _PUBLIC_CLOUD
         credential = DefaultAzureCredential(retry_total=0, **_TIMEOUTS)
-        # A national cloud's tokens are for its own address.
+        # A sovereign cloud needs tokens issued for its own management address.
         audience = url.rstrip("/") if url.startswith("https://management.") else _PUBLIC_CLOUD
 
         def connect(client: Any) -> Any:
@@ -75,7 +75,7 @@ class Client:
 
     def machines_of(self, group: str) -> Call:
         def fetch(token: str | None) -> Page:
-            # A pool of single machines is named `pool/size`, and has no scale set.
+            # An AKS pool of standalone VMs is named `pool/size`, and has no scale set.
             if not re.fullmatch(r"\w[\w.-]*", group):
                 raise NotReadError("unplaced")
             machines = self._compute.virtual_machine_scale_set_vms

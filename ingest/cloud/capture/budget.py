@@ -1,4 +1,4 @@
-"""How many calls may be made. The cloud's own limits are shared with the autoscaler."""
+"""Limits our calls to the cloud, since they share its rate limits with the autoscaler."""
 
 from collections import deque
 from datetime import datetime, timedelta

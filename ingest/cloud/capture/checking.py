@@ -21,7 +21,7 @@ def check_cloud(access: CloudAccess, provider_ids: list[str]) -> Iterator[Result
     """`provider_ids` are those of some of the cluster's Nodes."""
     ours = (each for each in provider_ids if each.startswith(SCHEMES[access.cloud]))
     try:
-        # Fargate's ids are the longer ones, and name no instance.
+        # Take the shortest id: Fargate's are longer, and name no instance.
         cloud = clouds.connect(access, min(ours, key=len, default=None))
         for probe in cloud.probes():
             yield _try(cloud, probe, access)

@@ -1,4 +1,4 @@
-"""What each cloud's module offers, and the ways in which a call can come to nothing."""
+"""The interface of each cloud's client, and the ways in which a call can fail."""
 
 import importlib
 import logging
@@ -10,12 +10,13 @@ from whypending.ingest.cloud.replies.forms import Form, Json
 from whypending.model.settings.clusters import CloudAccess
 
 TIMEOUT_SECONDS = 10
-# No group has this name, so a call that asks for it shows a permission and reads nothing.
+# No group has this name, so asking for it tests a permission without reading anything.
 NO_SUCH_NAME = "whypending-doctor-probe"
 
 Trouble = Literal["no_extra", "no_credentials", "denied", "throttled", "gone", "unplaced", "budget", "failed"]
 
-# These reach findings and the log. An SDK's own words never do: they can hold a signed URL or a reply.
+# The text for findings and the log. Never use an SDK's own message, which can contain a signed URL or a
+# reply.
 _REASONS: dict[Trouble, str] = {
     "no_extra": "the watcher lacks an extra. Install it: pip install 'whypending[{cloud}]'",
     "no_credentials": "the watcher has no credentials that the cloud accepts",
@@ -26,7 +27,7 @@ _REASONS: dict[Trouble, str] = {
     "budget": "the watcher had made all the calls that it allows itself in an hour",
     "failed": "the cloud gave no usable answer",
 }
-# At their lower levels these write out whole replies, and so whole boot logs.
+# These loggers are silenced, since at lower levels they print whole replies, boot logs included.
 _SDK_LOGGERS = ("botocore", "google.cloud.compute_v1", "google.auth", "azure")
 
 
@@ -50,14 +51,14 @@ class Probe(NamedTuple):
     """A harmless call that shows whether its permission is held."""
 
     call: Call
-    # Whether "not found" comes only after the permission has been checked.
+    # The call should return "not found", which the cloud says only after the permission check has passed.
     expects_gone: bool = True
-    # Only some clusters need it.
+    # What the permission is for, if only some clusters need it.
     needed_for: str | None = None
 
 
 class Machine(NamedTuple):
-    # In a spelling that `machine_name` reads.
+    # In any form that `machine_name` accepts.
     id: str
     launched_at: datetime | None = None
     is_gone: bool = False
@@ -70,15 +71,18 @@ class Cloud(Protocol):
     def history(self, group: str, since: datetime, until: datetime) -> Call: ...
 
     def machines_of(self, group: str) -> Call:
-        """Its elements are one for each machine."""
+        """A call that returns one element for each machine of the group."""
 
     def machine(self, provider_id: str) -> Call | None:
-        """As `machines_of`, or `None` if only its log is worth a call."""
+        """Like `machines_of`, for one machine. `None` if this cloud offers only its boot log."""
 
     def identify(self, element: Json) -> Machine: ...
 
     def boot_log(self, machine: Machine) -> Call | None:
-        """Its one element has the text under `log`. `None` if this cloud keeps no log."""
+        """A call that returns one element, with the text under `log`.
+
+        `None` if this cloud has no boot log.
+        """
 
     def probes(self) -> list[Probe]: ...
 
@@ -98,7 +102,7 @@ def connect(access: CloudAccess, provider_id: str | None) -> Cloud:
     except NotReadError:
         raise
     except Exception:
-        # Setting a client up does little but look for credentials.
+        # Creating a client does little except look for credentials, so assume that those are the problem.
         raise NotReadError("no_credentials") from None
     return cloud
 

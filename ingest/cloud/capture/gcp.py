@@ -46,7 +46,8 @@ class Client:
 
     def _place(self, url: str, kind: str) -> dict[str, str]:
         found = _PLACE.search(url)
-        # Whoever may write an event can name a group, and must not lead us into another project.
+        # Anyone who can write an Event can name a group, so refuse one outside the project of the cluster's
+        # Nodes.
         if not found or (self._some_node and self._some_node[1] != found[1]):
             raise NotReadError("unplaced")
         return {"project": found[1], "zone": found[2], kind: found[3]}

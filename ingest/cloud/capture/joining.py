@@ -18,18 +18,21 @@ class _Newcomer(NamedTuple):
     joined_at: datetime
     machine: str
     pools: frozenset[str]
-    # From the label that the operator says holds it.
+    # The value of the configured `node_group_label`, if there is one.
     group: str | None
 
     def may_be_in(self, group: str, key: str | None, pool: str | None) -> bool:
-        """`key` and `pool` are what the group's name says of its nodes. If nothing, it may have any."""
+        """Whether this node may belong to a group.
+
+        `key` and `pool` come from the group's name. With no `key`, it may.
+        """
         if self.group:
             return self.group in (group, group.rpartition("/")[2])
         return not key or self.machine.startswith(key) or pool in self.pools
 
 
 class Nodes:
-    """A Node that has been deleted still counts, since its machine did join."""
+    """The machines that have joined the cluster. A deleted Node still counts, since its machine did join."""
 
     def __init__(self, scheme: str, group_label: str | None, new_for: timedelta) -> None:
         self._scheme = scheme
@@ -37,7 +40,7 @@ class Nodes:
         self._new_for = new_for
         self._machines: OrderedDict[str, None] = OrderedDict()
         self._newcomers: dict[str, _Newcomer] = {}
-        # Of any one Node. It shows where in the cloud the cluster is.
+        # The provider id of any one Node, which gives the cluster's region, project or resource group.
         self.provider_id: str | None = None
         # Every Node that had joined by this time is known.
         self.seen_until: datetime | None = None

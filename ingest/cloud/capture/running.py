@@ -38,7 +38,7 @@ class Capture:
         self._cluster = cluster
         self._sink = sink
         self._clock = clock
-        # Guards the agenda. It is never held during a call, so no cloud can hold up a watch.
+        # Guards the agenda. It is never held during a cloud call, so a slow cloud cannot block a watch.
         self._lock = Lock()
         self._has_broken = False
 
@@ -56,7 +56,7 @@ class Capture:
         self._sink.send(records)
 
     def step(self) -> list[Record]:
-        """Takes one look, if one is due."""
+        """Run one check on a scale-up, if one is due, and return its records."""
         now, budget = self._clock(), self._asker.budget
         with self._lock:
             look = None if budget.is_paused(now) else self._agenda.next_look(now)
@@ -84,7 +84,7 @@ class Capture:
                 self._note_break(error)
 
     def _note_break(self, error: Exception) -> None:
-        # The error's own text may quote a boot log.
+        # Log only the error's type, since its text may quote a boot log.
         level = logging.DEBUG if self._has_broken else logging.WARNING
         log.log(level, "%s: a look at the cloud broke (%s).", self._cluster, type(error).__name__)
         self._has_broken = True

@@ -1,4 +1,4 @@
-"""The clouds' JSON replies as statements, whether an SDK got them or someone pasted a command's output."""
+"""Turns the clouds' JSON replies into statements, whether they came from an SDK or were pasted from a CLI."""
 
 from whypending.ingest.cloud.replies import aws, azure, gcp
 from whypending.ingest.cloud.statements import Statement
@@ -8,7 +8,10 @@ _FORMS = (*aws.FORMS, *gcp.FORMS, *azure.FORMS)
 
 
 def read_reply(value: object, catalogue: Catalogue) -> list[Statement] | None:
-    """What a whole reply, its list or one element of that says. `None` if it is no cloud's reply."""
+    """The statements in a reply, in its list, or in one element.
+
+    `None` if the value is not a cloud's reply.
+    """
     if not isinstance(value, dict | list) or (isinstance(value, dict) and "metadata" in value):
         return None
     for form in _FORMS:

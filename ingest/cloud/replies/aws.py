@@ -19,7 +19,7 @@ from whypending.model.machines import EC2_INSTANCE
 
 GROUP_TAG = "aws:autoscaling:groupName"
 
-# Someone ended the machine, or the cloud took it back. Neither says why it did not start.
+# Someone terminated the machine, or the cloud reclaimed it. Neither is a reason why it failed to start.
 _ORDINARY_END = re.compile(r"Client\.(?:User|Instance)Initiated|Server\.(?:SpotInstance|ScheduledStop)")
 
 
@@ -68,7 +68,7 @@ def _is_console_output(value: Json) -> bool:
 
 
 def _read_console_output(reply: Json, catalogue: Catalogue) -> list[Statement]:
-    # The time of the last output is the nearest that this reply comes to the launch.
+    # The reply has no launch time, so use the time of the last output.
     machine, at = text(reply, "InstanceId") or None, time(reply, "Timestamp")
     return log_statements(text(reply, "Output"), catalogue, machine, at)
 
@@ -102,7 +102,8 @@ def _read_trail_event(value: Json, _: Catalogue) -> Iterator[Statement]:
     event = inner_json(value, "CloudTrailEvent") or value
     if text(event, "eventName") not in ("RunInstances", "CreateFleet"):
         return
-    # CreateFleet answers 200 and lists each offering that it could not get, even if another one served.
+    # CreateFleet returns 200 and lists every offering that failed. Ignore those if another one gave an
+    # instance.
     fleet = field(event, "responseElements", "CreateFleetResponse")
     refusals = [] if field(fleet, "fleetInstanceSet") else objects(fleet, "errorSet", "item")
     tags = {

@@ -36,7 +36,7 @@ def _read_machine(value: Json, _: Catalogue) -> Iterator[Statement]:
     body = field(value, "properties") or value
     view = field(body, "instanceView") or value
     failures = list(_failed_statuses(view))
-    # The machine's own status usually repeats its extension's.
+    # The machine's status usually repeats its extension's error. Read the extensions only if it does not.
     if not any("exit status" in text(status, "message") for _, status in failures):
         failures += [
             each for extension in objects(view, "extensions") for each in _failed_statuses(extension)
@@ -52,7 +52,10 @@ def _read_machine(value: Json, _: Catalogue) -> Iterator[Statement]:
 
 
 def _failed_statuses(view: object) -> Iterator[tuple[str, Json]]:
-    """An extension's code is only a number, so its name stands in."""
+    """Each failed status with its error code.
+
+    An extension's code is only a number, so use its name instead.
+    """
     for status in objects(view, "statuses") or objects(view):
         if failed := _FAILED.match(text(status, "code")):
             yield failed[1] or text(view, "name"), status
@@ -78,7 +81,7 @@ def _is_failed_operation(value: Json) -> bool:
 def _errors(
     error: object, resource: str = "", at: datetime | None = None, target: str = "", depth: int = 0
 ) -> Iterator[Statement]:
-    """Only the innermost details name a cause. Those around them say that an operation failed."""
+    """The innermost errors, which name the cause. The outer ones say only that an operation failed."""
     target = text(error, "target") or target
     # A deployment passes its resource's error on as JSON in a message.
     details = objects(error, "details") or objects(inner_json(error, "message"), "error")

@@ -1,4 +1,4 @@
-"""What the replies have in common, and safe ways into JSON in which any field may be of any type."""
+"""What the clouds' replies have in common, and accessors for JSON in which any field may have any type."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -25,7 +25,8 @@ class Form(NamedTuple):
     nothing_found: str
     # Where a whole reply keeps its elements.
     list_keys: tuple[str, ...] = ()
-    # Whether such a key marks the reply even when its list is empty. `items` and `value` do not.
+    # Whether one of `list_keys` identifies the reply even if its list is empty. `items` and `value` are too
+    # common.
     has_own_key: bool = False
 
     def elements_of(self, value: Json | list[Any]) -> list[Json] | None:
@@ -53,7 +54,7 @@ def field(value: object, *path: str) -> object:
 
 def text(value: object, *path: str) -> str:
     found = field(value, *path)
-    # JSON can spell half of a surrogate pair, which no record can carry.
+    # JSON can encode a lone surrogate, which is not valid in a record.
     return found.encode(errors="replace").decode() if isinstance(found, str) else ""
 
 

@@ -19,7 +19,8 @@ def _named(collection: str, url: str) -> str | None:
 def _is_group_error(value: Json) -> bool:
     if "instanceActionDetails" in value:
         return "error" in value
-    # A program's log line may have these two keys as well, but seldom these alone with such a code.
+    # A program's log line can have these two keys too, so also require an error code in Compute Engine's
+    # style.
     return value.keys() == {"error", "timestamp"} and bool(
         _ERROR_CODE.fullmatch(text(value, "error", "code"))
     )
@@ -45,7 +46,7 @@ def _read_resize_request(request: Json, _: Catalogue) -> Iterator[Statement]:
     group = _named("instanceGroupManagers", text(request, "selfLink"))
     at, state = time(request, "creationTimestamp"), text(request, "state")
     if state == "ACCEPTED":
-        # Its last attempt's error is no failure: the request waits until there are machines.
+        # Ignore the last attempt's error: an accepted request keeps waiting until machines are available.
         yield Statement(NOTHING_FOUND, "The resize request is still in the cloud's queue.", None, group, at)
     elif state == "FAILED":
         final = objects(request, "status", "error", "errors")
