@@ -14,7 +14,8 @@ class SinkClosedError(WhypendingError):
 
 
 class Sink(Protocol):
-    """Delivers what it has taken, in each cluster's order, so no heartbeat overtakes its records."""
+    """Delivers each cluster's records in order, so that a heartbeat never arrives before the records that
+    it covers."""
 
     def send(self, records: Sequence[Record]) -> None:
         """Takes all of the records or, by raising a `WhypendingError`, none.
@@ -57,7 +58,7 @@ class QueueSink:
             return taken
 
     def close(self) -> None:
-        """Turns senders away, blocked ones too. What is queued can still be taken."""
+        """Make `send` raise, including calls that are blocked. Queued records can still be taken."""
         with self._has_room:
             self._closed = True
             self._has_room.notify_all()

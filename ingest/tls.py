@@ -9,6 +9,6 @@ def client_context(authority: str | Path | None) -> ssl.SSLContext:
     context = ssl.create_default_context(cafile=authority)
     # Python 3.13's strict mode refuses the authorities of many older clusters.
     context.verify_flags &= ~ssl.VERIFY_X509_STRICT
-    # A cluster's authority may be an intermediate one, whose root nobody hands out.
+    # A cluster's CA may be an intermediate certificate, whose root is not in the kubeconfig.
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
     return context

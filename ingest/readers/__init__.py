@@ -1,4 +1,7 @@
-"""Files, archives and pastes into the same records that watchers emit. Formats are told by content."""
+"""Reads files, archives and pastes into the same records that watchers emit.
+
+Formats are detected by content.
+"""
 
 from whypending.ingest.readers.inputs import read_inputs, read_text
 from whypending.ingest.readers.reading import UNNAMED_CLUSTER

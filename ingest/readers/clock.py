@@ -1,4 +1,4 @@
-"""Works out when the files were taken, if nobody says."""
+"""Infers when the files were taken from the times in them, for when `--now` is not given."""
 
 import heapq
 from collections.abc import Callable, Iterable, Mapping
@@ -58,7 +58,7 @@ def times_of(record: Record) -> Iterable[datetime | None]:
 
 
 class Clock:
-    """The newest few times in the input that can be believed."""
+    """Tracks the newest few plausible times in the input."""
 
     def __init__(self, *, allows_future: bool) -> None:
         self._horizon = _LATEST if allows_future else latest_believable()
@@ -77,7 +77,7 @@ class Clock:
         candidates = sorted(filter(None, times), reverse=True)
         if candidates and candidates[0] > (self._ahead or self._horizon):
             self._ahead = candidates[0]
-        # Hashing a time is slow, so only the newest are told apart.
+        # Hashing a datetime is slow, so remove duplicates only among the newest.
         believed = islice(filter(self.believes, candidates), _KEPT * _KEPT)
         self._newest = heapq.nlargest(_KEPT, {*self._newest, *believed})
 

@@ -19,7 +19,8 @@ from whypending.model.records import Record
 # kubectl's warnings, a comment or a prompt may come first.
 _PRELUDE = rb"(?:(?:[#$].*+|Warning: .*+|[WEI]\d{4} .*+|\s*?)\n){0,50}+"
 _LARGE_JSON = re.compile(_PRELUDE + rb"(?:" + OPENING.pattern + rb"|==== START logs)")
-# Our own records are never a paste to be mended. The first line may be the end of one that was cut.
+# Our own record format, which is always read as JSON and never repaired as a paste. Its first line may be
+# cut.
 _OWN_RECORDS = re.compile(rb'(?:.*+\n)??\{"type":"[a-z]+\.v\d+".*\}\r?\n')
 _LARGE_YAML = re.compile(_PRELUDE + rb"(?:---\s|(?:- )?(?:apiVersion|kind|items|metadata|action|count): ?)")
 # What a file in a bundle must hold near its start to be worth reading as text.
@@ -61,12 +62,18 @@ def read_stream(stream: Stream, reading: Reading) -> Iterator[list[Record]]:
 
 
 def _may_hold_bare_lines(stream: Stream) -> bool:
-    """The loose lines of any other file in a folder may be any pod's."""
+    """Whether lines of no known form count as messages.
+
+    In a folder they could be any pod's, so only a boot log's do.
+    """
     return not stream.is_member or bool(_NAME_OF_A_BOOT_LOG.search(stream.name))
 
 
 def _is_sound_json(content: bytes) -> bool:
-    """Damaged JSON that is small enough to be a paste is mended as one."""
+    """Whether the content is valid JSON.
+
+    Small input that is not goes to the paste reader, which can repair it.
+    """
     try:
         return bool(
             OPENING.match(content.lstrip()) and msgspec.json.Decoder(msgspec.Raw).decode_lines(content)
@@ -92,7 +99,7 @@ def _read_whole_text(stream: Stream, reading: Reading, accept_bare: bool) -> Ite
 def _read_text(content: bytes, reading: Reading, accept_bare: bool) -> Iterable[list[Record]]:
     if not content or content.isspace():
         return []
-    # Compiling the text parsers' patterns takes longer than reading a small JSON file.
+    # Imported late: compiling the text parsers' patterns takes longer than reading a small JSON file.
     from whypending.ingest.readers.text.paste import read_paste
 
     return read_paste(content, reading, accept_bare=accept_bare)

@@ -1,4 +1,4 @@
-"""Tells what one JSON value is, and hands it to the code that knows it."""
+"""Detects what one JSON value is, and passes it to the matching decoder."""
 
 import re
 from collections.abc import Callable
@@ -77,7 +77,8 @@ _ELEMENTS = msgspec.json.Decoder(list[Raw] | None)
 
 class Documents:
     def __init__(self, reading: Reading, on_message: Callable[[str], None] | None = None) -> None:
-        """`on_message` takes an object that is a line of some program's log, or a part of an object."""
+        """`on_message` receives each object that is a line of some program's log, or a fragment of an
+        object."""
         self.reading = reading
         self._on_message = on_message
         self._visibility = gke.VisibilityLog.of(reading)
@@ -238,7 +239,7 @@ class Documents:
             return self.read(same, where, None, named)
         version = head.api_version if isinstance(head.api_version, str) else None
         known = kinds.find_kind(kind, version or (within.api_version if within and not head.kind else None))
-        # A guess already tells apart the kinds of one name.
+        # A guessed kind may already include its API group, as the two kinds of NodePool do.
         known = known or (kinds.BY_NAME.get(kind) if "." in kind else None)
         if known is None or known.object_name not in (None, known.object_name and _name(head)):
             reading.skip(kind)
@@ -272,14 +273,14 @@ def _name(head: _Head) -> str | None:
 
 
 def _guess_kind(head: _Head, within: Items | None) -> str | None:
-    """The kind of an object that does not say, as the API server's lists and some exporters leave it."""
+    """The kind of an object with no `kind` field, which the API server's lists and some exporters omit."""
     if head.involved_object or head.regarding:
         return "Event"
     if not head.metadata:
         return None
     if within and within.kind:
         return within.kind
-    # Without either it is only a part of an object.
+    # With neither a name nor a uid, this is only a fragment of an object.
     if not (_name(head) or "uid" in members_of(head.metadata)):
         return None
     with suppress(*UNREADABLE):

@@ -28,7 +28,7 @@ def endpoints_as_slice(raw: bytes) -> bytes | None:
         {
             "apiVersion": "discovery.k8s.io/v1",
             "kind": "EndpointSlice",
-            # Its creation is no sign of when the paste was taken.
+            # Leave out the creation time, so that it is not used to infer when the paste was taken.
             "metadata": {key: metadata.get(key) for key in ("name", "namespace", "uid")}
             | {"labels": {"kubernetes.io/service-name": metadata.get("name")}},
             "endpoints": endpoints,

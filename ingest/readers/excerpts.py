@@ -1,4 +1,4 @@
-"""Puts a part of an object, as `jq` or a person's selection leaves it, back where it stood."""
+"""Rebuilds an object around a fragment of it, such as the output of `jq` or a few copied lines."""
 
 from whypending.ingest.readers.signs import Json, as_mapping, has_a_sign, mappings_in
 
@@ -11,9 +11,9 @@ _OF_A_SPEC = frozenset(
 
 
 def as_object(value: object) -> Json | None:
-    """An object with nothing but this part, if it is a part that can be placed."""
+    """An object that holds only this fragment, or None if we cannot tell where the fragment belongs."""
     part = as_mapping(value)
-    # A line of a log may have any key at all.
+    # A log line can have any of the keys below by chance, so rule it out first.
     if not _OF_A_LOG.isdisjoint(part):
         return None
     if any(isinstance(part.get(key), dict) for key in ("spec", "status")):
@@ -47,7 +47,7 @@ def _as_status(part: Json) -> Json | None:
 
 
 def joined(parts: list[Json]) -> list[Json]:
-    """Neighbouring parts are of one object, until one repeats what that object already has."""
+    """Merge neighbouring fragments into one object, starting a new object whenever a field repeats."""
     objects: list[Json] = []
     taken: set[tuple[str, ...]] = set()
     for part in parts:

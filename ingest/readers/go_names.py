@@ -5,12 +5,12 @@ from typing import Any
 
 import msgspec
 
-# Go embeds these, so they are printed beside `Spec` and `Status`.
+# Go embeds the metadata struct, so these fields are printed beside `Spec` and `Status`.
 _METADATA = (
     "name namespace uid resourceVersion creationTimestamp deletionTimestamp deletionGracePeriodSeconds "
     "labels annotations ownerReferences"
 )
-# Their keys are data.
+# The keys of these maps are user data, and must not be renamed.
 _MAPS = frozenset({"labels", "annotations", "nodeSelector", "matchLabels", "data"})
 _FIRST_WORD = re.compile(r"[A-Z](?:[A-Z](?![a-z]))*+")
 

@@ -1,4 +1,4 @@
-"""The elements of one list or stream, and what they show to have existed."""
+"""Tracks the elements of one list or stream, to record which objects existed and which kinds were covered."""
 
 from collections.abc import Mapping
 from datetime import datetime
@@ -24,7 +24,7 @@ class Items:
     def __init__(self, reading: Reading, *, deleted: bool = False, seen_at: datetime | None = None) -> None:
         self.deleted = deleted
         self.seen_at = seen_at
-        # What the elements are, where they need not say.
+        # The kind and version of the elements, if the list gives them and the elements need not.
         self.kind: str | None = None
         self.api_version: str | None = None
         self._reading = reading
@@ -46,7 +46,7 @@ class Items:
             listed.is_whole = False
 
     def saw_unknown(self) -> None:
-        """An element does not say what it is. Exports hold many such."""
+        """Note an element of unknown kind. That is normal in an export, so it changes nothing here."""
 
     def cut_short(self) -> None:
         self._whole = False
@@ -126,7 +126,10 @@ class ListItems(Items):
 
 
 class PulledItems(Items):
-    """A part of the list that a collector asked for at `seen_at`. It covers that time, and not `now`."""
+    """Part of a list that a collector fetched at `seen_at`.
+
+    It gives coverage at that time, and not at `now`.
+    """
 
     def finish(self) -> None:
         self._seen = {(cluster, kind) for cluster, kind in self._seen if kind in _NEVER_LISTED}
@@ -147,7 +150,7 @@ def _item_kind(members: Mapping[str, Raw]) -> tuple[str | None, str | None]:
     kind, version = (value_of(members, "kind") or "").removesuffix("List"), value_of(members, "apiVersion")
     if kind:
         return kind, version
-    # With Go's field names, the metadata stands among the members.
+    # With Go's field names, `selfLink` is a top-level member and not under `metadata`.
     link = value_of(members_of(members.get("metadata", ABSENT)) or members, "selfLink")
     plural = (link or "").rpartition("/")[2]
     return next((each.kind for each in kinds.KINDS if each.plural == plural), None), None

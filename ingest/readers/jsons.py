@@ -61,7 +61,8 @@ class JsonReader:
         self._reading = reading
         self._documents = Documents(reading, on_text)
         self._on_text = on_text
-        # The last buffer in which a run of our own records turned out to hold something else.
+        # The last buffer that turned out to hold more than our own records, so the fast path is not tried on
+        # it again.
         self._mixed_buffer = b""
 
     def read(self) -> Iterator[list[Record]]:
@@ -93,7 +94,8 @@ class JsonReader:
         return self._reading.own_records(records)
 
     def _changes(self) -> list[Record]:
-        """The run of watch records of pods, nodes and events that starts here, in one pass a line."""
+        """A fast path for a run of watch records of pods, nodes and events, which decodes each line only
+        once."""
         scanner, reading = self._scanner, self._reading
         if scanner.buffer.find(b'"object"', scanner.position, scanner.position + _CHANGE_HEAD) < 0:
             return []
@@ -133,7 +135,8 @@ class JsonReader:
             scanner.position = line_end
             yield records
         elif len(line.strip()) > 1 and scanner.buffer.startswith(b"\n{", line_end):
-            # One of a file of lines: damage must not swallow the lines after it.
+            # This is one line of JSON Lines. Read it alone, so that damage in it does not swallow the next
+            # lines.
             inner = Stream(self._reading.source, io.BytesIO(line).read)
             yield from JsonReader(inner, self._reading, self._on_text, scanner.line_number()).read()
             scanner.position = line_end
@@ -159,7 +162,8 @@ class JsonReader:
                 if size > limits.MAX_RECORD_BYTES:
                     raise DamageError(limits.RECORD_TOO_LARGE)
         except DamageError:
-            # What follows the items says whether they are only one page.
+            # The `continue` token comes after the items, so the list may be only one page. Treat it as
+            # incomplete.
             if items:
                 items.cut_short()
             raise
@@ -177,7 +181,8 @@ class JsonReader:
 
     def _elements(self, items: Items) -> Generator[list[Record], None, None]:
         scanner = self._scanner
-        # Where elements have lines of their own, what each begins with.
+        # The indentation and brace that begin each element, if each starts a line. Used to resume after
+        # damage.
         opening = None
         while not scanner.take(b"]"):
             where = f"line {scanner.line_number()}"
@@ -195,7 +200,7 @@ class JsonReader:
         scanner = self._scanner
         value = scanner.take_value()
         if opening and b"\n" + opening in value and not _is_json(value):
-            # It has lost a bracket, and has taken in the elements after it.
+            # The value has lost a closing bracket, and has swallowed the elements after it.
             scanner.position -= len(value)
             raise DamageError("the JSON is malformed")
         return self._documents.read_item(value, where, items)
@@ -214,7 +219,7 @@ class JsonReader:
         """The lines up to the next value. A container's log may hold JSON of its own."""
         scanner = self._scanner
         in_log = False
-        # The gap before the line is its indentation.
+        # `peek` has skipped the line's indentation, so recover it.
         start = scanner.buffer.rfind(b"\n", max(scanner.position - 200, 0), scanner.position) + 1
         indent = scanner.buffer[start : scanner.position] if start else b""
         while True:

@@ -10,11 +10,11 @@ MAX_TEXT_BYTES = 64 * MIB
 MAX_TEXT_LINES = 4_000_000
 # A message is cut to 8 KiB anyway. This leaves room for a table or an object that is run into one line.
 MAX_LINE_BYTES = 4 * MIB
-# Of one description, traceback or status. What follows is read as another.
+# The most lines in one description, traceback or status. Any further lines are read as a new one.
 MAX_BLOCK_LINES = 50_000
-# Of each container log in a dump.
+# How many lines to keep from the end of each container log in a dump.
 LOG_TAIL_LINES = 50
-# Kubernetes JSON shrinks 10 to 60 times.
+# The highest compression ratio allowed. Kubernetes JSON shrinks 10 to 60 times.
 MAX_EXPANSION = 250
 FREE_EXPANSION_BYTES = 64 * MIB
 MAX_ARCHIVE_DEPTH = 4

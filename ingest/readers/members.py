@@ -14,7 +14,7 @@ _MEMBERS = msgspec.json.Decoder(dict[str, Raw])
 
 
 def members_of(raw: bytes | Raw) -> dict[str, Raw]:
-    """Nothing, if it is no object."""
+    """The members of a JSON object, undecoded. Empty if the value is not an object."""
     try:
         return _MEMBERS.decode(raw)
     except UNREADABLE:

@@ -1,4 +1,4 @@
-"""Which objects the input shows to exist, and when. It ends as `Listing` records."""
+"""Tracks which objects the input shows to exist, and when, and emits that as `Listing` records."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -15,7 +15,8 @@ from whypending.model.records import KIND_OF, Listing, NodeRecord, ObjectRecord,
 Object = PodRecord | NodeRecord | ObjectRecord
 
 _PLAINLY_APART = timedelta(hours=1)
-# More objects outside any list are a stream, which is not pasted beside a table.
+# Remember this many names of objects outside any list. More means a stream, which is not pasted beside a
+# table.
 _MOST_NAMED = 20_000
 _WHOLE_LIST = "*"
 
@@ -30,7 +31,7 @@ class ObjectList:
 
     cluster: str
     kind: str
-    # Where its uids are kept.
+    # The number of its set in `UidSets`.
     number: int
     source: str
     is_whole: bool = False
@@ -39,9 +40,9 @@ class ObjectList:
     # The newest time in the document that holds it.
     newest: datetime | None = None
     first_created: datetime | None = None
-    # Two at most, which is enough to tell one from several.
+    # At most two are kept, which is enough to tell one namespace from several.
     namespaces: set[str | None] = field(default_factory=set)
-    # Absence is judged by uid, which an edited file may have lost.
+    # Absence is judged by uid, so a list that has lost its uids cannot show it.
     lacks_uids: bool = False
 
     def scope(self) -> str | None:
@@ -50,7 +51,10 @@ class ObjectList:
         return next(iter(self.namespaces)) if is_in_one else None
 
     def shows_absence(self) -> bool:
-        """An empty list of pods does not say which namespace was asked for."""
+        """Whether an object missing from this list is really absent.
+
+        An empty list of pods has no known namespace.
+        """
         has_scope = not BY_NAME[self.kind].namespaced or bool(self.namespaces and all(self.namespaces))
         return self.is_whole and has_scope and not self.lacks_uids
 
@@ -102,7 +106,8 @@ class Presence:
         return pull
 
     def saw_damage(self) -> None:
-        """What was lost may be the end of the pull before it, or the start of the one after."""
+        """Mark the collector's lists on both sides of some damage as incomplete: the lost records may be
+        from either."""
         for pull in self._latest_pulls.values():
             pull.is_whole = False
         self._pulled_since_damage = set()
@@ -140,18 +145,27 @@ class Presence:
         return not self._named.isdisjoint({(cluster, kind, name), (cluster, kind, _WHOLE_LIST)})
 
     def distrust_filtered_nodes(self) -> set[str]:
-        """Lists of Nodes that lack a running pod's node were filtered. Returns their clusters."""
+        """Mark a list of Nodes as incomplete if it lacks a running pod's node.
+
+        Returns the clusters affected.
+        """
         clusters = {cluster for cluster, _ in self._nodes_in_use - self._nodes}
         for each in self._lists:
             each.is_whole &= not (each.kind == "Node" and each.cluster in clusters)
         return clusters
 
     def saw_page(self, cluster: str, kind: str) -> None:
-        """The last page of a list looks whole, so beside a page no list of the kind is trusted."""
+        """Note a paged list.
+
+        Its last page looks like a complete list, so no list of this kind is trusted to be one.
+        """
         self._paged.add((cluster, kind))
 
     def listings(self, now: datetime, *, is_now_known: bool) -> Iterator[Listing]:
-        """Without `is_now_known`, `now` is only the time of this run, at which no list was taken."""
+        """The `Listing` records.
+
+        Without `is_now_known`, `now` is just the time of this run, so no list proves absence.
+        """
         looks: defaultdict[_Look, list[int]] = defaultdict(list)
         for (cluster, kind), (seen, _) in self._loose.items():
             looks[_Look(cluster, kind, now)].append(seen)
@@ -168,8 +182,9 @@ class Presence:
                 yield from listings.sightings(look.cluster, look.kind, look.at, uids)
 
     def _series(self) -> Iterable[list[ObjectList]]:
-        """The lists that answer the same question."""
-        # A collector that once spans several namespaces pulls the whole cluster every time.
+        """The lists, grouped by cluster, kind and namespace."""
+        # If any of a collector's lists spans several namespaces, assume that all of them cover the whole
+        # cluster.
         wide = {
             (each.cluster, each.kind): each.namespaces
             for each in self._lists
@@ -204,7 +219,7 @@ class Presence:
             return
         for at, taken_together in moments:
             yield from (look(each, at) for each in taken_together)
-        # The newest list is how things stood when the input was taken.
+        # The objects in the newest list are taken to exist still at `now`.
         last_at, last = moments[-1]
         if last_at < now:
             yield from (look(each, now, may_be_whole=False) for each in last)
@@ -223,9 +238,12 @@ class Presence:
         return moments
 
     def _is_later_look(self, earlier: ObjectList, later: ObjectList, before: datetime, at: datetime) -> bool:
-        """Lists with no object in common may be two filtered views of one moment, such as `-l` gives."""
+        """Whether two lists were taken at different times.
+
+        Disjoint ones may be two `-l` views of one moment.
+        """
         if self._uids.overlap(earlier.number, later.number):
             return True
-        # An earlier look at everything would have held what existed by then.
+        # If the later list has an old object that the earlier one lacks, the earlier one was filtered.
         was_left_out = earlier.is_whole and later.first_created is not None and later.first_created < before
         return at - before > _PLAINLY_APART and earlier.source != later.source and not was_left_out

@@ -31,7 +31,7 @@ class Now(NamedTuple):
 class Reading:
     def __init__(self, cluster: str | None, tally: Tally, catalogue: Catalogue | None = None) -> None:
         self.tally = tally
-        # It says which lines of a machine's log to keep.
+        # The catalogue decides which lines of a boot log to keep.
         self.catalogue = catalogue or load_catalogue()
         self.clock = Clock(allows_future=tally.is_preview)
         self.presence = Presence()
@@ -39,20 +39,20 @@ class Reading:
         self.source = ""
         # After decompression.
         self.bytes_parsed = 0
-        # What a bundle says.
+        # The time of capture that a bundle states.
         self.stated_now: datetime | None = None
         # Records that can only be built once `now` is known.
         self.deferred: list[Callable[[Now], Iterable[Record]]] = []
-        # Each once, in the order in which they were read.
+        # The clouds' statements, without duplicates, in the order in which they were read.
         self.statements: dict[Statement, None] = {}
         # What a reader keeps from one file to the next, under its own class.
         self.shared: dict[type, object] = {}
-        # Whether anything was recognised by its form, be it an empty list.
+        # Whether any input had a recognised structure, even if it was only an empty list.
         self.structured = False
         self._cluster = cluster
         self._listed: dict[str, set[str]] = {}
         self._incomplete: set[tuple[str, str]] = set()
-        # Of the file being read: objects outside any list, the kinds that came one by one, the clusters
+        # For the file being read: the objects outside any list, the kinds that came as a stream, the clusters
         # that it names, and whether it has lost something of unknown kind.
         self._lone: Counter[tuple[str, str]] = Counter()
         self._streamed: set[tuple[str, str]] = set()
@@ -66,7 +66,7 @@ class Reading:
         self.source = redact(source.encode(errors="replace").decode())
 
     def end(self) -> None:
-        """What a stream has lost may be of any kind that it carries."""
+        """Finish a file. If it was damaged, every kind that it streamed may have lost objects."""
         if self._is_damaged:
             self._incomplete |= self._streamed
         self._lone.clear()
@@ -88,7 +88,10 @@ class Reading:
         self.structured = True
 
     def waiting(self) -> int:
-        """Grows with whatever has been read and cannot yet be made records."""
+        """How many items are held until the input ends.
+
+        Callers compare it to see whether a block added any.
+        """
         return len(self.deferred) + len(self.statements)
 
     def own_records(self, records: list[Record]) -> list[Record]:
@@ -105,24 +108,28 @@ class Reading:
 
     @property
     def has_own_records(self) -> bool:
-        """Whether the file that is being read has held any so far."""
+        """Whether the current file has had any records in our own format so far."""
         return self._last_own_cluster is not None
 
     def _as_own_loss(self, rejected: Rejected) -> Rejected:
-        """A damaged line among our own records may be one that a later heartbeat vouches for."""
+        """Mark a damaged line among our own records as lost data, so that a later heartbeat cannot claim
+        full coverage."""
         if self._last_own_cluster and rejected.cluster == UNKNOWN_CLUSTER:
             rejected.cluster, rejected.lost_kind = self._last_own_cluster, ANY_KIND
         return rejected
 
     def cluster_of_file(self) -> str:
-        """Where damage that names no cluster belongs: to the file's, if it has only one."""
+        """The cluster for damage that names none: the file's, if the file has only one."""
         return next(iter(self._named)) if len(self._named) == 1 else self._cluster or UNNAMED_CLUSTER
 
     def saw_list(self, cluster: str, kind: str) -> None:
         self._listed[cluster].add(kind)
 
     def saw_stream(self, cluster: str, kind: str) -> None:
-        """Objects one after another, with no end that would show them to be all."""
+        """Note a stream of objects.
+
+        It has no end marker, so any damage in the file may have lost some of them.
+        """
         self.saw_list(cluster, kind)
         self._streamed.add((cluster, kind))
 
@@ -137,7 +144,8 @@ class Reading:
         self._incomplete.add((cluster, kind))
 
     def coverage(self) -> list[tuple[str, str | None]]:
-        """Each cluster with `None`, and with each kind that was listed whole."""
+        """The `(cluster, kind)` pairs that were listed completely, plus `(cluster, None)` for each
+        cluster."""
         return [
             (cluster, kind)
             for cluster, kinds in sorted(self._listed.items())
@@ -152,9 +160,11 @@ class Reading:
             skipped[kind if kind in skipped or len(skipped) < _MOST_SKIPPED_KINDS else "other"] += count
 
     def reject(self, position: str, error: str, named: object = None, kind: str | None = None) -> Rejected:
-        """`named` is the cluster that the damaged part names, and `kind` what was lost, if they are known.
+        """A `Rejected` for damaged input. `named` is its cluster and `kind` is what was lost, if those are
+        known.
 
-        Without a cluster it is `UNKNOWN_CLUSTER`'s, until the rest of the file has been read.
+        Without a cluster it gets `UNKNOWN_CLUSTER`, which is corrected once the rest of the file has been
+        read.
         """
         cluster = self.cluster(named) if named else UNKNOWN_CLUSTER
         if kind and named:
@@ -170,7 +180,10 @@ class Reading:
         self.presence.saw_damage()
 
     def saw_broken_archive(self) -> None:
-        """The rest of the last file is lost, and perhaps the files of other namespaces."""
+        """Note a truncated archive.
+
+        The rest of its last file is lost, and perhaps the files of other namespaces.
+        """
         self._named, self._streamed = set(self._previous_named), set(self._previous_streamed)
         self._streamed.update((name, kind.name) for name in self._named for kind in KINDS if kind.namespaced)
 

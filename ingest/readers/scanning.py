@@ -69,7 +69,7 @@ class Scanner:
         return found
 
     def take_line(self) -> bytes:
-        """The rest of the line. Of one past the record limit, only its end."""
+        """Consume the rest of the line. If that is over the record limit, return only its end."""
         while (end := self.buffer.find(b"\n", self.position)) < 0:
             if len(self.buffer) - self.position > limits.MAX_RECORD_BYTES:
                 self.position = len(self.buffer) - 1
@@ -133,7 +133,10 @@ class Scanner:
         return None
 
     def _stuck(self, position: int) -> int | None:
-        """A string that is still open may go on past the buffer, but not past the end of its line."""
+        """None if an unclosed string may continue past the buffer.
+
+        If its line has ended, raise `DamageError`.
+        """
         if self.buffer[position : position + 1] in (b'"', b"") and self.buffer.find(b"\n", position) < 0:
             return None
         raise DamageError("the JSON is malformed or cut short")

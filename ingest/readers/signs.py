@@ -1,4 +1,4 @@
-"""Tells the kind of an object that does not say, from what only that kind has."""
+"""Infers the kind of an object with no `kind` field, from fields and conditions that only one kind has."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,7 +7,8 @@ from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL, PROVISIONIN
 
 Json = dict[str, Any]
 
-# Keys of the spec or the status, and keys, types and reasons of conditions. The first kind with one wins.
+# For each kind: keys of its spec or status, and types and reasons of its conditions. The first kind to match
+# wins.
 _SIGNS = {
     "Pod": "containers containerStatuses initContainerStatuses qosClass podIP hostIP nominatedNodeName "
     "PodScheduled ContainersReady PodReadyToStartContainers DisruptionTarget ContainersNotReady "

@@ -17,7 +17,7 @@ _BLOCK_VALUES = 2000
 
 
 class Spool:
-    """One file for any number of queues. It has no name, so it goes with the process."""
+    """One temporary file for any number of queues. It has no name, so it disappears when the process ends."""
 
     def __init__(self) -> None:
         self._file = SpooledTemporaryFile(_MOST_IN_MEMORY)  # noqa: SIM115 - it lasts until `close`.

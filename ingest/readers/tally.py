@@ -37,7 +37,7 @@ class Tally:
     Filled in as records are yielded. `now` and `bare_only` are final before the first line of text is.
     """
 
-    # Set before the first chunk is asked for, if the records will answer one question and not be kept.
+    # The records will answer one question and not be stored. Set this before asking for the first chunk.
     is_preview: bool = False
     read: Counter[str] = field(default_factory=Counter)
     skipped: Counter[str] = field(default_factory=Counter)
@@ -49,7 +49,7 @@ class Tally:
     bytes_total: int | None = None
     warnings: list[str] = field(default_factory=list)
     now: datetime | None = None
-    # Nothing gave a time, so `now` is only that of this run.
+    # Neither the caller nor the input gave a time, so `now` is the time of this run.
     is_undated: bool = False
     # Only unstructured lines were read, which may be mere prose: if no rule recognises any of them,
     # fail with `nothing_usable()`.

@@ -87,7 +87,7 @@ class YamlReader:
         if document.broken_at is None:
             is_damaged = not self._is_abridged and _has_broken_condition(document.value)
             return document.value, [self._reading.reject(f"line {start}", _INCOMPLETE)] if is_damaged else []
-        # Cut short within its last value, an object still says all the rest.
+        # If only the last value is cut short, keep the rest of the object.
         if document.broken_at >= len("\n".join(lines).rstrip().split("\n")) - 1 and _has_status(
             document.value
         ):
@@ -144,7 +144,10 @@ class YamlReader:
         return records
 
     def _forget_cut_fields(self, records: list[Record]) -> None:
-        """YAML that is cut between lines is still YAML. What it lacks is then unknown, not empty."""
+        """Mark empty fields as unknown in an object that looks cut short.
+
+        YAML cut between lines still parses.
+        """
         for record in records:
             if isinstance(record, PodRecord) and (
                 self._is_abridged or (record.created_at and not record.phase)
@@ -156,7 +159,8 @@ class YamlReader:
 
 
 def _lacks_status(record: Record) -> bool:
-    """Whether the API server has had this pod or node, and what it says of it is missing."""
+    """Whether this pod or node came from the API server, as its creation time shows, and yet has no
+    status."""
     if isinstance(record, PodRecord):
         return bool(record.created_at) and not record.phase and record.scheduled is None
     return isinstance(record, NodeRecord) and bool(record.created_at) and record.cpu is None

@@ -75,7 +75,8 @@ def _is_taint(value: str, before: str) -> bool:
 
 
 def _follows_in_a_sentence(name: str, value: str) -> bool:
-    """`password hunter2` gives a credential away, and `secret db2 not found` does not."""
+    """Whether the word after a name is its credential, as in `password hunter2` but not `secret db2 not
+    found`."""
     if _PASSWORD.search(name) and "-" not in name:
         return value[0] in QUOTE_CHARS or values.looks_secret(value)
     if "_" in name:
@@ -84,7 +85,7 @@ def _follows_in_a_sentence(name: str, value: str) -> bool:
 
 
 def _continues_a_sentence(name: str, sign: str, value: str, *, more: bool) -> bool:
-    """`failed to fetch oauth token: unexpected status` and `volume "a-secret" : failed` chain errors."""
+    """Whether a colon only chains error messages, as in `failed to fetch oauth token: unexpected status`."""
     is_prose, is_password = bool(_PROSE.fullmatch(value)), bool(_PASSWORD.search(name))
     if more:
         return is_prose or (len(value) < 8 and not is_password)

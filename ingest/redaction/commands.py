@@ -69,7 +69,8 @@ _BEFORE_CREDENTIAL = {
     "sqlplus": rf"{_START}\w{{1,64}}+/",
 }
 _CLIENTS = {client: before for clients, before in _BEFORE_CREDENTIAL.items() for client in clients.split()}
-# A credential needs a flag, or else one of the clients that take it as a plain argument.
+# Text that must be present for a command to hold a credential: a flag, or a client that takes a plain
+# argument.
 HINTS = (" -", '"-', "'-", "\t-", "login", "-cli", "rabbitmqctl", "alias", "sqlplus")
 _WORD = re.compile(r"[\w-]++")
 # A command ends at `&&`, a pipe, or the end of a Go slice or a line. A backslash, a comma or a YAML

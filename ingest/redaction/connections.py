@@ -23,12 +23,12 @@ WEBHOOK = (
 
 _HEADER_IS = rf"(?:{QUOTE})?[ \t]?(?:=>|[:=])[ \t]{{0,4}}+(?:\[\]string\{{|\[(?!redacted\]))?+(?:{QUOTE})?+"
 _SCHEME = r"(?i:bearer|basic|token|digest|negotiate|ntlm|oauth|ssws|bot|splunk|[a-z-]{0,16}key) "
-# A credential has a digit, a sign or a capital inside it, unlike "authorization: failed".
+# A credential contains a digit, `=`, `_` or inner capitals, which rules out "authorization: failed".
 AUTHORIZATION = (
     rf"(?i:authorization){_HEADER_IS}(?:{_SCHEME})?+"
     r"(?=[^\s\"'\\\]]{0,64}(?:[\d=_]|[a-z][A-Z]{2}))([^\s\"'\\\]]++)"
 )
-# A word of prose, as in "no basic auth credentials", is all in one case and short.
+# Skip an ordinary short word after the scheme, as in "no basic auth credentials".
 SCHEME = r"\b(?i:bearer|basic) {1,4}(?![A-Z]?[a-z]{1,15}(?![\w+/=~-]))([\w.+/=~-]{8,}+)"
 
 _COOKIE = r"""[^\s"'\\\];=]{1,256}+=(?:\\?"[^\s";\\]{1,4096}+\\?"|[^\s"'\\\];]*+)"""

@@ -52,7 +52,7 @@ def find_pairs(text: str, lower: str) -> Iterator[Span]:
 
 
 def _is_taint(match: re.Match[str]) -> bool:
-    """A taint or toleration has a key and a value too."""
+    """Whether the match is a taint or a toleration, which also has a `key` and a `value`."""
     if match.groupdict().get("label", "").lower() != "key":
         return False
     return bool(_TAINT_FIELD.search(match.string, max(match.start() - 32, 0), match.end() + 96))

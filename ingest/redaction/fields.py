@@ -33,7 +33,7 @@ def _pair(pair: str) -> str:
 
 
 def _counted(packed: str) -> str:
-    """Pairs whose keys are the free text."""
+    """Redact `text=count` pairs, in which the key is the free text."""
     pairs = (pair.partition("=") for pair in packed.split(","))
     return ",".join(_escaped(key, redact_message) + sign + redact(count) for key, sign, count in pairs)
 

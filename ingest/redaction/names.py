@@ -11,7 +11,7 @@ class Secrecy(IntEnum):
     NONE = 0
     # A bare `key`, which is nearly always that of a label or a taint.
     UNLIKELY = 1
-    # `stripeKey` or `auth`: the value decides.
+    # Such as `stripeKey` or `auth`: masked only if the value looks like a secret.
     POSSIBLE = 2
     CERTAIN = 3
 

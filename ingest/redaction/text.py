@@ -61,7 +61,7 @@ def redact(text: str) -> str:
 
 def redact_message(text: str) -> str:
     """A message, redacted and cut to `MAX_MESSAGE_CHARS`. Errors wrap their causes, so its end is kept."""
-    # This is called for every record, so it saves itself the call of `redact`.
+    # This runs for every record, so `redact` is inlined to save a call.
     text = _redact_cached(text) if len(text) <= _LONGEST_CACHED else _redact(text)
     if len(text) <= MAX_MESSAGE_CHARS:
         return text
@@ -86,7 +86,10 @@ def redact_value(key: str, value: str) -> str:
 
 
 def _cut(shortened: Callable[[int], str], limit: int) -> str:
-    """A cut can leave half a word that reads as a credential, and masking that may pass the limit again."""
+    """Shorten a text and redact it again until it fits.
+
+    A cut word can look like a credential, and its mask is longer.
+    """
     kept = limit - len(_CUT)
     while len(text := redact(shortened(kept))) > limit:
         kept = max(kept - max(len(text) - limit, len(MASK)), 0)
@@ -94,7 +97,7 @@ def _cut(shortened: Callable[[int], str], limit: int) -> str:
 
 
 def _redact(text: str) -> str:
-    # Masking one credential changes what stands beside the next, so go on until nothing changes.
+    # Masking one credential changes the context of the next, so repeat until nothing changes.
     for _ in range(_MOST_ROUNDS):
         masked = _mask_once(text)
         if masked == text:
@@ -104,7 +107,8 @@ def _redact(text: str) -> str:
 
 
 def _mask_once(text: str) -> str:
-    """Every finder sees the same text, or one's mask could hide the name that the next looks for."""
+    """Run every finder on the same text before masking, so that one mask cannot hide a name that another
+    needs."""
     lower = _lower(text)
     spans = list(tokens.find(text))
     if present := set(filter(lower.__contains__, _HINTS)):

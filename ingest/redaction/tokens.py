@@ -1,4 +1,4 @@
-"""Credentials that show what they are: keys in PEM form, JWTs, and tokens with a vendor's prefix."""
+"""Credentials that are recognisable alone: keys in PEM form, JWTs, and tokens with a vendor's prefix."""
 
 import re
 from collections.abc import Iterator
@@ -115,9 +115,9 @@ _FORMS = (
     rf"(?:(?:{_any_of(_PREFIXES)}){_REST}{{8,}}+|(?:{_any_of(_SHORT_PREFIXES)}){_RANDOM}{_REST}{{20,}}+"
     rf"|sk-(?=[\w-]{{0,40}}[A-Z])[\w-]{{20,}}+|{'|'.join(_SHAPES.values())})"
 )
-# A token may follow an escaped line break, or a sign that a URL has encoded. The search starts at
-# the sign before it, which is several times faster than looking back from every letter.
-# Trying every form is slow, and few words have the twelve characters of the shortest token.
+# A token may follow an escaped newline or a URL-encoded character. Matching the separator before it is
+# several times faster than a lookbehind at every letter. The lookahead skips words shorter than the shortest
+# token (12 characters) before all the forms are tried.
 _TOKEN = re.compile(rf"[^\w-](?:|(?<=\\)[nt]|(?<=%)[23][0-9A-F])(?=\w[^ \"']{{11}})({_FORMS})")
 
 
@@ -126,5 +126,5 @@ def find(text: str) -> Iterator[Span]:
     while token := _TOKEN.search(padded, position):
         start, end = token.span(1)
         yield start - 1, end - 1
-        # Its last character may be the sign before the next.
+        # The token's last character may be the separator before the next token.
         position = end - 1

@@ -66,7 +66,8 @@ def find_header(lines: Iterable[str]) -> tuple[int, str] | None:
 
 
 def _is_plain_table(names: set[str], line: str) -> bool:
-    # Old kubectl also prints FirstSeen and LastSeen, with tabs, over ages.
+    # Rule out old kubectl's table, which also has FirstSeen and LastSeen columns between tabs, but holds
+    # ages.
     return bool(names & {"firstseen", "lastseen"}) and "name" in names and "SUBOBJECT" not in line.upper()
 
 
@@ -128,7 +129,8 @@ def _csv_rows(lines: Iterator[str], reading: Reading) -> Iterator[tuple[dict[str
 
 
 def _miscount(cells: Sequence[Any], names: Sequence[str]) -> str | None:
-    """With a cell too many or too few, the others may be in the wrong columns."""
+    """An error if the row has the wrong number of cells, since its values may then be in the wrong
+    columns."""
     if len(cells) < len(names) or any(cells[len(names) :]):
         return f"the row has {len(cells)} cells where the header has {len(names)}"
     return None
@@ -141,7 +143,7 @@ def _order_shown(row: Mapping[str, str]) -> bool | None:
 
 
 def _order_by_collection(row: Mapping[str, str]) -> bool | None:
-    """An event is collected soon after it was last seen, so a plain `TimeGenerated` shows the order."""
+    """Whether days come first, from an unambiguous `TimeGenerated`, which is always soon after `LastSeen`."""
     generated, last = row.get("timegenerated", ""), row.get("lastseen", "")
     collected = _time(generated, True)
     if collected is None or collected != _time(generated, False):
@@ -173,7 +175,7 @@ def _times(row: Mapping[str, str], day_first: bool | None) -> tuple[datetime, da
 
 
 def _count(text: str) -> int:
-    """A count is whole, so a mark before three digits groups thousands."""
+    """Parse a count. It is an integer, so any mark before exactly three digits is a thousands separator."""
     try:
         number = float(re.sub(r"[^\dEe+-](?=\d{3}(?![\dEe]))", "", text).replace(",", "."))
         return min(max(round(number), 1), 2**31 - 1)

@@ -1,4 +1,4 @@
-"""The rows of a CSV, one at a time, so that a damaged row costs only itself."""
+"""Reads a CSV row by row, so that a damaged row does not lose the rows after it."""
 
 import csv
 from collections import deque
@@ -20,7 +20,7 @@ class Row(NamedTuple):
 
 
 class Rows:
-    """`starts_row` tells a row's cells from a line in the middle of a quoted cell."""
+    """`starts_row` says whether a line's cells look like a new row, and not the middle of a quoted cell."""
 
     def __init__(
         self, lines: Iterator[tuple[int, str]], delimiter: str, starts_row: Callable[[list[str]], bool]
@@ -38,7 +38,8 @@ class Rows:
         while first := self._next_line():
             self._taken, self._is_unclosed = [first], False
             try:
-                # A row of one line can be a little irregular, as with a space after a closing quote.
+                # Be lenient with a one-line row, such as one with a space after a quote. A longer one must
+                # parse strictly.
                 cells = next(self._reader(self._lines_of_row()), [])
                 if self._taken[1:] and not self._is_unclosed:
                     next(self._reader((text for _, text in self._taken), strict=True))
@@ -55,7 +56,7 @@ class Rows:
         return self._returned.popleft() if self._returned else next(self._lines, None)
 
     def _lines_of_row(self) -> Iterator[str]:
-        """The parser asks for a further line only while a quote is open."""
+        """The lines of one row. The csv parser asks for another only while a quote is open."""
         yield self._taken[0][1]
         size = 0
         while len(self._taken) < _MOST_LINES_IN_ROW and (line := self._next_line()):

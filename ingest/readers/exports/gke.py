@@ -1,6 +1,6 @@
 """GKE's Cloud Logging entries: Kubernetes events, and the autoscaler's visibility log.
 
-The visibility log is retold as the events that upstream's autoscaler would have written.
+The visibility log is converted into the events that upstream's autoscaler would have written.
 """
 
 from collections import Counter
@@ -19,7 +19,7 @@ from whypending.model.kinds import AUTOSCALER_CONFIG_MAP
 from whypending.model.records import EventRecord, Record
 
 _TIMED_OUT = "scale.up.error.waiting.for.instances.timeout"
-# Said by every cluster that does not create its own pools.
+# Every cluster without node auto-provisioning logs this, so it is not a cause.
 _NO_AUTO_PROVISIONING = "no.scale.up.nap.disabled"
 _RELATIVE = "(the visibility log gives only the increase)"
 _STATUS_MAP = ("ConfigMap", "kube-system", AUTOSCALER_CONFIG_MAP)
@@ -139,7 +139,10 @@ def parse_entry(raw: bytes) -> Entry:
 
 
 class VisibilityLog:
-    """Results wait for the end of the input: exports list them before the decisions that they follow."""
+    """Converts the visibility log.
+
+    Results are held until the input ends: exports list them before their decisions.
+    """
 
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
@@ -149,7 +152,8 @@ class VisibilityLog:
 
     @classmethod
     def of(cls, reading: Reading) -> "VisibilityLog":
-        """The one log of a reading, since a decision and its result can be in different files."""
+        """The one instance for a reading, shared because a decision and its result can be in different
+        files."""
         if not isinstance(log := reading.shared.get(cls), cls):
             log = reading.shared[cls] = cls(reading)
         return log
@@ -194,7 +198,7 @@ class VisibilityLog:
         return records
 
     def _results(self, entry: Entry, results: _Results) -> bool:
-        """A result without an error is a success, of a scale-up or of anything else that was decided."""
+        """Keep the scale-up errors and all the successes, since a success does not say what it is about."""
         kept = [
             each
             for each in results.results

@@ -130,7 +130,7 @@ def _moment(nanoseconds: int | str) -> datetime | None:
 
 
 def _go_time(text: object) -> datetime | None:
-    """`2026-11-17 12:00:00 +0300 MSK`, in the collector's zone. The offset makes the name needless."""
+    """Parse `2026-11-17 12:00:00 +0300 MSK`. The zone's name is dropped, since the offset is enough."""
     return parse_time(" ".join(str(text).split()[:3]))
 
 

@@ -70,7 +70,7 @@ def yaml_end(lines: list[str], start: int, is_row: Callable[[str], object]) -> i
             break
         if line.lstrip().startswith("#") and parse_command(line):
             break
-        # Without indentation, only the open quote shows that a message goes on.
+        # If the indentation is lost, only an unclosed quote shows that a message continues on the next line.
         in_quotes = _opens_quote(line) or (
             in_quotes and bool(line.strip()) and not line.rstrip().endswith("'")
         )
@@ -109,7 +109,7 @@ def log_end(lines: list[str], start: int) -> int:
 
 
 def log_text(line: str) -> str:
-    """A line of a log without its time and its rank."""
+    """A log line without its timestamp and its `[rank0]:` prefix."""
     text = strip_stamp(line)[1] if not line[:1].isspace() else line
     rank = _RANK.match(text)
     return text[rank.end() :] if rank else text

@@ -7,7 +7,7 @@ from whypending.ingest.readers.text.decorations import without_line_numbers, wit
 from whypending.ingest.readers.text.tabs import TabbedLine
 from whypending.ingest.readers.times import AGE
 
-# Stands where a code fence was: nothing continues across it.
+# Marks where a Markdown code fence was. No block or message continues across it.
 FENCE = "```"
 
 _ESCAPES = re.compile(
@@ -87,13 +87,13 @@ def _clean_line(line: str) -> list[str]:
 def _without_tabs(line: str) -> str:
     body = line.lstrip()
     indent = line[: len(line) - len(body)]
-    # Two spaces part columns, and a tab can expand to one.
+    # Columns are separated by two spaces, so replace a tab with two. Expanding it might give only one.
     expanded = indent.expandtabs() + re.sub(r"\t++", "  ", body)
     return TabbedLine.of(expanded, indent) if "\t" in indent else expanded
 
 
 def _without_stamps(lines: list[str]) -> list[str]:
-    """A CI log puts its own time before each line of `describe`."""
+    """Remove the timestamp that a CI log puts before each line of `describe` output."""
     stamps = [_CI_STAMP.match(line) for line in lines]
     if not any(stamp and _DESCRIBE_HEADING.match(stamp.string, stamp.end()) for stamp in stamps):
         return lines
@@ -101,5 +101,5 @@ def _without_stamps(lines: list[str]) -> list[str]:
 
 
 def _split_run_on(line: str) -> list[str]:
-    """Outside a code block, Markdown puts a whole table on one line."""
+    """Split a table back into rows. Outside a code block, Markdown joins them all into one line."""
     return _RUN_ON_ROW.split(line) if len(line) > 80 and _RUN_ON_START.match(line) else [line]

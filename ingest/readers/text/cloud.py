@@ -1,4 +1,4 @@
-"""Machines' logs and clouds' errors in a paste. They are looked for in the lines that are not Kubernetes'."""
+"""Finds boot logs and cloud errors in a paste, among the lines that are not Kubernetes output."""
 
 import re
 from contextlib import suppress
@@ -18,19 +18,20 @@ from whypending.model.catalogue.cause_details import first_match
 from whypending.model.machines import only_machine
 from whypending.model.records import BOOT_LOG, NOTHING_FOUND
 
-# An autoscaler that quotes its cloud is read as the autoscaler, and a pod's event as the pod's.
+# Lines that come from Kubernetes even if they quote a cloud's error, such as an autoscaler's or a pod's
+# event.
 _OF_KUBERNETES = re.compile(r"(?i)scale-?up|nodeclaim|nodes are available|nodes to group|create pod sandbox")
-# These mean something whatever else a machine's log shows.
+# GPU faults, which are kept as events even when they are part of a boot log.
 _OF_A_GPU = re.compile(r"(?i)\bxid\b|fallen off the bus")
 _OF_A_STARTING_NODE = re.compile(r"(?i)network (?:plugin )?(?:is )?not ready|cni|not found")
-# A line's own time, and not one that it quotes.
+# A line's own timestamp, as opposed to one quoted in its text.
 _STAMP = re.compile(rf"(?:^(?:\[ *+\d++\.\d++\] )?(?:[\w-]++\[\d++\]: )?|(?:finished|') at )({TIME})")
 _LAST_LINES = 50
 _MOST_COMPARED = 20
 
 
 def is_unclaimed(draft: Draft) -> bool:
-    """Whether nothing shows the draft to be an event, or about an object."""
+    """Whether the draft is a bare line, with nothing to show that it is an event or about an object."""
     if draft.reason == CONTAINER_LOG:
         return not draft.subject.name
     return draft.is_loose and not draft.reason
@@ -43,16 +44,21 @@ class CloudText:
         self._is_a_boot = self._has_failure = False
 
     def add(self, line: str) -> None:
-        """An empty line ends whatever was being said."""
+        """Add a line. A line from Kubernetes is added as an empty one, which ends any wrapped error."""
         if line or (self._lines and self._lines[-1]):
             self._lines.append("" if _OF_KUBERNETES.search(line) else line)
 
     def read(self, *, has_placed_pod: bool) -> None:
-        """Beside a pod that has a node, a line that no stamp shows to be a machine's may be that pod's."""
+        """Find the statements.
+
+        If the paste has a scheduled pod, its lines may be that pod's log, so they count as a boot log only if
+        they look like a machine's.
+        """
         if not self._lines:
             return
         self._is_a_boot = Log("\n".join(self._lines)).has(boot_marks.BOOT)
-        # A wrong join could draw a secret into a kept line, so one counts only if it shows a better cause.
+        # Rejoining wrapped lines wrongly could pull a secret into a kept line, so use that only if it finds a
+        # better cause.
         readings = (
             self._statements(lines, has_placed_pod) for lines in (self._lines, *rejoined(self._lines))
         )
@@ -79,7 +85,10 @@ class CloudText:
         return min((details.index(match.detail) for match in matches if match), default=len(details))
 
     def keeps(self, draft: Draft) -> bool:
-        """Once all is read. A boot log is full of lines that would be faults anywhere else."""
+        """Whether to keep a draft as an event, once all is read.
+
+        A boot log has many lines that only look like faults.
+        """
         if not (self._is_a_boot or self._has_failure) or not is_unclaimed(draft):
             return True
         if _OF_KUBERNETES.search(draft.message) or _OF_A_GPU.search(draft.message):

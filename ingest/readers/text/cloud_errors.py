@@ -15,11 +15,11 @@ from whypending.model.catalogue.cause_details import in_lower_case, matches
 from whypending.model.machines import only_machine
 from whypending.model.records import NOTHING_FOUND
 
-# Of a long line, an error is taken from this far before its words, and this far after.
+# From a long line, keep this many characters before and after the words that matched.
 _BEFORE, _AFTER = 300, 900
 _SHORTEST_WRAPPED, _MOST_WRAPPED = 60, 6
 _ISO_TIME = re.compile(r"\d{4}-\d\d-\d\dT[\d:.]{8,18}(?:Z|[+-]\d\d:?\d\d)")
-# A member of JSON, or a command that a shell has printed.
+# A line that does not continue a wrapped error: a JSON member, a `set -x` trace line, or an empty line.
 _SOMETHING_NEW = re.compile(r'\s*+(?:"\w++":|\++ |$)')
 _LOG_MEMBER = re.compile(r'"(?:Output|contents)": ?"((?:[^"\\]++|\\.)*+)')
 _GROUP = re.compile(
@@ -32,14 +32,17 @@ _OF_A_REPLY = re.compile(
     r'"(?:AutoScalingGroupName"|instanceView"|instanceActionDetails"|ProvisioningState/)'
 )
 _LAUNCH = re.compile(r"launch|runinstances|createfleet|node ?group|autoscaling|scale ?set|vmss")
-# What a shell printed follows Azure's status, up to the next empty line.
+# Azure's extension errors are followed by shell output, up to the next empty line.
 _OF_AN_EXTENSION = re.compile(r"(?i)processing extension|terminated with exit status")
 
 
 def split_off(
     lines: list[str], catalogue: Catalogue, *, is_a_boot: bool
 ) -> tuple[list[Statement], list[str]]:
-    """What the cloud says, and the lines that are left. In a boot, a refusal is of a script's own call."""
+    """The cloud's errors, and the remaining lines.
+
+    In a boot log, an API refusal is a script's and not a launch's.
+    """
     text = "\n".join(lines)
     if '"ExitCode"' not in text and (log := _LOG_MEMBER.search(text)):
         machine = only_machine(text[: log.start()])
@@ -51,7 +54,7 @@ def split_off(
     for place in _places(in_lower_case(text), catalogue, is_a_boot):
         if (first := bisect_right(starts, place) - 1) < done:
             continue
-        # A console wraps no line, and its next one may hold anything.
+        # A console does not wrap lines, so in a boot log the next line is unrelated and may hold secrets.
         end = first + 1 if is_a_boot else _end_of_wrapping(lines, first)
         whole = " ".join(lines[first:end])
         errors.append(
@@ -98,7 +101,7 @@ def _end_of_trace(lines: list[str], end: int) -> int:
 
 def _words(line: str, place: int) -> str:
     """The error alone, without the JSON around it."""
-    # A credential is known by the words before it, so it is redacted before those are cut off.
+    # Redact before cutting, since a credential is recognised by the words before it.
     before = redact(_unescaped(line[:place][-10 * _BEFORE :]))[-_BEFORE:]
     after = _unescaped(line[place : place + _AFTER])
     before = re.split(r'(?i)"\w*(?:message|description)": ?"', before)[-1]
@@ -106,7 +109,10 @@ def _words(line: str, place: int) -> str:
 
 
 def _unescaped(text: str) -> str:
-    """JSON in a string is escaped twice or more, and may be cut in the middle of an escape."""
+    """Remove JSON escapes.
+
+    JSON inside a string is escaped twice or more, and may be cut in the middle of an escape.
+    """
     return re.sub(r'\\++(?:([rn])|(["/])|u(00[0-7][0-9a-fA-F])|(t))?', _character, text)
 
 

@@ -1,4 +1,4 @@
-"""Tells the rest of a wrapped or multi-line message from the start of something else."""
+"""Decides whether a line continues a wrapped or multi-line message, or starts something else."""
 
 import re
 
@@ -20,7 +20,7 @@ _SHORTEST_WRAPPED = 60
 
 
 def starts_anew(line: str) -> bool:
-    """Whether a line that follows a full-width one is nevertheless a line of its own."""
+    """Whether a line clearly starts something new, even though the line before it was full width."""
     if line.startswith(("- ", FENCE, '{"', "Events:")) or _INDENTED_ITEM.match(line):
         return True
     return bool(
@@ -79,7 +79,8 @@ class OpenMessage:
             return True
         if self._is_prose and not self._is_verdict:
             return self._goes_on_as_prose(line)
-        # The second half of a machine's sentence can be as plain as a person's.
+        # The rest of a machine's message can read like plain English, so stop only at clear signs of a
+        # person.
         if prose.is_personal(text) or prose.is_mention(text) or (text[0].isupper() and prose.is_prose(text)):
             return False
         if self._is_known and self.is_unfinished() and text[0] == '"':
@@ -96,6 +97,7 @@ class OpenMessage:
         )
 
     def _goes_on_as_prose(self, line: str) -> bool:
-        """A wrapped sentence is left out whole, though its second half may not show whose it is."""
+        """Whether a line continues a person's wrapped sentence, so that the whole sentence is dropped
+        together."""
         is_cut = len(self._line) >= _SHORTEST_WRAPPED and self._line.rstrip()[-1] not in ".:!?"
         return is_cut and not (_opens_block(line) or messages.starts_message(line) or prose.has_marks(line))

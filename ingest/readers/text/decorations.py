@@ -2,14 +2,15 @@
 
 import re
 
-# A key such as `nvidia.com/gpu` looks like an address, and is made a link to itself.
+# Chat tools mistake a key such as `nvidia.com/gpu` for an address, and turn it into a link.
 _KEY = r"[\w-]{1,63}+(?:\.[\w-]{1,63}+){1,12}+(?:[/:=][^\s\[\]<>|()]{0,300}+)?"
 _LINK = re.compile(
     rf"\[({_KEY})\]\(https?://[^\s\[\]()]{{1,2000}}+\)|<https?://[^\s<>|]{{1,2000}}+\|({_KEY})>"
     rf"|\[({_KEY})\|https?://[^\s\[\]]{{1,2000}}+\]"
 )
 _NUMBER = re.compile(r" {0,8}+([1-9]\d{0,6}+)(?=[A-Za-z\s\[$]|$)")
-# Ages and the clauses of a verdict can count up by chance.
+# Leading numbers that are not line numbers, even if they happen to count up: ages, and a verdict's node
+# counts.
 _COUNTED = re.compile(
     r"(?:[ydhms]|ms)(?![A-Za-z])| (?:node|Insufficient|Too many|max |in backoff|Preempt|No )"
 )
@@ -20,7 +21,7 @@ def without_links(text: str) -> str:
 
 
 def without_line_numbers(lines: list[str]) -> list[str]:
-    """Numbers are those of lines where they go up by one."""
+    """Remove leading numbers from each run of lines in which they go up by one."""
     lines, start = list(lines), 0
     while start < len(lines):
         first = _NUMBER.match(lines[start])

@@ -1,4 +1,5 @@
-"""Descriptions into records, by way of the JSON that they were printed from, so that both read alike."""
+"""Reads `kubectl describe` output by rebuilding the object's JSON, so that both go through the same
+decoder."""
 
 import msgspec
 
@@ -13,7 +14,8 @@ from whypending.ingest.readers.text.subjects import Subject
 from whypending.model.kinds import BY_NAME, KINDS, find_kind
 from whypending.model.records import NodeRecord, ObjectRecord, PodRecord, Record, Rejected
 
-# The first kind with one of its keys present. `describe` does not print the kind of built-in objects.
+# `describe` does not print a built-in object's kind, so infer it: the first kind here with one of its keys
+# present.
 _TELLING_KEYS = (
     ("CronJob", ("Schedule",)),
     ("Job", ("Parallelism", "Completions", "Pods Statuses")),
@@ -31,9 +33,10 @@ _TELLING_KEYS = (
         ("Node", "Priority", "Containers", "Init Containers", "QoS Class", "Node-Selectors", "Tolerations"),
     ),
 )
-# Their descriptions are read for messages alone, since what is kept of them is nested too deeply.
+# For these kinds we read only the messages, since the fields that we keep are nested too deeply to rebuild.
 _NOT_READ = {kind.kind for kind in KINDS if kind.optional} - described_kinds.BODIES.keys()
-# What a description can say of a built-in object. The rest would be the decoder's defaults.
+# The fields that a description of a built-in object can show. The others would only hold the decoder's
+# defaults.
 _SAID = (
     "cluster kind uid name namespace created_at deleted labels owner_kind owner_name owner_uid conditions "
     "suspended pods gpus priority queue selector desired ready phase storage_class node provider_id "
@@ -49,14 +52,16 @@ def kind_of(description: Description) -> str | None:
         known = find_kind(stated, description.word("API Version"))
         if known:
             return known.name
-        # Another project's kind of the same name must not pass for the watched one.
+        # Add the API version, so that another project's kind with the same name is not taken for the watched
+        # one.
         return f"{stated}.{description.word('API Version')}" if stated in BY_NAME else stated
     kind = next((kind for kind, keys in _TELLING_KEYS if any(key in description for key in keys)), None)
     if kind == "ReplicaSet" and "total" in (description.value("Replicas") or ""):
         return "StatefulSet"
     if kind is None and described_kinds.quota_rows(description):
         return "ResourceQuota"
-    # A custom resource's template has keys such as `Priority` and `Containers` too.
+    # Check for a custom resource first, since its pod template has keys such as `Priority` and `Containers`
+    # too.
     printed = kind_by_signs(described_custom.loose(description.printed))
     tabled = kind_by_signs({"status": {"conditions": described_kinds.conditions(description)}})
     return (printed if printed not in described_kinds.BODIES else None) or kind or tabled
@@ -80,7 +85,7 @@ def read_description(description: Description, asked: Subject, cluster: str) -> 
 
 
 def says_something(record: Record) -> bool:
-    """Whether the record of a description without a head adds anything to its events."""
+    """Whether the record of a description whose first lines are cut off adds anything to its events."""
     if isinstance(record, PodRecord):
         has_needs = record.selector is not None or record.tolerations is not None
         has_state = record.waiting_reason or record.exit_reason or record.reason or record.init_container
@@ -115,13 +120,16 @@ def _built_in(description: Description, subject: Subject, cluster: str) -> list[
 
 
 def _custom(description: Description, subject: Subject, cluster: str) -> list[Record]:
-    """If what is nested has lost its shape, the conditions and the plain fields are still read."""
+    """Read a custom resource.
+
+    If its nesting cannot be rebuilt, still read its conditions and simple fields.
+    """
     nested, loose = described_custom.nested(description.printed), described_custom.loose(description.printed)
     if "spec" not in nested and "status" not in nested:
         nested = {"status": nested}
     whole = {key: as_mapping(nested.get(key)) | loose[key] for key in loose}
     metadata = {"metadata": _metadata(description, subject)}
-    # The status follows the spec, so it shows that the spec is not cut short.
+    # The status is printed after the spec, so its presence shows that the spec is not cut short.
     has_whole_spec = bool(nested.get("spec")) and description.is_whole("Spec") and "Status" in description
     if has_whole_spec:
         record = decode_object(msgspec.json.encode(whole | metadata), subject.kind or "", cluster)[0]

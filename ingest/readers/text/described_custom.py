@@ -21,10 +21,10 @@ _LISTS = frozenset(
     | {"nodeTaints", "ownerReferences", "podSetAssignments", "podSets", "replicatedJobs", "requirements"}
     | {"resourceGroups", "startupTaints", "taints", "tolerations"}
 )
-# Maps everywhere else.
+# Keys that are lists only under these parents, and maps everywhere else.
 _LISTS_WITHIN = {("resourceGroups", "flavors"), ("flavors", "resources"), ("flavorsReservation", "resources")}
 _KEPT_LISTS_OF_WORDS = ("values",)
-# The decoder keeps nothing of these, and needs their shape to be right.
+# Skipped: they are hard to rebuild, and the decoder would reject the whole object if their shape were wrong.
 _LEFT_OUT = frozenset(
     {"affinity", "annotations", "managedFields", "ports", "resourceClaims", "schedulingGates"}
     | {"topologySpreadConstraints", "volumes"}
@@ -35,13 +35,13 @@ _OTHER_KEY = re.compile(r"[A-Z][a-z]*+(?: [A-Z][A-Za-z]*+){0,5}")
 
 
 def nested(lines: list[str]) -> Json:
-    """All that indentation shows."""
+    """The object's structure, as far as its indentation shows it."""
     lines = [line for line in lines if line.strip() and not is_elision(line)]
     return _mappings(lines, "", 0)[0] if lines else {}
 
 
 def loose(lines: list[str]) -> Json:
-    """The conditions, the admission checks and the plain fields."""
+    """The conditions, admission checks and simple fields, found by name without relying on indentation."""
     fields = dict(reversed([parse_field(line) for line in lines]))
     body: Json = {
         section: {_json_name(key): fields[key] for key in keys.split("|") if fields.get(key)}
@@ -64,7 +64,10 @@ def unfinished_condition(lines: list[str]) -> list[str]:
 
 
 def _status_items(lines: list[str]) -> list[Json]:
-    """A condition ends with `Type`, and an admission check with `State`."""
+    """The conditions and admission checks.
+
+    Keys are sorted, so a condition ends at `Type` and a check at `State`.
+    """
     items: list[Json] = []
     item: Json = {}
     message: list[str] = []
@@ -83,7 +86,8 @@ def _status_items(lines: list[str]) -> list[Json]:
         elif key in _CONDITION_KEYS and value:
             item[_json_name(key)] = value
         if key in ("Type", "State"):
-            # A condition that has lost all before its status would hide the reason that its events give.
+            # Drop a condition that has only its type and status left, since it would hide the reason in its
+            # events.
             if ("status" in item and len(item) > 2) if key == "Type" else "name" in item:
                 items.append(item | {"message": " ".join(message)})
             item, message = {}, []
@@ -95,7 +99,10 @@ def _may_follow_message(key: str) -> bool:
 
 
 def _mappings(lines: list[str], parent: str, depth: int) -> list[Json]:
-    """The map that these lines print or, for a list, its items: each begins where the keys start again."""
+    """The map that these lines print or, for a list, its items.
+
+    A new item begins where the sorted keys start over.
+    """
     items: list[Json] = [{}]
     previous, start = "", 0
     while start < len(lines):
@@ -122,7 +129,10 @@ def _member(key: str, lines: list[str], parent: str, depth: int) -> object:
 
 
 def _json_name(label: str) -> str:
-    """A key with a digit, a dot or a slash is printed as it is."""
+    """Turn `Queue Name` back into `queueName`.
+
+    kubectl prints a key with a digit, a dot or a slash unchanged.
+    """
     if not label.replace(" ", "").replace("-", "").isalpha():
         return label
     parts = (part.partition(" ") for part in label.split(" - "))

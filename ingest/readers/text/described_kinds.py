@@ -18,7 +18,7 @@ _QUOTA_HEADER = ["Resource", "Used", "Hard"]
 
 
 def conditions(description: Description) -> list[Json]:
-    """From the table, in which only a node's rows have times and messages."""
+    """The conditions, from their table. Only a node's rows have times and messages."""
     rows = filter(None, map(_CONDITION.fullmatch, description.lines("Conditions")))
     return [
         {"type": row[1], "status": row[2], "lastTransitionTime": moment(row[4])}
@@ -35,7 +35,10 @@ def quota_rows(description: Description) -> list[list[str]]:
 
 
 def ready_at_most(description: Description) -> int | None:
-    """A StatefulSet's description counts running pods. That shows too few to be ready, but never enough."""
+    """A StatefulSet's running pods, if they are too few.
+
+    Otherwise None, since running pods may not be Ready.
+    """
     running = _counts(description, "Pods Status").get("Running")
     desired = _counts(description, "Replicas").get("desired")
     return running if running is not None and desired is not None and running < max(desired, 1) else None
@@ -66,7 +69,8 @@ def _node(description: Description) -> Json:
 
 
 def _quantities(description: Description, key: str) -> dict[str, str]:
-    """Nothing unless the list is whole: a GPU node must not lose its GPUs to a cut."""
+    """A node's resources, or nothing if the list is cut short, so that a GPU node never seems to lack its
+    GPUs."""
     quantities = {name: value for name, value in description.fields(key).items() if is_quantity(value)}
     is_cut = list(description.sections)[-1] == key and "pods" not in quantities
     return quantities if description.is_whole(key) and not is_cut else {}

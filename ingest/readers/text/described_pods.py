@@ -33,7 +33,10 @@ class _Container:
         self._message: list[str] | None = None
 
     def is_in_message(self, field: Field) -> bool:
-        """A termination message is a log, whose lines may look like anything; `Exit Code` ends it."""
+        """Whether a line is still part of a termination message.
+
+        That can hold any text, and ends at `Exit Code`.
+        """
         return self._message is not None and field.key not in (
             "Exit Code",
             "Last State",
@@ -184,7 +187,10 @@ def pod(description: Description) -> Json:
 
 
 def forget_unsaid(record: PodRecord, description: Description) -> None:
-    """In JSON an absent field is empty. In a description it may be cut off, or never printed."""
+    """Set to unknown the fields that the description cut off or never prints.
+
+    The decoder took them to be empty.
+    """
     record.affinity = record.resource_claims = record.claim_templates = record.pod_group = None
     record.topology_rules = record.topology_rules or None
     if not description.is_whole("Node-Selectors"):

@@ -15,9 +15,9 @@ from whypending.ingest.readers.text.timing import Timeline
 from whypending.ingest.redaction import redact, redact_message, redact_tail
 from whypending.model.records import EventRecord, PodRecord, Record
 
-# Equal lines that are further apart than this become versions of one event.
+# Identical lines count as separate events only while at most this many distinct lines are remembered.
 _MOST_REMEMBERED = 100_000
-# No namespace can have this name.
+# Marks a name that occurs in several namespaces. No real namespace can be called this.
 _SEVERAL = "*"
 _REISSUED = re.compile(r"Reissued from (\w+)/([\w.-]+): ")
 _ASSIGNED = re.compile(r"Successfully assigned ([a-z0-9-]+)/([a-z0-9.-]+) to ")
@@ -33,14 +33,15 @@ class Draft(msgspec.Struct, array_like=True, gc=False):
     last: str = ""
     first: str = ""
     subject: Subject = msgspec.field(default_factory=Subject)
-    # Nothing but its words says that it is about Kubernetes.
+    # A bare line: nothing but its wording suggests that it comes from Kubernetes.
     is_loose: bool = False
-    # It stood in no table and in no field, so a person may have written it.
+    # It was not in a table or a field, so a person may have written it.
     may_be_prose: bool = False
 
 
 def name_by_assignment(table: list[Draft], pod: PodRecord | None) -> None:
-    """Names a pod whose description has lost its head, and its events, if the scheduler's line does."""
+    """If a description's first lines are cut off, name the pod and its events from the "Successfully
+    assigned" event."""
     names = {match.groups() for draft in table if (match := _ASSIGNED.match(draft.message))}
     table = [row for row in table if row.subject.kind in (None, "Pod")]
     if len(names) != 1 or any(row.subject.name for row in table):
@@ -54,7 +55,10 @@ def name_by_assignment(table: list[Draft], pod: PodRecord | None) -> None:
 
 
 class Drafts:
-    """The finished drafts of one text. They wait outside memory, and are redacted before they go there."""
+    """The finished drafts of one text.
+
+    They are redacted, and then spooled to a temporary file if they are many.
+    """
 
     def __init__(self, reading: Reading, is_kept: Callable[[Draft], bool]) -> None:
         """`is_kept` is asked only once the whole text has been read."""
@@ -117,7 +121,8 @@ class Drafts:
                 self._reading.skip("line of a log")
                 continue
             kind, namespace, name = (part and redact(part) for part in self._settled(draft.subject)[:3])
-            # The present differs from run to run, and must not make the same line a new event.
+            # Leave a time that is based on the present out of the uid, or each run would make the same line a
+            # new event.
             anchor = None if now.is_present else first_seen
             parts = (kind, namespace, name, draft.reason, draft.message, anchor)
             is_line = draft.is_loose or draft.reason == CONTAINER_LOG

@@ -1,6 +1,7 @@
-"""Reads the stretches of a paste that have a syntax of their own. Each returns the index after it.
+"""Reads the parts of a paste that are JSON, YAML, a log dump or the autoscaler's status.
 
-Those for JSON and YAML also return the objects that they made of excerpts, which are not yet added.
+Each function returns the index of the line after its part. Those for JSON and YAML also return any objects
+rebuilt from fragments, which the caller must add to the page.
 """
 
 import re
@@ -148,7 +149,7 @@ def read_yaml(page: Page, start: int, command: Command) -> tuple[int, list[Objec
         if len(page.records) > records_before:
             _salvage(page, start, end)
             return end, []
-    # An object that states its kind has been skipped for that kind.
+    # An object with a `kind` that gave no record is of a kind that we skip, so it is not a fragment.
     is_skipped = has_metadata and any(map(_HAS_KIND.match, _dedented(lines)))
     may_be_excerpt = page.accept_bare and not is_skipped and len(lines) <= limits.MAX_BLOCK_LINES
     parts = parts_of(list(_dedented(lines))) if may_be_excerpt else []
@@ -169,7 +170,10 @@ def _status_in(part: object) -> str | None:
 
 
 def _excerpts(page: Page, parts: list[object], command: Command) -> list[Object]:
-    """The objects that these parts make, or none if a message would be lost that way."""
+    """The objects rebuilt from these fragments.
+
+    Empty if that would lose a message, which is then salvaged instead.
+    """
     placed: list[Json] = []
     for part in parts:
         if body := excerpts.as_object(part):
@@ -179,7 +183,7 @@ def _excerpts(page: Page, parts: list[object], command: Command) -> list[Object]
     asked = command.subject if command.verb == "get" else Subject(namespace=command.subject.namespace)
     found = [read_excerpt(body, asked, page.reading.cluster()) for body in excerpts.joined(placed)]
     objects = [record for record in found if record]
-    # Objects without a name would pass for versions of one.
+    # Number the objects that have no name, or they would share a uid and look like versions of one object.
     for number, record in enumerate(objects[1:], 2):
         record.uid += "" if record.name else f"#{number}"
     return objects if len(objects) == len(found) else []

@@ -16,7 +16,7 @@ _AFTER_START = ("Scheduled", "RegisteredNode")
 class EventTable:
     def __init__(self, page: Page, subject: Subject) -> None:
         self._page = page
-        # Whose events follow, when it began to exist, and its record if it is a pod that lacks a name.
+        # The object that the events are about, when it started, and its record if it is a pod with no name.
         self.subject = subject
         self.began: datetime | None = None
         self.nameless: PodRecord | None = None
@@ -24,7 +24,7 @@ class EventTable:
         self.rows: list[Draft] = []
 
     def add(self, row: Draft, namespace: str | None) -> None:
-        """`namespace` is from the command."""
+        """Add a row. `namespace` is the one in the kubectl command above the table."""
         reading = self._page.reading
         reading.structured = True
         # A program's own `WARNING PaymentDeclined ...` has the shape of a row.
@@ -39,7 +39,10 @@ class EventTable:
         self._page.drafts.append(row)
 
     def _about(self, row: Draft) -> Subject:
-        """People put one object's events below a part of another. Only a name above them is trusted."""
+        """The row's subject.
+
+        People paste one object's events below part of another, so trust the one above only if named.
+        """
         kind, above = kind_spoken_of(row), self.subject
         if kind in (None, above.kind) or (above.name and (above.kind, kind) != ("Node", "Pod")):
             return above
@@ -53,7 +56,8 @@ class EventTable:
         if self.nameless:
             self._page.add_printed([self.nameless])
         if self.began:
-            # These events came after the start, so their ages say how late it is at least.
+            # These events came after the object started, so its start plus their age is a lower bound on the
+            # present.
             later = [row for row in self.rows if row.reason in _AFTER_START or row.component == "kubelet"]
             ages = [parse_age(row.first or row.last) for row in later if ":" not in row.first + row.last]
             self._page.reading.clock.note([self.began + max(filter(None, ages), default=timedelta())])

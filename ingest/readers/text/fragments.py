@@ -9,7 +9,7 @@ from whypending.ingest.readers.text.sections import indent_of
 _MEMBER = re.compile(r"\s*+(- ++)?\"?([a-z][\w./-]*+)\"?:(?: ++(.*)|$)")
 _LOGGED = re.compile(r'"(?:message|msg|error|err|panic)": ?"((?:[^"\\]++|\\.)*+)')
 _BLOCK_MARKS = ("|", "|-", "|+", ">", ">-")
-# The first words of wrapped lines that look like keys.
+# Words that can begin a wrapped line of a message and be followed by a colon, but are not keys.
 _NOT_KEYS = frozenset({"preemption", "available", "error", "scale-up", "failed", "forbidden", "desc"})
 _FAILED_STATES = frozenset({"OOMKilled", "ImagePullBackOff", "ErrImagePull", "CrashLoopBackOff", "Evicted"})
 
@@ -17,7 +17,7 @@ _FAILED_STATES = frozenset({"OOMKilled", "ImagePullBackOff", "ErrImagePull", "Cr
 def salvage(lines: list[str]) -> list[Draft]:
     """A draft for each `message`, with the `reason` beside it. No other value is read."""
     members: list[tuple[str, list[str]]] = []
-    # Of a message in a block, whose lines may look like keys.
+    # The indentation of the `message: |` key while we are inside its block, whose lines may look like keys.
     block_indent: int | None = None
     for line in lines:
         member = _MEMBER.match(line)
@@ -52,7 +52,10 @@ def salvage(lines: list[str]) -> list[Draft]:
 
 
 def parts_of(lines: list[str]) -> list[object]:
-    """The values in YAML that starts deep within an object: each step outwards begins another."""
+    """The values in YAML that starts deep inside an object.
+
+    Each decrease in indentation begins a new value.
+    """
     runs: list[list[str]] = []
     margin, is_list = 0, False
     for line in filter(str.strip, lines):
@@ -61,7 +64,7 @@ def parts_of(lines: list[str]) -> list[object]:
         if not runs or indent < margin or (indent == margin and is_list and not is_item):
             runs.append([])
             margin, is_list = indent, is_item
-        # JSON that was cut from the middle is YAML, but for the commas between its members.
+        # A fragment of JSON parses as YAML once the commas between its members are removed.
         is_member = indent == margin and (is_closing or line.lstrip().startswith('"'))
         runs[-1].append(line[margin:].rstrip().removesuffix("," if is_member else ""))
     values = (YamlLoader().load("\n".join(run)).value for run in runs)

@@ -1,4 +1,4 @@
-"""The rows of a paste's `kubectl get` tables. They wait for the end, since other input may say more."""
+"""The rows of a paste's `kubectl get` tables. They are held to the end, in case the full objects follow."""
 
 from collections.abc import Iterator
 
@@ -15,7 +15,7 @@ from whypending.model.records import NodeRecord, ObjectRecord, Record
 class Listed:
     def __init__(self, reading: Reading) -> None:
         self._reading = reading
-        # Each object's last row. A pod's is told by its shape, and needs no header.
+        # The last row seen for each object. A pod's row is recognised by its shape, and needs no header.
         self._pods: dict[str | None, dict[str, str]] = {}
         self._others: dict[Subject, tuple[Table, str]] = {}
 
@@ -54,7 +54,8 @@ class Listed:
         reading = self._reading
         for namespace, lines in self._pods.items():
             for name, line in lines.items():
-                # Beside a cause, a row that no event names would only be a second, vaguer finding.
+                # If the paste already shows a cause, skip pods that no event names: they would only add
+                # vaguer findings.
                 is_wanted = ("Pod", name) in told or not shows_trouble
                 pod = pod_lists.parse_pod_row(line, namespace or told.get(("Pod", name)))
                 if pod and is_wanted and not reading.presence.knows(cluster, "Pod", name):
@@ -72,17 +73,20 @@ class Listed:
 
 
 def _age(record: Object, cells: Cells) -> str:
-    """A job's row does not say when it was admitted or suspended, so its age would pass for its wait."""
+    """The row's age, except for a job: its row lacks the time of admission, so its age would be taken for
+    its wait."""
     is_job = isinstance(record, ObjectRecord) and (record.kind == "Job" or record.cluster_queue)
     return "" if is_job else cells.get("AGE", "")
 
 
 def _added(record: Object, age: str, reading: Reading, now: Now) -> Object:
-    # A store that is given the same table twice must not get two times of creation.
+    # Skip a creation time that is based on the present, or importing the table twice would store two
+    # different times.
     if (reading.tally.is_preview or not now.is_present) and (elapsed := parse_age(age)) is not None:
         record.created_at = now.at - elapsed
     if isinstance(record, NodeRecord) and record.ready is False:
-        # The row does not say since when, and an old node has been Ready before.
+        # The row does not say when the node went NotReady. Use now, so that an old node is not taken as never
+        # Ready.
         record.ready_changed_at = now.at
     record.seen_at = now.at
     reading.presence.add_sighting(record)

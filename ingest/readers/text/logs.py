@@ -8,7 +8,8 @@ from whypending.ingest.readers.signs import Json, as_mapping
 from whypending.ingest.readers.text.drafts import Draft
 from whypending.ingest.readers.text.subjects import NAME, Subject
 
-# All else is context, which may hold anything. A stack trace says where, and not what.
+# The keys that hold a message. Other keys may contain secrets, and a stack trace does not say what went
+# wrong.
 _TOLD = ("message", "msg", "error", "err", "panic", "cause", "exception", "why")
 _TIMES = ("time", "ts", "timestamp", "lastTransitionTime")
 _SUBJECT_KINDS = ("Pod", "Workload", "JobSet", "Job", "ProvisioningRequest", "NodeClaim", "NodePool", "Node")
@@ -72,14 +73,15 @@ def _is_whole(line: str) -> bool:
 
 
 def name_simulated_pod(draft: Draft) -> None:
-    """cluster-autoscaler tries each waiting pod on a template of each group's nodes, and logs the result."""
+    """Name the pod in cluster-autoscaler's log line about testing a pending pod against a group's template
+    node."""
     if found := _SIMULATED.search(draft.message, 0, 1000):
         draft.subject = Subject("Pod", found[1] or found[3], found[2] or found[4])
         draft.component = "cluster-autoscaler"
 
 
 def _object_at(text: str) -> Json:
-    """A stack trace may follow it on the same line."""
+    """The JSON object at the start of the text. A stack trace may follow it on the same line."""
     try:
         return as_mapping(_DECODER.raw_decode(text)[0])
     except (ValueError, RecursionError):
@@ -87,7 +89,7 @@ def _object_at(text: str) -> Json:
 
 
 def _members(text: str) -> Json:
-    """Of JSON that is cut short."""
+    """The string members of JSON that is cut short."""
     return {key: _unescaped(value) for key, value in reversed(_MEMBER.findall(text))}
 
 
@@ -100,7 +102,10 @@ def _unescaped(text: str) -> str:
 
 
 def _from_context(entry: Json) -> Draft | None:
-    """Outside JSON a `reason` is free text, and not an event's."""
+    """A draft from a log line's fields.
+
+    Here `reason` is free text, so it joins the message and is not an event's reason.
+    """
     reason = entry.pop("reason", None)
     return _draft(entry | {"why": reason})
 
@@ -128,7 +133,7 @@ def _subject(entry: Json) -> Subject:
         about = entry.get(kind) or entry.get(kind.lower())
         if isinstance(about, dict):
             about = f"{about.get('namespace') or ''}/{about.get('name') or ''}"
-        # Any program may log a `node` or a `job` of its own.
+        # Any program may log a `node` or `job` field, so trust those only in a Kubernetes controller's log.
         if isinstance(about, str) and (kind == "Pod" or "controller" in entry or "commit" in entry):
             namespace, _, name = about.rpartition("/")
             if re.fullmatch(NAME, name) and re.fullmatch(NAME, namespace or name):

@@ -1,4 +1,7 @@
-"""What kubectl prints in place of objects. It is an answer, and no failure of any workload."""
+"""Notices that kubectl prints in place of objects.
+
+They are valid input, and are not failures of a workload.
+"""
 
 import re
 

@@ -17,7 +17,7 @@ _EXPLAINING_KINDS = ("Workload", PROVISIONING_REQUEST, "NodeClaim")
 
 class Page:
     def __init__(self, raw: list[str], reading: Reading, accept_bare: bool) -> None:
-        # With curly quotes as they came, and straightened.
+        # `raw` keeps curly quotes, which may be data in JSON or YAML. `lines` has them straightened.
         self.raw = raw
         self.lines = [straighten(line) for line in raw]
         self.reading = reading
@@ -40,14 +40,14 @@ class Page:
         self.shows_trouble = self.shows_trouble or any(map(_may_explain_a_pod, records))
 
     def add_printed(self, records: list[Record]) -> None:
-        """Records that no reader of JSON has seen, and so has not noted as existing."""
+        """Add records that were read from text, and note that their objects exist, as the JSON readers do."""
         self.add(records)
         for record in records:
             if isinstance(record, Object):
                 self.reading.presence.add(record)
 
     def finish_drafts(self) -> None:
-        """Messages are judged here, once their wrapped lines have been joined."""
+        """Filter the drafts and spool them. This comes last, so that their wrapped lines have been joined."""
         has_output = self.reading.structured or any(has_known_opening(each.message) for each in self.drafts)
         for draft in self.drafts:
             if notices.is_refusal_to_show(draft.message):
@@ -63,7 +63,7 @@ class Page:
 
 
 def _drop_prose(draft: Draft, is_beside_output: bool) -> bool:
-    """Returns whether anything is left."""
+    """Remove a person's own words from the draft, and return whether any message is left."""
     if not draft.may_be_prose:
         draft.message = prose.without_remark(draft.message)
         return True

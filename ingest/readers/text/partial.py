@@ -1,4 +1,7 @@
-"""Records of objects that text shows in part. What it does not show is unknown, and not empty."""
+"""Records of objects that text shows only in part.
+
+Fields that it does not show are unknown, and not empty.
+"""
 
 import re
 from functools import cache
@@ -26,9 +29,9 @@ _OF_THE_SPEC = (
 
 
 def identify(kind: str | None, namespace: object, name: object, asked: Subject) -> Subject:
-    """From what the text says, and else from the command above it."""
+    """The object's kind, namespace and name: from the text, or else from the kubectl command above it."""
     kind = kind or asked.kind
-    # A command says `nodepool` for either kind of pool.
+    # Compare without the API group, since a command says `nodepool` for both Karpenter's and CoreWeave's.
     is_asked = (asked.kind or "").partition(".")[0] == (kind or "").partition(".")[0]
     namespace = _as_name(namespace) or asked.namespace if is_namespaced(kind) else None
     return Subject(kind, namespace, _as_name(name or (asked.name if is_asked else None)))
@@ -50,7 +53,7 @@ def read_excerpt(body: Json, asked: Subject, cluster: str) -> Object | None:
         return None
     record = decode_part(body, subject, cluster)
     if isinstance(record, PodRecord):
-        # A selection may start and stop anywhere in the spec.
+        # A copied fragment may start and stop anywhere in the spec, so an empty field is unknown.
         for name in _OF_THE_SPEC.split():
             setattr(record, name, getattr(record, name) or None)
         if record.scheduled is None and mappings_in(status.get("containerStatuses")):
@@ -61,7 +64,8 @@ def read_excerpt(body: Json, asked: Subject, cluster: str) -> Object | None:
 
 
 def ready_message(record: Record, subject: Subject) -> Draft | None:
-    """A machine of unknown age cannot be found late, so what it still lacks is told as an event."""
+    """An event for a node or NodeClaim that is not ready and has no age, since no deadline can be applied
+    to it."""
     if isinstance(record, NodeRecord) and not (record.created_at or record.ready) and record.ready_message:
         since = record.ready_changed_at.isoformat() if record.ready_changed_at else ""
         return Draft(record.ready_message, record.ready_reason or "", True, last=since, subject=subject)
@@ -74,7 +78,8 @@ def ready_message(record: Record, subject: Subject) -> Draft | None:
 
 
 def decode_part(body: Json, subject: Subject, cluster: str) -> Record:
-    """A record that holds none of the defaults that stand for an absent field in a whole object."""
+    """Decode part of an object, leaving missing fields null instead of giving them a whole object's
+    defaults."""
     identity = {"name": subject.name, "namespace": subject.namespace, "uid": key_of(subject)}
     metadata = as_mapping(body.get("metadata")) | identity
     record, blank = (
@@ -97,7 +102,7 @@ def _nullable_fields(record_type: type[Record]) -> frozenset[str]:
 
 
 def add_implied(record: ObjectRecord) -> None:
-    """What the rest of the object would say."""
+    """Fill in fields that follow from the visible ones, such as a Workload's owner from its name."""
     if record.kind == "Workload" and not record.owner_name:
         if named := _WORKLOAD_NAME.fullmatch(record.name or ""):
             record.owner_kind, record.owner_name = _OWNER_KINDS[named[1]], named[2]

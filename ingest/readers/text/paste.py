@@ -45,7 +45,10 @@ _MOST_UNFINISHED = 20_000
 
 
 def read_paste(content: bytes, reading: Reading, *, accept_bare: bool) -> Iterator[list[Record]]:
-    """The records that need no clock; events are deferred. Without `accept_bare`, loose lines are skipped."""
+    """The records that do not depend on `now`.
+
+    Events are deferred. Without `accept_bare`, bare lines are skipped.
+    """
     too_long: list[int] = []
     page = Page(wrapping.unwrap(clean_lines(content, too_long.append), starts_anew), reading, accept_bare)
     _Paste(page).read()
@@ -67,7 +70,7 @@ class _Paste:
         self._page = page
         self._lines = page.lines
         self._reading = page.reading
-        # The first two, which is enough to tell one from several.
+        # The first two objects described, which is enough to tell one from several.
         self._described: list[Subject] = []
         self._command = Command("", Subject())
         self._events = EventTable(page, Subject())
@@ -89,7 +92,10 @@ class _Paste:
         self._page.finished.defer()
 
     def _is_time_to_finish(self, index: int) -> bool:
-        """Drafts leave memory in runs, which end before a new message and outside any short table."""
+        """Whether to spool the drafts now, to bound memory.
+
+        Never in the middle of a message or of a short table.
+        """
         if len(self._page.drafts) < _MOST_UNFINISHED or 0 < len(self._events.rows) < _MOST_UNFINISHED // 2:
             return False
         line, header = self._lines[index], self._events.header
@@ -114,7 +120,10 @@ class _Paste:
         return index + 1
 
     def _block_for_either(self, start: int) -> int:
-        """A block that gives no object may be a cloud's reply that is damaged, or a part of a boot log."""
+        """Read a block.
+
+        If it gives no object, offer its lines as a damaged cloud reply or part of a boot log.
+        """
         page = self._page
         objects, drafts, waiting = page.objects, len(page.drafts), self._reading.waiting()
         end = self._block(start)
@@ -188,7 +197,7 @@ class _Paste:
         return True
 
     def _loose_line(self, line: str, index: int) -> None:
-        # Whatever kubectl printed for such a command is an answer, even if it shows no failure.
+        # The output of a kubectl read command counts as recognised input, even if it shows no failure.
         self._reading.structured |= self._command.verb in _READING_VERBS and not prose.is_prose(line)
         if _BROKEN_JSON.search(line) and not messages.is_log_entry(line):
             self._page.add([self._reading.reject(f"line {index + 1}", START_MISSING)])
@@ -235,7 +244,7 @@ class _Paste:
         description = sections.Description(self._lines[start:end])
         asked = asked if verb == "describe" else Subject()
         subject, records = read_description(description, asked, self._reading.cluster())
-        # A head alone, such as `Name: Ann` above `Status: away`, may be from anywhere.
+        # A lone `Name:` block, such as `Name: Ann` above `Status: away`, need not be from kubectl.
         self._reading.structured |= has_head and bool(subject.kind or subject.namespace)
         if not has_head and not any(map(says_something, records)):
             subject, records = asked if asked.name or not self._described else Subject(), []
@@ -258,14 +267,18 @@ class _Paste:
         return end
 
     def _says_less_than_its_row(self, records: list[Record]) -> bool:
-        """A pod's description that was cut before its status."""
+        """Whether this is a pod's description, cut off before its status, that would hide the pod's row in
+        a table."""
         pod = next(iter(records), None)
         if not isinstance(pod, PodRecord) or pod.phase or says_something(pod):
             return False
         return self._listed.has_pod(pod.name)
 
     def _add_object(self, subject: Subject, records: list[Record]) -> None:
-        """Makes it the subject of the events below. A pod without a name waits for them to give it one."""
+        """Add an object as the subject of the events below it.
+
+        A pod with no name is held until those events name it.
+        """
         self._begin_events(subject)
         if isinstance(records[0], PodRecord) and records[0].name is None:
             self._events.nameless, records = records[0], records[1:]
@@ -283,7 +296,7 @@ class _Paste:
             record.source, record.position = reading.source, f"line {start + 1}"
             reading.saw_gap(reading.cluster(), subject.kind or "")
         self._add_object(subject, records)
-        # Nodes that were asked for by name are no list of nodes, however many.
+        # Nodes that were described by name are not a complete list of nodes, however many there are.
         is_asked_for = self._command.verb == "describe" and self._command.subject.name
         if subject.kind and subject.name and not is_asked_for:
             reading.saw_lone(reading.cluster(), subject.kind)

@@ -7,7 +7,7 @@ from whypending.ingest.readers.text.subjects import NAME
 from whypending.ingest.readers.times import AGE
 from whypending.model.records import PodRecord
 
-# No real gate's name begins with a bracket.
+# Stands for gates whose names are not shown. No real gate's name begins with a bracket.
 UNNAMED_GATES = "(not named in the input)"
 
 _ROW = re.compile(
@@ -29,7 +29,7 @@ def parse_pod_row(line: str, namespace: str | None) -> PodRecord | None:
     record = PodRecord(cluster="", uid=natural_key("Pod", namespace, name), namespace=namespace, name=name)
     record.phase, record.restarts = _PHASES.get(status), int(match[6])
     record.ready = status == "Running" and match[3] == match[4]
-    # `Pending` is also shown for a moment after binding.
+    # `Pending` does not show whether the pod is scheduled, since it is also shown for a moment after binding.
     record.scheduled = {"Pending": None, "Terminating": None, "SchedulingGated": False}.get(status, True)
     if _STARTING.fullmatch(match[5]):
         record.phase = "Pending"

@@ -1,8 +1,8 @@
-"""Tells a person's own sentences from what a machine printed. Only the latter is evidence."""
+"""Separates a person's own sentences from a machine's output. Only the output is evidence."""
 
 import re
 
-# No message of a machine has one of these as a word of its own.
+# Words that only a person writes. No machine's message has one of these as a separate word.
 _PERSONAL = re.compile(
     r"(?<![^\s(])(?:I(?=(?:'(?:m|ve|d|ll))? [a-z])|(?i:i(?= (?:am|have|had|see|get|got|think|tried)\b)"
     r"|i'm|i've|my|we've|we're|hi|hey|hello(?=,| all| team| everyone)|thanks|thank you|thx|cheers"
@@ -11,7 +11,7 @@ _PERSONAL = re.compile(
     r"|yesterday|last (?:night|week|time)|this (?:morning|afternoon)|colleague|(?:can|could) you)"
     r"(?=[,.!?:;)]*+(?:\s|$)))"
 )
-# Machines use these too, but few in one message.
+# Conversational words. A machine's message may have one or two, but rarely more.
 _CHATTY_WORDS = """
     about actually ago again also anymore apparently before but days definitely earlier either even ever
     fine first fixed getting got guess happened happening happens here however instead issue it it's its
@@ -21,7 +21,7 @@ _CHATTY_WORDS = """
     think this though thought today too tried unrelated us used very we weird were what why worked works
 """
 _CHATTY = frozenset(_CHATTY_WORDS.split())
-# A machine prints these as a field or a clause, and a person within a sentence.
+# A state named inside a sentence, as in "it got OOMKilled". A machine prints these as a field or a clause.
 _MENTION = re.compile(
     r"\b(?:an?|the|not|no|is|was|were|been|being|got|gets?|getting|in|into|with|of|to|about|or|than|like|says?)"
     r" [\"'`]?(?:OOM[kK]illed|\w{1,20}BackOff|ErrImagePull|Evicted|Pending|NotReady|FailedScheduling"
@@ -42,7 +42,7 @@ _PASTED_MESSAGE = re.compile(
 )
 _WORD = re.compile(r"(?<!\S)[A-Za-z][a-z']*+(?=[,.!?:;]*+(?:\s|$))")
 _LEAST_QUOTED_WORDS = 4
-# Whose words they are shows in how they begin.
+# Look only at this many characters, since the start of a text shows who wrote it.
 _LOOKED_AT = 600
 
 
@@ -56,12 +56,15 @@ def is_prose(text: str) -> bool:
 
 
 def is_mention(text: str) -> bool:
-    """Whether a sentence speaks of a state in passing. Alone, it may still be some tool's report."""
+    """Whether a sentence mentions a state in passing.
+
+    With no other output beside it, it may be a tool's report.
+    """
     return bool(_MENTION.search(text, 0, _LOOKED_AT)) and not has_marks(text)
 
 
 def is_personal(text: str) -> bool:
-    """Whether a person speaks before anything of a machine's comes."""
+    """Whether a personal word, such as "I" or "thanks", comes before any sign of a machine's output."""
     if not _PERSONAL.search(text, 0, _LOOKED_AT):
         return False
     own = _QUOTED.sub('""', text[:_LOOKED_AT].strip())
@@ -92,7 +95,7 @@ def without_remark(message: str) -> str:
 
 
 def _pasted_within(text: str) -> str:
-    """A whole message within a sentence. A few words of one are only a mention."""
+    """The whole message quoted inside a person's sentence, or nothing. A few quoted words are not enough."""
     opening = _PASTED_MESSAGE.search(text)
     if opening:
         quote, rest = text[opening.start() - 1 : opening.start()], text[opening.start() :]

@@ -22,7 +22,7 @@ _SEEN = re.compile(rf"({TIME}|{_AGE})(?: ago)?(?: *+\( ?x(\d{{1,9}}) ++over ++({
 _TYPE = re.compile(r"(?<![^\s\"'`])(Normal|Warning|NORMAL|WARNING) ++")
 _REASON = re.compile(r"([A-Za-z][\w./-]{1,127}(?: [a-z]++){1,3}(?=  )|[A-Za-z][\w./-]{1,127}):?(?: ++|$)")
 _SURE_REASON = re.compile(rf"[A-Z]++[a-z]++[A-Z]\w*|{PLAIN_REASONS}|Unschedulable|Pending")
-# The type is cut off, or from before events had one.
+# A row with no Normal or Warning: that column is cut off, or the row is from before events had a type.
 _NO_TYPE = re.compile(
     rf"(?:(?P<rest>[a-z]{{1,6}}) ++)?(?=(?:{_SURE_REASON.pattern}) ++{_AGE} )"
     rf"|{_AGE} ++{_AGE} ++\d++ ++\{{[^}}]{{1,300}}\}} ++(?:spec\.\S++ ++)?"
@@ -86,7 +86,10 @@ def parse_row(line: str, header: list[str] | None = None) -> Draft | None:
 
 
 def finish_row(draft: Draft) -> None:
-    """Takes `-o wide`'s last columns off the message, once wrapped lines have been joined to it."""
+    """Remove the trailing columns of `-o wide` from the message.
+
+    Call it after wrapped lines have been joined.
+    """
     parts = draft.message.rsplit(None, 3)
     if (
         len(parts) == 4
@@ -98,7 +101,10 @@ def finish_row(draft: Draft) -> None:
 
 
 def _by_header(line: str, header: list[str]) -> Draft | None:
-    """For columns in an order of the user's choosing. Every cell must be there, and look right."""
+    """Parse a row by its header, for custom columns.
+
+    Every cell must be present and have the expected form.
+    """
     cells = re.split(r"  ++", line, maxsplit=len(header) - 1)
     row = dict(zip(header, cells, strict=False))
     if len(cells) != len(header) or "message" not in row or not re.fullmatch(r"[A-Z][\w./-]*", row["reason"]):
@@ -152,7 +158,8 @@ def _take_object(draft: Draft, line: str, position: int) -> int:
     has_source = bool(draft.subject.name)
     word = line[position : position + 40].partition(" ")[0]
     about = _OBJECT.match(line, position)
-    # Any other kind could be a message's first word, or a source such as `eks-auto-mode/compute`.
+    # Be careful with unknown kinds: `a/b` could be the message's first word, or a source such as
+    # `eks-auto-mode/compute`.
     if about and (spell_kind(about[1]) or (draft.last and not has_source and about[1].isalpha())):
         draft.subject = Subject(_kind(about[1], draft), draft.subject.namespace, about[2])
         position = about.end()

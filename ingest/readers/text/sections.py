@@ -1,4 +1,8 @@
-"""The sections of `kubectl describe`. They are told by their names and order; indentation only vetoes."""
+"""Splits `kubectl describe` output into sections.
+
+Pastes often lose their indentation, so sections are found by name and order. Indentation can only rule one
+out.
+"""
 
 import re
 from collections.abc import Callable
@@ -96,7 +100,7 @@ def starts_description(lines: list[str], index: int) -> bool:
 def starts_fragment(line: str) -> bool:
     """Whether this is a line from the middle of a description whose head is cut off."""
     key, value = parse_field(line)
-    # A node's field, and also the reason before a scheduler's verdict.
+    # `Unschedulable:` is a node's field, but it is also the reason printed before a scheduler's message.
     return value in ("true", "false") if key == "Unschedulable" else key in _KNOWN_KEYS
 
 
@@ -119,7 +123,7 @@ def description_end(lines: list[str], start: int, is_boundary: Callable[[str], b
         is_nested = indent_of(line) > margin + 2
         if not is_nested and (key == "Events" or starts_description(lines, index)):
             return index
-        # A script may hold anything, even a kubectl command.
+        # A command, a variable or a message can contain any text, even a kubectl command, so it ends nothing.
         is_verbatim = last_key in _VERBATIM_KEYS and (is_nested or line.lstrip().startswith("kubectl"))
         if not is_verbatim and key not in _KNOWN_KEYS and is_boundary(line):
             break
@@ -141,7 +145,7 @@ class Description:
         indents = [
             indent_of(line) for line, field in zip(lines, fields, strict=True) if field.key in _TOP_KEYS
         ]
-        # Copying often trims the first line alone.
+        # Ignore the first line's indentation, which copying often removes.
         margin = min(indents[1:] or indents or [0])
         current = (
             self.sections.setdefault("Containers", [""])

@@ -26,7 +26,7 @@ _BY_REASON = {
     "FailedScheduling": "Pod",
     "NotTriggerScaleUp": "Pod",
     "TriggeredScaleUp": "Pod",
-    # Each storage driver is a source of its own name.
+    # The source of these is each storage driver's own name, so they are recognised by reason.
     "Provisioning": "PersistentVolumeClaim",
     "ProvisioningFailed": "PersistentVolumeClaim",
     "ProvisioningSucceeded": "PersistentVolumeClaim",

@@ -1,4 +1,4 @@
-"""A text into clean lines, a piece at a time, since cleaning makes several copies of what it is given."""
+"""Splits a text into clean lines, a piece at a time, since cleaning makes several copies of its input."""
 
 import re
 from collections.abc import Callable
@@ -17,7 +17,7 @@ def clean_lines(content: bytes, on_long_line: Callable[[int], None]) -> list[str
         limit = start + limits.MAX_LINE_BYTES
         end = content.rfind(b"\n", start, limit) + 1 or content.rfind(b"\r", start, limit - 1) + 1
         if end:
-            # The piece ends with a line, after which `clean` sees an empty one.
+            # The piece ends with a newline, so drop the empty line that `clean` finds after it.
             lines += _cleaned(content[start:end])[:-1]
         else:
             on_long_line(len(lines) + 1)

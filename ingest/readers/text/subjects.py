@@ -17,7 +17,7 @@ class Subject(NamedTuple):
 class Command(NamedTuple):
     verb: str
     subject: Subject
-    # A controller's log is about other objects than its own pod.
+    # The command reads a controller's log, whose lines are about other objects than the controller's pod.
     is_for_a_controller: bool = False
 
 

@@ -13,7 +13,7 @@ from whypending.ingest.readers.text.subjects import Subject, is_namespaced, spel
 from whypending.ingest.readers.text.tables import Cells, Table
 from whypending.model.records import COREWEAVE_POOL, KARPENTER_POOL, NodeRecord, ObjectRecord
 
-# Stands among the cells, for values that hold spaces.
+# The key under which the cells also hold the whole row, for values that contain spaces.
 _WHOLE_ROW = ""
 _JOB_CONDITIONS = ("Suspended", "Complete", "Failed", "FailureTarget", "SuccessCriteriaMet")
 _HEALTHY_POOL = {"VALIDATED": "Valid", "CAPACITY": "Sufficient", "QUOTA": "Under"}
@@ -141,7 +141,7 @@ def _pairs(cell: str) -> dict[str, str]:
 
 class _Layout(NamedTuple):
     kind: str
-    # The columns that tell it.
+    # The columns that identify this kind's table.
     columns: tuple[str, ...]
     body: Callable[[Cells], Json] | None
 
@@ -201,7 +201,7 @@ def record_in(table: Table, line: str, subject: Subject, cluster: str) -> Object
 
 
 def _keep_to_columns(record: ObjectRecord, cells: Cells) -> None:
-    """Puts back what a column says and the decoder would have assumed anyway."""
+    """Restore the values that a column showed and `decode_part` dropped because they equal the defaults."""
     if record.kind == "Job" and "STATUS" in cells:
         record.suspended = cells["STATUS"] == "Suspended"
     elif record.kind in ("Deployment", "StatefulSet"):

@@ -15,7 +15,7 @@ _COLUMN = re.compile(
 _CELL = re.compile(r"\S++(?: \S++)*+")
 _NAME = re.compile(rf"(?:[a-z0-9.-]++/)?(?![A-Z]){NAME}(?: \(default\))?")
 _TRUTH = "True|False|Unknown"
-# What the cells that can be empty look like, for when spaces no longer show which are.
+# Patterns for the cells that can be empty, to tell which are missing when the alignment is lost.
 _SHAPES = {
     "ACCESS MODES": "R[A-Z,]+",
     "ADMITTED": _TRUTH,
@@ -44,7 +44,7 @@ class Table:
         self._is_squeezed = "  " not in header.strip()
 
     def is_kubectls(self) -> bool:
-        """Whether the header shows that by itself, as it must where `grep` has left no row."""
+        """Whether the header alone is clearly kubectl's. That matters when `grep` has left no rows."""
         return "AGE" in self.columns and len(self.columns) > 3
 
     def has_row(self, line: str) -> bool:
@@ -53,11 +53,11 @@ class Table:
             return words[0].startswith(("map[", "[", "<none>")) or len(words) == 1
         if not _NAME.fullmatch(words[0]) or words[0].endswith(":") or len(words) < 2:
             return False
-        # Without wide gaps, a row differs from a sentence by its numbers.
+        # If the spaces between columns were squeezed, tell a row from a sentence by its numbers.
         return "  " in line.strip() or (self._is_squeezed and any(_is_value(word) for word in words[1:]))
 
     def cells(self, line: str) -> Cells:
-        """Those that hold a value."""
+        """The row's cells by column, without those that are empty or `<none>`."""
         line = line.strip()
         found = list(_CELL.finditer(line))
         if self._is_squeezed:
@@ -70,7 +70,7 @@ class Table:
 
     def _by_shape(self, values: list[str]) -> Cells:
         columns, cells = self.columns, {}
-        # The last cell is never empty, whatever is missing or split before it.
+        # A final AGE or LABELS cell is never empty, so take it first, whatever is missing or split before it.
         if columns[-1] in ("AGE", "LABELS") and len(values) > 1:
             cells[columns[-1]] = values[-1]
             columns, values = columns[:-1], values[:-1]

@@ -8,7 +8,7 @@ import msgspec
 from whypending.ingest.decoding.yamls import YamlLoader
 
 _WIDTHS = (2, 4, 8)
-# A longer text was not typed, and is not worth parsing several times.
+# Do not try several tab widths on a longer text, which is unlikely to have been edited by hand.
 _MOST_LINES = 20_000
 
 
@@ -26,10 +26,14 @@ class TabbedLine(str):
 
 
 def with_tabs_resolved(lines: list[str]) -> list[str]:
-    """The lines with tabs of the width that makes them YAML. In doubt the tabs stay, and are rejected."""
+    """The lines with tabs expanded to the width that makes them valid YAML.
+
+    If that is ambiguous, the tabs stay.
+    """
     if TabbedLine not in map(type, lines):
         return lines
-    # An editor that converts indentation leaves no run of spaces as wide as a tab.
+    # An editor that converts spaces to tabs leaves no run of spaces as wide as a tab, which suggests the
+    # width.
     longest_run = max(_indent(line).count(" ") for line in lines)
     converted = next((width for width in _WIDTHS if width > longest_run), None)
     readings = {}

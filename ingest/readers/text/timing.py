@@ -85,7 +85,7 @@ class Timeline:
         if not (self._may_lack_pm and isinstance(at, datetime) and _PLAIN_HOUR.fullmatch(text)):
             return at
         previous = self._previous_time
-        # A short step back is a list that runs from newest to oldest.
+        # Only a step back of 6 to 12 hours counts. A shorter one is just a list sorted from newest to oldest.
         if previous and at.date() == previous.date() and _HALF_DAY / 2 < previous - at <= _HALF_DAY:
             at += _HALF_DAY
             self._reading.warn("its times run backwards without AM or PM; the later lines were read as PM.")
@@ -100,7 +100,10 @@ class Timeline:
             previous = self._lasts[index] = previous if last == _UNKNOWN else last
 
     def _keep_order(self) -> None:
-        """Lines of one time or age keep the text's order by microseconds. No age may become negative."""
+        """Separate lines with equal times by microseconds, to keep their order.
+
+        No age may become negative.
+        """
         repeats = Counter(one for one, other in pairwise(sorted(self._lasts)) if one == other)
         passed: Counter[int] = Counter()
         for index, last in enumerate(self._lasts):
@@ -112,7 +115,7 @@ class Timeline:
 
 
 class _TimesOfDay:
-    """Times of day with no usable date still say how far apart their lines are."""
+    """Turns times of day with no usable date into ages, counted back from the newest of them."""
 
     def __init__(self) -> None:
         self._indexes, self._offsets = array("q"), array("q")
@@ -139,7 +142,7 @@ def _number(when: When) -> int:
 
 
 def _nudged(number: int, nudge: int) -> int:
-    """A later time, or a greater age."""
+    """The time moved later, or the age made greater, by `nudge` microseconds."""
     return number if number == _UNKNOWN else number + nudge if number > 0 else number - nudge
 
 

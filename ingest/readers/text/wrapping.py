@@ -8,7 +8,7 @@ _NARROWEST, _WIDEST = 40, 200
 # More than this was saved to a file, and not copied from a screen.
 _MOST_COPIED_LINES = 5000
 _LONGEST_WORD = 20
-# Enough of upstream's words to tell a break within a word from a break between two.
+# Common words of Kubernetes' messages, used to tell a break within a word from a break between two.
 _VOCABULARY = """
     a add added address affinity after all allocate and anti are assign assigned at attach autoscaler
     available back backoff be bound cannot capacity claim claims cluster conflict constraints container
@@ -22,7 +22,7 @@ _VOCABULARY = """
 """
 _WORDS = frozenset(_VOCABULARY.split())
 _LETTERS = r"[A-Za-z'()]"
-# A terminal would have kept the space between two sentences.
+# A line that starts a new sentence with no leading space was not wrapped, since a terminal keeps that space.
 _SENTENCE = re.compile(r"[A-Z][a-z]*+ [a-z]")
 _COUNT = re.compile(r"\d++[ /]")
 _FIRST_CELL = re.compile(r" *+\S++  ++(?=\S)")
@@ -75,7 +75,7 @@ def unwrap(lines: list[str], starts_anew: Callable[[str], bool]) -> list[str]:
 
 
 def rejoined(lines: list[str]) -> list[list[str]]:
-    """What the lines were if a terminal wrapped them, and if an editor did. Neither need be so."""
+    """Two guesses at the original lines: as if a terminal had wrapped them, and as if an editor had."""
     width = max(map(len, lines), default=0)
     if not _NARROWEST <= width <= _WIDEST or len(lines) > _MOST_COPIED_LINES:
         return []
@@ -97,7 +97,8 @@ def _stops_short(left: str, right: str, width: int) -> bool:
 
 
 def _begin_alike(left: str, right: str) -> bool:
-    """Repeats of one message are equally long too, and so are the rows of a table."""
+    """Whether two lines look like repeats or table rows, which are equally long without having been
+    wrapped."""
     first_cell, other = _FIRST_CELL.match(left), _FIRST_CELL.match(right)
     if first_cell and other and first_cell.end() == other.end():
         return True
