@@ -1,4 +1,4 @@
-"""The least evidence from which the engine draws the same conclusion again."""
+"""Builds a bundle: the smallest set of records from which the engine reaches the same conclusion again."""
 
 from collections.abc import Collection, Iterator, Sequence
 from datetime import datetime, timedelta
@@ -20,9 +20,9 @@ from whypending.model.text import printable
 from whypending.sql.client import Reader
 
 BUNDLE_VERSION = 1
-# More replicas of one problem prove nothing more.
+# More pods with the same problem add no evidence.
 MAX_SUBJECTS = 25
-# An earlier failure, or a watcher's start, still bears on a problem this much later.
+# Look back this far, since an earlier failure or the start of a watcher can affect the diagnosis.
 _BEFORE = timedelta(hours=1)
 _AFTER = timedelta(minutes=10)
 
@@ -34,7 +34,8 @@ _TABLES: dict[str, type[Fact]] = {
 }
 _OF_SUBJECTS = f"subject IN {KEYS}"
 
-# The autoscaler's own events and status are kept by the day, for all groups together.
+# The autoscaler's events and status are stored under one subject per day for all node groups, so they are
+# selected by group and time instead of by subject.
 _GROUP_EVENTS = """
 FROM work.event_facts e WHERE EXISTS (
     FROM work.signals g
@@ -66,7 +67,7 @@ _UNSEEN = f"SELECT uid, last_seen_at, missing_at FROM work.unseen WHERE {_OF_SUB
 
 
 def bundle(reader: Reader, query: Query, mask_names: bool = False, catalogue: Catalogue | None = None) -> str:
-    """JSON that `explain -f` reads back."""
+    """The bundle as JSON, which `explain -f` can read."""
     rows = _chosen(reader, query)
     first = rows[0]
     if reader.query("FROM work.clusters WHERE cluster = $1 AND lacks_facts", [first.cluster]).rows:
@@ -100,12 +101,13 @@ def bundle(reader: Reader, query: Query, mask_names: bool = False, catalogue: Ca
             around, sorts.GroupRecord, _GROUP_STATUS.format(named="name IS NULL"), [first.cluster]
         )
     witnesses: list[Record] = [*_listings(around, told | present, facts), *_heartbeats(around, first, now)]
-    # An earlier version, which knew fewer forms of credential, may have stored these.
+    # Redact again: these may have been stored by an earlier version that recognised fewer kinds of
+    # credential.
     records = redact_records([*facts, *witnesses])
     if mask_names:
         records = masked(records)
     lines = sorted({msgspec.json.encode(record) for record in _with_narrow_listings(records)})
-    # Records that began in the first column would look like JSON lines to a reader.
+    # Indent the records. If they began in the first column, the reader would take the file for JSON lines.
     head = b'{"bundle": %d, "now": %s, "records": [\n' % (BUNDLE_VERSION, msgspec.json.encode(now))
     return terminal_safe_json(head + b",\n".join(b"  " + line for line in lines) + b"\n]}")
 
@@ -122,10 +124,10 @@ def _chosen(reader: Reader, query: Query) -> list[Conclusion]:
             f"That name is in several clusters ({printable(', '.join(clusters))}). Choose one with --cluster."
         )
     if query.incident is None:
-        # What is wrong now, or else the last thing that was.
+        # Take the open findings, or if there are none, those that ended last.
         latest = rows[0].ended_at
         rows = [r for r in rows if r.ended_at is None or (latest and r.ended_at >= latest - _AFTER)]
-    # One subject for each cause comes before a second for any.
+    # Put one subject of each cause first, so that the limit does not drop a whole cause.
     leading = {row.cause: row for row in reversed(rows)}
     return sorted(rows, key=lambda row: leading[row.cause] is not row)[:MAX_SUBJECTS]
 
@@ -139,7 +141,11 @@ def _facts(search: relevance.Search, sort: type[Fact], source: str, keys: Collec
 def _listings(
     search: relevance.Search, subjects: Collection[str], facts: Sequence[Fact]
 ) -> Iterator[Listing]:
-    """For an object that went unseen: its last sighting, and the list that lacked it, through its uid."""
+    """Listings that reproduce the end of an object whose deletion was never seen.
+
+    One marks when it was last seen, and one is the list that no longer had it. That one carries the object's
+    uid in `through`, for `_with_narrow_listings`.
+    """
     cluster, deleted = search.cluster, {fact.uid for fact in facts if fact.deleted}
     for batch in in_batches(subjects):
         unseen = {uid: times for uid, *times in search.query(_UNSEEN, batch).rows}
@@ -154,7 +160,10 @@ def _listings(
 
 
 def _with_narrow_listings(records: Sequence[Record]) -> Iterator[Record]:
-    """Each listing is cut down to its one object. Masking changes the order of uids, so this follows it."""
+    """Narrows each listing's range of uids to its one object, so that it does not mark other objects as gone.
+
+    This must run after masking, which changes the order of uids.
+    """
     uids = {record.uid for record in records if isinstance(record, Fact)}
     for record in records:
         if isinstance(record, Listing) and (uid := record.through):
@@ -165,7 +174,10 @@ def _with_narrow_listings(records: Sequence[Record]) -> Iterator[Record]:
 
 
 def _heartbeats(search: relevance.Search, row: Conclusion, now: datetime) -> Iterator[Heartbeat]:
-    """Who was looking, and when. The provider is stated, since the nodes that show it may be left out."""
+    """Heartbeats that say when the cluster was watched.
+
+    They name the cloud provider, because the nodes from which it would be detected may not be in the bundle.
+    """
     provider = None if row.provider == "other" else row.provider
     yield Heartbeat(cluster=row.cluster, started_at=now, ended_at=now, watched=False, provider=provider)
     for stretch in search.query(_COVERAGE).dicts():

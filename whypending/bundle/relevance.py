@@ -1,4 +1,4 @@
-"""Which subjects a conclusion rests on."""
+"""Finds the subjects whose records a bundle needs to reproduce a conclusion."""
 
 from collections.abc import Collection, Sequence
 from datetime import datetime
@@ -21,9 +21,10 @@ _ALIVE = _SCOPE.format("registered_at", "removed_at")
 _HERE = _LISTED.format("namespace")
 _NEAR = f"{_OBJECTS} AND (namespace IS NULL OR {_HERE})"
 _OWNER_DEPTH = 3
-# What is not listed here comes with every subject.
+# The query for each kind of evidence that a class `rests_on`. Kinds not listed here are always included, or
+# are handled in `find`.
 _SOURCES: dict[Basis, str] = {
-    # A pool at zero is known by its declaration or its latest node.
+    # For a pool scaled to zero, include its declaration and its most recent node.
     "nodes": f"""FROM work.nodes WHERE {_ALIVE}
         UNION SELECT subject FROM work.pool_templates
         WHERE {_SCOPE.format("valid_from", "valid_to")} AND source IN ('declaration', 'node')
@@ -41,7 +42,7 @@ _SOURCES: dict[Basis, str] = {
     "device_plugins": f"{_OBJECTS} AND kind = 'DaemonSet' AND regexp_matches(name, '{PLUGIN_OR_DRIVER}')",
 }
 _GROUPS = "FROM work.group_states WHERE cluster = $2"
-# Claims count against their pool's limits, and one with no machine blocks every pool.
+# NodeClaims count against their pool's limits, and one that has no machine yet blocks every pool.
 _CLAIMS = f"""{_OBJECTS} AND kind = 'NodeClaim' AND (
     {_LISTED.format("regexp_replace(name, '-[a-z0-9]{5}$', '')")}
     OR provider_id IS NULL AND valid_to IS NULL
@@ -53,11 +54,12 @@ _DEVICE_CLAIMS = f"""FROM (
 
 
 class Relevant(NamedTuple):
-    # Subjects that are wanted with their events, and those that are wanted without.
+    # Subjects to bundle with their events, and subjects to bundle without them.
     told: set[str]
     present: set[str]
     groups: set[str]
-    # The autoscaler's word on itself, which it repeats every minute.
+    # Whether to include the autoscaler's cluster-wide status, which is large because it is rewritten every
+    # minute.
     has_own_status: bool
 
 
@@ -68,7 +70,7 @@ class Search(NamedTuple):
     ended: datetime
 
     def query(self, sql: str, keys: Collection[str | None] = ()) -> Result:
-        # Naming every parameter lets a statement leave any of them out.
+        # DuckDB rejects unused parameters, so this clause uses all four and a statement may use any of them.
         given = "WITH given AS (SELECT $1::VARCHAR[], $2::VARCHAR, $3::TIMESTAMPTZ, $4::TIMESTAMPTZ)"
         bounds = [self.cluster, self.began.isoformat(), self.ended.isoformat()]
         return self.reader.query(f"{given} {sql}", [sorted(filter(None, keys)), *bounds])
@@ -90,10 +92,10 @@ def find(
     groups = {each.node_group for each in scale_ups} | {row.node_group for row in rows}
     bases = {basis for row in rows for basis in catalogue.traits(row.cause).rests_on}
     if not of_jobs and all(row.kind != "Pod" for row in rows):
-        bases.discard("nodes")  # Only a pod is tested against every node.
+        bases.discard("nodes")  # Only a pod's diagnosis needs every node.
     if "pools" in bases:
         groups |= {row.node_pool for row in rows}
-    # A pod that was never placed is judged against every pool.
+    # The diagnosis of a pod that never got a node looks at every pool.
     if "autoscaler_status" in bases or any(row.kind == "Pod" and not row.node for row in rows):
         groups |= search.subjects(_GROUPS, column="node_group")
     present = search.subjects(_CLAIMS, {row.node_pool for row in rows}) if "node_claims" in bases else set()
@@ -106,7 +108,8 @@ def find(
 
 
 def _pods_of_jobs(search: Search, rows: Sequence[Conclusion]) -> set[str]:
-    """A job that fails takes its cause from its pods."""
+    """For a failed job, a few of its failed pods and their nodes, since the job's cause is taken from
+    them."""
     jobs = {f"{r.namespace}/{r.workload}/{r.cause}" for r in rows if r.kind != "Pod" and r.workload}
     source = f"""FROM work.failures WHERE cluster = $2 AND kind = 'Pod' AND first_seen <= $4::TIMESTAMPTZ
         AND {_LISTED.format("concat_ws('/', namespace, workload, failure_class)")}
@@ -152,7 +155,7 @@ def _of_scale_ups(search: Search, rows: Sequence[Conclusion], scale_ups: Collect
     pools = f"""FROM work.object_states WHERE cluster = $2
         AND kind IN ('NodeClaim', '{KARPENTER_POOL}', '{COREWEAVE_POOL}')
         AND ({_LISTED.format("name")} OR {_LISTED.format("uid")})"""
-    # One older node shows which pool, zone and machine type a group stands for.
+    # Include one older node, which shows the group's pool, zone and machine type.
     example = f"""FROM work.nodes WHERE cluster = $2 AND {_LISTED.format("node_pool")}
         AND registered_at < $3::TIMESTAMPTZ
         QUALIFY row_number() OVER (PARTITION BY node_pool, zone ORDER BY registered_at DESC, node) = 1"""

@@ -1,10 +1,10 @@
-"""Replaces all in a bundle that is not known to be public, and keeps the relations that the engine reads.
+"""Masks all text in a bundle that is not known to be public, in a way that keeps the diagnosis the same.
 
-A node is tied to its group, and a pod to its Deployment, by the words that their names share. So
-text is replaced word by word, and each word always by the same alias.
+The engine links a node to its group, and a pod to its Deployment, by the words that their names share. So
+text is replaced word by word, and a word always gets the same alias.
 
-There are two allow-lists. Names and labels keep only the few words in `public_names`. Messages also
-keep the ordinary words in `vocabulary`, since classification reads them.
+There are two allow-lists. Names and labels keep only the few words in `public_names`. Messages also keep the
+ordinary words in `vocabulary`, since classification reads them.
 """
 
 from collections.abc import Sequence
@@ -22,7 +22,8 @@ def masked(records: Sequence[Record]) -> list[Record]:
     texts = [_texts_of(record) for record in records]
     distinct = dict.fromkeys(item for each in texts for item in each.items())
     names = NameMask(Aliases(text for _, text in distinct))
-    # Names come first, so that a message can tell the namespace `memory` from the word.
+    # Mask the names first. Messages can then be checked against them, to tell a namespace called `memory`
+    # from the ordinary word.
     done = {
         (field, text): fields.mask(field, text, names)
         for field, text in distinct

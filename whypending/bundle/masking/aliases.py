@@ -13,14 +13,14 @@ _LETTERS = "bcdfghjkmqrtvwxz"
 _LONG_NUMBER = re.compile(r"(?<![0-9])[0-9]{4,}")
 _SUFFIX = re.compile(r"-([a-z0-9]{4,5})(?![\w-])")
 _HASH = re.compile(r"[0-9a-f]{8,}")
-# Both ranges are reserved, so an alias is nobody's address.
+# Both ranges are reserved, so an alias is never a real address.
 _FIRST_IPV4 = IPv4Address("240.0.0.0")
 _FIRST_IPV6 = IPv6Address("2001:db8::")
 
 
 class Aliases:
     def __init__(self, texts: Iterable[str]) -> None:
-        """`texts` is all that will be masked."""
+        """`texts` must hold all the text that will be masked."""
         everything = "\n".join(texts)
         self._suffixes = set(_SUFFIX.findall(everything))
         # Numbers keep their order, for resource versions and for an affinity's `Gt` and `Lt`.
@@ -30,11 +30,16 @@ class Aliases:
         self._serials: dict[str, dict[str, int]] = {}
 
     def word(self, word: str, *, letters_only: bool = False) -> str:
-        """`letters_only` counts when a word is first seen. Some rules expect letters where a word stands."""
+        """The word's alias.
+
+        `letters_only` asks for one with no digits, for patterns that expect only letters there. It has an
+        effect only the first time that a word is seen.
+        """
         if word not in self._words:
             spellings: tuple[str, ...] = ()
             if word != word.lower():
-                # Clouds vary the case of one name, and yet `Prod` must not come to match `prod`.
+                # Clouds write one name in different cases, so the aliases must be equal when case is ignored.
+                # They must still differ, or `Prod` would start to match `prod`.
                 lower = self.word(word.lower(), letters_only=letters_only)
                 spellings = (lower.capitalize(), lower.upper())
             free = (spelling for spelling in spellings if spelling not in self._taken)
@@ -68,7 +73,7 @@ class Aliases:
             return "z" + _spelled(self._serial("suffix", word), "0123456789" + _LETTERS, len(word) - 1)
         if letters_only:
             return "word" + _spelled(self._serial("word", word), _LETTERS, 2)
-        # Two digits or more, so that it is too long to pass for a suffix.
+        # At least two digits, so that the alias is too long to be mistaken for a generated suffix.
         return f"name{self._serial('name', word):02}"
 
     def _serial(self, sort: str, private: str) -> int:

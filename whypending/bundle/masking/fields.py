@@ -65,7 +65,7 @@ def _resources(packed: str, names: NameMask) -> str:
 
 
 def _amounts(packed: str, names: NameMask) -> str:
-    """A queue's resources follow their flavor."""
+    """Masks a queue's `flavor:resource=amount` pairs."""
     pairs = (pair.rpartition(":") for pair in packed.split(","))
     return ",".join(names.mask(flavor) + colon + _resource(pair, names) for flavor, colon, pair in pairs)
 
@@ -78,7 +78,10 @@ def _device_requests(packed: str, names: NameMask) -> str:
 
 
 def _devices(packed: str, names: NameMask) -> str:
-    """Part by part, or a node's name after a driver's would pass for a public key."""
+    """Masks each part of a device's path separately.
+
+    Taken whole, `gpu.nvidia.com/NODE` would look like a public label key and keep the node's name.
+    """
     return re.sub(r"[^,/]+", lambda part: names.mask(part[0]), packed)
 
 
@@ -111,7 +114,7 @@ def _details(packed: str, names: NameMask) -> str:
 
 
 def _tolerations(packed: str, names: NameMask) -> str:
-    """The bound of a Gt or an Lt is a number, which is compared and so must stay."""
+    """Masks tolerations, but keeps the number of a Gt or Lt operator, since the engine compares it."""
     parts = re.split(r"([<>]-?[0-9]{1,19}(?=:))", packed)
     return "".join(part if place % 2 else names.mask(part) for place, part in enumerate(parts))
 

@@ -1,4 +1,4 @@
-"""Masks a name, label, image, URL or any other text that is somebody's own choice of words."""
+"""Masks a name, label, image, URL or any other text that a user chose."""
 
 import re
 
@@ -10,7 +10,7 @@ from whypending.ingest.redaction import MASK
 WORD = r"[A-Za-z0-9\u00a1-\u1fff\u2070-\U0010ffff]++"
 # A name such as `web-0` or `db.example.com`.
 TOKEN = rf"{WORD}(?:[-_.]{WORD})*+"
-# Our own mask, and the escapes of packed pairs and of quoted text.
+# Left as they are: the redaction marker, and the escapes in packed pairs and quoted text.
 MARKS = rf"{re.escape(MASK)}|%2C|%3D|\\[nt]"
 
 _HEX = "[0-9A-Fa-f]"
@@ -45,7 +45,10 @@ class NameMask:
         return self._masked[text]
 
     def mask_unknown_words(self, text: str) -> str:
-        """For text that upstream writes, such as a version: the words of the vocabulary stay as well."""
+        """For text written by Kubernetes or a cloud, such as a version.
+
+        Words in the vocabulary are kept too.
+        """
         return _PIECE.sub(lambda piece: self._piece(piece) or self._unless_known(piece[0]), text)
 
     def _name_piece(self, piece: re.Match[str]) -> str:
@@ -55,11 +58,11 @@ class NameMask:
         return self.aliases.word(piece[0])
 
     def _piece(self, piece: re.Match[str]) -> str | None:
-        """None for a word that no name may keep."""
+        """The replacement for a key, an address or a public word. None for any other word."""
         text = piece[0]
         match piece.lastgroup:
             case "key":
-                # Anyone may make up a key under a public domain.
+                # A user can make up a key under a public domain, so its unknown words are still masked.
                 return _WORD.sub(lambda word: self._unless_known(word[0]), text)
             case "uuid":
                 return self.aliases.uuid(text)

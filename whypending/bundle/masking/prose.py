@@ -1,4 +1,4 @@
-"""Masks a message: its ordinary words, times and amounts stay, and all else is masked as a name."""
+"""Masks a message. Ordinary words, times and amounts are kept, and the rest is masked like a name."""
 
 import re
 
@@ -15,7 +15,7 @@ _AMOUNT = (
 _PIECE = re.compile(
     # Karpenter writes `taint=key=value`, and the kubelet's reason is `OutOf` and a resource.
     rf"(?P<public>{MARKS}|\btaint=|\bOutOf(?=[a-z])|(?:{_TIME}|{_AMOUNT}){_END})"
-    # URLs, ARNs, email addresses, addresses and keys are names from end to end.
+    # URLs, ARNs, email addresses, IP and MAC addresses and label keys are masked whole, like names.
     rf"|(?P<name>[a-z][a-z0-9+]{{0,15}}://[^\s\"'<>,)}}\\]++|arn:[^\s\"'<>,)}}\\]++"
     rf"|(?<![\w.+-])[\w.+-]{{1,64}}+@{TOKEN}|{public_names.KEY}|{IPV6_OR_MAC})"
     # Card and telephone numbers.
@@ -30,7 +30,7 @@ _KINDS = (
     "(?:namespace|pod|node|job|jobset|workload|queue|group|pool|quota|flavor|cluster|project|container|volume"
     "|claim|class|secret|configmap|service|account|user|bucket|image|host|key|label|provisioner|deployment|set)"
 )
-# What follows these is a name whatever it spells: `secret "`, `taint {`, and the start of an image.
+# The text after these is always a name, even if it is an ordinary word: `secret "`, `taint {`, `image "`.
 _ALWAYS_A_NAME = re.compile(
     rf"(?:{_KINDS}s?[ =]\\?[\"']|image \\?\"[^\"\s]*|taints? \{{(?:[^{{}}]*: )?)\Z", re.IGNORECASE
 )
@@ -42,7 +42,7 @@ _LOOK_BACK = 320
 
 class ProseMask:
     def __init__(self, names: NameMask) -> None:
-        """`names` has masked the records' other fields already."""
+        """`names` must already have masked the records' other fields."""
         self._names = names
         self._own_names = frozenset(names.seen)
 
@@ -67,7 +67,10 @@ class ProseMask:
         return self._names.mask(text)
 
     def _stands_for_a_name(self, piece: re.Match[str]) -> bool:
-        """A namespace may be called `memory`, and "Insufficient memory" must still read as it did."""
+        """Whether the word is used as a name here, judging by the text around it.
+
+        A namespace may be called `memory`. It must be masked there, but kept in "Insufficient memory".
+        """
         text, start = piece[0], piece.start()
         before = piece.string[max(start - _LOOK_BACK, 0) : start]
         if before.endswith(("'", '"', "{", "/", ": ")) and _ALWAYS_A_NAME.search(before):
@@ -88,7 +91,10 @@ class ProseMask:
         return self._unknown_word(word) if word.isalpha() else self._names.mask(word)
 
     def _unknown_word(self, word: str) -> str:
-        """`AcmeNotReady` keeps its `NotReady`, since rules read how a reason or a condition ends."""
+        """Masks an unknown word.
+
+        `AcmeNotReady` keeps `NotReady`, since patterns match the ends of reasons and conditions.
+        """
         parts = vocabulary.parts_of(word)
         if any(len(part) > 3 and vocabulary.has_word(part) for part in parts):
             return "".join(p if vocabulary.has_word(p) else self._names.aliases.letters(p) for p in parts)

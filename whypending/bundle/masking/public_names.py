@@ -4,7 +4,7 @@ import re
 
 from whypending.model import providers
 
-# A label or resource key under one of these is upstream's or a cloud's.
+# Label and resource keys under these domains belong to Kubernetes, a vendor or a cloud.
 _DOMAINS = """
     kubernetes.io k8s.io x-k8s.io nvidia.com amd.com intel.com habana.ai huawei.com google.com gke.io
     azure.com amazonaws.com aws.amazon.com aws.com k8s.aws eksctl.io coreweave.com coreweave.cloud
@@ -15,7 +15,7 @@ KEY = (
     rf"(?<![\w.-])(?:[a-z0-9-]{{1,63}}\.){{0,6}}(?:{'|'.join(map(re.escape, _DOMAINS.split()))})"
     r"/[A-Za-z0-9](?:[A-Za-z0-9_.-]{0,61}[A-Za-z0-9])?(?![A-Za-z0-9])"
 )
-# Keys whose values are upstream's words too, and not the names of things.
+# Keys whose values are also standard words, such as `linux`, rather than names that a user chose.
 KEY_OF_PUBLIC_VALUES = re.compile(
     rf"(?={KEY}).*(?:[/.-](?:os|arch|mode|crd|config|product|family|provisioning|priority|lifecycle|state"
     r"|managedby|operator-name|accelerator|model|version|version\.full)|[/.-]type|Type|gpu\.nvidia\.com/class)"

@@ -1,4 +1,5 @@
-"""The allow-list for messages: every word that the built-in rules read, and those listed in `words`."""
+"""The allow-list for messages: every word that the built-in patterns match on, and those listed in
+`words`."""
 
 import re
 from collections.abc import Iterator
@@ -36,7 +37,7 @@ def has_word(word: str) -> bool:
     if public_names.WORD.fullmatch(word) or _is_form_of_a_word(word.lower()):
         return True
     parts = parts_of(word)
-    # Single letters are left out, or a random string could pass.
+    # Single letters do not count as parts, or any random string could pass.
     return len(parts) > 1 and all(len(part) > 1 and has_word(part) for part in parts)
 
 
@@ -45,7 +46,10 @@ def parts_of(word: str) -> list[str]:
 
 
 def is_code(text: str) -> bool:
-    """Whether a compound is an error's code or a program's symbol. An object's name is in lower case."""
+    """Whether a compound word is an error code or a program's symbol.
+
+    Objects' names differ in being lower case.
+    """
     if text.isupper() or (text != text.lower() and "-" not in text) or _LIBRARY.match(text):
         return True
     return any(text[: separator.start()] in _code_stems() for separator in _SEPARATOR.finditer(text[:64]))
@@ -53,7 +57,7 @@ def is_code(text: str) -> bool:
 
 @lru_cache(maxsize=8192)
 def rules_read(phrase: str) -> bool:
-    """Whether some rule holds this phrase, as whole words."""
+    """Whether a built-in pattern contains this phrase, as whole words."""
     phrase = phrase.lower()
     return phrase in _rules_text() and bool(
         re.search(rf"(?<![a-z]){re.escape(phrase)}(?![a-z])", _rules_text())
@@ -81,14 +85,15 @@ def _words() -> frozenset[str]:
 
 @cache
 def _code_stems() -> frozenset[str]:
-    """How the rules' long or open-ended compounds begin: `no.scale.up`, and the `torch` of `torch_`."""
+    """The prefixes of compound codes in the patterns, such as `no.scale.up`, or `torch` for `torch_`."""
     start = r"(?<![\w.-])(?:[a-z]+[-_.][a-z]+[-_.][a-z]+|[a-z]+(?=_(?!\w)))"
     return frozenset(re.findall(start, _rules_text()))
 
 
 @cache
 def _rules_text() -> str:
-    """All that the rules spell out, so that a new rule works on a masked bundle with no change here."""
+    """All the literal text in the built-in patterns, so that a new pattern works on masked bundles with no
+    change here."""
     patterns = [pattern for entry in load_catalogue().classes.values() for pattern in entry.patterns]
     modules = (signals, doubts, providers)
     constants = [value for module in modules for name, value in vars(module).items() if name.isupper()]

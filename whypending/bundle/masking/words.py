@@ -109,7 +109,7 @@ replicatedjob ro rpc runc rw rwo sbin sdk selinux serviceaccount sh shm sig sigk
 smt src ssd ssh ssl statefulset std stderr stdin stdout sts svc sys syscall sysctl systemd tls tmp tmpfs torch
 ttl ubuntu uid unix uri url usr utc util uuid var vastdata vcpu vfio vm vnet vpc x509 x86 xfs xid yaml
 """
-# Any other compound in lower case is taken for a name.
+# A lower-case compound that is not listed here is masked as a name.
 _COMPOUNDS = """
 anti-affinity attachdetach-controller aws-cni back-off best-effort cloud-init cloud-node-controller
 cloud-provider cluster-autoscaler control-plane cronjob-controller daemonset-controller default-scheduler
