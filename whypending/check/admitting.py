@@ -1,4 +1,5 @@
-"""What stands between a pod's template and the scheduler: the API server's additions, gates and claims."""
+"""Checks what happens to a pod before the scheduler sees it: API server admission, scheduling gates and
+claims."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,7 +14,7 @@ from whypending.present.clusters import Cluster
 from whypending.present.rows import Object, OpenFault, Sample
 
 _DEFAULT_SCHEDULER = "default-scheduler"
-# Their API servers give a pod the toleration for each extended resource that it requests.
+# These providers' API servers add a toleration for each extended resource that a pod requests.
 _ADD_TOLERATIONS = ("gke", "aks", "eks")
 
 
@@ -23,7 +24,7 @@ class Admitter:
         self._samples = cluster.rows(Sample)
 
     def pod_sets(self) -> list[PodSet]:
-        """As they would reach the scheduler, the largest first."""
+        """The pod sets as the scheduler would see them after admission, those with the most GPUs first."""
         workload, notes = self._workload, self._notes
         if workload.is_suspended and not workload.queue:
             fix = "Resume it after you submit it, or label it with its queue."
@@ -43,7 +44,7 @@ class Admitter:
         return self._cluster.has("Namespace") and not self._find("Namespace", self._workload.namespace)
 
     def may_add_tolerations(self) -> bool:
-        """One pod without it shows that this API server adds none."""
+        """Whether this API server may add GPU tolerations. It does not if any recorded GPU pod lacks one."""
         return self._cluster.provider in _ADD_TOLERATIONS and not any(
             it.lacks_toleration for it in self._samples
         )
@@ -76,7 +77,10 @@ class Admitter:
                 self._notes.block(verdict, "pvc_unbound", f"PersistentVolumeClaim {name} is not bound.", fix)
 
     def _binding(self, name: str, claim: Object | None) -> Verdict | None:
-        """A claim may be Pending only because it waits for its first pod."""
+        """The verdict for an unbound volume claim, or None if it holds nothing up.
+
+        With WaitForFirstConsumer a claim is Pending until its first pod is scheduled, which is normal.
+        """
         own = (self._workload.namespace, name)
         if any((it.namespace, it.subject) == own for it in self._cluster.rows(OpenFault)):
             return "waits"
@@ -89,7 +93,8 @@ class Admitter:
         return "waits" if packed.value_of(of_class.details, "volumeBindingMode") == "Immediate" else None
 
     def _with_claims(self, pod_set: PodSet) -> PodSet:
-        """A claim's GPUs are asked for like any others."""
+        """Adds the GPUs of the pod's ResourceClaims to its requests, so that they are counted like any
+        others."""
         pod, gpus, resource = pod_set.pod, 0, None
         for times, claim in self._claims(pod_set):
             self._notes.not_checked.append("which devices its claims select")
@@ -107,7 +112,7 @@ class Admitter:
                 yield times, found
         for name in packed.items(pod_set.pod.resource_claims):
             if found := self._require("ResourceClaim", name, "device_claim_unallocatable"):
-                # All the pods share one claim, and so its GPUs and its node.
+                # Several pods that share one claim also share its GPUs, so count them only for a single pod.
                 yield int(pod_set.count == 1), found
 
     def _with_priority(self, pod_set: PodSet) -> PodSet:
@@ -118,7 +123,11 @@ class Admitter:
         return replace(pod_set, pod=structs.replace(pod_set.pod, priority=priority))
 
     def _with_toleration(self, pod_set: PodSet) -> PodSet:
-        """The cloud's own agents show that it runs the API server, and not only the machines."""
+        """Adds the tolerations that a managed API server would add.
+
+        A cluster counts as managed only if the cloud's own agent pods run in it, since a self-managed cluster
+        can run on the same cloud's machines.
+        """
         pod = pod_set.pod
         is_managed = self.may_add_tolerations() and any(each.is_clouds_agent for each in self._samples)
         if not is_managed or pod_set.claims_gpus:

@@ -28,13 +28,16 @@ class Document(NamedTuple):
         return InputError(f"{self.place}: {cause}")
 
     def require_rendered(self) -> None:
-        """A placeholder in quotes is still YAML."""
+        """Rejects an unrendered Helm template.
+
+        A placeholder in quotes parses as YAML, so the parser misses it.
+        """
         if _OF_HELM.search(json.dumps(self.value)):
             raise self.error(_RENDER)
 
 
 def of_files(path: str) -> Iterator[Document]:
-    """A file, a folder, or `-`."""
+    """The documents in a file, in a folder, or on standard input for `-`."""
     for stream in open_streams([path], Tally()):
         if not stream.is_member or stream.name.endswith(_SUFFIXES):
             text = stream.read(MAX_BYTES + 1).decode(errors="replace")
@@ -47,7 +50,7 @@ def of_text(text: str, source: str) -> Iterator[Document]:
     if len(text.encode(errors="replace")) > MAX_BYTES:
         raise InputError(f"{source} is larger than the limit of {MAX_BYTES >> 20} MiB. Check its parts.")
     lines, loader = clean(text), YamlLoader()
-    # Around a code fence there is only prose.
+    # If the text has Markdown code fences, read only what is inside them.
     is_fenced, has_fences = False, FENCE in lines
     for is_boundary, run in groupby(enumerate(lines, 1), key=lambda it: bool(_BOUNDARY.match(it[1]))):
         numbers, part = zip(*run, strict=True)
@@ -83,7 +86,10 @@ def _values(text: str, source: str, first: int, loader: YamlLoader) -> Iterator[
 
 
 def _has_odd_key(value: Any) -> bool:
-    """To YAML, `{{ name }}` is a mapping whose key is a mapping, which the loader gives as no key."""
+    """Detects a `{{ name }}` placeholder.
+
+    YAML reads it as a mapping used as a key, which the loader turns into an empty key.
+    """
     if isinstance(value, dict):
         return "" in value or any(map(_has_odd_key, value.values()))
     return isinstance(value, list) and any(map(_has_odd_key, value))

@@ -1,4 +1,4 @@
-"""The answer. The field names of these structs are public JSON keys."""
+"""The result of `check`. The field names of these structs are public JSON keys."""
 
 from typing import Literal
 
@@ -13,7 +13,7 @@ BEST_FIRST: tuple[Verdict, ...] = ("fits", "scales", "waits", "unknown", "never"
 class Blocker(msgspec.Struct, frozen=True):
     """One reason why the workload would not start at once."""
 
-    # What it would come to if this were the only one.
+    # The workload's verdict if this were its only blocker.
     verdict: Verdict
     failure_class: str = msgspec.field(name="class")
     summary: str = ""
@@ -32,18 +32,18 @@ class PoolRoom(msgspec.Struct, kw_only=True):
     nodes: int
     nodes_out_of_service: int
     free_gpus: int
-    # How many of these pods it has room for now, and how many more once it has grown. Null is not known.
+    # How many of these pods fit now, and how many more once the pool has grown. Null means unknown.
     free_room: int
     room_to_grow: int | None
     pods_ahead: int
     gpus_ahead: int
-    # Its scale-ups that failed in the last three hours, and the latest one's class.
+    # How many of the pool's scale-ups failed in the last three hours, and the class of the latest failure.
     recent_failures: int
     failure_class: str | None
 
 
 class Forecast(msgspec.Struct, kw_only=True):
-    """What would become of one workload in one cluster."""
+    """What would happen to one workload in one cluster."""
 
     cluster: str | None
     kind: str
@@ -58,7 +58,7 @@ class Forecast(msgspec.Struct, kw_only=True):
     gpus: int
     pools: list[PoolRoom] = []
     usual_wait: UsualWait | None = None
-    # What was found to be in order.
+    # The things that were checked and found in order.
     checked: list[str] = []
     not_checked: list[str] = []
     limits: list[str] = []
@@ -72,7 +72,8 @@ class Notes(msgspec.Struct):
     checked: list[str] = []
     not_checked: list[str] = []
     limits: list[str] = []
-    # The class that the scheduler's verdict would get, where that need not be the gravest blocker's.
+    # The class that the engine would give the scheduler's message. It can differ from that of the worst
+    # blocker.
     met_first: str | None = None
 
     def block(self, verdict: Verdict, failure_class: str, summary: str, fix: str) -> None:

@@ -1,4 +1,4 @@
-"""The nodes that autoscalers could add for a workload, and what would keep them from it."""
+"""The nodes that autoscalers could add for a workload, and what would stop them."""
 
 import re
 from collections import Counter
@@ -29,7 +29,7 @@ class Hindrance(NamedTuple):
 
 
 class Growth:
-    """Of one group of a pool."""
+    """How one node group of a pool could grow for a workload."""
 
     def __init__(self, cluster: Cluster, pool: Pool, group: Group, pod_sets: Sequence[PodSet]) -> None:
         self.pool, self._cluster, self._group, self._pod_sets = pool.name, cluster, group, pod_sets
@@ -44,13 +44,13 @@ class Growth:
 
     @property
     def takes(self) -> frozenset[int]:
-        """The pod sets that it is known to suit, but perhaps for the size of its machines."""
+        """The indexes of the pod sets that this group is known to suit. Its machine size may be unknown."""
         is_suited = (it.fits or (it.fits is None and it.selected and it.tolerated) for it in self.fits)
         return frozenset(number for number, suits in enumerate(is_suited) if suits)
 
     @property
     def is_exact(self) -> bool:
-        """If not, each new node is counted for one pod, and may take more."""
+        """Whether it is known how many pods a new node holds. If not, each is counted as holding one."""
         return self._sample is not None or self.picks_machines or self.headroom == 0 or bool(self._gpus())
 
     def pods(self, requests: Mapping[str, float]) -> int | None:
@@ -76,7 +76,7 @@ class Growth:
         return [Machine(None, self.pool, None, {**budget, "pods": pods}, self.takes, otherwise=inf)]
 
     def hindrance(self) -> Hindrance | None:
-        """Why it would not grow now, though it has room to."""
+        """Why the group would not grow now, even though it is below its maximum."""
         template, name = self._group.template, f"Pool {self.pool}"
         is_by_status = template.source != "declaration"
         faults = self._cluster.rows(OpenFault)
@@ -88,7 +88,7 @@ class Growth:
         if is_by_status and (self._pod_sets[0].pod.priority or 0) < EXPENDABLE_BELOW:
             return Hindrance("expendable_priority", f"{name} does not grow for pods of so low a priority.")
         for fault in faults:
-            # A limit that a larger pod has met may leave room for this one.
+            # A Karpenter limit that stopped a larger pod may still leave room for this one.
             is_general = not (self.picks_machines and fault.cause == CLASS_OF_STATE["at_maximum"])
             names = {fault.node_pool, wording.group_name(fault.subject or "")}
             if is_general and not fault.namespace and names & {self.pool, self.group_name}:
@@ -131,7 +131,11 @@ def fit_in(cluster: Cluster, pool: Pool, pod_set: PodSet) -> PoolFit:
 
 
 def _could_select(cluster: Cluster, pool: Pool, shape: Shape) -> bool:
-    """No pool has another cloud's labels. One whose nodes never came into service shows its own on them."""
+    """Whether the pod's selector could match a pool whose labels are not fully known.
+
+    It cannot if it uses another cloud's labels. If the pool has only nodes that never became usable, their
+    labels decide.
+    """
     foreign = [it.label_mark for it in PROVIDERS.values() if cluster.provider not in (it.id, "other")]
     if any(re.match(mark, key) for mark in foreign for key in packed.pairs(shape.selector)):
         return False
@@ -145,7 +149,10 @@ def offers(node: Template) -> dict[str, float]:
 
 
 def room_of(cpu: float | None, memory: int | None, resources: str | None) -> dict[str, float]:
-    """Every node has these four, so one that the record lacks holds nothing up."""
+    """A node's capacity.
+
+    Every node has CPU, memory, pod slots and storage, so one missing from the record counts as unlimited.
+    """
     usual = {"cpu": cpu or inf, "memory": memory or inf, "pods": inf, "ephemeral-storage": inf}
     return usual | packed.amounts(resources)
 
@@ -155,7 +162,7 @@ def failures_of(cluster: Cluster, names: set[str | None]) -> list[FailedScaleUp]
 
 
 def of_pools(cluster: Cluster, pod_sets: Sequence[PodSet]) -> list[Growth]:
-    """Those that some of the pods may fit. A pod that names its node gets no other."""
+    """The groups that at least one pod set may fit. A pod with `nodeName` cannot use a new node."""
     found = (Growth(cluster, pool, group, pod_sets) for pool in cluster.pools for group in pool.groups)
     return [
         each

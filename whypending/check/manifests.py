@@ -1,4 +1,7 @@
-"""A manifest's workloads, as the pods that they would make. Environment values and Secrets are never kept."""
+"""Reads a manifest's workloads as the pods that they would create.
+
+Environment values and Secrets are never kept.
+"""
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
@@ -21,7 +24,7 @@ from whypending.present.rows import Object
 log = logging.getLogger(__name__)
 
 MAX_PODS = 20_000
-# What a workload may name, and the same manifest may create.
+# Objects that a workload may refer to, and that the same manifest may create.
 _COMPANIONS = ("Namespace", "PersistentVolumeClaim", "ResourceClaim", "ResourceClaimTemplate", "StorageClass")
 _KUBEFLOW = ("MPIJob", "PyTorchJob", "TFJob", "XGBoostJob", "PaddleJob", "JAXJob", "MXJob")
 _SUPPORTED = "Pod, Deployment, StatefulSet, Job, CronJob, JobSet, MPIJob, Ray or Kubeflow job"
@@ -32,7 +35,7 @@ class PodSet:
     role: str | None
     count: int
     pod: PodRecord
-    # Each container's `resources`, and the rest of the spec that a record leaves out.
+    # Each container's `resources`. This and the next fields hold parts of the spec that a PodRecord lacks.
     containers: list[dict[str, Any]]
     limits: dict[str, float]
     max_skews: dict[str, int]
@@ -40,7 +43,7 @@ class PodSet:
     unread: list[str]
     # What the API server would refuse, each with its fix.
     refusals: list[tuple[str, str]]
-    # Its GPUs come by a claim, and so are no extended resource.
+    # Its GPUs come from a DRA ResourceClaim instead of an extended resource.
     claims_gpus: bool = False
 
     @property
@@ -66,9 +69,9 @@ class Workload:
     pod_sets: list[PodSet]
     queue: str | None
     is_suspended: bool
-    # Its pods can run one after another, so it gets done even if they never all have room at once.
+    # Its pods can run one after another, so it finishes even if they never all fit at once.
     runs_in_turns: bool
-    # Those of its `volumeClaimTemplates`.
+    # The storage classes of its `volumeClaimTemplates`.
     storage_classes: list[str]
 
     @property
@@ -202,7 +205,7 @@ def _workload(top: _At, kind: str, default_namespace: str | None) -> Workload:
     found = [(None, 1, top)] if kind == "Pod" else list(_POD_SETS[kind](spec))
     if not found:
         raise top.document.error(f"this {kind} has no pod template under {spec.path}. Check the indentation.")
-    # Work that is scaled to zero is checked for its first pod.
+    # A workload that is scaled to zero is checked as if it had one pod.
     found = [each for each in found if each[1]] or [(found[0][0], 1, found[0][2])]
     if sum(count for _, count, _ in found) > MAX_PODS:
         raise top.document.error(f"this has more pods than the limit of {MAX_PODS:,}. Check a smaller one.")
@@ -231,7 +234,7 @@ def _pod_set(role: str | None, count: int, template: _At, own_labels: dict[str, 
     containers = [*spec("containers").each(), *spec("initContainers").each()]
     if not spec("containers").each():
         raise spec.document.error(f"there is no pod template: {spec.path}.containers is missing. Add it.")
-    # An ephemeral volume's claim is made with the pod.
+    # Keep only volumes that name an existing claim. An ephemeral volume's claim is created with the pod.
     volumes = [each.value for each in spec("volumes").each() if each("persistentVolumeClaim").value]
     meta = {"name": "pod", "labels": template("metadata", "labels").mapping() | own_labels}
     pod = _decoded(spec, "Pod", {"metadata": meta, "spec": spec.mapping() | {"volumes": volumes}})
@@ -263,7 +266,10 @@ def _is_required(spread: _At) -> bool:
 
 
 def _refusals(spec: _At, containers: list[_At]) -> Iterator[tuple[str, str]]:
-    """The slips that people make in asking for a GPU. The rest of validation is the API server's."""
+    """Common mistakes in GPU pods that the API server rejects, each with its fix.
+
+    This is not full validation.
+    """
     if any(it("operator").value == "Exists" and it("value").value for it in spec("tolerations").each()):
         yield "a toleration that has both `Exists` and a value", "Use `Equal`, or leave the value out."
     for container in containers:
@@ -274,7 +280,7 @@ def _refusals(spec: _At, containers: list[_At]) -> Iterator[tuple[str, str]]:
 
 
 def _unread(spec: _At) -> Iterator[str]:
-    """The parts of a spec that sway the scheduler, and that the check does not follow."""
+    """The parts of a spec that affect scheduling but that the check does not evaluate."""
     rules = msgspec.json.encode([spec("affinity").value, spec("topologySpreadConstraints").value]).decode()
     for key in ("namespaces", "namespaceSelector", "minDomains", "matchLabelKeys", "nodeTaintsPolicy"):
         if f'"{key}"' in rules:

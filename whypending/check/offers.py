@@ -15,7 +15,7 @@ _MOST_POOLS, _MOST_WITH_NEEDS = 8, 4
 
 
 def of_pools(room: Room) -> list[PoolRoom]:
-    """Those that have the right sort of node and no reserved taint, the nearest first."""
+    """The pools with the right kind of node (GPU or not) and no reserved taint, the best match first."""
     pod_set, by_pool = room.pod_sets[0], defaultdict[str | None, list[Candidate]](list)
     for each in mending.candidates(room, pod_set):
         _, lacks_gpus, is_reserved, _ = each.distance
@@ -84,6 +84,6 @@ def _is_enough(to_grow: list[int | None], pods: int) -> bool:
 
 
 def _within(pod_set: PodSet, candidate: Candidate) -> dict[str, float]:
-    """Its requests, once it has lowered those that are too large."""
+    """The pod's requests, with those that are too large for the candidate lowered to fit."""
     lowered = pod_set.requests | dict(need.lowered for need in candidate.needs if need.lowered)
     return {name: amount for name, amount in lowered.items() if amount}

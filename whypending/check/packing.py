@@ -11,7 +11,7 @@ from whypending.check.manifests import PodSet
 from whypending.model import packed
 
 _HOSTNAME = "kubernetes.io/hostname"
-# Cores are counted in thousandths, which floats do not hold exactly.
+# Allows for rounding errors: floats do not hold millicores exactly.
 _ROUNDING = 1e-6
 
 
@@ -19,17 +19,18 @@ _ROUNDING = 1e-6
 class Machine:
     """A node, or one that a pool could add."""
 
-    # None for one that stands for all the new nodes of a pool, whose size is not known.
+    # None if it stands for all the new nodes of a pool whose machine size is not known.
     name: str | None
     pool: str | None
     # None for a new node, which could be in any zone.
     labels: Mapping[str, str] | None
     free: dict[str, float]
-    # By their place in the workload, the pod sets that select and tolerate it.
+    # The indexes of the pod sets that select and tolerate it.
     takes: frozenset[int] = frozenset()
-    # Those that select it. Their spread counts it, whether or not they may use it.
+    # The indexes of the pod sets that select it. It counts in their topology spread even if they cannot use
+    # it.
     selected_by: frozenset[int] = frozenset()
-    # What it has of a resource that `free` does not name.
+    # The free amount of any resource that is not in `free`.
     otherwise: float = 0
     ports: set[str] = field(default_factory=set)
 
@@ -62,7 +63,8 @@ class Neighbour(NamedTuple):
 class Packing(NamedTuple):
     # For each pod set, how many of its pods each machine took.
     placed: list[Counter[Machine]]
-    # The first pod set that did not all find room. Each resource or class that stopped it counts machines.
+    # The index of the first pod set that did not fit entirely. `obstacles` counts the machines that each
+    # resource or class ruled out for it.
     stuck: int | None
     obstacles: Counter[str]
 
@@ -72,7 +74,7 @@ class Packing(NamedTuple):
 
 
 def pack(pod_sets: Sequence[PodSet], machines: Sequence[Machine], neighbours: Iterable[Neighbour]) -> Packing:
-    """Uses the machines' room up. Earlier machines are filled first."""
+    """Places the pods, filling earlier machines first. It reduces each machine's `free` in place."""
     placed, stuck, obstacles, around = [], None, Counter[str](), list(neighbours)
     for number, pod_set in enumerate(pod_sets):
         filler = _Filler(pod_set, number, machines, around)
@@ -90,7 +92,8 @@ def _picks(selector: str, labels: str | None) -> bool:
 
 
 class _Rule:
-    """A required rule about other pods, with the pods that it picks in each domain."""
+    """A required pod affinity, anti-affinity or topology spread, with the count of matching pods in each
+    domain."""
 
     def __init__(self, sort: str, key: str, hosts: Iterable[Machine], picks_own: bool) -> None:
         self.sort, self.key, self.picks_own = sort, key, picks_own
@@ -102,7 +105,7 @@ class _Rule:
         if (domain := machine.domain(self.key)) is None:
             return self.sort == "anti-affinity" or machine.labels is None
         if self.sort == "affinity":
-            # The first of pods that want to be together may go anywhere.
+            # As in the scheduler, the first of a group of pods with affinity for each other may go anywhere.
             return domain in self.counts or (self.picks_own and not self.counts)
         if self.sort == "spread":
             return self.counts[domain] + self.picks_own <= self.most
@@ -139,7 +142,8 @@ class _Filler:
 
     def fill(self) -> Counter[Machine]:
         placed, left = Counter[Machine](), self._set.count
-        # Each pod may change where the next can go.
+        # With host ports or rules that match its own pods, each placement affects the next, so place one at a
+        # time.
         at_once = 1 if self._ports or any(rule.picks_own for rule in self._rules) else left
         roomy = self._machines
         while left and (roomy := [each for each in roomy if each.room(self._requests, 1)]):
@@ -167,7 +171,7 @@ class _Filler:
                 rule.most = least + self._set.max_skews.get(rule.key, 1)
 
     def _stops(self, machine: Machine) -> list[str]:
-        """What the first filter that fails would say, in the scheduler's order."""
+        """Why the machine cannot take a pod: the first filter that fails, in the scheduler's order."""
         if self._ports & machine.ports:
             return ["host_port_conflict"]
         if short := machine.lacks(self._requests):

@@ -1,4 +1,5 @@
-"""The verdict on room, with the class that the engine would give the first pod that waits."""
+"""Decides whether the pods have room, and gives the class that the engine would give the first pod left
+Pending."""
 
 from collections import Counter
 from typing import Any
@@ -17,7 +18,7 @@ from whypending.explain import wording
 from whypending.explain.advice.details import capacity
 from whypending.model.catalogue import Catalogue
 
-# As in the scheduler's message, the latest filter that any node reached leads.
+# Lower comes first. As in the engine, the main cause is the last scheduler filter that any node reached.
 _STAGES = {
     "pod_affinity_conflict": 0,
     "topology_spread": 1,
@@ -51,7 +52,8 @@ def judge(room: Room, catalogue: Catalogue) -> Notes:
     stuck = room.pod_sets[grown.stuck]
     doubts = list(growth.doubts(room.cluster, room.growths, stuck, grown.stuck))
     likely = [each for each in room.growths if grown.stuck in each.takes or each.fits[grown.stuck].is_likely]
-    # Whatever else is unknown of the pools that it is meant for, none of them would grow now.
+    # Some facts about its likely pools are unknown, but they do not matter, since none of those pools would
+    # grow now.
     is_held_back = bool(doubts and likely) and all(each in hindered for each in likely)
     if is_held_back or (hindered and room.with_new_nodes(room.growths).stuck is None):
         notes.limits += doubts
@@ -64,7 +66,8 @@ def judge(room: Room, catalogue: Catalogue) -> Notes:
     else:
         _out_of_reach(room, doubts, notes)
         if notes.verdict == "never" and not room.at_best.pods and (now := _now(room, catalogue)):
-            # The scheduler may stop at something else, before it comes to what can never be.
+            # Also report what the scheduler would say, which may be an earlier filter than the permanent
+            # problem.
             notes.blockers += [now] * all(each.failure_class != now.failure_class for each in notes.blockers)
             notes.met_first = now.failure_class
     return notes
@@ -96,7 +99,7 @@ def _waits(room: Room, grown: Packing, catalogue: Catalogue, notes: Notes) -> No
 
 
 def _now(room: Room, catalogue: Catalogue) -> Blocker | None:
-    """What keeps it off the nodes that it could use, if there are any."""
+    """What keeps the pods off the existing nodes that suit them. None if no node suits them."""
     packing = room.now[0]
     number = packing.stuck or 0
     pod_set, nodes = room.pod_sets[number], room.nodes
@@ -177,7 +180,10 @@ def _ahead(room: Room, meant: NodeSet) -> str | None:
 
 
 def _out_of_reach(room: Room, doubts: list[str], notes: Notes) -> None:
-    """Nothing that is on record could hold it. A pool of which little is known still might."""
+    """Adds the blockers for a workload that no known node or pool could ever hold.
+
+    If a pool that is only partly known might hold it, the verdict is `unknown` instead of `never`.
+    """
     homeless = [number for number, placed in enumerate(room.at_best.placed) if not placed]
     nearest = [each for number in homeless for each in mending.nearest(room, room.pod_sets[number])]
     found = Notes([need.blocker for each in nearest for need in each.needs])
@@ -188,14 +194,15 @@ def _out_of_reach(room: Room, doubts: list[str], notes: Notes) -> None:
     if doubts and (has_another or not any(each.shows_a_slip for each in nearest)):
         fix = "Submit it and run `whypending explain`, or ask the platform team what those pools offer."
         notes.block("unknown", "no_nodes", f"It depends on nodes that do not exist yet. {doubts.pop(0)}", fix)
-        # What keeps it off another pool than the one that it is meant for is beside the point.
+        # If it is probably meant for a partly known pool, drop the reasons why it does not fit the other
+        # pools.
         found.blockers = [structs.replace(it, verdict="unknown") for it in found.blockers if not has_another]
     notes.blockers += found.blockers
     notes.limits += doubts
 
 
 def _too_many(room: Room, notes: Notes) -> None:
-    """A node would take one such pod. There are too many of them, or they keep each other off."""
+    """Adds the blocker for pods that suit a node one by one, but are too many or exclude each other."""
     best = room.at_best
     pod_set = room.pod_sets[best.stuck or 0]
     most = best.placed[best.stuck or 0].total()

@@ -22,7 +22,8 @@ Admission = tuple[Sequence[PodSet], Notes]
 
 
 def admissions(cluster: Cluster, workload: Workload, pod_sets: Sequence[PodSet]) -> list[Admission]:
-    """For each flavor that the queue could give it, the pods as that would leave them."""
+    """For each flavor that the queue could assign: the pod sets as Kueue would modify them, and what was
+    found."""
     notes = Notes()
     queue = _cluster_queue(cluster, workload, notes) if workload.queue else None
     if queue is None or queue.limits is None:
@@ -37,7 +38,7 @@ def admissions(cluster: Cluster, workload: Workload, pod_sets: Sequence[PodSet])
         own.extend(notes)
         _weigh_quota(cluster, queue, name, pod_sets, own)
         flavor = cluster.named("ResourceFlavor", None, name)
-        # Pods with no accelerator have a flavor of their own, which is not followed.
+        # Pod sets with no accelerator may get a different flavor, which is not modelled.
         given = [_given(flavor, it, own) if flavor and it.requests.get(leading) else it for it in pod_sets]
         found.append((given, own))
     return found
@@ -95,7 +96,8 @@ def _weigh_quota(
         covering = [key for key in keys if key.endswith(f":{resource}")]
         is_leading = resource == pod_sets[0].pod.gpu_resource
         if not covering:
-            # Kueue can be told to overlook the rarer resources.
+            # Kueue can be configured to ignore other resources, so only the GPU, CPU and memory are sure to
+            # block.
             if is_leading or resource in ("cpu", "memory"):
                 fix = "Submit it to a queue that has, or ask this one's owner for some."
                 notes.block("never", _WRONG, f"{name} has no quota for {resource}.", fix)
@@ -116,11 +118,13 @@ def _weigh_quota(
 
 
 def _quota(cluster: Cluster, queue: Object, key: str) -> tuple[float, float]:
-    """The most that it could have of a flavor's resource, with what it may borrow, and how much is free."""
+    """The most of a flavor's resource that the queue could have, including borrowing, and how much of that
+    is free."""
     kin = [it for it in cluster.objects("ClusterQueue") if queue.cohort and it.cohort == queue.cohort] or [
         queue
     ]
-    # A watcher sends no version of a queue for a change in its usage alone.
+    # The watcher does not record a ClusterQueue when only its usage changes, so add up its admitted Workloads
+    # instead.
     users = {it.name: admitted_to(cluster, it.name) if cluster.has("Workload") else [it] for it in kin}
     used = {name: sum(packed.numbers(it.usage).get(key, 0) for it in own) for name, own in users.items()}
     own = packed.numbers(queue.limits).get(key, 0) + packed.numbers(queue.borrowing_limits).get(key, inf)

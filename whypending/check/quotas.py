@@ -73,7 +73,7 @@ def _apply(
 
 
 def _held_already(cluster: Cluster, workload: Workload) -> Counter[str]:
-    """By the pods of the workload that this one would replace."""
+    """The quota held by the existing pods of a workload with the same name, which this one would replace."""
     held = Counter[str]()
     for it in cluster.residents:
         if (it.namespace, it.workload) == (workload.namespace, workload.name) and not it.is_nominated:
@@ -83,7 +83,10 @@ def _held_already(cluster: Cluster, workload: Workload) -> Counter[str]:
 
 
 def _leaves_unset(pod_set: PodSet, resource: str) -> bool:
-    """A request that is not given defaults to its limit."""
+    """Whether a container omits a CPU or memory value that the quota requires.
+
+    A missing request defaults to the limit.
+    """
     side, _, name = resource.partition(".")
     given = ([it.get("limits") or {}, it.get(side) or {}] for it in pod_set.containers)
     return name in ("cpu", "memory") and not all(name in limits or name in own for limits, own in given)

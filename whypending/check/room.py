@@ -16,7 +16,10 @@ from whypending.present.rows import Labelled, Resident
 
 
 class Room:
-    """A workload that is on record already is about to be replaced, so its own pods take no room."""
+    """The room for one workload.
+
+    If it already exists it is taken to be replaced, so its current pods take no room.
+    """
 
     def __init__(self, cluster: Cluster, workload: Workload, pod_sets: Sequence[PodSet]) -> None:
         self.cluster, self.workload, self.pod_sets, self.nodes = cluster, workload, pod_sets, cluster.nodes
@@ -36,17 +39,20 @@ class Room:
         return (healthy | waived) & nodes.tolerated(tolerations)
 
     def meant_for(self, number: int) -> NodeSet:
-        """The nodes that it could use if all were well with them."""
+        """The nodes that a pod set could use if they were all healthy and had no temporary taints."""
         return self.selected[number] & self.nodes.once_tolerated(self.pod_sets[number].pod.tolerations)
 
     @cached_property
     def now(self) -> tuple[Packing, list[Machine]]:
-        """With the machines as the pods that fit would leave them."""
+        """The packing onto the nodes as they are now, and the machines with the room that it leaves."""
         machines = self.machines(self.in_service)
         return self._pack(machines), machines
 
     def with_new_nodes(self, growths: Sequence[Growth]) -> Packing:
-        """The nodes that are starting count too, but for those of a pool whose growth is left out."""
+        """The packing once these groups have grown.
+
+        Starting nodes count too, except in pools that `growths` leaves out.
+        """
         left_out = {each.pool for each in self.growths} - {each.pool for each in growths}
 
         def is_coming(node: NodeState) -> bool:
@@ -65,12 +71,12 @@ class Room:
 
     @cached_property
     def at_best(self) -> Packing:
-        """With every node mended and empty, and every pool at its maximum."""
+        """The packing with every node healthy and empty, and every pool at its maximum."""
         meant = {id(each): self.meant_for(number) for number, each in enumerate(self.pod_sets)}
         machines = self.machines(lambda it: meant[id(it)], lambda it: it.is_daemon, lambda _: True)
         redrawn = {each.pool for each in self.growths if each.picks_machines and each.takes}
         new = [machine for each in self.growths for machine in each.new_nodes(from_empty=True)]
-        # Other pods may have gone by then, but for those that it has to be beside.
+        # Assume that other pods have gone, except those that its pod affinity needs.
         wanted = [
             selector
             for each in self.pod_sets
@@ -87,7 +93,11 @@ class Room:
         stays: Callable[[Resident], bool] = lambda _: True,
         is_whole: Callable[[NodeState], bool] = lambda _: False,
     ) -> list[Machine]:
-        """A node that `is_whole` has all its GPUs, whatever it advertises."""
+        """The nodes as machines to pack.
+
+        `stays` picks the pods that keep their room. A node that `is_whole` counts with all its GPUs, even
+        those that it does not advertise.
+        """
         takes, selected_by = defaultdict(set), defaultdict(set)
         for number, each in enumerate(self.pod_sets):
             for place in places(self.selected[number]):
@@ -151,7 +161,7 @@ class Room:
 def _settle(resident: Resident, machine: Machine) -> None:
     used = {name: amount * resident.pods for name, amount in packed.amounts(resident.resources).items()}
     if resident.gpu_resource:
-        # GPUs that come by a claim are not among its resources.
+        # GPUs from a DRA claim are not listed in `resources`.
         used.setdefault(resident.gpu_resource, resident.gpus)
     for name, amount in {
         **used,
