@@ -1,1 +1,4 @@
-"""The clusters as they are now, and how long work usually waits there. `status` and `check` both ask here."""
+"""The current state of each cluster, and how long work usually waits there.
+
+Shared by `status` and `check`.
+"""

@@ -1,4 +1,4 @@
-"""Each cluster as of its own clock. What one is asked for is loaded for all of them, once."""
+"""Each cluster at its own latest time. Each kind of row is loaded on first use, for all clusters at once."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -19,13 +19,16 @@ from whypending.present import pools
 from whypending.present.rows import STATEMENTS, Object, Pending, Resident
 from whypending.sql.client import Reader, freshness
 
-# A watcher vouches for its pods every few seconds.
+# A watcher sends a heartbeat every few seconds, so this long without one means that it has stopped.
 _SILENT = timedelta(minutes=2)
 
 
 class Fleet:
     def __init__(self, reader: Reader, settings: Settings, name: str | None, *, is_a_store: bool) -> None:
-        """Retired clusters are left out, unless one is named. Only a store's data can grow old."""
+        """Retired clusters are left out, unless there are no others or one is named.
+
+        Only a store's data can be stale.
+        """
         self.reader, self.is_a_store, self.coverage = reader, is_a_store, Coverage(reader)
         found = reader.query("SELECT cluster, provider, clock FROM clusters WHERE clock IS NOT NULL").rows
         facts = {cluster: rest for cluster, *rest in found}
@@ -61,7 +64,7 @@ class Cluster:
         return self._fleet.load(row, *arguments)[self.name]
 
     def has(self, kind: str, *, everywhere: bool = False) -> bool:
-        """Whether the kind was listed, so that an object which is not on record does not exist."""
+        """Whether objects of this kind were listed. If so, one that is not in the store does not exist."""
         return self._fleet.coverage.was_seen(self.name, kind, everywhere=everywhere)
 
     def objects(self, kind: str) -> list[Object]:
@@ -72,7 +75,7 @@ class Cluster:
 
     @cached_property
     def nodes(self) -> Nodes:
-        """Its tenants are those that hold GPUs."""
+        """The nodes. Only pods that hold GPUs are loaded as their tenants."""
         return Nodes(self._fleet.nodes[self.name], lambda: self.gpu_holders)
 
     @property
@@ -84,7 +87,7 @@ class Cluster:
         return self._fleet.pools[self.name]
 
     def pool_of_group(self, name: str) -> str | None:
-        """By its own name, or that of one of its node groups."""
+        """The name of the pool that has this name, or that has a node group of this name."""
         return self._pool_names.get(name)
 
     def models_at_zero(self, shape: Shape) -> list[str]:
@@ -92,13 +95,14 @@ class Cluster:
         return sorted({each.gpu_model for each in suited if each.gpu_model})
 
     def waiting_for(self, chosen: NodeSet) -> list[Pending]:
-        """The pods that could use one of these nodes."""
+        """The Pending pods that could use one of these nodes."""
         return [pods for nodes, alike in self._by_usable.items() if nodes & chosen for pods in alike]
 
     def ahead(
         self, chosen: NodeSet, priority: int, own: Collection[object], since: datetime
     ) -> list[Pending]:
-        """Those that the scheduler tries before a pod of this priority that has waited `since`."""
+        """The Pending pods that the scheduler tries before a pod of this priority that has waited since
+        `since`."""
         return [
             each
             for each in self.waiting_for(chosen)

@@ -1,4 +1,4 @@
-"""The pools that exist now, those at zero too, with how far each may grow."""
+"""The pools that exist now, including those scaled to zero, with how far each may grow."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -20,10 +20,10 @@ QUALIFY valid_from = max(valid_from) OVER (PARTITION BY cluster, pool, source) O
 
 
 class Group(NamedTuple):
-    """A part of a pool that an autoscaler grows."""
+    """A node group of a pool: the unit that an autoscaler grows."""
 
     template: Template
-    # The nodes that it has asked for, and the most that it may. None if that is not on record.
+    # Its target size and its maximum, in nodes. None if unknown.
     size: int | None
     max_size: int | None
 

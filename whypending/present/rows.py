@@ -1,4 +1,4 @@
-"""What is there now, as typed rows by cluster. `$1` is a list of clusters."""
+"""The current state as typed rows, by cluster. In the statements, `$1` is a list of clusters."""
 
 from datetime import datetime
 
@@ -7,7 +7,10 @@ from whypending.explain.load.rows import Row, Tenant, columns
 
 
 class Resident(Tenant, frozen=True):
-    """Pods that ask for the same. `resources` are those of one, and the other amounts those of all."""
+    """A workload's pods on one node that have the same requests.
+
+    `resources` is for one pod, and the other amounts are totals.
+    """
 
     pods: int
     resources: str | None
@@ -15,12 +18,12 @@ class Resident(Tenant, frozen=True):
     tolerations: str | None
     priority: int
     is_daemon: bool
-    # It has preempted others on this node, and is not there yet.
+    # The pod has preempted others on this node, and is not bound to it yet.
     is_nominated: bool
 
 
 class Pending(Row, frozen=True):
-    """The pods of one workload that ask for the same, and wait for a node."""
+    """The pods of one workload that have the same requests and are waiting for a node."""
 
     namespace: str | None
     workload: str | None
@@ -40,7 +43,8 @@ class Pending(Row, frozen=True):
 
 
 class Sample(Row, frozen=True):
-    """What pods on record show of the cluster's admission and schedulers."""
+    """A summary of recorded pods, from which to infer the cluster's schedulers, priority classes and
+    admission plugins."""
 
     scheduler: str | None
     priority_class: str | None
@@ -101,10 +105,10 @@ class FailedScaleUp(Row, frozen=True):
 
 
 class OpenFault(Row, frozen=True):
-    """What the engine has found wrong with a claim, a pool or the autoscaler."""
+    """An open finding about a volume claim, a pool or the autoscaler."""
 
     cause: str
-    # A claim's name, or else what the failures share: a pool, a group or the cluster.
+    # The volume claim's name, or else the pool, node group or cluster that has the fault.
     subject: str | None
     namespace: str | None
     node_pool: str | None
@@ -172,7 +176,7 @@ STATEMENTS: dict[type[Row], str] = {
           AND (kind = 'PersistentVolumeClaim' OR (category IN ('autoscaling', 'node') AND owner <> 'workload'
                AND node IS NULL))
         GROUP BY cluster, root_cause, node_pool, 5, 6""",
-    # A silence counts only as far as the status was watched.
+    # The autoscaler counts as stopped only if its status was still being watched when it became overdue.
     AutoscalerState: """
         SELECT cluster AS key, state = 'running' AND NOT coalesce(overdue_at < (
                    SELECT max(ended_at) FROM work.coverage c

@@ -1,4 +1,4 @@
-"""The parts that `status` and `check` draw with. Text from a cluster is never read as markup."""
+"""Terminal widgets for `status` and `check`. Text from a cluster is never interpreted as Rich markup."""
 
 import io
 import re
@@ -20,7 +20,7 @@ GOOD, DOUBTFUL, BAD, QUIET = "bold green", "bold yellow", "bold red", "dim"
 
 class Column(NamedTuple):
     name: str
-    # It takes the room that the others leave, and goes on in further lines.
+    # The column takes the width that the others leave, and wraps.
     is_elastic: bool = False
     is_number: bool = False
 
@@ -68,7 +68,7 @@ def table(columns: Sequence[Column], rows: Iterable[Sequence[object]], widest: i
 
 
 def shell_words(command: str) -> list[str]:
-    """With their quotes, so that a line may be broken between any two."""
+    """Splits a command into words and keeps their quotes, so that a line can be broken between any two."""
     return re.findall(r"""(?:'[^']*'|"[^"]*"|\S)+""", command)
 
 

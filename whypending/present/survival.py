@@ -1,4 +1,4 @@
-"""How long waits last, from some that have ended and some that have not (Kaplan and Meier)."""
+"""Estimates how long waits last, allowing for those that have not ended (the Kaplan-Meier estimator)."""
 
 from collections.abc import Iterable, Sequence
 from datetime import timedelta
@@ -12,15 +12,15 @@ FEWEST, LATEST, HISTORY = 30, 300, timedelta(weeks=4)
 
 class Wait(NamedTuple):
     seconds: float
-    # If not, it is still open or was given up, and would have lasted longer.
+    # False if the wait is still open or was abandoned. Its true length is then more than `seconds`.
     has_started: bool
     was_abandoned: bool = False
 
 
 class UsualWait(msgspec.Struct, frozen=True):
-    """If left to wait, half of like requests started within the first time, and nine in ten the second."""
+    """The median and 90th percentile of the wait of similar requests, had none been abandoned."""
 
-    # Null if that many were never seen to start: it is longer than `longest_seconds`.
+    # Null if too few requests started to reach that percentile. It is then longer than `longest_seconds`.
     p50_seconds: float | None
     p90_seconds: float | None
     waits: int
@@ -29,7 +29,10 @@ class UsualWait(msgspec.Struct, frozen=True):
 
 
 def usual_wait(circles: Iterable[Sequence[Wait]], age: float = 0) -> UsualWait | None:
-    """From the first of ever wider circles that has enough waits which outlasted `age`, the latest first."""
+    """The estimate from the first sample that has enough waits longer than `age`.
+
+    The samples go from the most similar requests to the least, and each has its newest waits first.
+    """
     for circle in circles:
         waits = sorted(each for each in circle[:LATEST] if not age or each.seconds > age)
         if len(waits) >= FEWEST:

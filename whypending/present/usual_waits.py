@@ -1,4 +1,4 @@
-"""The usual wait of a request, from the like requests of the last four weeks."""
+"""The usual wait of a request, from similar requests in the last four weeks."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -15,8 +15,9 @@ _SHAPE = (
     '[{"key": "INTEGER", "cluster": "VARCHAR", "queue": "VARCHAR", "gpus": "BIGINT", "models": ["VARCHAR"], '
     '"cause": "VARCHAR"}]'
 )
-# A request is the pods that one workload asked for in one minute. It waits from its submission until its last
-# pod has a node. `likeness` counts how many of size, queue and cause, in that order, are as asked.
+# A request is the pods that one workload created in one minute. It waits from its submission until its last
+# pod has a node. `likeness` is 0 if its size differs from that of the request asked about, else 1 if its
+# queue differs, else 2 if its cause differs, else 3.
 _WAITS = f"""
 WITH asked AS (SELECT unnest(from_json($1::VARCHAR, '{_SHAPE}'), max_depth := 2)), jobs AS MATERIALIZED (
     SELECT cluster, gang, queue, gpus, requested_gpu_model, submitted_at, admitted_at, ended_at
@@ -67,11 +68,11 @@ FROM alike GROUP BY key, likeness
 class Request(NamedTuple):
     cluster: str
     queue: str | None
-    # Of all its pods together.
+    # The total for all its pods.
     gpus: int
-    # Those of the nodes that it could use. Empty if they are not known.
+    # The GPU models of the nodes that it could use. Empty if they are not known.
     models: Sequence[str]
-    # What holds it up. Then only requests that were held up too are like it.
+    # What holds it up. If set, it is compared only with requests that were held up too.
     cause: str | None
     waited_seconds: float = 0
 
@@ -82,7 +83,7 @@ def look_up(fleet: Fleet, catalogue: Catalogue, requests: Sequence[Request]) -> 
     clusters = sorted({each.cluster for each in requests})
     since = min(fleet.clusters[name].clock for name in clusters) - HISTORY
     asked = msgspec.json.encode([{"key": key, **each._asdict()} for key, each in enumerate(requests)])
-    # A pod that could never run says nothing of how long one that can will wait.
+    # Leave out pods that waited because of a mistake in their spec, since they could never have started.
     mistakes = [
         it.id for it in catalogue.classes.values() if it.owner == "workload" and not it.traits.ends_by_waiting
     ]
@@ -101,7 +102,8 @@ def look_up(fleet: Fleet, catalogue: Catalogue, requests: Sequence[Request]) -> 
 
 
 def told(usual: UsualWait) -> str:
-    """A range and its basis, and never a time of arrival."""
+    """The usual wait in words: percentiles and the number of requests behind them, never a predicted start
+    time."""
     shares = {"half": usual.p50_seconds, "9 in 10": usual.p90_seconds}
     parts = [
         f"{who} started within {wording.duration(max(it, 1))}" for who, it in shares.items() if it is not None

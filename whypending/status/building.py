@@ -35,7 +35,7 @@ def status(
     namespace, name = selecting.target_of(query)
     findings = explain(reader, catalogue, query, access=access) if name else []
     names = {(each.cluster, each.namespace, each.workload or each.name) for each in findings}
-    # A namespace's name picks all that is in it.
+    # If the name matched only a namespace, show everything in that namespace.
     if findings and all(
         each.namespace == name and name not in (each.name, each.workload) for each in findings
     ):
@@ -112,7 +112,8 @@ class _Problems:
                     bool(problem.work),
                     [it for it in problem.work if is_wanted(name, it)],
                 )
-                # Lost capacity bears on every team.
+                # Show an outage even if none of the selected work waits for it, since lost capacity affects
+                # every team.
                 if problem.work or ((group.outage or not had_work) and not only_with_work):
                     getattr(status, group.section).append(problem)
             own = pools.of_cluster(cluster, filter(None, (group.outage for group in self._groups[name])))
@@ -174,7 +175,8 @@ class _Problems:
 
 
 def _tellers(group: Group) -> list[rows.Sufferers]:
-    """The few members that speak for the group: open ones, of its own class, with the most GPUs."""
+    """Up to three members to describe the group by, preferring open ones, then those of its class, then
+    the most GPUs."""
     ranked = sorted(
         group.members, key=lambda it: (it.ended_at is not None, it.cause != group.entry.id, -it.gpus)
     )
@@ -217,7 +219,10 @@ def _well(cluster: str, size: rows.Size, found: Status) -> WorkloadStatus:
 
 
 def _add_limits(fleet: Fleet, found: Status, query: Query, access: Mapping[str, Access]) -> None:
-    """Nothing is called healthy unless that is earned."""
+    """Adds the reasons why the status may be incomplete.
+
+    It is called clear only if there are none and nothing is open.
+    """
     if blind := [each.cluster or "" for each in found.clusters if not each.has_nodes]:
         where = f" in {wording.listed(blind, 3)}" if found.clusters[1:] else ""
         found.limits.append(f"No Nodes are on record{where}, so lost capacity does not show.")

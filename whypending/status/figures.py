@@ -1,4 +1,4 @@
-"""The answer. The field names of these structs are public JSON keys."""
+"""The result of `status`. The field names of these structs are public JSON keys."""
 
 from datetime import datetime
 
@@ -17,23 +17,23 @@ class Freshness(Struct):
     cluster: str | None
     provider: str
     as_of: datetime
-    # Null for files and for a live look.
+    # Null when the data comes from files or straight from a cluster.
     data_age_seconds: float | None
     is_stale: bool
     has_nodes: bool
-    # When its pods were not watched.
+    # The periods in which its pods were not watched.
     gaps: list[Gap]
 
 
 class Work(Struct, kw_only=True):
-    """A workload's pods that share a problem, or that hold or want something."""
+    """The pods of one workload that share a problem, hold GPUs, or are ahead in a queue."""
 
     namespace: str | None
     name: str | None
     pods: int
     gpus: int
     team: str | None = None
-    # Of all its pods.
+    # These two count all the workload's pods.
     ready: int | None = None
     desired: int | None = None
 
@@ -45,7 +45,7 @@ class Problem(Struct, kw_only=True):
     title: str
     since: datetime | None
     pool: str | None = None
-    # What its members have in common, such as a node group or a queue.
+    # What the findings have in common, such as a node group or a queue.
     subject: str | None = None
     nodes: list[str] = []
     gpus_out: int = 0
@@ -55,10 +55,10 @@ class Problem(Struct, kw_only=True):
     trend: str | None = None
     incident_id: str | None = None
     message: str | None = None
-    # A command that contains the harm.
+    # A command that limits the damage, such as cordoning a node.
     action: str | None = None
     suspect_change: Change | None = None
-    # These are for what has recovered, with the change that came just before that.
+    # These three are set for a problem that has recovered. `relief` is the change made just before it did.
     ended_at: datetime | None = None
     stable_seconds: float | None = None
     relief: Change | None = None
@@ -77,7 +77,7 @@ class PoolGpus(Struct, kw_only=True):
     pool: str | None
     gpu_model: str | None = None
     gpus: int = 0
-    # Pods may go on using GPUs that are out of service.
+    # This can overlap `out`, since pods may keep running on a node that is out of service.
     used: int = 0
     free: int = 0
     out: int = 0
@@ -89,7 +89,7 @@ class WorkloadStatus(Struct, kw_only=True):
     kind: str | None
     namespace: str | None
     name: str | None
-    # Whose move it is: `workload`, `platform`, `provider`, or `none` if it only has to wait or is well.
+    # Who has to act: `workload`, `platform`, `provider`, or `none` if it only has to wait or is healthy.
     move: str
     headline: str
     ready: int | None
@@ -105,14 +105,14 @@ class WorkloadStatus(Struct, kw_only=True):
 
 class Status(Struct, kw_only=True):
     clusters: list[Freshness]
-    # Set if one was asked for. The other lists then hold only what bears on it.
+    # Set if a workload was named. The other lists then hold only what affects it.
     workloads: list[WorkloadStatus] = []
     broken: list[Problem] = []
     waiting: list[Problem] = []
     owners: list[Problem] = []
     recovered: list[Problem] = []
     pools: list[PoolGpus] = []
-    # Why the picture may not be whole.
+    # Why the status may be incomplete.
     limits: list[str] = []
     # True only if nothing is open, and the data is fresh and full enough to show it.
     is_clear: bool = False

@@ -20,17 +20,17 @@ from whypending.status.rows import Stretch, Sufferers
 
 class Fault(NamedTuple):
     failure_class: str
-    # Follows "2 nodes".
+    # The text after a count of nodes, as in "2 nodes not Ready".
     words: str
 
 
 _NEVER_READY = Fault("node_never_ready", "never ready")
-# A new node may flicker between Ready and not.
+# Shorter spells of NotReady are ignored: any under a minute, and longer ones while a new node is starting.
 _A_BLIP, _STARTING = timedelta(minutes=1), timedelta(minutes=15)
 
 
 class Loss(NamedTuple):
-    """Of one node."""
+    """The GPUs that one node has lost, and when."""
 
     node: NodeState
     gpus: int
@@ -76,11 +76,12 @@ def find(
     sufferers: Sequence[Sufferers],
     since: datetime,
 ) -> list[Outage]:
-    """Open ones, and those that have ended `since`."""
+    """The open outages, and those that ended after `since`."""
     nodes = {each.node: each for each in cluster.nodes.nodes}
     found = [_of_a_suspect(each, nodes[each.node]) for each in suspects if each.node in nodes]
     accused = {each.node for each in suspects}
-    # A node may offer its GPUs through DRA, which only the engine weighs.
+    # A node that advertises no GPUs may offer them through DRA. Only the engine checks that, so require a
+    # finding.
     with_findings = {each.node for each in sufferers if each.kind == "Node"}
     history = defaultdict(list)
     for each in sorted(stretches, key=lambda it: it.valid_from or LONG_AGO):
@@ -120,7 +121,7 @@ def _loss(
     if place < 0 or not (fault := _fault(runs[place][-1])):
         return None
     run, earlier = runs[place], [each.health for own in runs[:place] for each in own]
-    # A node that was first seen like this has been so for no known time.
+    # If the node already had the fault when it was first seen, the start is unknown.
     began, ended_at = run[0].valid_from if earlier else None, run[-1].valid_to if runs[place + 1 :] else None
     if fault.failure_class == "node_lost" and began:
         if (ended_at or NEVER) - began < _A_BLIP or (
@@ -128,7 +129,7 @@ def _loss(
         ):
             return None
         fault = _NEVER_READY if set(earlier) == {"starting"} else fault
-    # Control planes and the clouds' own nodes are closed for good.
+    # Not an outage: control-plane nodes and the cloud's own nodes have no GPUs and are always unschedulable.
     is_closed = fault.failure_class == "node_unavailable" and not (earlier or node.size)
     has_only_started = fault.failure_class == "node_lost" and "ok" not in earlier
     if (
@@ -172,7 +173,8 @@ def _fault(state: Stretch) -> Fault | None:
 
 
 def _is_set_aside(node: NodeState, cluster: Cluster) -> bool:
-    """Its new taint keeps it for the pods that now use it."""
+    """Whether the node was tainted on purpose to reserve it: a GPU pod on it tolerates the new taint by
+    name."""
     if node.health != "ok" or not node.added_taints:
         return False
     own = (each for each in cluster.gpu_holders if each.node == node.node)

@@ -38,7 +38,8 @@ def of_cluster(cluster: Cluster, outages: Iterable[Outage]) -> list[PoolGpus]:
 
 
 def _home(cluster: Cluster, pods: Pending, found: dict[str | None, PoolGpus]) -> str | None:
-    """A pod is counted once: in the largest pool that it is meant for, else in one at zero, else in none."""
+    """The one pool in which to count the pods' demand: the largest that suits them, else one scaled to
+    zero, else None."""
     wanted = cluster.nodes.wanted(pods.selector, pods.affinity, pods.tolerations, pods.gpu_resource)
     if names := [each for pool in sorted(cluster.nodes.pools(wanted)) if (each := pool or None) in found]:
         return max(names, key=lambda each: found[each].gpus)

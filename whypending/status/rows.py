@@ -15,7 +15,7 @@ LATELY = timedelta(minutes=5)
 
 
 class Sufferers(Row, frozen=True):
-    """The findings of one workload, or of one node, that have the same cause and place."""
+    """The findings of one workload, or of one node, that have the same cause, node and pool."""
 
     kind: str | None
     namespace: str | None
@@ -39,19 +39,21 @@ class Sufferers(Row, frozen=True):
     ended_at: datetime | None
     began_lately: int
     ended_lately: int
-    # They ended by getting over it, and not by being withdrawn or lost from sight.
+    # They ended by recovering, rather than because the pod was deleted while Pending or was no longer
+    # watched.
     got_over: bool
     example: str
     message: str | None
 
     @property
     def is_work(self) -> bool:
-        """Not a node, a pool or a queue, nor the ConfigMap on which the autoscaler hangs its events."""
+        """Whether this is a pod or workload, rather than a node, a pool, a queue or the autoscaler's
+        status ConfigMap."""
         return self.kind in ("Pod", None) or (self.namespace is not None and self.kind != "ConfigMap")
 
 
 class Stretch(Row, frozen=True):
-    """A state of a node that has been out of service lately."""
+    """One state in the history of a node that has been out of service recently."""
 
     valid_from: datetime | None
     valid_to: datetime | None
@@ -139,7 +141,10 @@ WHERE cluster IN $1::VARCHAR[] AND kind = 'Pod' AND gap_ended_at >= $2::TIMESTAM
 def sufferers(
     reader: Reader, clusters: Collection[str], since: datetime, hidden_once_ended: list[str]
 ) -> dict[str, list[Sufferers]]:
-    """A failed scale-up has ended, and its group may still show the failure."""
+    """The findings in groups, by cluster.
+
+    A failed scale-up has ended, but counts as open while its node group still shows the failure.
+    """
     found = fetch(reader, Sufferers, _SUFFERERS, sorted(clusters), since.isoformat(), hidden_once_ended)
     attempts = [each.example for own in found.values() for each in own if each.kind == "NodeGroup"]
     failing = selecting.still_failing(reader, attempts)

@@ -1,4 +1,4 @@
-"""Sorts a cluster's findings: what is broken, what waits, what owners must mend, what has recovered."""
+"""Sorts a cluster's findings into sections: broken, waiting, for owners to fix, and recovered."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
@@ -20,7 +20,7 @@ from whypending.status.rows import LATELY, Sufferers
 
 @dataclass(eq=False)
 class Group:
-    """What one line of the screen stands for."""
+    """The findings, and perhaps the outage, behind one line of the screen."""
 
     section: str
     entry: FailureClass
@@ -40,10 +40,11 @@ class Group:
     @property
     def since(self) -> datetime | None:
         if self.outage and self.outage.since:
-            # Pods wait for a new node from before the deadline that shows it to be broken.
+            # Pods were already waiting for a new node before its deadline passed and it counted as broken.
             waits = (each.since for each in self.open if each.cause == self.entry.id)
             return min(filter(None, (self.outage.since, *waits)))
-        # A broken pool is as old as its first victim, and a wait only as old as what still waits.
+        # A fault dates from the first pod that it hit, even one that has gone. A wait dates from the oldest
+        # pod still waiting.
         members = self.members if self.section in ("broken", "recovered") else self.open
         return min(filter(None, (each.since for each in members)), default=None)
 
@@ -135,7 +136,7 @@ class Sorter:
         return self._wanted(it.selector, it.affinity, it.tolerations, it.gpu_resource)
 
     def _reported(self, found: Sequence[Outage], sufferers: Iterable[Sufferers]) -> list[Outage]:
-        """Nodes that are in service, and have an open fault of their own."""
+        """Outages for nodes that still look healthy but have an open finding of their own."""
         known = {name for each in found if not each.ended_at for name in each.names}
         faulty = {
             each.node or "": each for each in sufferers if each.kind == "Node" and each.ended_at is None
@@ -163,7 +164,8 @@ class Sorter:
             return None
         for each in every:
             is_current = it.ended_at is not None or not each.ended_at
-            # Work that would wait for a full pool anyway is not held up by the nodes that are out.
+            # Blame the outage only if its GPUs would be enough for the pods. Otherwise they would be waiting
+            # anyway.
             would_start = not entry.traits.ends_by_waiting or 0 < it.gpus <= each.gpus
             is_alike = it.cause == each.fault.failure_class and urgency(entry, it) != "owner"
             is_behind = is_current and not each.suspect and (is_alike or (is_about_room and would_start))
@@ -172,7 +174,7 @@ class Sorter:
         return None
 
     def _explains(self, outage: Outage, it: Sufferers) -> bool:
-        """For a finding on one of the outage's nodes."""
+        """Whether the outage explains a finding on one of its nodes."""
         is_current = it.ended_at is not None or not outage.ended_at
         is_later = not (it.ended_at and outage.since and it.ended_at < outage.since - LATELY)
         is_of_nodes = it.kind == "Node" or self._entry(it.cause).category in ("node", "disruption")
@@ -180,26 +182,38 @@ class Sorter:
 
 
 def subject_of(group: Group) -> str | None:
-    """None where that is only a workload, which is named anyway."""
+    """The node group, queue or other thing that the group's findings share.
+
+    None for a workload, which is listed anyway.
+    """
     first = group.members[0]
     is_own = first.is_work and group.entry.traits.incident_subject in ("workload", "cluster")
     return None if is_own else wording.group_name(_shared(first) or "") or None
 
 
 def _shared(it: Sufferers) -> str | None:
-    """A pool's own fault goes with that of the pods which wait for it."""
+    """The key for grouping faults.
+
+    A pool's own finding gets the same key as those of the pods that wait for the pool.
+    """
     return it.cause_subject if it.is_work or it.kind in ("Node", "NodeGroup") else it.name
 
 
 def _has_recovered(group: Group) -> bool:
-    """Nodes are drained all the time, and that was never broken unless it cost GPU work."""
+    """Whether to list an ended group as recovered.
+
+    Routine node events such as drains count only if they hit GPU work.
+    """
     hit = [each for each in group.members if each.got_over and not each.is_daemon]
     is_routine = group.entry.traits.is_routine_on_nodes and not any(it.gpus and it.is_work for it in hit)
     return group.section == "broken" and bool(hit) and not is_routine
 
 
 def held_up(group: Group) -> dict[tuple[str | None, str | None], tuple[int, int, str | None]]:
-    """By workload: its pods, its GPUs and its team. A job's own finding counts the same GPUs as its pods'."""
+    """The pods, GPUs and team of each affected workload.
+
+    A job's finding and its pods' findings count the same GPUs, so the larger is taken.
+    """
     is_past = group.section == "recovered" or (group.outage and group.outage.suspect)
     pods, teams = Counter[tuple[str | None, str | None]](), {}
     gpus: defaultdict[tuple[str | None, str | None], Counter[bool]] = defaultdict(Counter)
@@ -207,10 +221,10 @@ def held_up(group: Group) -> dict[tuple[str | None, str | None], tuple[int, int,
         if each.is_work and not (each.is_daemon and group.outage):
             key, is_pod = (each.namespace, each.name), each.kind in ("Pod", None)
             pods[key] += each.subjects * is_pod
-            # A pod that has been replaced wants no GPU any more.
+            # A pod whose finding has ended no longer waits for GPUs.
             gpus[key][is_pod] += each.gpus * (each.ended_at is None or group.section == "recovered")
             teams[key] = each.team
-    # A job that is still trying may have no finding yet.
+    # Also list jobs that failed on the suspect node but are still retrying, and so have no finding yet.
     for name in group.outage.suspect.failed_workloads if group.outage and group.outage.suspect else ():
         namespace, _, workload = name.partition("/")
         teams.setdefault((namespace, workload), None)

@@ -1,4 +1,4 @@
-"""The status for a terminal. Any fleet takes one screen: the least urgent is left out first."""
+"""The status for a terminal. It fits one screen, by leaving out the least urgent lines first."""
 
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
@@ -12,10 +12,11 @@ from whypending.present.screens import BAD, DOUBTFUL, GOOD, HEIGHT, QUIET, Colum
 from whypending.status.figures import Gap, PoolGpus, Problem, Status, Work, WorkloadStatus
 
 _MARGIN = 11
-# The columns to the right of what is broken.
+# The columns at the right of each BROKEN line.
 _FIGURES = "{:>5}  {:>8}  {:<7}  {:<17}"
 _MOST_WORKLOADS = 3
-# From the fullest to the barest: broken things in full and in all, lines of each other list, and pools.
+# Layouts from the longest to the shortest. Each gives: broken problems shown with details, broken problems
+# shown at all, lines in each other list, and pools.
 _LAYOUTS = (
     *((full, 12, 4, 10) for full in (12, 6)),
     *((full, 12, 3, 6) for full in (6, 4)),
@@ -29,7 +30,7 @@ def screen(status: Status, *, width: int = screens.WIDTH, color: bool = False) -
     if status.workloads:
         return screens.draw(page.of_workloads(), width=width, color=color)
     drawings = (screens.draw(page.of_the_fleet(*each), width=width, color=color) for each in _LAYOUTS)
-    # The last line is the prompt's.
+    # Leave one line for the shell's prompt.
     return next(
         each
         for number, each in enumerate(drawings, 1)
@@ -149,7 +150,10 @@ class _Page:
         yield from self._command("  undo:", change.undo) if change.undo else ()
 
     def _command(self, label: str, command: str) -> Iterator[RenderableType]:
-        """A command that is cut would do something else, so a long one is continued or left out."""
+        """Never truncates a command, which would change what it does.
+
+        A long one is wrapped with backslashes or left out.
+        """
         lines = [label]
         for word in screens.shell_words(command):
             if len(lines[-1]) + len(word) + 3 > self._width:

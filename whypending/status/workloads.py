@@ -1,4 +1,5 @@
-"""One workload: whose move it is, who holds what it needs, the work ahead of it and the usual wait."""
+"""The status of one workload: who has to act, who holds the GPUs it needs, the work ahead of it and the
+usual wait."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -51,7 +52,7 @@ def held_up(
 def _one(
     cluster: Cluster, findings: Sequence[Finding], size: Size | None, broken: Sequence[Problem]
 ) -> tuple[WorkloadStatus, Request | None]:
-    """With what to ask history, if it only has to wait."""
+    """The workload's status, and the request whose usual wait to look up if it only has to wait."""
     worst = min(findings, key=lambda it: (_URGENCIES.index(it.urgency), -(it.gpus or 0)))
     move, headline = _move(worst, broken)
     status = WorkloadStatus(
@@ -87,7 +88,7 @@ def _move(worst: Finding, broken: Sequence[Problem]) -> tuple[str, str]:
 
 
 def _fix(worst: Finding, broken: Sequence[Problem]) -> str:
-    """The finding's own takes the capacity as it is."""
+    """The finding's fix, unless the workload waits for broken nodes, which that fix does not know about."""
     if worst.urgency == "waiting" and broken:
         return f"Ask the platform team to bring back {wording.named('node', broken[0].nodes, 3)}."
     return worst.fix
