@@ -257,6 +257,14 @@ def test_the_best_cluster_comes_first():
     ]
 
 
+def test_of_clusters_where_it_can_never_run_the_one_with_a_near_miss_comes_first():
+    other_cloud = Timeline("a-other")
+    other_cloud.node(labels="kubernetes.azure.com/agentpool=gpu", gpus=8)
+    misspelt = pod(1, nodeSelector={MODEL: "nvidia-t4"})
+    found = source_of(other_cloud, fleet("b-meant")).check(read(misspelt), None)
+    assert [(it.cluster, it.verdict) for it in found] == [("b-meant", "never"), ("a-other", "never")]
+
+
 @pytest.mark.parametrize(
     ("recording", "selector", "cause"),
     [

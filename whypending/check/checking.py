@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from math import inf
 from typing import NamedTuple
 
-from whypending.check import offers, placing, queues, quotas
+from whypending.check import mending, offers, placing, queues, quotas
 from whypending.check.admitting import Admitter
 from whypending.check.forecasts import BEST_FIRST, Blocker, Forecast, Notes
 from whypending.check.manifests import Manifest, PodSet, Workload
@@ -32,6 +32,8 @@ class _Draft(NamedTuple):
     request: Request | None
     # Of equal verdicts, those on which more can be relied come first.
     drawbacks: int
+    # How much it would have to change. A misspelt label is less than a label of another cloud.
+    distance: Sequence[float]
 
 
 def check(
@@ -56,7 +58,7 @@ def _rank(draft: _Draft) -> tuple[object, ...]:
     it = draft.forecast
     usual = it.usual_wait and it.usual_wait.p90_seconds
     wait = inf if usual is None else usual
-    return BEST_FIRST.index(it.verdict), draft.drawbacks, len(it.blockers), wait, it.cluster
+    return BEST_FIRST.index(it.verdict), draft.drawbacks, draft.distance, len(it.blockers), wait, it.cluster
 
 
 def _draft(cluster: Cluster, catalogue: Catalogue, manifest: Manifest, workload: Workload) -> _Draft:
@@ -116,9 +118,10 @@ def _draft(cluster: Cluster, catalogue: Catalogue, manifest: Manifest, workload:
         pod_sets[0].shape
     )
     request = Request(cluster.name, workload.queue, forecast.gpus, models, cause)
-    return _Draft(
-        forecast, request if can_wait and is_on_record else None, cluster.is_stale + lacks_namespace
-    )
+    nearest = mending.nearest(room, room.pod_sets[0]) if verdict == "never" else []
+    distance = nearest[0].distance if nearest else [inf]
+    drawbacks = cluster.is_stale + lacks_namespace
+    return _Draft(forecast, request if can_wait and is_on_record else None, drawbacks, distance)
 
 
 def _placed(

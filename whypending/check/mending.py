@@ -174,7 +174,7 @@ def _of_a_label(demand: Requirement, here: list[str], room: Room, alike: NodeSet
     if meant:
         summary, fix = f"No node has {demand}.", f"Did you mean {meant}? Correct the selector or affinity."
         return Need(str(meant), Blocker("never", "node_affinity_mismatch", summary, fix), (_SLIP, 0, 0, 0))
-    known = f"The values that exist: {wording.listed(values, 8)}." if values else "No node has that label."
+    known = f"The values that exist: {wording.listed(values, 8)}." if values else "None has that key at all."
     summary = f"No node has {demand}{' with the other labels that it asks for' if exists else ''}. {known}"
     fix = f"If {demand} is a mistake, correct it. If it is right, ask the platform team for such nodes."
     return Need(
