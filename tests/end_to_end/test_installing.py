@@ -88,7 +88,7 @@ def test_the_demo_works_from_a_wheel(source, tmp_path):
     shutil.rmtree(source)
     printed = check(whypending, "demo", "--db", "demo.duckdb", cwd=tmp_path)
     assert "simulated" in printed.splitlines()[0]
-    assert "node_never_joined" in "".join(printed.splitlines()[:8])
+    assert all(part in printed for part in ("BROKEN", "\nnode_never_joined  ", "Did you mean"))
     query = """
         SELECT count(DISTINCT provider) AS providers, bool_or(root_cause = 'node_never_joined') AS found
         FROM pod_waits

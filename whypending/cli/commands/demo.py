@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 import click
+from msgspec.structs import replace
 
 from whypending import api
 from whypending.cli import console, options
@@ -14,8 +15,23 @@ from whypending.model.settings.analysis import AnalysisSettings, RetentionSettin
 from whypending.model.text import shell_word
 
 _HEADLINE = "node_never_joined"
-_CAUSES_SHOWN = 3
-_QUERY = "SELECT provider, root_cause, count(*) AS pods FROM pod_waits GROUP BY ALL ORDER BY pods DESC"
+# It misspells the GPU's name, and asks for more memory than a node has.
+_JOB = """\
+apiVersion: batch/v1
+kind: Job
+metadata: {name: train, namespace: research}
+spec:
+  template:
+    spec:
+      restartPolicy: Never
+      nodeSelector: {cloud.google.com/gke-accelerator: nvidia-a100}
+      tolerations: [{key: nvidia.com/gpu, operator: Exists}]
+      containers:
+        - name: train
+          image: train:1
+          resources:
+            limits: {nvidia.com/gpu: 8, memory: 4Ti}
+"""
 
 
 @click.command("demo")
@@ -34,7 +50,6 @@ def command(_settings: api.Settings, db: str) -> None:
     It replaces an earlier demo's store, and refuses any other.
     """
     from whypending.admin.demo_store import load_demo
-    from whypending.explain import render_text
     from whypending.simulate import TEAM_LABEL
 
     # The user's own deadlines and rules describe their fleet, not this one. Every fact is kept, for `bundle`.
@@ -43,23 +58,24 @@ def command(_settings: api.Settings, db: str) -> None:
     )
     with console.progress() as progress:
         load_demo(_records(progress), settings, progress)
-    findings = api.explain(settings=settings)
+    page, job = (Path(db).parent / name for name in ("demo-report.html", "demo-job.yaml"))
+    outputs.write_whole(page, api.render_report(api.report(settings=settings), "html").encode())
+    outputs.write_whole(job, _JOB.encode())
+
     [(pods,)] = api.sql("SELECT count(*) FROM pod_waits", settings=settings).rows
-    causes = sorted(
-        dict.fromkeys(finding.root_cause for finding in findings), key=lambda cause: cause != _HEADLINE
-    )
-    shown = causes[:_CAUSES_SHOWN]
     console.say(
         f"This data is simulated: {pods:,} pods in four clusters, analysed as live data is.\n"
-        f"Problems with {len(causes)} different causes are open now. Here are {len(shown)}.\n\n"
+        "The answers below are shortened. Run each command to see all of it.\n\n"
     )
-    for cause in shown:
-        with_cause = [finding for finding in findings if finding.root_cause == cause]
-        alike = [finding for finding in with_cause if finding.workload == with_cause[0].workload]
-        console.result(render_text(alike, console.wants_color()).rstrip("\n") + "\n\n")
-    page = Path(db).parent / "demo-report.html"
-    outputs.write_whole(page, api.render_report(api.report(settings=settings), "html").encode())
-    console.say(f"The weekly report for this simulated fleet: {page}\n\n{_next_steps(db)}")
+    for words, answer in (_status(settings), _finding(settings), _forecast(settings, job)):
+        console.say(f"$ whypending {words} --db {shell_word(db)}\n")
+        console.result(answer.strip("\n") + "\n\n")
+    console.say(
+        f"The weekly report for this simulated fleet: {page}\n"
+        "On a cluster of your own, which it only reads:\n"
+        "  kubectl describe pod NAME | whypending explain -f -\n"
+        "  whypending run --context CONTEXT"
+    )
 
 
 def _records(progress: Callable[[str], None]) -> Iterator[list[Record]]:
@@ -73,14 +89,31 @@ def _records(progress: Callable[[str], None]) -> Iterator[list[Record]]:
         yield chunk
 
 
-def _next_steps(db: str) -> str:
-    store = f"--db {shell_word(db)}"
-    return (
-        "Try next:\n"
-        f"  whypending status {store}\n"
-        f"  whypending explain {store}\n"
-        f'  whypending sql {store} "{_QUERY}"\n'
-        "On a cluster of your own, which it only reads:\n"
-        "  kubectl describe pod NAME | whypending explain -f -\n"
-        "  whypending run --context CONTEXT"
-    )
+def _status(settings: api.Settings) -> tuple[str, str]:
+    from whypending.status.text import screen
+
+    shortened = replace(api.status(settings=settings), pools=[])
+    return "status", screen(shortened, width=console.width(), color=console.wants_color())
+
+
+def _finding(settings: api.Settings) -> tuple[str, str]:
+    from whypending.explain import render_text
+
+    findings = [each for each in api.explain(settings=settings) if each.root_cause == _HEADLINE]
+    first = findings[0]
+    shortened = [
+        replace(each, evidence=[], checks=each.checks[:1])
+        for each in findings
+        if each.workload == first.workload
+    ]
+    name = f"{first.namespace}/{first.workload or first.name}"
+    return f"explain {name}", render_text(shortened, console.wants_color())
+
+
+def _forecast(settings: api.Settings, job: Path) -> tuple[str, str]:
+    from whypending.check.text import page
+    from whypending.present.screens import draw
+
+    shortened = replace(api.check(job, settings=settings)[0], pools=[], checked=[], not_checked=[])
+    drawn = draw(page([shortened]), width=console.width(), color=console.wants_color())
+    return f"check {shell_word(str(job))}", drawn
