@@ -1,4 +1,9 @@
-"""Seeded, simulated fleets with known causes, for the demo, the tests and the benchmarks."""
+"""Seeded, simulated fleets with known causes, for the demo, the tests and the benchmarks.
+
+A story is a function that acts out one thing that can happen in a cluster, such as a stockout. A scene gives
+a story its own node pools and random numbers in one cluster. An episode is one run of a story at a set time.
+The truth is the simulator's record of what really happened, against which tests check the diagnoses.
+"""
 
 from whypending.simulate.fleet import PROVIDERS, Cluster, CoverageGap, Episode, Fleet, clusters
 from whypending.simulate.presets import UNREPAIRED, busy_fleet, demo_fleet, storm, story_fleet

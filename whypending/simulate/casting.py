@@ -15,9 +15,11 @@ from whypending.simulate.world.resources import Resource
 from whypending.simulate.world.templates import NAMESPACES
 from whypending.simulate.world.times import MINUTE, Steps
 
-# Longer than the silence that ends an incident, so that two runs on one pool are never taken for one.
+# The pause between runs of a story. It is longer than the gap that ends an incident, so two runs are never
+# merged.
 _QUIET = 45 * MINUTE
-# A story gets another set of pools for each run that it has in this many hours.
+# A frequent story runs in parallel on several sets of pools: one set for each run expected in this many
+# hours.
 _HOURS_A_RUN = 4
 _EMPTY_CLUSTER = "empty_cluster"
 
@@ -60,7 +62,7 @@ def build_world(fleet: Fleet, cluster: Cluster, truth: Truth | None = None) -> W
 
 
 def _start_of(episode: Episode, scene: Scene) -> float:
-    # The fraction keeps episodes that are set for the same time out of step.
+    # A random fraction of a second, so that episodes set for the same time do not act at the same instants.
     return episode.at.total_seconds() + scene.random.random()
 
 
@@ -91,7 +93,8 @@ def _cast(world: World, story: Story) -> None:
     if story.sort == "healthy":
         per_hour, spread = world.fleet.pods_per_hour * story.weight, 0.2
     else:
-        # A share of all faults, chosen or not, so that choosing one more leaves the others as they were.
+        # Divide by the weight of all fault stories, even unchosen ones, so that choosing another does not
+        # change this one's rate.
         faults = [other for other in STORIES.values() if other.sort == "fault"]
         total = sum(other.weight for other in faults if world.cloud.name in other.providers)
         per_hour, spread = world.fleet.fault_rate / 24 * story.weight / total, 0.8

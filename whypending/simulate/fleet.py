@@ -39,9 +39,9 @@ class Episode:
     cluster: str
     # From the fleet's start.
     at: timedelta = timedelta(minutes=5)
-    # How long the fault stays unrepaired, for stories whose fault can last. None draws a length.
+    # How long the fault stays unrepaired, for stories whose fault can last. None picks a random length.
     lasts: timedelta | None = None
-    # Pods and nodes, for the stories that can be sized. None draws them.
+    # The numbers of pods and nodes, for stories that can be sized. None leaves them to the story.
     pods: int | None = None
     nodes: int | None = None
 
@@ -52,7 +52,7 @@ class Episode:
 
 @dataclass(frozen=True)
 class CoverageGap:
-    """A stretch in which nobody watched a cluster. `at` counts from the fleet's start."""
+    """A period in which the cluster was not watched. `at` counts from the fleet's start."""
 
     cluster: str
     at: timedelta
@@ -65,14 +65,14 @@ class Fleet:
     clusters: tuple[Cluster, ...] = clusters(4)
     start: datetime = DEFAULT_START
     duration: timedelta = timedelta(days=1)
-    # Healthy pods in each cluster, on average over a week.
+    # New healthy pods in each cluster, on average over a week.
     pods_per_hour: float = 10
     # Faults a day in each cluster. With 0 the fleet is healthy.
     fault_rate: float = 4
     # The stories that recur at random. None means every healthy and every faulty one.
     stories: tuple[str, ...] | None = None
     episodes: tuple[Episode, ...] = ()
-    # Adds DaemonSet, static, placeholder and provider pods, which count in no figure.
+    # Adds DaemonSet, static, placeholder and provider pods, which the statistics exclude.
     excluded_pods: bool = False
     # Adds the kubelet's routine events and the expiry of events, which are most of a real watch.
     routine_events: bool = False

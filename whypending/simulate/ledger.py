@@ -1,4 +1,4 @@
-"""Closes the truth at the fleet's end: pods' rows, and the waits and incidents that follow from them."""
+"""Completes the truth when the simulation ends, by deriving waits and incidents from the pods."""
 
 from collections import Counter, defaultdict
 from datetime import datetime, timedelta

@@ -7,7 +7,7 @@ from whypending.simulate.fleet import Episode, Fleet, clusters
 
 # Longer than any fleet.
 UNREPAIRED = timedelta(days=36_500)
-# The stream's objects for each background pod, over a week of the busy fleet.
+# Watch events per healthy pod, averaged over a week of the busy fleet.
 _OBJECTS_A_POD = 17
 
 
@@ -34,7 +34,7 @@ def demo_fleet(end: datetime, *, seed: int = 7) -> Fleet:
         outage("quota_exceeded", aks.name, 47.2, 5, 6),
         outage("stockout", coreweave.name, 33.4, 6, 8),
         outage("ready_without_gpus", aks.name, 20.3, 7, 4),
-        # A week apart, so that whichever week is the last full one holds one of each.
+        # A week apart, so that the last full week has one of each, whatever day it is.
         outage("compact_placement_stockout", gke.name, 12.3, 3, 8),
         outage("compact_placement_stockout", gke.name, 5.3, 4, 8),
         outage("never_joined_silently", eks.name, 9.2, 3, 4),

@@ -1,4 +1,7 @@
-"""A fleet's stream and its truth. Each is worked out afresh from the seed, so neither holds the other."""
+"""A fleet's watch events and its truth.
+
+Each reruns the simulation from the seed, so streaming never keeps the truth in memory.
+"""
 
 import heapq
 from collections import deque
@@ -21,7 +24,7 @@ class Simulation:
         self.fleet = fleet
 
     def watch_events(self) -> Iterator[WatchEvent]:
-        """Every version of every object in time order, coverage gaps included."""
+        """Every version of every object in time order, including those made during coverage gaps."""
         streams = [casting.build_world(self.fleet, cluster).run() for cluster in self.fleet.clusters]
         return iter(heapq.merge(*streams, key=attrgetter("time")))
 

@@ -50,7 +50,8 @@ class PodTruth(_Row):
 
 @dataclass(slots=True, kw_only=True)
 class WaitTruth(_Row):
-    """A wait that counts: one pod, or a chain of pods that replaced each other unscheduled."""
+    """A wait that the statistics count: one pod, or a chain of pods that replaced each other while
+    Pending."""
 
     wait_id: str
     pod_uids: tuple[str, ...]
@@ -86,7 +87,7 @@ class JobTruth(_Row):
     evicted_at: datetime | None = None
     eviction_reason: str | None = None
     deleted_at: datetime | None = None
-    # What kept it from admission; in a back-off, what led to that. Its pods have their own rows.
+    # What kept it from admission, or what caused its requeue backoff. Its pods have their own rows.
     root_cause: str | None = None
     queue_seconds: float = 0
 
@@ -140,7 +141,7 @@ class FailureTruth(_Row):
     name: str
     uid: str
     started_at: datetime
-    # Of a job whose pods are refused: the GPUs that it lacks, and when it is given up.
+    # For a job whose pods cannot be created: the GPUs that it wants, and when it is deleted.
     gpus: int = 0
     ended_at: datetime | None = None
 

@@ -1,4 +1,4 @@
-"""A simulated watcher: what it delivers of one cluster's stream, and what it says that it saw."""
+"""A simulated watcher: the records and heartbeats that it would send for one cluster."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -27,7 +27,7 @@ def _never_created(scene: Scene, template: Template, cause: str, error: str) -> 
 @story("trial", weight=0.8)
 def namespace_quota(scene: Scene) -> Steps:
     """A ResourceQuota refuses the Job's pod."""
-    # The quota would bind every pod of its namespace, so it has one to itself.
+    # Use a separate namespace, or the quota would limit other stories' pods too.
     template = template_for(pool_of(scene)).but(namespace=f"sandbox-{scene.tag}")
     quota, key = Resource(scene, "ResourceQuota", "gpus", template.namespace), f"requests.{GPU}"
     quota.put(spec={"hard": {key: "4"}}, status={"hard": {key: "4"}, "used": {key: "0"}})

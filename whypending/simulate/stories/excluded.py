@@ -1,4 +1,4 @@
-"""Pods that count in no figure. They ask for nothing, so they take no other pod's room."""
+"""Pods that the statistics exclude. They request no resources, so they take no other pod's room."""
 
 from whypending.simulate.stories.registry import story
 from whypending.simulate.world.cluster import Scene

@@ -1,4 +1,4 @@
-"""The cloud gives a machine, and no usable node comes of it."""
+"""The cloud creates a machine, but it never becomes a usable node."""
 
 from collections.abc import Callable, Sequence
 
@@ -55,7 +55,10 @@ def times_out(scale_up: ScaleUp) -> Steps:
 
 @story("work", on=("eks",), weight=2)
 def never_joined_silently(scene: Scene) -> Steps:
-    """A self-managed group's machine fails to boot. Only the same trigger shows, half an hour later."""
+    """A self-managed group's machine fails to boot.
+
+    The only sign is a repeated TriggeredScaleUp half an hour later.
+    """
 
     def attempt(scale_up: ScaleUp) -> Steps:
         yield from _miss_deadline(scale_up)
@@ -117,7 +120,7 @@ def gang_recreated(scene: Scene) -> Steps:
 
 
 def _give_up(scale_up: ScaleUp, cause: str, deadline: float, pods: Sequence[Pod]) -> Steps:
-    """The scale-up has failed at the deadline or at the autoscaler's timeout, whichever comes first."""
+    """Marks the scale-up as failed at the deadline or at the autoscaler's timeout, whichever comes first."""
     scene = scale_up.scene
     times_out_at = scale_up.triggered_at + PROVISION_TIME + scene.between(2, 9)
     yield min(deadline, times_out_at) - scene.now
@@ -170,7 +173,7 @@ def ready_without_gpus(scene: Scene) -> Steps:
     yield from scale_up.register(suspect=True)
     yield from scale_up.turn_ready()
     namespace, name, labels = scene.cloud.plugin
-    # The pool has a DaemonSet of its own, so that its counts are true of this story's nodes alone.
+    # Give the pool its own DaemonSet, so that its status counts only this story's nodes.
     plugin = Resource(scene, "DaemonSet", f"{name}-{scene.tag}", namespace, labels=labels)
     agent = system_template("k8s-device-plugin", namespace, "daemonset")
     agent = agent.but(labels=labels, selector=pool.selector, tolerates=template.tolerates)

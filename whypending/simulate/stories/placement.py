@@ -1,4 +1,4 @@
-"""The pod asks for a place that does not exist, or that it may not have."""
+"""No node matches the pod's selector, tolerations or affinity."""
 
 from whypending.simulate.stories.registry import story
 from whypending.simulate.world.autoscaling import decline, set_state

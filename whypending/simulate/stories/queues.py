@@ -150,7 +150,7 @@ def gang_does_not_fit(scene: Scene) -> Steps:
 
 @story("misc", weight=0.6)
 def unknown_scheduler(scene: Scene) -> Steps:
-    """An in-house scheduler turns a pod away in words that no rule knows."""
+    """An in-house scheduler rejects a pod with a message that no pattern matches."""
     pool = pool_of(scene, "small")
     yield from add_nodes(pool)
     pods = yield from submit(scene, template_for(pool).but(scheduler="fairshare-scheduler"))

@@ -25,7 +25,7 @@ def refused_once(pool: Pool, pods: Sequence[Pod], cause: str, told: int | None =
         scale_up = request(pool, pods, told=told)
         yield pool.scene.between(3, 8) if pool.manager == KARPENTER else pool.scene.between(25, 70)
     else:
-        # The call itself is refused, so no pod hears of a trigger.
+        # The cloud API call itself fails, so no pod gets a TriggeredScaleUp event.
         scale_up = ScaleUp(pool, pods, len(pods))
         scale_up.ask()
     scale_up.refuse(cause)
@@ -93,7 +93,10 @@ def stockout(scene: Scene) -> Steps:
 
 @story("hpc", on=("gke",), weight=2)
 def compact_placement_stockout(scene: Scene) -> Steps:
-    """A compact placement pool cannot get its machines. Only one of the pods has a trigger of its own."""
+    """A compact placement pool cannot get its machines.
+
+    Only one of the pods gets a TriggeredScaleUp event.
+    """
     yield from _outage(pool_of(scene, compact=True), STOCKOUT, scene.pod_count(3, 4), told=1)
 
 
@@ -117,7 +120,7 @@ def scale_up_denied(scene: Scene) -> Steps:
 
 @story("cfd", on=("gke",), weight=0.7)
 def stockout_with_bystander(scene: Scene) -> Steps:
-    """A pod with a mistyped selector is told of a backoff that has nothing to do with it."""
+    """A pod with a mistyped selector gets an event about a backoff that has nothing to do with it."""
     pool = pool_of(scene)
 
     def bystander() -> Steps:
@@ -152,7 +155,7 @@ def spot_stockout_with_fallback(scene: Scene) -> Steps:
     yield scene.between(5, 10)
     for pod in pods:
         pod.retrying = None
-    # The autoscaler passes one trigger for a pod in five minutes, so the second is lost.
+    # The autoscaler's recorder allows one TriggeredScaleUp per pod in five minutes, so the second is dropped.
     yield from request(fallback, pods, told=0).succeed()
     yield from work(pods)
 

@@ -19,11 +19,12 @@ class Story:
     name: str
     description: str
     play: Play
-    # The part of its pools' names that is the story's alone. It gives no hint of the cause.
+    # A word that makes the story's pool names unique. It must give no hint of the cause.
     tag: str
     sort: Sort
     providers: tuple[str, ...]
-    # A healthy story's runs for each background pod; a fault's share of the fault rate.
+    # For a healthy story, its runs as a fraction of `pods_per_hour`. For a fault, its relative share of
+    # `fault_rate`.
     weight: float
 
 

@@ -75,7 +75,7 @@ def liveness_probe_fails(scene: Scene) -> Steps:
 
 @story("beta")
 def crash_loop(scene: Scene) -> Steps:
-    """The container keeps exiting, and leaves no word of why."""
+    """The container keeps exiting, with no termination message."""
     yield from _keeps_crashing(scene, "crash_loop", 1)
 
 

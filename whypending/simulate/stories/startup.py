@@ -12,7 +12,7 @@ from whypending.simulate.world.workloads import placed, remove
 def cannot_start(
     pool: Pool, template: Template, failure: str, reason: str, message: str, waiting: str | None = None
 ) -> Steps:
-    """The kubelet repeats one complaint until the pod is deleted."""
+    """The kubelet repeats one warning event until the pod is deleted."""
     scene = pool.scene
     (pod,) = yield from placed(pool, template)
     yield scene.between(2, 6)

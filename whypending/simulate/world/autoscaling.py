@@ -21,7 +21,10 @@ _UNREGISTERED = "Node not registered with cluster"
 
 
 def set_state(pool: Pool, state: str, error: tuple[str, str] = ("", "")) -> None:
-    """Change the group's entry in the autoscaler's status. A self-managed group leaves no trace there."""
+    """Change the group's entry in the autoscaler's status.
+
+    Karpenter's pools and self-managed groups have none.
+    """
     pool.state, pool.state_since, pool.error = state, pool.scene.now, error
     if pool.manager not in (KARPENTER, SELF_MANAGED):
         pool.scene.world.registry(AutoscaledPools)[pool.group] = pool
@@ -73,7 +76,8 @@ class ScaleUp:
             status_map(self.scene.world).event(AUTOSCALER, reason, message, warning=warning)
 
     def ask(self) -> None:
-        """cluster-autoscaler says this before it calls the cloud, so also of a call that is refused."""
+        """Emit the event that cluster-autoscaler writes before it calls the cloud, even if the call then
+        fails."""
         pool = self.pool
         sizes = f"size to {pool.target + self.count} instead of {pool.target} (max: {pool.max_size})"
         self._tell_status("ScaledUpGroup", f"Scale-up: setting group {pool.group} {sizes}")
@@ -179,7 +183,7 @@ class ScaleUp:
             row.outcome, row.failure_class, row.ended_at = outcome, cause, moment(self.scene.now)
 
     def fail(self, cause: str) -> None:
-        """Enter the failure in the truth. What the cluster shows of it is up to the caller."""
+        """Record the failure in the truth. The caller emits whatever events the cluster would show."""
         usable = [node for node in self.nodes if node.gpus]
         self._end("partial" if usable else "failed", cause)
         for node in self.nodes:
@@ -189,7 +193,7 @@ class ScaleUp:
                 pod.blame_scale_up(cause)
 
     def withdraw(self) -> None:
-        """Give back the part of the request that brought no Node."""
+        """Lower the pool's target to the nodes that it has, and delete the claims that got no Node."""
         self.pool.target = len(self.pool.nodes)
         self.pool.unregistered = self.pool.long_unregistered = 0
         for claim in self.claims[len(self.nodes) :]:
@@ -227,7 +231,10 @@ class ScaleUp:
         set_state(pool, "Backoff", (refusal.code.partition(".")[2] or "cloudProviderError", text))
 
     def time_out(self) -> None:
-        """cluster-autoscaler gives up. It says "register" even of nodes that did."""
+        """cluster-autoscaler gives up.
+
+        Its message says "failed to register" even if the nodes did register.
+        """
         pool, waited = self.pool, go_duration(self.scene.now - self.triggered_at)
         message = f"Nodes added to group {pool.group} failed to register within {waited}"
         self._tell_status("ScaleUpTimedOut", message, warning=True)
@@ -244,7 +251,7 @@ class ScaleUp:
 
 
 def notice(pool: Pool, pods: Sequence[Pod]) -> Steps:
-    """The scheduler turns new pods away, and the autoscaler's next loop sees them."""
+    """The scheduler rejects new pods, and time passes until the autoscaler's next loop sees them."""
     turn_away(pods, WAITING_FOR_NODE)
     yield pool.scene.between(1, 4) if pool.manager == KARPENTER else pool.scene.between(30, 40)
 
@@ -266,7 +273,10 @@ def provision(pool: Pool, pods: Sequence[Pod]) -> Generator[float, None, ScaleUp
 
 
 def decline(pool: Pool, pods: Sequence[Pod]) -> None:
-    """cluster-autoscaler says why no group helps. It never tests a group in backoff or at its maximum."""
+    """Emit NotTriggerScaleUp.
+
+    cluster-autoscaler does not test the pod against a group in backoff or at its maximum.
+    """
     for pod in pods:
         reasons: Counter[str] = Counter()
         for group in pool.scene.world.registry(AutoscaledPools).values():

@@ -1,4 +1,4 @@
-"""What each cloud sells, and the facts about it that do not depend on a pool."""
+"""Each cloud's machine types, labels and other facts that do not depend on a pool."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -32,7 +32,7 @@ class Cloud:
     gpu_taint: Taint
     # By size: `cpu`, `small` (one GPU) and `large` (eight).
     machines: dict[str, Machine]
-    # The settled image, then the newer one, which fails more.
+    # The stable node image, then the newer one, which fails more often.
     images: tuple[str, str]
     kubelet: str
     storage_classes: tuple[str, str]

@@ -37,7 +37,10 @@ def as_uid(digits: str) -> str:
 
 
 class World:
-    """Runs one cluster's processes in time order. It keeps what has ended only if asked for the truth."""
+    """Runs one cluster's processes in time order.
+
+    It remembers ended objects only if it is recording the truth.
+    """
 
     def __init__(self, fleet: fleets.Fleet, cluster: fleets.Cluster, truth: Truth | None = None) -> None:
         self.fleet = fleet
@@ -114,7 +117,7 @@ class Scene:
         return f"{self.random.getrandbits(4 * length):0{length}x}"
 
     def suffix(self, length: int = 5) -> str:
-        """Random-looking characters that do not repeat within the scene until they must."""
+        """A random-looking name suffix that does not repeat within the scene until all have been used."""
         self._names += 1
         number, characters = self._names * 8_675_309, ""
         for _ in range(length):
@@ -126,7 +129,7 @@ class Scene:
         return self.random.uniform(low, high)
 
     def skewed(self, low: float, high: float) -> float:
-        """A length that is more often near `low`."""
+        """A random duration that is more often near `low`."""
         return math.exp(self.random.uniform(math.log(low), math.log(high)))
 
     def repair_time(self, low: float, high: float) -> float:

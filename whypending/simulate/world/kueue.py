@@ -1,4 +1,4 @@
-"""Kueue and the job controllers behind it. A queued job is suspended and has no pods."""
+"""Kueue and the job controllers. A queued job is suspended and has no pods."""
 
 from whypending.simulate.truth import JobTruth
 from whypending.simulate.world.clouds import GPU
@@ -107,7 +107,7 @@ class QueuedJob:
         self.workload.report(_ADMISSION, reason, detail, "Admission", warning=True)
 
     def reserve(self) -> None:
-        """Take quota. The change is published with whatever comes next."""
+        """Reserve quota. The change is emitted with the Workload's next version."""
         queue = self.pool.name
         self.row.quota_reserved_at, self.row.flavor = moment(self.scene.now), queue
         assignment = {"name": self.pod_set, "count": self.count, "flavors": {GPU: queue}}

@@ -1,4 +1,4 @@
-"""A pod's life, and the account of what held it up."""
+"""A pod's life cycle, and the record of what held it up."""
 
 from collections import Counter
 
@@ -33,14 +33,14 @@ class Pod(Resource):
         self.scheduled_at: float | None = None
         self.ready_at: float | None = None
         self.released_at: float | None = None
-        # Each cause, from the time given until the next.
+        # Each cause with the time at which it began. It lasts until the next.
         self.holds: list[tuple[float, str]] = []
-        # The failure that the scale-up now under way is a retry of.
+        # If the current scale-up is a retry, the class of the failure before it.
         self.retrying: str | None = None
         self.failure: str | None = None
-        # Said by a late filter of every node that passes the others, such as a volume's zone.
+        # A reason given for every node that passes the other filters, such as a volume's zone.
         self.refusal: str | None = None
-        # Said before any node is tried, such as an unbound claim.
+        # A reason given before any node is tried, such as an unbound claim.
         self.precondition: str | None = None
         self.restarts = 0
         self._started_at = scene.now
@@ -49,14 +49,17 @@ class Pod(Resource):
             self.world.registry(AllPods).append(self)
 
     def hold(self, cause: str) -> None:
-        """From now on this is why it waits. The first cause reaches back to the pod's creation."""
+        """Record that this is now why the pod waits. The first cause is dated from the pod's creation."""
         if not self.holds:
             self.holds.append((self.created_at, cause))
         elif self.holds[-1][1] != cause:
             self.holds.append((self.world.now, cause))
 
     def blame_scale_up(self, cause: str) -> None:
-        """The scale-up that it waited for has failed, which accounts for all the time behind it."""
+        """Record that its scale-up failed.
+
+        All the time spent waiting for that scale-up goes to this cause.
+        """
         if self.holds and self.holds[-1][1] == WAITING_FOR_NODE:
             self.holds[-1] = (self.holds[-1][0], cause)
         elif self.deleted_at is None:

@@ -19,7 +19,7 @@ class PoolSpec:
         self.spot = spot
         self.compact = compact
         self.uid = scene.uid()
-        # Shortages gather in one zone, as real ones do.
+        # The first zone is twice as likely, so that shortages cluster in one zone as real ones do.
         self.zone = scene.random.choice((cloud.zones[0], *cloud.zones))
         self.group = self._group_id()
         self.selector = {_OWN_LABELS.get(manager, cloud.pool_label): name, **self._gpu_labels()}

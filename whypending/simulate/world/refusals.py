@@ -11,7 +11,7 @@ STOCKOUT, QUOTA, NO_ADDRESSES, DENIED = (
 
 
 class Refusal(NamedTuple):
-    # cluster-autoscaler's `<class>.<code>`. Without one, the call itself is refused.
+    # cluster-autoscaler's `<class>.<code>`. Empty if the cloud API call itself fails.
     code: str
     text: str
     # What GKE tells the pod.

@@ -35,7 +35,10 @@ class _Series:
 
 
 class Resource:
-    """An object is unseen until `put`, so an owner of a kind that nobody watches is simply never put."""
+    """An API object.
+
+    It is emitted only by `put`, so an owner of a kind that is not watched is never `put`.
+    """
 
     def __init__(
         self,
@@ -108,7 +111,7 @@ class Resource:
         self.world.emit(change, body)
 
     def event(self, component: str, reason: str, message: str, *, warning: bool = False) -> None:
-        """The old recorder: whole seconds, and a count for repeats of the same message."""
+        """Emit a core/v1 event: whole seconds, and a count for repeats of the same message."""
         now = stamp(self.world.now)
         series = self._next_in_series((reason, message), reason, message, warning)
         first = series.body.setdefault("firstTimestamp", now)
@@ -118,7 +121,8 @@ class Resource:
         )
 
     def report(self, controller: str, reason: str, note: str, action: str, *, warning: bool = False) -> None:
-        """The new recorder: microseconds, and a series for as long as the object does not change."""
+        """Emit an events.k8s.io event: microseconds, and one series for as long as the object does not
+        change."""
         if len(note) > _NOTE_LIMIT:
             note = note[: _NOTE_LIMIT - 4] + " ..."
         now = micro_stamp(self.world.now)
@@ -140,7 +144,8 @@ class Resource:
             return series
         if len(self._series) > 64:
             self._series = {key: old for key, old in self._series.items() if now - old.last_at < HOUR}
-        # Hashed, not drawn: how many events there are depends on other stories, and draws must not.
+        # Hash the name instead of using the scene's random numbers. The number of events depends on other
+        # stories, which would then change this story's random choices.
         about = "" if self.kind == "Pod" else message
         digits = hashlib.blake2s(f"{self.uid}{reason}{now}{about}".encode()).hexdigest()
         subject = self.reference()
@@ -172,7 +177,7 @@ class Resource:
             self.world.spawn(self._expire(series, series.count, body), after=HOUR)
 
     def _expire(self, series: _Series, count: int, body: Json) -> Steps:
-        """Each write renews an event's hour."""
+        """Delete the event, unless it has been written again since, which restarts its one-hour lifetime."""
         if series.count == count:
             metadata = {**body["metadata"], "resourceVersion": self.world.next_version()}
             self.world.emit("DELETED", {**body, "metadata": metadata})

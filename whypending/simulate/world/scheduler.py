@@ -78,7 +78,10 @@ def _verdict(pod: Pod) -> str:
 
 
 def turn_away(pods: Iterable[Pod], cause: str | None = None, *, saying: str | None = None) -> None:
-    """One failed attempt for each pod. `saying` stands in for another scheduler's verdict."""
+    """One failed scheduling attempt for each pod.
+
+    `saying` replaces the message, to imitate another scheduler.
+    """
     for pod in pods:
         key = (pod.template, pod.refusal, pod.precondition)
         message = saying or pod.world.verdicts.get(key)

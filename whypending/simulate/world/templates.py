@@ -1,4 +1,4 @@
-"""What a pod asks for, and who asks."""
+"""Pod templates: what a pod requests, and which team it belongs to."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
