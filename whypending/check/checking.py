@@ -28,9 +28,9 @@ _NO_NODES = Blocker(
 
 class _Draft(NamedTuple):
     forecast: Forecast
-    # What to ask history, if waiting can help.
+    # The request whose usual wait to look up. None if waiting cannot help.
     request: Request | None
-    # Of equal verdicts, those on which more can be relied come first.
+    # Counts stale data and a missing namespace. Among equal verdicts, the cluster with fewer comes first.
     drawbacks: int
     # How much it would have to change. A misspelt label is less than a label of another cloud.
     distance: Sequence[float]
@@ -66,7 +66,7 @@ def _draft(cluster: Cluster, catalogue: Catalogue, manifest: Manifest, workload:
     admitter = Admitter(cluster, manifest, workload, notes)
     pod_sets = admitter.pod_sets()
     quotas.judge(cluster, workload, pod_sets, notes)
-    # A cluster whose pools are all at zero has no Nodes, and that is on record.
+    # A cluster whose pools are all scaled to zero has no Nodes, which differs from Nodes not being recorded.
     has_nodes = bool(cluster.nodes.all or (cluster.has("Node") and cluster.pools))
     room, own = min(
         (
@@ -112,7 +112,7 @@ def _draft(cluster: Cluster, catalogue: Catalogue, manifest: Manifest, workload:
     can_wait = verdict != "unknown" and all(
         it.verdict != "never" and catalogue.traits(it.failure_class).ends_by_waiting for it in reasons
     )
-    # A refused pod does not exist, so its wait is on no record.
+    # A pod that the API server refuses is never created, so there are no past waits to look up.
     is_on_record = not catalogue.traits(cause).refuses_creation
     models = cluster.nodes.distinct("gpu_model", room.meant_for(0)) or cluster.models_at_zero(
         pod_sets[0].shape
@@ -152,7 +152,7 @@ def _has_room(cluster: Cluster, room: Room) -> str:
 
 
 def _fix(cluster: Cluster, workload: Workload, reasons: Sequence[Blocker]) -> str:
-    """The prose of every fix on one line, then their YAML."""
+    """Joins the fixes: all their prose on the first line, and their YAML below it."""
     parts = [each.fix.partition("\n") for each in reasons]
     prose = [it[0] for it in parts] or ["Submit it."]
     if workload.kind.endswith(("Job", "JobSet")) and cluster.named(

@@ -1,4 +1,5 @@
-"""What a pod would have to change to run in each pool, all at once, and which pool it is meant for."""
+"""Lists every change that a pod needs to run in each pool, and picks the pool that it was probably meant
+for."""
 
 from collections.abc import Callable, Iterator, Sequence
 from math import inf
@@ -16,7 +17,7 @@ from whypending.model import packed
 from whypending.model.packed import NODE_NAME, Requirement
 from whypending.present.pools import Pool
 
-# About this much of a node is left beside its DaemonSets.
+# About this share of a node's capacity is left after its DaemonSets.
 _LEFT_BY_DAEMONS = 0.9
 _SLIP, _OTHER_LABEL = 1, 10
 
@@ -25,20 +26,21 @@ class Need(NamedTuple):
     # A few words, for a table.
     brief: str
     blocker: Blocker
-    # How unlikely it makes this the pool that was meant: the label, the GPUs, a reserved taint, a taint.
+    # How strongly it suggests that the pod was meant for another pool. The parts, weightiest first: a label,
+    # the GPUs, a reserved taint, any taint.
     distance: tuple[int, int, int, int] = (0, 0, 0, 0)
-    # A resource of which it has to request less, and how much it could.
+    # A resource of which the pod must request less, and the most that it could request.
     lowered: tuple[str, float] | None = None
 
 
 class Candidate(NamedTuple):
-    """Nodes of one pool that are alike, or a pool that has none."""
+    """Similar nodes of one pool, or a pool that has no nodes."""
 
     pool: str | None
     nodes: NodeSet
     needs: list[Need]
     has_gpus: bool
-    # If not, more may keep the pod off than `needs` lists.
+    # False if the pool is only partly known, so that `needs` may be incomplete.
     is_known: bool = True
 
     @property
@@ -47,13 +49,14 @@ class Candidate(NamedTuple):
 
     @property
     def shows_a_slip(self) -> bool:
-        """The pod is plainly meant for these nodes, and has a label misspelt or a toleration missing."""
+        """Whether the pod is clearly meant for these nodes, but has a misspelt label or lacks a
+        toleration."""
         label, gpus, is_reserved, taints = self.distance
         return label < _OTHER_LABEL and gpus < 2 and not is_reserved and bool(label or taints)
 
 
 def candidates(room: Room, pod_set: PodSet) -> list[Candidate]:
-    """The nearest first."""
+    """Every place where the pod might run, those that need the smallest changes first."""
     nodes = room.nodes
     sorts = nodes.grouped(lambda it: (it.node_pool, _own_taints(it.taints, it.added_taints), it.size, it.cpu))
     found = [_of_nodes(room, pod_set, pool, own, alike) for (pool, own, *_), alike in sorts.items()]
@@ -66,7 +69,10 @@ def candidates(room: Room, pod_set: PodSet) -> list[Candidate]:
 
 
 def nearest(room: Room, pod_set: PodSet) -> list[Candidate]:
-    """The one that the pod is most likely meant for, if there is any of which enough is known."""
+    """The candidate that the pod is most likely meant for, as a list of one.
+
+    Empty if too little is known of any.
+    """
     return [each for each in candidates(room, pod_set) if each.is_known or each.needs][:1]
 
 
@@ -81,7 +87,10 @@ def amount(resource: str, size: float) -> str:
 
 
 def _own_taints(every: str | None, added: str | None) -> str:
-    """One that was put on in service will be taken off again, and is not the pod's to tolerate."""
+    """The taints that the node was created with.
+
+    One added later is probably temporary, so the pod is not told to tolerate it.
+    """
     return ",".join(each for each in packed.items(every) if each not in packed.items(added))
 
 
@@ -154,7 +163,7 @@ def _of_an_empty_pool(room: Room, pod_set: PodSet, pool: Pool) -> Candidate | No
 def _fewest(
     pod_set: PodSet, unmet: Callable[[Sequence[Requirement]], list[Requirement]]
 ) -> list[Requirement]:
-    """The unmet demands of the selector, with those of the affinity's nearest term."""
+    """The unmet requirements of the node selector plus the affinity term that has the fewest unmet."""
     pod = pod_set.pod
     always = [
         *packed.selector_demands(pod.selector),
@@ -185,7 +194,8 @@ def _of_a_label(demand: Requirement, here: list[str], room: Room, alike: NodeSet
 def _of_size_and_taints(
     pod_set: PodSet, where: str, offers: dict[str, float] | None, own_taints: str
 ) -> Iterator[Need]:
-    """In the order in which the engine names them: too few GPUs, then taints, then the other sizes."""
+    """Needs of size and taints, in the order in which the engine reports them: GPUs, taints, other
+    resources."""
     requests, gpu_resource = pod_set.requests, pod_set.pod.gpu_resource
     short = {it: offers.get(it, 0) for it in requests if offers.get(it, 0) < requests[it]} if offers else {}
     if gpu_resource and gpu_resource in short:
