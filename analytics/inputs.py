@@ -8,9 +8,9 @@ from typing import NamedTuple
 import polars as pl
 
 from whypending.analytics import claims, schemas
+from whypending.analytics.clock import Clock
 from whypending.analytics.columns import Columns
 from whypending.analytics.config import AnalysisConfig
-from whypending.analytics.diagnose.rules import Clock
 from whypending.analytics.frames import about, as_of, or_never
 
 

@@ -7,10 +7,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from whypending.analytics.clock import Clock, Deadline
 from whypending.analytics.config import BACKOFF, NEVER, PLACEMENT, SKEW
 from whypending.analytics.diagnose.evidence import Evidence
 from whypending.analytics.diagnose.outlooks import autoscaler_has_yet_to_act
-from whypending.analytics.diagnose.rules import Cause, Clock, Deadline, Rule, first_answer
+from whypending.analytics.diagnose.rules import Cause, Rule, first_answer
 from whypending.analytics.diagnose.verdicts import selected_nodes_lack_the_gpus
 from whypending.model.catalogue import UNKNOWN, Catalogue
 

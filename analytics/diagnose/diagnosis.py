@@ -5,11 +5,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from whypending.analytics.clock import Deadline
 from whypending.analytics.config import NEVER
 from whypending.analytics.diagnose import findings, problems, segments
 from whypending.analytics.diagnose.evidence import Evidence, Subject
 from whypending.analytics.diagnose.problems import Problem, Segment
-from whypending.analytics.diagnose.rules import Cause, Deadline, first_answer
+from whypending.analytics.diagnose.rules import Cause, first_answer
 from whypending.model.catalogue import UNKNOWN, Catalogue
 from whypending.model.catalogue.doubts import DOUBTS
 

@@ -3,7 +3,8 @@
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from whypending.analytics.diagnose.rules import Cause, Clock
+from whypending.analytics.clock import Clock
+from whypending.analytics.diagnose.rules import Cause
 
 
 class Evidence(NamedTuple):

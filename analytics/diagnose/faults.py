@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
+from whypending.analytics.clock import Deadline
 from whypending.analytics.config import NEARBY, NEVER
 from whypending.analytics.diagnose.evidence import Fault, Subject
-from whypending.analytics.diagnose.rules import Deadline
 from whypending.model.catalogue import UNKNOWN, Catalogue
 
 _SETTLING = timedelta(minutes=1)

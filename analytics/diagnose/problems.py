@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from whypending.analytics.clock import Deadline
 from whypending.analytics.config import NEARBY, NEVER, SILENCE
 from whypending.analytics.diagnose.evidence import Fault, Subject
 from whypending.analytics.diagnose.faults import worth_telling
-from whypending.analytics.diagnose.rules import Cause, Deadline
+from whypending.analytics.diagnose.rules import Cause
 from whypending.model.catalogue import Catalogue
 
 _REVISED = "Its own record names only the symptom. The cause is what happened around it at the same time."

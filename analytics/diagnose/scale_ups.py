@@ -7,8 +7,9 @@ have been watching.
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from whypending.analytics.clock import Clock, Deadline
 from whypending.analytics.config import NEVER, PROMPT_LOOK
-from whypending.analytics.diagnose.rules import Clock, Deadline, Rule, first_answer
+from whypending.analytics.diagnose.rules import Rule, first_answer
 from whypending.model.catalogue import Catalogue
 
 _MINUTE = timedelta(minutes=1)

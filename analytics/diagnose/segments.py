@@ -6,11 +6,12 @@ from itertools import groupby
 from operator import itemgetter
 from typing import NamedTuple
 
+from whypending.analytics.clock import Deadline
 from whypending.analytics.config import LONG_AGO, NEVER, SCHEDULER_PATIENCE
 from whypending.analytics.diagnose import blockers
 from whypending.analytics.diagnose.evidence import Subject, Wait
 from whypending.analytics.diagnose.problems import Problem, Segment
-from whypending.analytics.diagnose.rules import Cause, Deadline, Rule, first_answer
+from whypending.analytics.diagnose.rules import Cause, Rule, first_answer
 from whypending.model.catalogue import UNKNOWN, Catalogue
 
 PHASES = {

@@ -1,10 +1,10 @@
 """The rules need no store: evidence goes in, and the answer comes out. Times are minutes."""
 
 from tests.engine.timelines import minute
+from whypending.analytics.clock import Clock
 from whypending.analytics.cluster.pool_fit import PoolFit
 from whypending.analytics.diagnose.evidence import Evidence
 from whypending.analytics.diagnose.options import Option
-from whypending.analytics.diagnose.rules import Clock
 from whypending.model.catalogue import load_catalogue
 
 CATALOGUE = load_catalogue()

@@ -4,9 +4,9 @@ import pytest
 
 from tests.engine.timelines import minute
 from tests.rules.support import CATALOGUE, clock, names, outlook, refusal, scale_up, verdict
+from whypending.analytics.clock import Deadline
 from whypending.analytics.config import NEVER
 from whypending.analytics.diagnose import blockers
-from whypending.analytics.diagnose.rules import Deadline
 
 GPU, TAINT, SELECTOR = "insufficient_gpu", "untolerated_taint", "node_affinity_mismatch"
 BACKOFF, MAXIMUM, NO_GROUP = "scale_up_backoff", "autoscaler_max_size", "no_matching_node_group"

@@ -7,7 +7,6 @@ from datetime import UTC, datetime
 from whypending.analytics.config import NEVER
 from whypending.explain import wording
 from whypending.explain.advice import checks, circumstances, details, endings, limits, templates, undoing
-from whypending.explain.advice.cases import Case, case_of
 from whypending.explain.advice.chains import Chains
 from whypending.explain.advice.checks import Access
 from whypending.explain.advice.details.unexplained import escalation
@@ -15,6 +14,7 @@ from whypending.explain.advice.suspicions import JUST_BEFORE, Harm, Suspects
 from whypending.explain.advice.urgencies import urgency
 from whypending.explain.findings import Finding, Query
 from whypending.explain.load import changes, history, selecting
+from whypending.explain.load.cases import Case, case_of
 from whypending.explain.load.rows import Conclusion, SuspectNode
 from whypending.explain.load.surroundings import Coverage, Surroundings
 from whypending.model.catalogue import UNKNOWN, Catalogue, load_catalogue

@@ -6,9 +6,10 @@ from datetime import datetime, timedelta
 from operator import attrgetter
 
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
 from whypending.explain.findings import Evidence
 from whypending.explain.load import history
+from whypending.explain.load.cases import Case
 from whypending.explain.load.rows import Conclusion, NodeLife, ScaleUp, Sighting, node_subject
 from whypending.model.catalogue import Catalogue
 from whypending.sql.client import Reader

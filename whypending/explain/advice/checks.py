@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from whypending.explain.advice import templates
-from whypending.explain.advice.cases import Case
+from whypending.explain.load.cases import Case
 from whypending.explain.load.rows import GroupState
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model.catalogue import commands

@@ -6,8 +6,8 @@ from functools import partial
 
 from whypending.analytics.cluster.pool_fit import is_group_of
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case
 from whypending.explain.advice.suspicions import Harm
+from whypending.explain.load.cases import Case
 from whypending.explain.load.rows import Conclusion, SuspectNode
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed

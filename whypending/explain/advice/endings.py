@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 
 from whypending.explain import wording
-from whypending.explain.advice.cases import Detail
+from whypending.explain.advice.detail import Detail
 from whypending.explain.load.rows import Conclusion, Sighting
 from whypending.explain.undated import LINE_SPREAD
 from whypending.model.catalogue import FailureClass

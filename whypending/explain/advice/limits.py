@@ -1,7 +1,7 @@
 """Says which data an answer lacked, and which command would supply it."""
 
-from whypending.explain.advice.cases import Case
 from whypending.explain.advice.details import gangs
+from whypending.explain.load.cases import Case
 from whypending.explain.load.surroundings import Surroundings
 from whypending.explain.wording import listed
 from whypending.model.catalogue.traits import Basis

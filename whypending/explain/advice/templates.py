@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from string import Formatter
 
-from whypending.explain.advice.cases import Case
+from whypending.explain.load.cases import Case
 from whypending.explain.wording import capitalised, group_name, search
 from whypending.model.machines import EC2_INSTANCE
 from whypending.model.text import shell_word

@@ -9,8 +9,8 @@ from functools import cache
 from typing import Any
 
 from whypending.analytics.config import GPUS_WITHDRAWN
-from whypending.explain.advice.cases import Case
 from whypending.explain.load import history, rows
+from whypending.explain.load.cases import Case
 from whypending.explain.load.nodes import Nodes
 from whypending.explain.load.rows import R, columns, fetch, node_subject
 from whypending.model import packed

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
 from whypending.explain.advice.details import (
     blockers,
     capacity,
@@ -21,6 +21,7 @@ from whypending.explain.advice.details import (
     taints,
     unexplained,
 )  # fmt: skip
+from whypending.explain.load.cases import Case
 from whypending.explain.load.surroundings import Surroundings
 
 Wording = Callable[[Case, Surroundings], Detail]

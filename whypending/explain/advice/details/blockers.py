@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from whypending.analytics.cluster.fit import NodeSet, union
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
 from whypending.explain.advice.details import capacity, placement, taints
+from whypending.explain.load.cases import Case
 from whypending.explain.load.nodes import Nodes
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed

@@ -7,8 +7,9 @@ from typing import Any
 
 from whypending.analytics.cluster.fit import NodeSet, Shape, union
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
 from whypending.explain.advice.details import verdicts
+from whypending.explain.load.cases import Case
 from whypending.explain.load.nodes import Amounts, Nodes, total
 from whypending.explain.load.rows import Needs, Release, Waiting
 from whypending.explain.load.surroundings import Surroundings

@@ -4,7 +4,8 @@ nothing."""
 from dataclasses import replace
 
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
+from whypending.explain.load.cases import Case
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model.records import BOOT_LOG, CLOUD_ERROR, NOT_READ, NOTHING_FOUND
 

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
 from whypending.explain.advice.details import nodes
+from whypending.explain.load.cases import Case
 from whypending.explain.load.history import MAX_TRIES
 from whypending.explain.load.rows import Try
 from whypending.explain.load.surroundings import Surroundings

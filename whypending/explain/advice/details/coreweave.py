@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
+from whypending.explain.load.cases import Case
 from whypending.explain.load.rows import NodeTrouble, ObjectState
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed

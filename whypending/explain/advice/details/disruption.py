@@ -1,9 +1,10 @@
 """What took a pod or its node away."""
 
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
 from whypending.explain.advice.details import nodes
 from whypending.explain.load import history
+from whypending.explain.load.cases import Case
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed
 from whypending.model.catalogue import commands

@@ -3,8 +3,9 @@
 from typing import NamedTuple
 
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
 from whypending.explain.advice.details import capacity, verdicts
+from whypending.explain.load.cases import Case
 from whypending.explain.load.rows import ObjectState
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model.catalogue import commands

@@ -7,8 +7,9 @@ from dataclasses import replace
 
 from whypending.analytics.cluster.fit import union
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
 from whypending.explain.advice.details import coreweave, scaling, verdicts
+from whypending.explain.load.cases import Case
 from whypending.explain.load.rows import NodeTrouble, ObjectState
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 
 from whypending.analytics.cluster.fit import NodeSet, meets
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
 from whypending.explain.advice.details import verdicts
+from whypending.explain.load.cases import Case
 from whypending.explain.load.nodes import Nodes, label
 from whypending.explain.load.rows import Neighbour, Pool
 from whypending.explain.load.surroundings import Surroundings

@@ -4,8 +4,9 @@ import re
 from dataclasses import replace
 
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
 from whypending.explain.advice.details import gangs
+from whypending.explain.load.cases import Case
 from whypending.explain.load.rows import Head, ObjectState
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed

@@ -3,7 +3,8 @@
 import re
 
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
+from whypending.explain.load.cases import Case
 from whypending.explain.load.rows import Waiting
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed

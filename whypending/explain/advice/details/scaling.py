@@ -6,8 +6,9 @@ from dataclasses import replace
 from typing import Any
 
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
 from whypending.explain.advice.details import taints, verdicts
+from whypending.explain.load.cases import Case
 from whypending.explain.load.history import MAX_SCALE_UPS, placements
 from whypending.explain.load.rows import GroupState, ScaleUp
 from whypending.explain.load.surroundings import Surroundings

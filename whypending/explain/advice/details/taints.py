@@ -8,8 +8,9 @@ from dataclasses import replace
 
 from whypending.analytics.cluster import fit
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
 from whypending.explain.advice.details import verdicts
+from whypending.explain.load.cases import Case
 from whypending.explain.load.nodes import Nodes
 from whypending.explain.load.rows import Needs, Pool
 from whypending.explain.load.surroundings import Surroundings

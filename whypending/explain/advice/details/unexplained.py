@@ -2,8 +2,9 @@
 
 from whypending.explain import wording
 from whypending.explain.advice import templates
-from whypending.explain.advice.cases import Case, Detail
+from whypending.explain.advice.detail import Detail
 from whypending.explain.advice.details import containers, scaling
+from whypending.explain.load.cases import Case
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model.catalogue import commands
 

@@ -3,7 +3,7 @@
 import re
 
 from whypending.explain import wording
-from whypending.explain.advice.cases import Case
+from whypending.explain.load.cases import Case
 
 # For each reason in the autoscaler's refusal, our wording of it for one node group and for several.
 _GROUPS = {
