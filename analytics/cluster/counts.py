@@ -5,7 +5,7 @@ from functools import cache
 from math import inf
 from typing import NamedTuple
 
-from whypending.analytics.cluster.fit import NodeIndex, NodeSet, Shape, union, untolerated
+from whypending.analytics.cluster.fit import NodeIndex, NodeSet, Shape, once_tolerated, union
 from whypending.analytics.cluster.pool_fit import PoolFit
 from whypending.model import packed
 from whypending.model.packed import Requirement
@@ -106,7 +106,9 @@ class NodeCounter:
             selected=selected.bit_count(),
             unselected=(tolerated & ~selected & (ok | no_gpus)).bit_count(),
             tainted=tainted.bit_count(),
-            taken_away=(tainted and tainted & self._once_tolerated(shape.tolerations)).bit_count(),
+            taken_away=(
+                tainted and tainted & once_tolerated(self._by_added_taints, shape.tolerations)
+            ).bit_count(),
             too_small=0
             if eligible
             else (selected & self._index.offering(shape.gpu_resource) & ~offering).bit_count(),
@@ -141,13 +143,6 @@ class NodeCounter:
             if loss and loss[1] - loss[0] < wanted
             for free, with_room in by_free.items()
             if free + loss[0] >= wanted
-        )
-
-    def _once_tolerated(self, tolerations: str | None) -> NodeSet:
-        return union(
-            nodes
-            for (taints, added), nodes in self._by_added_taints.items()
-            if added and set(untolerated(taints, tolerations)) <= set(packed.taints(added))
         )
 
     def _first_pool(self, nodes: NodeSet) -> str | None:

@@ -6,7 +6,7 @@ tested against thousands of nodes at once, and no pod is ever paired with each n
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache, reduce
 from operator import and_, or_
 from typing import Generic, NamedTuple, Protocol, TypeVar
@@ -98,6 +98,20 @@ def places(chosen: NodeSet) -> Iterator[int]:
 
 def union(sets: Iterable[NodeSet]) -> NodeSet:
     return reduce(or_, sets, 0)
+
+
+def once_tolerated(
+    by_added_taints: Mapping[tuple[str | None, str | None], NodeSet], tolerations: str | None
+) -> NodeSet:
+    """The nodes that the pod would tolerate without the taints that were added after they were in service.
+
+    `by_added_taints` groups the nodes by all their taints and by the added ones.
+    """
+    return union(
+        nodes
+        for (taints, added), nodes in by_added_taints.items()
+        if set(untolerated(taints, tolerations)) <= set(packed.taints(added))
+    )
 
 
 class NodeIndex(Generic[N]):

@@ -273,7 +273,7 @@ def _with_unplaced_reports(inputs: Inputs, rows: pl.DataFrame, signals: pl.DataF
                     "ended_at",
                 ),
                 deadline_at="ended_at",
-                autoscaler=pl.lit(autoscalers.AUTOSCALERS[-1].name),
+                autoscaler=pl.lit(autoscalers.OF_GROUPS.name),
                 outcome=pl.lit("failed"),
                 rule=pl.lit("cloud_refused"),
                 provider_ids=_distinct(pl.col("machine")),

@@ -13,7 +13,7 @@ from whypending.ingest.readers.reading import Reading
 from whypending.model import kinds
 from whypending.model.records import AUTOSCALER_STATUS, Record
 
-_BUNDLE_VERSION = 1
+BUNDLE_VERSION = 1
 # An event that is gone has only expired, and the autoscaler's groups have no uids.
 _NEVER_LISTED = ("Event", AUTOSCALER_STATUS)
 
@@ -158,7 +158,7 @@ def _item_kind(members: Mapping[str, Raw]) -> tuple[str | None, str | None]:
 
 def _describe_bundle(members: Mapping[str, Raw], reading: Reading) -> None:
     reading.structured = True
-    if value_of(members, "bundle", int) != _BUNDLE_VERSION:
+    if value_of(members, "bundle", int) != BUNDLE_VERSION:
         reading.warn("this bundle is from a newer version; upgrade whypending if its answer looks wrong.")
     if now := value_of(members, "now", Time):
         reading.clock.note([now])

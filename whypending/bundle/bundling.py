@@ -11,6 +11,7 @@ from whypending.explain.findings import Query
 from whypending.explain.load import history, selecting
 from whypending.explain.load.rows import KEYS, Conclusion, in_batches
 from whypending.explain.render.encoding import terminal_safe_json
+from whypending.ingest.readers.items import BUNDLE_VERSION
 from whypending.ingest.redaction import redact_records
 from whypending.model import records as sorts
 from whypending.model.catalogue import Catalogue, load_catalogue
@@ -19,7 +20,6 @@ from whypending.model.records import Fact, Heartbeat, Listing, Record
 from whypending.model.text import printable
 from whypending.sql.client import Reader
 
-BUNDLE_VERSION = 1
 # More pods with the same problem add no evidence.
 MAX_SUBJECTS = 25
 # Look back this far, since an earlier failure or the start of a watcher can affect the diagnosis.

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from operator import attrgetter
 from typing import Any
 
-from whypending.analytics.cluster.fit import NodeIndex, NodeSet, places, union, untolerated
+from whypending.analytics.cluster.fit import NodeIndex, NodeSet, once_tolerated, places
 from whypending.explain import wording
 from whypending.explain.load.rows import Needs, NodeState, Tenant
 from whypending.model import packed
@@ -39,13 +39,7 @@ class Nodes(NodeIndex[NodeState]):
         return suitable & ~self.having("added_taints", "") & ~self.tolerated(needs.tolerations)
 
     def once_tolerated(self, tolerations: str | None) -> NodeSet:
-        """The nodes that the pod would tolerate without the taints that were added after they were in
-        service."""
-        return union(
-            nodes
-            for (taints, added), nodes in self._by_added_taints.items()
-            if set(untolerated(taints, tolerations)) <= set(packed.taints(added))
-        )
+        return once_tolerated(self._by_added_taints, tolerations)
 
     def wanted(
         self, selector: str | None, affinity: str | None, tolerations: str | None, gpu_resource: str | None

@@ -130,9 +130,9 @@ def standing_nodes(pool: Pool, count: int) -> list[Node]:
     return nodes
 
 
-def add_nodes(pool: Pool, count: int = 1, *, suspect: bool = False) -> Generator[float, None, list[Node]]:
+def add_nodes(pool: Pool, count: int = 1) -> Generator[float, None, list[Node]]:
     """Someone resizes a pool by hand: healthy nodes arrive with no scale-up."""
-    nodes = [pool.register(suspect=suspect) for _ in range(count)]
+    nodes = [pool.register() for _ in range(count)]
     pool.target += count
     for node in nodes:
         node.publish()
