@@ -94,7 +94,10 @@ def alert_rules(settings: Settings, datasource_uid: str) -> list[Document]:
 
 
 def _watched(settings: GrafanaSettings) -> str:
-    """Pods in an imported or a retired cluster stay pending for ever, and must not alert for ever."""
+    """SQL that keeps only clusters that are being watched.
+
+    Pods in an imported or a retired cluster stay pending for ever, and must not alert for ever.
+    """
     return dedent(f"""
         WITH watched AS (
             SELECT cluster, provider,
@@ -106,7 +109,7 @@ def _watched(settings: GrafanaSettings) -> str:
 
 
 def _over_target(settings: Settings) -> str:
-    """The report's targets, so that the two cannot disagree on what is late."""
+    """Uses the same targets as the report, so that the two agree on which waits are late."""
     misses = [
         f"{covers(target)} AND wait_seconds > {target.within_seconds:.10g}"
         for target in settings.report.targets.values()
@@ -129,7 +132,7 @@ def _open_waits(condition: str) -> str:
 
 
 def _failed_scale_ups(least: int) -> str:
-    # The pod that set a scale-up off may have been replaced since, so the link goes through its wait.
+    # The pod that triggered a scale-up may have been replaced since, so join by `wait_id` and not by pod.
     return f"""
         , failed AS (
             SELECT cluster, scale_up_id, node_group, count(*) OVER same_group AS failures,

@@ -22,7 +22,7 @@ _REMEDIES: dict[int, str] = {
     HTTPStatus.UNAUTHORIZED: "Set WHYPENDING_GRAFANA_TOKEN to a service account's token that is still valid.",
     HTTPStatus.FORBIDDEN: "Give the token's service account the Admin role.",
 }
-# The status does not tell: these come with 403, 400 and 409.
+# Recognised by the message, because Grafana sends these with any of the statuses 400, 403 and 409.
 _PROVISIONED = re.compile("read-only data source|provisioned dashboard|provenance")
 _KEEP_TO_FILES = "It was provisioned in another way. Update it with `dashboards export`, or remove it first."
 
@@ -128,7 +128,7 @@ def _authorities(ca_file: str | None) -> str | bool:
 
 
 def _trouble(error: OSError) -> str:
-    """The library's own words run to several lines of nested exceptions."""
+    """A short cause. The library's own message is several lines of nested exceptions."""
     if "CERTIFICATE_VERIFY_FAILED" in str(error):
         return "its certificate is not trusted. Name its authority in grafana.ca_file."
     cause = re.search(r"\[Errno -?\d+\] ([\w ]+)", str(error))

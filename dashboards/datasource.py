@@ -20,7 +20,7 @@ def datasource_uid(settings: Settings) -> str:
 
 
 def datasource(settings: Settings, password: str | None, existing: Document | None = None) -> Document:
-    """What the settings leave open stays as it is in `existing`."""
+    """The data source's definition. Anything that the settings do not specify is kept from `existing`."""
     existing = existing or {}
     options = {
         "database": "whypending",

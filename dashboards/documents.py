@@ -1,4 +1,4 @@
-"""The generated dashboards, and the names by which Grafana knows everything of ours."""
+"""Loads the generated dashboards, and holds the uids of everything that we create in Grafana."""
 
 import json
 from importlib import resources
@@ -9,7 +9,7 @@ Document = dict[str, Any]
 FOLDER = "whypending"
 DATASOURCE_UID = "whypending"
 DATASOURCE_TYPE = "grafana-postgresql-datasource"
-# A custom All value reaches the SQL as it stands, so it carries its own quotes.
+# Grafana puts a custom "All" value into SQL without quoting it, so the quotes are part of the value.
 ALL = "'*'"
 
 FLEET = "whypending-fleet"

@@ -12,7 +12,7 @@ Choices = Mapping[str, str | Sequence[str]]
 _VARIABLE = re.compile(r"\$(?!__)(?:(\w+)|\{(\w+):sqlstring\})")
 _MACRO = re.compile(r"\$__(\w+)\(([^)]*)\)")
 _MINUTE, _HOUR, _DAY = 60, 3600, 86_400
-# Grafana's rounding of an interval: the step for anything under each limit.
+# How Grafana rounds a chart's interval: pairs of an upper limit and the step used below it.
 _STEPS = (
     (1.5 * _MINUTE, _MINUTE),
     (3.5 * _MINUTE, 2 * _MINUTE),

@@ -28,14 +28,14 @@ if TYPE_CHECKING:
 
 class Answer(NamedTuple):
     findings: list[Finding]
-    # Set if none of them is open.
+    # Set if no finding is open: how far that all-clear can be trusted.
     assurance: assurance.Assurance | None
     # Doubts about how fresh the data is.
     notices: Sequence[str] = ()
 
     @property
     def doubts(self) -> list[str]:
-        """Why the findings may not be all."""
+        """Reasons why the findings may be incomplete."""
         if self.assurance is None or self.assurance.is_clear:
             return list(self.notices)
         return [*self.notices, self.assurance.text]
@@ -43,7 +43,7 @@ class Answer(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    """Records that are ready to be asked."""
+    """A store, files or a live cluster, loaded and ready for questions."""
 
     reader: Reader
     settings: Settings
@@ -95,7 +95,10 @@ class Source:
         return fleet
 
     def _require_names(self, query: Query) -> Query | None:
-        """A name that is no subject's may be a pool's. Then this gives the question that was meant."""
+        """Raises for a name that is not on record.
+
+        If the target is a node pool's name, returns the query for that pool.
+        """
         try:
             names.require_on_record(self.reader, query.target, cluster=query.cluster, node=query.node)
         except InputError:
@@ -109,7 +112,7 @@ class Source:
 
 @contextmanager
 def of_store(settings: Settings) -> Iterator[Source]:
-    """Its settings have the store's own in place of those that were not given."""
+    """The store as a source. Settings that the user did not give are taken from what the store remembers."""
     from whypending.sql.client.local import FileReader
     from whypending.writer import remembering
 
@@ -147,7 +150,11 @@ def of_input(
     *,
     is_named: bool = False,
 ) -> Iterator[Source]:
-    """`query` says which findings will be explained, so that too many are refused early. None means none."""
+    """Files or a snapshot as a source.
+
+    `query` says which findings will be explained, so that too many are refused early. Pass `None` if none
+    will.
+    """
     from whypending.admin.previewing import previewed
     from whypending.ingest.readers import UNNAMED_CLUSTER
 

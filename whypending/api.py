@@ -117,7 +117,7 @@ def explain_text(
 
 
 def explain_cluster(query: Query | None = None, *, settings: Settings | None = None) -> list[Finding]:
-    """Findings from one look at the clusters in `settings.watch`, with no store."""
+    """Findings from a snapshot of the clusters in `settings.watch`, with no store."""
     with _source(settings, live=True) as source:
         return _told(source.explain(_asked(query)))
 
@@ -380,14 +380,14 @@ def remove_cluster(name: str, *, settings: Settings | None = None) -> int:
 
 
 def rebuild(*, progress: _Progress | None = None, settings: Settings | None = None) -> None:
-    """Derive the tables again from the facts that are kept, by today's rules and settings."""
+    """Recompute the tables from the stored records, with the current rules and settings."""
     from whypending.admin import chores
 
     chores.rebuild(settings or load_settings(), progress)
 
 
 def doctor(*, settings: Settings | None = None) -> list[Check]:
-    """Try each cluster, broker, store and Grafana that is configured, changing nothing."""
+    """Check each configured cluster, broker, store, Delta location and Grafana, changing nothing."""
     from whypending.admin.doctor import examine
 
     return list(examine(settings or load_settings()))

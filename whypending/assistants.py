@@ -38,7 +38,7 @@ def server(settings: Settings, *, live: bool) -> MCPServer[Any]:
     hints = ToolAnnotations(
         read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False
     )
-    # A live look leaves no store to query.
+    # With a live cluster there is no store, and so no `sql` tool.
     offered: list[Callable[..., str]] = [tools.status, tools.explain, tools.check]
     for tool in offered if live else [*offered, tools.sql]:
         found.add_tool(tool, annotations=hints, structured_output=False)
@@ -79,7 +79,7 @@ class _Tools:
         with self._source() as source:
             answer = source.explain(Query(name, cluster, node, incident, include_ended, team=team, pool=pool))
         problems = overview.problems(answer.findings)
-        # One of each problem comes before a second of any.
+        # Show one finding for every problem before a second for any.
         findings = [each[0] for each in problems] + [it for each in problems for it in each[1:]]
         return _bounded({"findings": findings, "limits": answer.doubts})
 
@@ -126,7 +126,7 @@ class _Tools:
 
 
 def _bounded(answer: object, most: int = MOST_ITEMS) -> str:
-    """Every list is shortened, as far as it takes, and `left_out` says by how much."""
+    """Shortens every list until the answer fits. `left_out` says how many items were dropped."""
     whole = msgspec.to_builtins(answer)
     while most:
         left_out: dict[str, int] = {}

@@ -5,7 +5,7 @@ from grafana_foundation_sdk.builders import dashboard
 from whypending.dashboards.building.fragments import CLUSTERS, first_and_more
 from whypending.dashboards.building.panels import SOURCE, Sql
 
-# A line can break at a space, and not at a slash.
+# Grafana wraps a cell at spaces but not at slashes.
 SUBJECT = "replace(regexp_replace(subject, '^https://.*/', ''), '/', ' / ')"
 CHANGES = f"(FROM changes WHERE $__timeFilter(changed_at) AND {CLUSTERS})"
 CHANGED = "concat(kind, ' ', namespace || '/', name)"
@@ -14,7 +14,10 @@ CHANGE = """if(before IS NULL AND after IS NULL, field,
 
 
 def marks(*, shows_changes: bool) -> list[dashboard.AnnotationQuery]:
-    """More than these few would hide the charts, and so would shading each incident's whole length."""
+    """The incidents and changes to mark on charts.
+
+    Only a few are marked, and only at their start, because more would hide the data.
+    """
     incident = f"concat(root_cause, ' in ', cluster, ': ', {SUBJECT}, ' (', incident_id, ')')"
     incidents = f"""
         SELECT started_at AS time, {_as_html(incident)} AS text

@@ -21,7 +21,8 @@ from whypending.dashboards.building.tables import (
 from whypending.dashboards.documents import AUTOSCALING, FLEET, Document
 from whypending.model import colours
 
-# A node belongs to the first scale-up that counts it. No deadline lets a node come two days late.
+# Overlapping scale-ups can share a node, so it is counted under the first. Looking back two days is enough to
+# find that one, since no join deadline is that long.
 _NEW_NODES = f"""(
     SELECT *, epoch(ready_at) - epoch(triggered_at) AS to_ready
     FROM (

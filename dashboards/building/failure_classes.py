@@ -104,7 +104,7 @@ def _cost(noun: str, group: str, own: panels.Colours, *, top: int | None = None)
 
 
 def _after_start() -> panels.Panel:
-    # The other node classes hold pods up, and so are in the panels above.
+    # Only failures that interrupt running pods. Node failures that delay pods are in the panels above.
     points = f"""
         SELECT bucket, failure_class AS metric, value FROM (
             SELECT {bucket("first_seen")} AS bucket, failure_class, count(DISTINCT (cluster, uid)) AS value

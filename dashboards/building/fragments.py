@@ -1,7 +1,8 @@
 """Pieces of SQL that panels share. The SQL is DuckDB's, with Grafana's macros and variables.
 
-Columns such as `incident_id` take a costly join to work out. DuckDB leaves out that work where they are
-not used, but only in a view that feeds an aggregate. That is why some rows are grouped although they differ.
+Columns such as `incident_id` need an expensive join. DuckDB skips that join when the column is unused, but
+only if the view feeds an aggregate. That is why some queries have a GROUP BY although their rows are already
+distinct.
 """
 
 from whypending.dashboards.documents import ALL
@@ -9,7 +10,10 @@ from whypending.model.targets import WANTS_A_GPU
 
 
 def chosen(*variables: str) -> str:
-    """All is a marker and not the list of options, so it also keeps nulls and values that are new."""
+    """SQL that applies these dashboard variables as filters.
+
+    "All" is sent as a marker and not as the list of options, so it also matches nulls and new values.
+    """
     return " AND ".join(f"({ALL} IN (${name}) OR {name} IN (${name}))" for name in variables)
 
 
@@ -22,10 +26,10 @@ _WAITING_PODS = f"{TENANTS}\nAND ('$gpu_only' = 'no' OR {WANTS_A_GPU})"
 START, END = "epoch_ms($__timeFrom()::TIMESTAMPTZ)", "epoch_ms($__timeTo()::TIMESTAMPTZ)"
 
 _FAULTS = "SELECT failure_class FROM failure_classes WHERE is_fault"
-# Most segments have no class, and the first test drops them as they are read.
+# Most segments have no class. The null test discards those during the scan, before the slower lookup.
 IS_FAULT = f"failure_class IS NOT NULL AND failure_class IN ({_FAULTS})"
 CAUSE = "coalesce(failure_class, CASE phase WHEN 'startup' THEN 'starting' ELSE 'no cause on record' END)"
-# A queued job has no pods yet, and so no wait of a pod's.
+# Identifies who is waiting. A queued job has no pods yet, and so no `wait_id`.
 WAITER = "(cluster, coalesce(wait_id, workload_uid))"
 # GKE names a node group by a URL.
 NODE_GROUP = "regexp_extract(node_group, '[^/]*$')"
@@ -56,7 +60,10 @@ def first_and_more(first: str, count: str) -> str:
 
 
 def if_seen(value: str, kind: str = "Pod") -> str:
-    """A total for the time range, which is zero only if somebody was watching."""
+    """SQL for a total over the time range.
+
+    An empty total is shown as zero only if `kind` was being watched. Otherwise it is null, for no data.
+    """
     return f"""coalesce(nullif({value}, 0), (
         SELECT min(0) FROM coverage WHERE watched AND kind = '{kind}'
           AND started_at < $__timeTo() AND ended_at > $__timeFrom() AND {CLUSTERS}))"""

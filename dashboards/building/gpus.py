@@ -6,7 +6,8 @@ from whypending.dashboards.building.series import bucket, totals
 from whypending.dashboards.building.tables import AMOUNT, CLUSTER, NAME, SHARE
 
 _SAMPLES = f"(FROM gpu_capacity WHERE $__timeFilter(sampled_at) AND installed > 0 AND {CLUSTERS})"
-# A sample stands for five minutes, as in `gpu_capacity_by_hour`, where a filter would read all of history.
+# Each sample counts for five minutes, as in `gpu_capacity_by_hour`. That view is not used here, because
+# filtering it by time would still read all of history.
 _POOLS = f"""(
     SELECT *, if(idle > spot_idle, (idle - spot_idle) * gpu_hour_price(provider, gpu_model, false), 0)
               + if(spot_idle > 0, spot_idle * gpu_hour_price(provider, gpu_model, true), 0) AS idle_cost

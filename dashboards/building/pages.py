@@ -91,8 +91,11 @@ def _shared_variables() -> list[Builder[models.VariableModel]]:
 
 
 def _ever_seen(column: str, condition: str) -> str:
-    """Grafana resets a choice that leaves the options, so no time range or cluster narrows them."""
-    # A job that never left its queue has no pod, and has a finding.
+    """SQL for a variable's options: every value on record, whatever the time range or cluster.
+
+    Grafana resets the user's choice if it disappears from the options.
+    """
+    # A job that never left its queue has no pods, so it appears only in `findings`.
     return f"""
         SELECT {column} FROM pod_waits WHERE excluded_reason IS NULL AND {condition} GROUP BY 1
         UNION SELECT {column} FROM findings WHERE kind <> 'Pod' AND {condition} GROUP BY 1

@@ -19,7 +19,7 @@ from whypending.model.catalogue import load_catalogue
 Stat = stat.Panel
 Panel = stat.Panel | timeseries.Panel | barchart.Panel | table.Panel
 _P = TypeVar("_P", stat.Panel, timeseries.Panel, barchart.Panel, table.Panel)
-# By the name of a series. One between slashes is a regular expression, and a later entry wins.
+# Colours by series name. A name between slashes is a regular expression, and later entries win.
 Colours = Mapping[str, str]
 
 SOURCE = styles.DataSourceRef(type_val=DATASOURCE_TYPE, uid="${datasource}")
@@ -44,7 +44,7 @@ CLASSES = {
 }
 
 BUCKETS = 48
-# The percentile of a handful of waits is noise.
+# Few, wide buckets, because a percentile of only a handful of waits is noise.
 _BUCKETS_OF_LINES = 14
 
 
@@ -79,7 +79,7 @@ def number(
 
 
 def qualified(panel: stat.Panel) -> stat.Panel:
-    """Shows the words of a text column, which comes before the number, above it."""
+    """Shows the query's text column as a caption above the number. The text column must come first."""
     each_row = common.ReduceDataOptions().values(True)
     return panel.reduce_options(each_row).text_mode(styles.BigValueTextMode.VALUE_AND_NAME)
 
@@ -147,7 +147,7 @@ def bars(
 
 
 def with_spacer(panel: barchart.Panel, column: str) -> barchart.Panel:
-    """This part of each bar only moves the others along."""
+    """Makes this part of each bar invisible, so that it only shifts the other parts along."""
     hidden = {"legend": True, "tooltip": True, "viz": False}
     return override(
         panel, column, {"custom.fillOpacity": 0, "custom.lineWidth": 0, "custom.hideFrom": hidden}

@@ -17,9 +17,9 @@ IS_CURRENT = "cluster NOT IN (SELECT cluster FROM freshness WHERE retired)"
 NODES_OUT = f"(FROM nodes_out_of_service WHERE {CLUSTERS} AND {IS_CURRENT})"
 
 _SUSPECT = "suspect node"
-# The autoscaler hangs its own events on a ConfigMap.
+# cluster-autoscaler attaches its own events to a ConfigMap, which is not a workload.
 _IS_WORK = "(kind = 'Pod' OR (namespace IS NOT NULL AND kind <> 'ConfigMap'))"
-# What fails there is not its owner's to mend, and nor is the job that fails with it.
+# A failure on a suspect node is not the workload owner's to fix. Nor is that of a job whose pods fail there.
 _ON_A_SUSPECT_NODE = """EXISTS (
     FROM suspect_nodes s, failure_classes c
     WHERE s.cluster = f.cluster AND latest >= first_seen
@@ -49,13 +49,14 @@ _FINDINGS = f"""
     SELECT *, {_STATE} AS state, if(is_the_nodes, '{_SUSPECT}', root_cause) AS cause
     FROM (SELECT *, {_ON_A_SUSPECT_NODE} AS is_the_nodes FROM f)
 """
-# A job's own finding counts the same GPUs as its pods' do.
+# A job's finding and its pods' findings count the same GPUs, so they must not be added together.
 _WORKLOADS = f"""
     SELECT cluster, state, cause, namespace, workload, is_daemon, min(since) AS since, max(place) AS place,
            greatest(sum(of_pods), sum(of_jobs)) AS gpus
     FROM ({_FINDINGS}) GROUP BY ALL
 """
-# A failed scale-up is over at once, and its autoscaler waits up to half an hour before it tries again.
+# A failed scale-up ends at once, but still counts as a current problem for 30 minutes, because the autoscaler
+# may wait that long before it retries.
 _LATELY = f"(ended_at > now() - INTERVAL 30 MINUTE OR ended_at IS NULL) AND {CLUSTERS}"
 _FAILING_GROUPS = f"""
     WITH latest AS MATERIALIZED (
@@ -91,6 +92,6 @@ PROBLEMS = f"""(
 
 
 def if_known(value: str, *, needs_nodes: bool = False) -> str:
-    """A count of the present. It is zero only if every chosen cluster is in sight, and else null."""
+    """SQL for a current count. It shows zero only if every chosen cluster has fresh data, and else null."""
     in_sight = "NOT is_stale" + " AND has_nodes" * needs_nodes
     return f"coalesce(nullif({value}, 0), (SELECT if(bool_and({in_sight}), 0, NULL) FROM {AGES}))"

@@ -17,7 +17,7 @@ BUCKETS = f"(SELECT unnest(range({bucket_of(START)}, {END}, $__interval_ms)) AS 
 
 
 def pieces(condition: str) -> str:
-    """Segments cut again wherever a bucket ends, since waiting belongs to the time in which it passed."""
+    """Wait segments split at bucket boundaries, so that each bucket gets the waiting that happened in it."""
     return f"""(
         SELECT * REPLACE ((least(high, bucket + $__interval_ms) - greatest(low, bucket)) / 3.6e6 AS hours)
         FROM (SELECT *, unnest(range({bucket_of("low")}, high, $__interval_ms)) AS bucket

@@ -12,8 +12,8 @@ TO_WORKLOAD = link(WORKLOAD, cluster="cluster", namespace="namespace", name="wor
 
 
 def watched_share(kind: str = "Pod") -> panels.Panel:
-    # A watcher that is confined to namespaces has a stretch for each, so the best one stands for the cluster.
-    # The last minute is left out, since its heartbeats may be on their way.
+    # A watcher that is limited to some namespaces has one coverage row for each, and the best-covered one
+    # represents the cluster. The last minute is left out, because its heartbeats may not have arrived yet.
     points = f"""
         WITH spans AS (
             SELECT bucket, greatest(bucket, {START}) AS low,

@@ -1,4 +1,7 @@
-"""Tables. Grafana sizes no column by its content, so each says what it holds."""
+"""Tables.
+
+Grafana does not size columns by their content, so each column declares what kind of value it holds.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -21,7 +24,7 @@ _PIXELS_PER_LETTER, _PADDING = 7.8, 20
 @dataclass(frozen=True, kw_only=True)
 class Cell:
     pixels: int
-    # It takes a share of the room that the others leave.
+    # Whether the column expands into the width that the other columns leave.
     grows: bool = False
     wraps: bool = False
     unit: Unit | None = None
@@ -45,7 +48,7 @@ DURATION = Cell(pixels=92, unit=panels.SECONDS)
 SHARE = Cell(pixels=70, unit=panels.SHARE)
 TIME = Cell(pixels=112, unit=Unit("time:MMM D, HH:mm"))
 EXACT_TIME = Cell(pixels=134, unit=Unit("time:MMM D, HH:mm:ss"))
-# It is there for a link to read.
+# A hidden column, which only supplies a value to a link.
 HIDDEN = Cell(pixels=0)
 
 

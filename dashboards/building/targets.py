@@ -1,4 +1,4 @@
-"""Whether the targets are met, by the report's rule. A test holds the two equal."""
+"""Whether the targets are met, by the same rule as the report. A test checks that the two agree."""
 
 from whypending.dashboards.building import panels, tables
 from whypending.dashboards.building.fragments import CLUSTERS, PODS, WAITS
@@ -14,8 +14,8 @@ _COVERS = """
     AND (t.kind IS NULL OR lower(t.kind) = lower(workload_kind))
     AND (t.priority_class IS NULL OR t.priority_class = w.priority_class)
 """
-# Of `waits`, `met`, `missed` and an exact `goal` out of a hundred. A verdict takes so many waits that one
-# late one does not decide it.
+# Reads the columns `waits`, `met`, `missed` and `goal`, an exact percentage. There is no verdict until there
+# are enough waits that a single late one cannot decide it.
 VERDICT = f"""CASE
     WHEN met * 100 < goal * (met + missed) THEN
         if(waits >= {FEW_WAITS} AND (missed > 1 OR waits * (100 - goal) >= 100), 'missed', 'too few waits')
@@ -33,7 +33,7 @@ def verdicts() -> list[panels.Panel]:
 
 
 def _counts(measure: str, group: str) -> str:
-    """Rows of `target, grouped, waits, met, missed`. Like waits are counted first, since they are many."""
+    """SQL for rows of `target, grouped, waits, met, missed`. Identical waits are grouped first, for speed."""
     source, wants_gpu = (WAITS, WANTS_A_GPU) if measure == _FOR_PODS else (_JOBS, "gpus > 0")
     return f"""
         WITH waits AS MATERIALIZED (

@@ -132,7 +132,7 @@ def _phases() -> list[panels.Panel]:
         f"coalesce(sum(hours) FILTER (phase = '{phase}'), 0) / sum(hours) AS {phase}"
         for phase in panels.PHASES
     )
-    # Every pod has segments, too many to cut one by one. Those that span the same buckets are cut together.
+    # There are too many segments to split one by one, so those that span the same buckets are grouped first.
     points = f"""
         SELECT bucket, phase AS metric,
                sum(if(bucket = last, highs, segments * (bucket + $__interval_ms))

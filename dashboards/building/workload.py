@@ -25,7 +25,8 @@ from whypending.dashboards.documents import WORKLOAD, Document
 _NAME = "trim(${name:sqlstring})"
 _IS_THE_POD = f"pod_hash = name_hash({_NAME}) AND pod = {_NAME}"
 _PLACE = chosen("provider", "cluster", "namespace")
-# The bounds spare a search of all history. A pod does not know when the others of its chain came or went.
+# `earliest` and `latest` only keep DuckDB from scanning all history. They are open-ended where the pod may
+# have replaced an earlier one, or been replaced itself.
 _ITS_SEGMENTS = f"""(
     WITH waits AS MATERIALIZED (
         SELECT wait_id,
@@ -68,7 +69,7 @@ def build() -> Document:
 
 
 def _its_pods(columns: str) -> str:
-    """With an OR, DuckDB would read these columns of every pod."""
+    """SQL for the workload's pods. It avoids OR, with which DuckDB would read these columns of every pod."""
     return f"""(
         SELECT pod_uid, {columns} FROM pod_waits WHERE workload = {_NAME} AND {_PLACE} GROUP BY ALL
         UNION SELECT pod_uid, {columns} FROM pod_waits WHERE {_IS_THE_POD} AND {_PLACE} GROUP BY ALL

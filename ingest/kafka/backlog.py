@@ -18,7 +18,8 @@ class Backlog:
         self.cluster = cluster
         self.size = 0
         self._chunks: deque[bytes] = deque()
-        # Kinds of which a record was left out, so that their next heartbeat must not be sent.
+        # Kinds for which a record was dropped. Their next heartbeat is held back, since it would claim that
+        # everything was delivered.
         self._spoiled: set[str] = set()
 
     def append(self, lines: bytes) -> None:

@@ -1,4 +1,4 @@
-"""Settings into kafka-python's, with the mistakes that can be seen without a broker refused first."""
+"""Translates `[kafka]` into kafka-python's options, and reports mistakes that show without a broker."""
 
 import re
 import ssl
@@ -15,7 +15,7 @@ from whypending.model.settings.kafka import KafkaSettings
 _ADDRESS = re.compile(r"(?:[\w.-]+|\[[\w:.%]+\])(?::(\d{1,5}))?")
 _CODECS = {"zstd": codec.has_zstd, "lz4": codec.has_lz4, "snappy": codec.has_snappy}
 CODEC_PACKAGES = {"zstd": "zstandard", "lz4": "lz4", "snappy": "python-snappy"}
-# The delivery guarantees rest on these.
+# Users may not override these options, because the delivery guarantees depend on them.
 _RESERVED = frozenset(
     {"acks", "auto_offset_reset", "enable_auto_commit", "group_id", "transactional_id", "kafka_client"}
     | {f"{part}_{step}" for part in ("key", "value") for step in ("serializer", "deserializer")}
@@ -27,7 +27,10 @@ _TLS_SETTINGS = frozenset(
 
 
 def client_config(settings: KafkaSettings, client_class: Any, **defaults: Any) -> dict[str, Any]:
-    """For one of the three clients. Each takes those of `[kafka.client]` that it knows."""
+    """The options for a producer, a consumer or an admin client.
+
+    Each gets the `[kafka.client]` keys that it knows.
+    """
     timeout_ms = round(settings.timeout_seconds * 1000)
     config = {
         "bootstrap_servers": _brokers(settings),

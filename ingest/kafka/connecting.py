@@ -112,7 +112,7 @@ def _unreachable(settings: KafkaSettings, causes: list[BaseException]) -> KafkaE
 
 
 def describe(settings: KafkaSettings, error: BaseException) -> KafkaError:
-    """For a request that failed on an open client."""
+    """Turns the error of a request on an open client into a message for the user."""
     if isinstance(error, errors.AuthorizationError):
         return KafkaError(
             f"Kafka denies this user the topic {settings.topic}. "

@@ -30,17 +30,21 @@ _UNDECODABLE = (errors.CorruptRecordError, errors.UnsupportedCodecError, RecordT
 
 
 class Delivery(NamedTuple):
-    """Store both in one transaction. `positions` holds every partition that this source reads."""
+    """Records and the offsets after them, to be stored in one transaction.
+
+    `positions` holds every partition that this source reads.
+    """
 
     records: list[Record]
     positions: dict[int, Position]
 
 
 class KafkaSource:
-    """A context manager for one thread. Raises at once if the broker or the topic cannot be had.
+    """Reads the topic. Use it as a context manager, from one thread.
 
-    A later outage only sets `problem`, and `poll` returns nothing until it is over. If a delivery
-    could not be stored, start a new source from the stored positions.
+    It raises at once if the broker or the topic is unavailable. A later outage only sets `problem`, and
+    `poll` returns nothing until it is over. If a delivery could not be stored, start a new source from the
+    stored positions.
     """
 
     def __init__(self, settings: KafkaSettings, stored: Mapping[int, Position]) -> None:
@@ -125,7 +129,7 @@ class KafkaSource:
         self.close()
 
     def _survey(self) -> None:
-        """Learns whether the topic is still the same one, and where its partitions end."""
+        """Checks whether the topic has been recreated, and fetches each partition's end offset."""
         self._admin = self._admin or open_client(self._settings, KafkaAdminClient)
         topic = ensure_topic(self._admin, self._settings)
         try:
@@ -163,7 +167,8 @@ class KafkaSource:
         partitions = [TopicPartition(topic.name, number) for number in range(index, topic.partitions, count)]
         self._consumer.assign(partitions)
         firsts, ends = self._consumer.beginning_offsets(partitions), self._consumer.end_offsets(partitions)
-        # A position past the new topic's partitions would otherwise report the same loss at each start.
+        # Forget partitions that a recreated topic no longer has, or their loss would be reported at every
+        # start.
         current = {number: at for number, at in self._positions.items() if number < topic.partitions}
         is_anew = any(
             at.topic_id and topic.topic_id and at.topic_id != topic.topic_id for at in current.values()
@@ -221,13 +226,13 @@ class KafkaSource:
                 self._cut_short.add(partition.partition)
             self._start_afresh()
         except errors.OffsetOutOfRangeError:
-            # Assigning afresh works out what was lost.
+            # Reassigning the partitions detects and reports the messages that were lost.
             self._start_afresh()
         except errors.KafkaError as error:
             if not isinstance(error, (*_UNDECODABLE, errors.AuthorizationError)):
                 self._note_outage(describe(self._settings, error))
             elif holding_records:
-                # They are delivered first, and the next poll meets this error again.
+                # Deliver the records read so far. The next poll will hit this error again, and deal with it.
                 self._start_afresh()
             else:
                 raise describe(self._settings, error) from None
@@ -238,7 +243,7 @@ class KafkaSource:
         self._survey_due = 0
 
     def _pass_empty_offsets(self) -> None:
-        """A transaction's marker takes an offset and yields no message."""
+        """Skips Kafka's transaction markers, which take up an offset but are not messages."""
         for number, end in self._ends.items():
             if self._positions[number].next_offset < end:
                 offset = self._consumer.position(TopicPartition(self._settings.topic, number), timeout_ms=0)
@@ -267,18 +272,21 @@ class KafkaSource:
 
 
 def _with_sender(record: Record, key: bytes) -> Record:
-    """A line too damaged to name its cluster came from the one that the message's key names."""
+    """If a line is too damaged to name its cluster, takes the cluster from the message's key."""
     if type(record) is Rejected and record.cluster == UNKNOWN_CLUSTER:
         return replace(record, cluster=key.decode(errors="replace"), lost_kind=ANY_KIND)
     return record
 
 
 def _vouches_for_loss(record: Record, resumed: set[str]) -> bool:
-    """A watch's first heartbeat after a loss covers records that may have been among the lost."""
+    """Whether this heartbeat must be dropped, as the first of its watch after Kafka lost messages.
+
+    It would claim complete coverage of a time from which records may be missing.
+    """
     if not isinstance(record, Heartbeat) or not record.watched:
         return False
     watch = f"{record.cluster}/{record.kind}/{record.namespace or ''}"
     is_first = watch not in resumed
     resumed.add(watch)
-    # One of no length follows a whole list, and vouches for nothing before it.
+    # A heartbeat of zero length follows a full list, and claims nothing about earlier times.
     return is_first and record.started_at < record.ended_at

@@ -28,7 +28,7 @@ from whypending.model.settings.kafka import KafkaSettings
 
 log = logging.getLogger(__name__)
 
-# A message costs the client as much as hundreds of records do, so records gather for a moment.
+# Sending a message costs as much CPU as encoding hundreds of records, so wait briefly to batch them.
 _LINGER_SECONDS = 0.1
 _RETRY_SECONDS = 0.5
 # A topic that refuses a message this small is misconfigured; that is no fault of the record.
@@ -38,10 +38,10 @@ _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 
 
 class KafkaSink:
-    """A `Sink` and a context manager. Raises at once if the broker or the topic cannot be had.
+    """A `Sink` and a context manager. Raises at once if the broker or the topic is unavailable.
 
-    `send` raises once the buffer has been full for `patience` seconds, and `close` once the broker
-    has taken nothing for that long. It defaults to three of the settings' timeouts.
+    `send` raises once the buffer has been full for `patience` seconds, and `close` once the broker has
+    accepted nothing for that long. The default is three times `kafka.timeout_seconds`.
     """
 
     def __init__(self, settings: KafkaSettings, *, patience: float | None = None) -> None:
@@ -138,7 +138,8 @@ class KafkaSink:
             settings,
             KafkaProducer,
             acks=-1,
-            # Order is kept here and repeats are harmless. Some services do not offer idempotence.
+            # This class keeps the order itself, and duplicates are harmless. Some Kafka services lack
+            # idempotence.
             enable_idempotence=False,
             compression_type=codec,
             max_request_size=settings.max_message_bytes + _MESSAGE_OVERHEAD,

@@ -46,7 +46,7 @@ def check_broker(settings: KafkaSettings) -> Topic | None:
 
 
 def describe_absence(settings: KafkaSettings) -> str | None:
-    """Says that the topic does not exist and which may be meant, or returns `None` if it exists."""
+    """A message that the topic does not exist, with any similar name. `None` if it does exist."""
     with closing(open_client(settings, KafkaAdminClient)) as admin:
         if _find_topic(admin, settings):
             return None

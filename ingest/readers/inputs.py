@@ -1,4 +1,4 @@
-"""The way in: reads every input, counts what it yields, and ends with listings and heartbeats."""
+"""The readers' entry point: reads every input, counts its records, and ends with listings and heartbeats."""
 
 import io
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
@@ -30,7 +30,7 @@ from whypending.model.records import (
 from whypending.model.times import FIRST_YEAR, LAST_YEAR
 
 CHUNK_RECORDS = 10_000
-# Of input. Large records make a chunk full sooner.
+# A chunk also ends after this many bytes of input, so large records make shorter chunks.
 _CHUNK_BYTES = 32 * limits.MIB
 _CHUNK_WAITING = 2000
 # A listing is as large as a few hundred other records.
@@ -77,7 +77,8 @@ def read_text(
 def _read(
     streams: Iterable[Stream], begin: Callable[[], Reading], provider: str | None, given: datetime | None
 ) -> Iterator[list[Record]]:
-    # Only by the first chunk does the tally say whether this is a preview.
+    # Created here and not earlier, because the caller may set `tally.is_preview` until it asks for the first
+    # chunk.
     reading = begin()
     with closing(reading.presence), closing(reading.spool):
         now = yield from _facts(streams, reading, given)
@@ -86,7 +87,8 @@ def _read(
         listings = reading.presence.listings(now.at, is_now_known=not now.is_present)
         while parts := list[Record](islice(listings, _CHUNK_LISTINGS)):
             yield parts
-    # A machine's log is no look at its cluster, and must not move a stored cluster's clock.
+    # A machine's boot log says nothing about the rest of the cluster, so importing one alone must not advance
+    # the cluster's clock.
     is_a_look = reading.tally.is_preview or reading.tally.read.keys() != {STATEMENT}
     if is_a_look and (heartbeats := _heartbeats(reading, now, provider)):
         yield heartbeats
@@ -95,7 +97,7 @@ def _read(
 def _facts(
     streams: Iterable[Stream], reading: Reading, given: datetime | None
 ) -> Generator[list[Record], None, Now]:
-    """All that the input itself holds. Returns when it was taken."""
+    """Yields the records in the input. Returns the time at which the input was taken."""
     tally = reading.tally
     if given is not None and given.tzinfo is None:
         raise InputError("The time given as `now` has no zone. Add one, as in 2026-11-17T09:00:00Z.")
@@ -147,7 +149,7 @@ def _is_timeless(record: Record) -> bool:
 
 
 def _dated(chunk: list[Record], now: Now) -> list[Record]:
-    """An object with no time of its own is known to have been so when the input was taken."""
+    """Gives objects that have no timestamp the time at which the input was taken."""
     for record in chunk:
         if isinstance(record, Object) and _is_timeless(record):
             record.seen_at = now.at
@@ -194,7 +196,8 @@ def _settle_now(reading: Reading, given: datetime | None) -> Now:
         if doubt := reading.clock.doubt():
             reading.tally.warn(doubt)
         return Now(newest, is_present=False)
-    # A log may be written long after a dump was taken, so its time counts only where nothing else has one.
+    # A cloud's log may be much newer than the dump beside it, so its times are used only if there are no
+    # others.
     if said := list(filter(reading.clock.believes, (statement.at for statement in reading.statements))):
         return Now(max(said), is_present=False)
     return Now(datetime.now(UTC).replace(microsecond=0), is_present=True)

@@ -43,7 +43,8 @@ class Stream:
         size -= len(parts[0])
         while size > 0 and not self.fault:
             try:
-                # What a decompressor has read is lost with its error, so it is asked for little.
+                # A decompressor that fails discards its partial output, so read in small steps to lose
+                # little.
                 part = self._read(min(size, HEAD_BYTES))
             except InputError:
                 raise
@@ -59,7 +60,7 @@ class Stream:
         return b"".join(parts)
 
     def lines(self) -> Iterator[str]:
-        """Each line with its ending. One past the record limit is refused."""
+        """Each line with its line ending. Raises `InputError` for a line over the record size limit."""
         rest = b""
         while block := self.read(max(limits.MIB, len(rest))):
             lines = (rest + block).splitlines(keepends=True)
@@ -118,7 +119,7 @@ def _files(name: str) -> Iterator[tuple[Path | None, bool]]:
             folders[:] = sorted(each for each in folders if not _is_hidden(each))
             paths = [Path(folder, each) for each in sorted(files) if not _is_hidden(each)]
             yield from ((path, True) for path in paths if path.is_file() or not path.exists())
-        # Opening these fails, as it does for a link to nothing, and that is reported.
+        # Pass on folders that could not be listed. Opening them then fails, which reports them to the user.
         yield from ((Path(error.filename), True) for error in unreadable)
 
 

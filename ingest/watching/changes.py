@@ -19,15 +19,16 @@ from whypending.model.records import (
 )
 
 _encode = msgspec.json.Encoder().encode
-# The autoscaler writes its status every few seconds. To send each would be dear, and to send none
-# would make a quiet autoscaler look like a dead one.
+# The autoscaler rewrites its status every few seconds. Sending each version would be expensive, and sending
+# none would make an idle autoscaler look like a dead one.
 _STATUS_REPEAT_SECONDS = 60
 
 
 def _compared(fact: Fact) -> Fact:
-    """A queue or a pool lives for years, and would gain a version with every job or node.
+    """The record without the fields whose changes are not worth sending.
 
-    Its usage between two versions is the sum over its Workloads or NodeClaims, so nothing is lost.
+    A ClusterQueue's or NodePool's usage changes with every job or node. It can be added up from the Workloads
+    or NodeClaims, so nothing is lost.
     """
     if isinstance(fact, ObjectRecord) and fact.kind in ("ClusterQueue", KARPENTER_POOL):
         return msgspec.structs.replace(fact, usage=None)
@@ -35,7 +36,7 @@ def _compared(fact: Fact) -> Fact:
 
 
 class Changes:
-    """Holds one number for each object, and never the object."""
+    """Remembers only a hash of each object, to keep the watcher's memory small."""
 
     def __init__(self, cluster: str, kind: str, tails: LogTails | None = None) -> None:
         self._cluster = cluster
@@ -43,7 +44,7 @@ class Changes:
         self._tails = tails
         self._digests: dict[str, int] = {}
         self._groups: set[str] = set()
-        # Set when an object could not be read; whoever claims coverage clears it.
+        # Set when an object could not be decoded. The code that sends the next heartbeat resets it.
         self.incomplete = False
 
     def add(
@@ -63,7 +64,7 @@ class Changes:
             fact: Fact = records[0]  # type: ignore[assignment]
             uid, version = fact.uid, fact.resource_version or ""
             fact.resource_version = None
-            # An event's deletion is its expiry.
+            # Events are deleted only because they expire, which is not worth recording.
             if not (deleted and isinstance(fact, EventRecord)) and self._differs(uid, _compared(fact)):
                 fact.resource_version, fact.seen_at = version or None, seen_at
                 changed.append(fact)
@@ -74,13 +75,13 @@ class Changes:
         return uid, version
 
     def _changed_groups(self, groups: list[GroupRecord], seen_at: datetime) -> list[GroupRecord]:
-        # All are sent when one comes or goes, since nothing else shows which have gone.
+        # When a group is added or removed, send them all, because nothing else shows which ones are gone.
         if (uids := {group.uid for group in groups}) != self._groups:
             self._groups = uids
             self._digests.clear()
         changed = []
         for group in groups:
-            # Each group is sent once a day, so that one which has gone can be told from a quiet one.
+            # Each group is sent at least daily, so that a deleted group can be told from an unchanged one.
             period: object = group.observed_at.date()
             if group.name is None:
                 group.repeat_seconds = _STATUS_REPEAT_SECONDS

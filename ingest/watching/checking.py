@@ -26,7 +26,7 @@ class KindCheck:
     state: Literal["ok", "missing", "forbidden", "failing"]
     namespace: str | None = None
     version: str | None = None
-    # With its remedy.
+    # What is wrong, and how to fix it.
     problem: str | None = None
 
 
@@ -38,12 +38,12 @@ class ClusterCheck:
     context: str | None
     problem: str | None = None
     cluster_uid: str | None = None
-    # Which of the namespaces in the settings it does not have.
+    # A message that names the configured namespaces which do not exist in this cluster.
     typo: str | None = None
     # The API server's clock less this machine's, to within a second.
     clock_skew_seconds: float | None = None
     kinds: list[KindCheck] = field(default_factory=list)
-    # Of a few Nodes, if the cluster's cloud is to be asked. They show where in the cloud it is.
+    # From a few Nodes, if cloud access is on. They show which project, region or account to ask.
     provider_ids: list[str] = field(default_factory=list)
 
 

@@ -1,4 +1,4 @@
-"""The API server's clock, so that a watcher's own, however wrong, never reaches a record."""
+"""Tracks the API server's clock. Records are dated by it, so a wrong local clock does no harm."""
 
 import threading
 import time
@@ -7,7 +7,7 @@ from email.utils import parsedate_to_datetime
 
 from whypending.model.errors import ClusterError
 
-# A step longer than this is believed only when the next answer agrees.
+# A jump larger than this is accepted only if the next response confirms it.
 _SUSPECT_STEP_SECONDS = 60
 
 
@@ -16,7 +16,10 @@ def _is_near(offset: float, other: float | None) -> bool:
 
 
 class ServerClock:
-    """The latest time that the `Date` headers show to have passed. It never goes backwards."""
+    """A lower bound on the server's time, from the `Date` headers of its responses.
+
+    It never goes backwards.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()

@@ -1,7 +1,7 @@
-"""GET requests to an API server over one kept-alive connection. No other verb exists here.
+"""GET requests to an API server over one kept-alive connection. No other HTTP method is implemented.
 
-The standard library's client is used because urllib3 is not one thing: a dependency of
-grafana-client replaces it with a fork, whose parser is slower and which negotiates HTTP/2.
+It uses `http.client` and not urllib3, because a dependency of grafana-client replaces urllib3 with a fork
+that parses more slowly and negotiates HTTP/2.
 """
 
 import gzip
@@ -29,12 +29,12 @@ T = TypeVar("T")
 _TOO_NEW = "Too large resource version"
 _READ_BYTES = 256 * 1024
 _LONGEST_RETRY_AFTER = 120
-# As many as client-go makes.
+# How often to retry when the server asks for a pause. client-go uses the same number.
 _PATIENT_TRIES = 10
 
 
 class Status(msgspec.Struct):
-    """The API server's account of a failure."""
+    """The `Status` object with which the API server describes a failure."""
 
     code: int = 0
     message: str = ""
@@ -56,8 +56,8 @@ class RefusedError(ClusterError):
         super().__init__(f"{cluster}: {text}")
         self.code = status.code
         self.retry_after = retry_after
-        # A version that the server no longer has, or does not have yet. A 429 in the same words only
-        # says that its cache is behind.
+        # The resource version is too old (410) or too new (504) for the server. A 429 with the same message
+        # only means that the server's cache is behind.
         self.expired = status.code == 410 or (status.code == 504 and _TOO_NEW in status.message)
 
 
@@ -99,7 +99,7 @@ class Connection:
                 socket.socket.shutdown(open_socket, socket.SHUT_RDWR)
 
     def read(self, path: str, query: Query) -> bytes:
-        """A whole answer. A server that asks for a pause gets it."""
+        """The whole body of a response. If the server asks for a pause, waits and tries again."""
         tries = 1
         while True:
             try:
@@ -123,7 +123,8 @@ class Connection:
             ) from None
 
     def stream(self, path: str, query: Query, timeout: float) -> Iterator[list[bytes]]:
-        """Whole lines as they arrive, after an empty list for the headers.
+        """Yields lists of complete lines as they arrive. The first list is empty, and means that the headers
+        came.
 
         Ends without an error only if the server ended the response.
         """
@@ -191,7 +192,7 @@ class Connection:
                 self._http.putheader(name, value.encode())
             self._http.endheaders()
         except ValueError:
-            # Its own message would quote the header.
+            # The library's error is not passed on, because it would quote the header with the token.
             self.cluster.credentials.discard(access)
             raise http.client.HTTPException("the token holds a character that no header may") from None
         response = self._http.getresponse()

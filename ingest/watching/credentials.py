@@ -24,14 +24,14 @@ Headers = list[tuple[str, str]]
 # Within five minutes of a token's expiry, the client would run the plugin again for every request.
 _RENEWAL_SECONDS = 30
 _LOOPBACK = "localhost,127.0.0.0/8,::1"
-# Many threads that import one package at once can find it half made.
+# Threads that import the same package at once can see it partly initialised.
 _IMPORTING = threading.Lock()
 _FAILURES: ContextVar[list[str] | None] = ContextVar("plugin failures", default=None)
 
 
 @dataclass(frozen=True)
 class Access:
-    """One reading of the kubeconfig."""
+    """The address and credentials from one read of the kubeconfig."""
 
     server: SplitResult
     tls: ssl.SSLContext | None
@@ -62,7 +62,7 @@ class Credentials:
         self._renew_at = 0.0
 
     def current(self) -> tuple[Access, Headers]:
-        """The access, and the headers that say who asks."""
+        """The current access, and the authentication headers to send with it."""
         with self._lock:
             if self._access is None:
                 self._access = _load(self._target)
@@ -127,7 +127,7 @@ def _load(target: Target) -> Access:
 
 
 def _load_kubeconfig(files: list[str], context: str, configuration: Any) -> Headers:
-    """Fills in the configuration. Returns the headers that the context's user asks for besides."""
+    """Fills in the client's configuration. Returns any extra headers that the context's user needs."""
     from kubernetes.config.kube_config import ConfigNode, KubeConfigLoader
 
     config = read_kubeconfig(files)
@@ -142,7 +142,7 @@ def _load_kubeconfig(files: list[str], context: str, configuration: Any) -> Head
     with _plugin_failures() as failures:
         KubeConfigLoader(root, active_context=context, config_base_path=None).load_and_set(configuration)
     if failures:
-        # On a terminal the plugin writes its own complaint, and the client trips over having none.
+        # On a terminal the plugin prints its own error, and the client then fails because it captured none.
         cause = "see its message above" if "'NoneType' object" in failures[0] else _one_line(failures[0])
         raise ClusterError(
             f"The credential plugin of the context {context!r} failed: {cause}. "
@@ -153,7 +153,10 @@ def _load_kubeconfig(files: list[str], context: str, configuration: Any) -> Head
 
 
 def _impersonation(user: dict[str, Any]) -> Headers:
-    """The client ignores `as`, and would read with the rights of whoever logged in."""
+    """Headers for the kubeconfig's `as`.
+
+    The client ignores it, and would use the logged-in user's own rights.
+    """
     if "as" not in user:
         return []
     headers = [("User", user["as"]), *(("Group", group) for group in user.get("as-groups", ()))]
@@ -174,7 +177,7 @@ def _divert(record: logging.LogRecord) -> bool:
 
 @contextmanager
 def _plugin_failures() -> Iterator[list[str]]:
-    """The client only logs a plugin's failure, on the root logger, and goes on as nobody."""
+    """Catches a credential plugin's failure, which the client only logs before it carries on anonymously."""
     logging.root.addFilter(_divert)
     failures: list[str] = []
     token = _FAILURES.set(failures)

@@ -27,9 +27,10 @@ log = logging.getLogger(__name__)
 
 _FAST_KINDS = ("Pod", "Node", "Event")
 _FIRST_BACKOFF, _LONGEST_BACKOFF = 0.4, 15.0
-# Well inside the five minutes after which etcd forgets a version.
+# Well under the five minutes after which etcd compacts a resource version.
 _QUIET_SECONDS = 60
-# A watch that spent less of its time waiting for the server may have ended with a backlog unsent.
+# If a watch spent less than this share of its time waiting for data, the server may have ended it with
+# changes still unsent.
 _LEAST_WAITING_SHARE = 0.1
 _PREFIXES = {b'{"type":"%s"' % name.encode(): name for name in ("ADDED", "MODIFIED", "DELETED")}
 
@@ -69,7 +70,8 @@ class Follower:
         fast = resource.kind.name in _FAST_KINDS
         self._seconds = settings.heartbeat_seconds if fast else settings.slow_heartbeat_seconds
         stats.heartbeat_seconds, stats.last_progress = self._seconds, time.time()
-        # The version to resume from, and the end of the stretch so far. None calls for a list.
+        # The resource version to resume from, and the time up to which coverage is complete. `None` means
+        # that a list is needed first.
         self._version: str | None = None
         self._covered_to: datetime | None = None
         self._resync_due = 0.0
@@ -99,7 +101,8 @@ class Follower:
                     if not self._stop.is_set():
                         self._stop.wait(self._recover(error))
                 except Exception as error:
-                    # Nothing is known about what was sent, so all is sent again, as a new stretch.
+                    # It is not known what was sent, so list everything again and start a new period of
+                    # coverage.
                     log.exception("%s: the watch of %s broke", self._cluster.name, self.resource.path)
                     self._version = None
                     self._changes.forget()
@@ -112,7 +115,7 @@ class Follower:
         elif self._failures:
             self._check_version(self._version)
         elif time.monotonic() > self._resync_due:
-            # The watch resumes from its own version, so the stretch is not broken.
+            # The watch still resumes from its own resource version, so coverage has no gap.
             self._resync_due = self._next_resync()
             self._list(Changes(self._cluster.name, self.resource.kind.name))
         self._watch(self._version)
@@ -166,7 +169,7 @@ class Follower:
             busy += time.monotonic() - arrived
         lasted = time.monotonic() - started
         if lasted < self._seconds * 0.98:
-            # Ended early, by a server that is shutting down or shedding a slow reader.
+            # The server ended the watch early, because it is shutting down or dropping a slow reader.
             self._stop.wait(_FIRST_BACKOFF if self._version == version else 0)
         elif busy < lasted * (1 - _LEAST_WAITING_SHARE):
             if newest and self._version == version:
@@ -191,12 +194,17 @@ class Follower:
                 else:
                     version = self._changes.add(raw, seen_at, changed, change == "DELETED")[1] or version
         finally:
-            # What came before a fault counts, and the version moves only once the sink has it.
+            # Send what arrived before any error. The resource version advances only once the sink has the
+            # records.
             self._send(changed)
             self._version = version
 
     def _stream_error(self, status: Status, version: str | None) -> RefusedError:
-        """A change that the server cannot decode ends every watch that reaches it. Only a list gets past."""
+        """The error to raise for an ERROR event in a watch.
+
+        An object that the server cannot decode ends every watch that reaches it, and only a new list gets
+        past.
+        """
         if status.code == 500:
             if version == self._broke_at:
                 status = Status(410, status.message)
@@ -204,7 +212,7 @@ class Follower:
         return RefusedError(self._cluster.name, status)
 
     def _split(self, line: bytes) -> tuple[str, bytes | msgspec.Raw]:
-        # The API server's own layout is cut apart, which saves a second pass over the object.
+        # For the API server's usual layout, slice the object out, which avoids parsing it twice.
         end = line.find(b',"object":{', 0, 32)
         if (change := _PREFIXES.get(line[:end] if end > 0 else b"")) and line.endswith(b"}}"):
             return change, line[end + 10 : -1]
@@ -218,7 +226,8 @@ class Follower:
     def _claim(self, until: datetime) -> None:
         started_at = self._covered_to or until
         until = max(until, started_at)
-        # A stretch in which an object could not be read is left as a gap.
+        # If an object could not be decoded, send no heartbeat, so that this period shows as a gap in
+        # coverage.
         if not self._changes.incomplete:
             heartbeat = Heartbeat(
                 cluster=self._cluster.name,
@@ -253,7 +262,7 @@ class Follower:
         raise _StoppedError
 
     def _recover(self, error: Exception) -> float:
-        """Takes note of a fault, and returns how long to wait."""
+        """Records and logs an error, and returns how long to wait before retrying."""
         self._failures += 1
         backoff = min(_FIRST_BACKOFF * 2 ** min(self._failures - 1, 10), _LONGEST_BACKOFF)
         backoff *= random.uniform(0.5, 1)
@@ -275,7 +284,7 @@ class Follower:
     def _note(self, state: State, problem: str) -> None:
         self._stats.errors += state == "failing"
         if problem != self._stats.problem:
-            # An outage hits every kind at once, and needs saying only once or twice.
+            # An outage hits every kind at once, so it is not logged for each of them.
             kind = self.resource.kind
             loud = (state == "forbidden" and not kind.optional) or kind.name in resources.ESSENTIAL
             log.log(logging.WARNING if loud else logging.DEBUG, "%s", problem)

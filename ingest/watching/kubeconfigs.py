@@ -27,7 +27,7 @@ class Kubeconfig:
     users: dict[str, Entry] = field(default_factory=dict)
 
     def sections(self) -> dict[str, dict[str, Entry]]:
-        """By the key under which an entry holds its body."""
+        """The three sections, by the key that holds an entry's body, such as `cluster`."""
         return {"cluster": self.clusters, "context": self.contexts, "user": self.users}
 
 

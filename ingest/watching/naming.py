@@ -1,4 +1,4 @@
-"""One name, one cluster."""
+"""Checks that no two different clusters are watched under the same name."""
 
 from whypending.ingest.watching.connection import Cluster, Connection
 from whypending.ingest.watching.resources import read_cluster_uid

@@ -41,12 +41,18 @@ class Resource:
 
     @property
     def covered_namespace(self) -> str | None:
-        """For heartbeats. The autoscaler's status lives in a namespace but speaks for the cluster."""
+        """The namespace that heartbeats claim to cover.
+
+        The autoscaler's status ConfigMap is in one namespace, but describes the whole cluster.
+        """
         return None if self.kind.object_name else self.namespace
 
     @property
     def has_listing(self) -> bool:
-        """An event that is gone has only expired, and the autoscaler's groups have no uids."""
+        """Whether to send the list of uids, from which deletions are inferred.
+
+        A missing event has only expired, and the autoscaler's node groups have no uids.
+        """
         return self.kind.name != "Event" and not self.kind.object_name
 
     def watch_query(self, version: str, seconds: int) -> dict[str, str | int]:
@@ -144,7 +150,7 @@ def read_cluster_uid(connection: Connection) -> str | None:
 
 
 def absent_namespaces(connection: Connection, settings: WatchSettings) -> str | None:
-    """Says which namespaces of the settings do not exist, as far as this user may know."""
+    """A message that names the configured namespaces which do not exist, if this user may check that."""
     absent = [name for name in settings.namespaces if _find_namespace(connection, name) == []]
     if not absent:
         return None
@@ -173,7 +179,7 @@ def identify(raw: bytes | msgspec.Raw) -> Identity:
 
 
 def list_pages(connection: Connection, resource: Resource, size: int) -> Iterator[Page]:
-    """One consistent list. A short or empty page is not its end."""
+    """The pages of one consistent list. A short or empty page does not mean that the list has ended."""
     query = resource.selector | {"limit": size}
     while True:
         page = connection.fetch(resource.path, query, Page)
@@ -188,7 +194,7 @@ def newest_version(connection: Connection, resource: Resource) -> str:
 
 
 def find_denial(connection: Connection, resource: Resource) -> str | None:
-    """Tries both verbs, and says which is forbidden."""
+    """Tries `list` and `watch`, and says which is forbidden."""
     verb: Verb = "list"
     try:
         version = newest_version(connection, resource)
@@ -211,7 +217,7 @@ def nothing_readable(cluster: str, denials: Sequence[str]) -> ClusterError:
 
 
 def listings(cluster: str, resource: Resource, listed_at: datetime, uids: list[str]) -> Iterator[Listing]:
-    """Parts whose bounds leave no string uncovered. An empty list is one part."""
+    """The uids in parts, whose ranges together cover every possible uid. An empty list gives one part."""
     uids = sorted(uids)
     for start in range(0, len(uids) or 1, _UIDS_PER_LISTING):
         end = start + _UIDS_PER_LISTING

@@ -24,7 +24,7 @@ _LIST_TRIES = 3
 
 
 def snapshot_cluster(settings: Settings) -> list[Record]:
-    """Facts, then a heartbeat of no length for each kind that could be listed.
+    """The cluster's objects as records, then a zero-length heartbeat for each kind that could be listed.
 
     Of several clusters, one that cannot be read is logged and left out.
     """
@@ -58,7 +58,8 @@ class _Snapshot:
     def take(self) -> list[Record]:
         served = resources.discover(self._connection, KINDS, self._settings)
         uid = resources.read_cluster_uid(self._connection)
-        # Nodes go last, so that the heartbeats' time is closest to true where absence matters most.
+        # List Nodes last, closest to the heartbeats' time, because a missing node is the most important
+        # evidence.
         for resource in sorted(served, key=lambda resource: resource.kind.name == "Node"):
             if not self._try(resource) and resource.kind.namespaced and resource.namespace is None:
                 self._try(dataclasses.replace(resource, namespace=self._cluster.target.namespace))
@@ -71,7 +72,7 @@ class _Snapshot:
         self._records += [
             Heartbeat(
                 cluster=self._cluster.name,
-                # With an object unread, the list sets the clock and is no witness.
+                # If an object could not be decoded, the heartbeat sets the clock but claims no coverage.
                 kind=None if resource in self._incomplete else resource.kind.name,
                 started_at=now,
                 ended_at=now,
@@ -112,7 +113,7 @@ class _Snapshot:
                     elif self._settings.log_tails and (crash := find_crash(record, raw)):
                         crashes.append(crash)
         if resource.kind.name == "Pod" and resource not in self._incomplete:
-            # The events of a pod outlast it, and only the list shows that it has gone.
+            # A pod's events outlive it, so only the list of uids shows that it has been deleted.
             uids = sorted(record.uid for record in records if isinstance(record, PodRecord))
             records += listings.whole_list(self._cluster.name, "Pod", resource.namespace, asked_at, uids)
         self._records += records

@@ -33,9 +33,9 @@ class WatchStats:
         self._kinds: dict[tuple[str, str, str | None], KindStats] = {}
         # By cluster: why it cannot be watched at all, or `None`.
         self.problems: dict[str, str | None] = {}
-        # By cluster: which of the namespaces in the settings it does not have, or `None`.
+        # By cluster: a message that names configured namespaces which do not exist, or `None`.
         self.typos: dict[str, str | None] = {}
-        # By cluster: how its calls to the cloud have ended.
+        # By cluster: the number of calls to the cloud's API, for each outcome.
         self.cloud_calls: dict[str, Counter[str]] = {}
 
     def of(self, cluster: str, kind: str, namespace: str | None = None) -> KindStats:
@@ -45,7 +45,10 @@ class WatchStats:
         return list(self._kinds.values())
 
     def stalled(self, grace_seconds: float = 60) -> list[KindStats]:
-        """Watches whose heartbeat is overdue. A kind that is missing or forbidden owes none."""
+        """Watches whose heartbeat is overdue.
+
+        Kinds that are missing or forbidden are not expected to send any.
+        """
         now = time.time()
         return [
             kind

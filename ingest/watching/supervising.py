@@ -28,7 +28,8 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 10
-# A thread inside a full sink or a credential plugin cannot be woken. It sends nothing further.
+# How long to wait for threads at shutdown. One that is blocked on a full sink or a credential plugin cannot
+# be woken, but sends nothing more.
 _JOIN_SECONDS = 2
 
 
@@ -92,7 +93,8 @@ class _Supervisor(threading.Thread):
         self._tails: LogTails | None = None
         self._capture = _capture_of(cluster, settings, sink, stats)
         self._uid: str | None = None
-        # Until some cluster works, a fault may yet be raised, and should not be logged as well.
+        # Until one cluster works, an error may still be raised to the caller, so logging it would show it
+        # twice.
         self._logs_faults = False
         self.connected = False
         self.error: WhypendingError | None = None
@@ -185,7 +187,7 @@ class _Supervisor(threading.Thread):
 
     def _follow(self, resource: resources.Resource) -> None:
         key = (resource.kind.name, resource.covered_namespace)
-        # A follower ends when its version is withdrawn, and its successor uses the one now served.
+        # A follower stops when its API version is no longer served. Its replacement uses the version that is.
         if key in self._followers and self._followers[key][1].is_alive():
             return
         follower = Follower(

@@ -26,7 +26,7 @@ log = logging.getLogger(__name__)
 
 _LINES = 40
 _LINE_CHARS = 1000
-# The server cuts the end off, which is the part that matters, so this is only a safety net.
+# The server truncates the end of the log, which is the part that matters, so this limit is generous.
 _MAX_BYTES = 2**20
 _STAMP = re.compile(r"^(\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)) ", re.MULTILINE)
 # The kubelet says this with a 200, as though it were the log.
@@ -38,7 +38,7 @@ _MAX_REMEMBERED = 20_000
 class Crash(NamedTuple):
     pod: PodRecord
     exited_at: datetime
-    # Whether the container has moved on, so that the crash is in its previous log.
+    # Whether the container has restarted, so that the crash is in its previous log.
     previous: bool
 
 
@@ -93,7 +93,7 @@ def read_tail(connection: Connection, crash: Crash, seen_at: datetime | None) ->
 
 
 def _read_log(connection: Connection, crash: Crash, previous: bool) -> str:
-    """The log's last lines if they are the crashed run's, and else nothing."""
+    """The log's last lines, or nothing if they are from a later run than the one that crashed."""
     pod = crash.pod
     path = f"/api/v1/namespaces/{quote(pod.namespace or '', '')}/pods/{quote(pod.name or '', '')}/log"
     query: dict[str, str | int] = {

@@ -1,4 +1,7 @@
-"""Roughly how much memory a statement's plan takes. DuckDB neither counts it nor can be stopped in it."""
+"""Estimates the memory needed to plan a statement.
+
+DuckDB does not limit planning, and cannot interrupt it.
+"""
 
 import sys
 from collections.abc import Sequence
@@ -15,7 +18,7 @@ _BYTES_PER_TABLE = 200_000
 _BYTES_PER_ARRAY_SLOT = 2048 * 16
 _BYTES_PER_LIST_ITEM = 400
 _COPIES_OF_A_CONSTANT = 4
-# A macro of the catalogue copies its arguments to each place that uses them, and may read a view.
+# A `pg_catalog` macro copies its arguments to each place that uses them, and may read a view.
 _COPIES_OF_A_MACRO_ARGUMENT = 4
 _LARGEST_PLAN = 400 * 1024 * 1024
 

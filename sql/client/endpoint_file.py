@@ -25,12 +25,12 @@ class EndpointFile(msgspec.Struct, kw_only=True, frozen=True):
 
 
 def path_for(db_path: str) -> Path:
-    """The same place by whichever link the store is named."""
+    """The file's path, which is the same whichever symlink the store is named by."""
     return Path(f"{Path(db_path).resolve()}.endpoint")
 
 
 def write(db_path: str, content: EndpointFile) -> None:
-    """Publish the file whole, and for its owner alone."""
+    """Write the file atomically, readable only by its owner."""
     path = path_for(db_path)
     try:
         descriptor, draft = tempfile.mkstemp(prefix=f"{path.name}.", dir=path.parent)  # Mode 0600.
@@ -45,7 +45,7 @@ def write(db_path: str, content: EndpointFile) -> None:
 
 
 def remove(db_path: str) -> None:
-    """A file that cannot be removed does no more harm than one left by a crash."""
+    """Errors are ignored: a leftover file is as harmless as one left by a crash."""
     with suppress(OSError):
         path_for(db_path).unlink()
 

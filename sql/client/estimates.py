@@ -1,7 +1,7 @@
-"""Which functions build text or lists, and SQL for how many bytes a call is about to build.
+"""Which SQL functions build text or lists, and how many bytes a call will need.
 
-Any function whose result has no fixed size is taken to build a small multiple of its arguments. Only those
-that can build far more need a formula of their own.
+A function whose result has no fixed size is assumed to need a small multiple of its arguments' size. Only
+those that can need far more, such as `repeat`, have their own formula.
 """
 
 import re
@@ -124,7 +124,10 @@ def is_plain_scalar(function: str) -> bool:
 
 
 def growth(function: str) -> int:
-    """How many times the size of its arguments a function without a formula builds. A cast has no name."""
+    """For a function without a formula, its memory use as a multiple of its arguments.
+
+    A cast has an empty name.
+    """
     return 1 if _COPYING.fullmatch(function) else 24 if _EXPANDING.fullmatch(function) else 3
 
 
@@ -158,6 +161,6 @@ def _formula(function: str, count: int) -> str:
 
 @cache
 def _scalar_functions() -> dict[str, bool]:
-    """Whether the size of each one's result varies."""
+    """For each scalar function, whether the size of its result varies."""
     with duckdb.connect(config={"threads": 1}) as scratch:
         return dict(scratch.execute(_SCALAR_FUNCTIONS).fetchall())

@@ -9,7 +9,7 @@ from whypending.model.errors import QueryError
 from whypending.model.text import printable
 
 _LONGEST_MESSAGE = 600
-# A metered cast reads from a variable that the user never wrote.
+# `metering.py` wraps casts in lambdas, so DuckDB's message names a variable that the user never wrote.
 _METERED_SOURCE = re.compile(r" when casting from source column whypending_\d+")
 
 

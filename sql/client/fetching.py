@@ -1,4 +1,4 @@
-"""Runs a statement with DuckDB writing every value as text, the one form that all routes share."""
+"""Runs a statement with every value cast to text, so that local and remote readers decode the same form."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -40,10 +40,10 @@ def fetch_text(
 def fetch_metered_text(
     cursor: duckdb.DuckDBPyConnection, statement: str, parameters: Sequence[object], columns: list[Column]
 ) -> Iterator[list[TextRow]]:
-    """The same for a cursor that a `MemoryBudget` has equipped. A wide row comes by itself."""
+    """As `fetch_text`, within a `MemoryBudget`. A very wide row is yielded on its own."""
     sizes = [_copy_size(f"#{at}", column.type) for at, column in enumerate(columns, start=1)]
     total = f"list_sum([{', '.join(filter(None, sizes)) or 0}])"
-    # random() makes DuckDB ask for every row, even when they all hold the same value.
+    # random() stops DuckDB from evaluating the memory check only once when every row has the same value.
     is_wide = f"whypending_ask({total}, {_WIDE_ROW_BYTES}, random() > 1)"
     cursor.execute(f"SELECT {is_wide}, {_as_text(columns)} FROM (\n{statement}\n)", list(parameters))
     rows: list[TextRow] = []

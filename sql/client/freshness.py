@@ -1,4 +1,4 @@
-"""How old each cluster's data is, so that nothing is said of the present on the strength of the past."""
+"""How old each cluster's data is, so that stale data is never presented as current."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -11,7 +11,7 @@ from whypending.sql.client import Reader
 MISSING_SHARDS = "fleet.missing_shards"
 
 _OLD = timedelta(minutes=10)
-# The clock goes on while any kind is watched, and what matters is when pods were.
+# The cluster's clock advances while any kind is watched, but freshness depends on when pods last were.
 _AGES = """
     SELECT cluster, coalesce(bool_or(watched), false) AS is_watched,
            CASE WHEN is_watched AND min(clock) <= $1::TIMESTAMPTZ

@@ -1,7 +1,8 @@
 """Refuses SQL that could write or touch a file.
 
-Neither locked settings nor statement types are enough. DuckDB classes a COPY or DELETE inside WITH as a
-SELECT, the backup folder stays open to SQL, and reading the live file would drop the writer's lock on it.
+Locked settings and DuckDB's statement types are not enough. DuckDB classes a COPY or DELETE inside WITH as a
+SELECT, SQL can still reach the backup folder, and reading the live database file would release the writer's
+lock on it.
 """
 
 import re
@@ -24,7 +25,7 @@ _SOURCES = {
 _TABLE_FUNCTIONS = {
     *("range", "generate_series", "unnest", "json_each", "json_tree"),
     *("duckdb_columns", "duckdb_schemas", "duckdb_tables", "duckdb_views"),
-    # The store's own. Each is a view for a stretch of time, and takes nothing but times.
+    # The store's own table macros. They are safe because their only arguments are times.
     *("demand_between", "quota_stretches", "requests", "time_to_start_since"),
 }
 _REFUSED_FUNCTIONS = {
@@ -98,7 +99,10 @@ def read_only_transaction(cursor: duckdb.DuckDBPyConnection) -> Iterator[None]:
 
 
 def _roll_back(cursor: duckdb.DuckDBPyConnection) -> None:
-    """Even ROLLBACK needs memory. One that failed would keep the snapshot, and the cursor would be stuck."""
+    """Rolls back, and retries if ROLLBACK itself runs out of memory.
+
+    A failed ROLLBACK would keep the snapshot and block the cursor.
+    """
     deadline = time.monotonic() + _ROLLBACK_SECONDS
     while True:
         try:
@@ -172,7 +176,10 @@ def _relation_path(node: Node) -> list[str]:
 
 
 def _check_exist(cursor: duckdb.DuckDBPyConnection, paths: list[list[str]]) -> None:
-    """DuckDB would take an unknown `main.csv` for a file."""
+    """Raise for a table that does not exist.
+
+    DuckDB would otherwise read a name such as `main.csv` as a file.
+    """
     known = set()
     for database, schema, name in cursor.execute(_RELATIONS).fetchall():
         known |= {(database, schema, name), (schema, name)}

@@ -41,7 +41,7 @@ class _TrustedReader(Reader):
 
 
 class FileReader(_TrustedReader):
-    """Takes over a connection to a free file, and refuses whatever the endpoint would refuse."""
+    """Owns a connection to a file that no writer holds, and refuses the same SQL as the endpoint."""
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         super().__init__(connection)
@@ -55,7 +55,10 @@ class FileReader(_TrustedReader):
         self._connection.interrupt()
 
     def for_own_statements(self) -> Reader:
-        """The file is still read-only and locked down. Checking each statement is a sixth of an `explain`."""
+        """A reader that skips the guard, for our own SQL. The guard would take a sixth of an `explain`.
+
+        The file is still read-only and locked down.
+        """
         return reader_on(self._connection)
 
     def _run(self, statement: str, parameters: Sequence[object]) -> Result:

@@ -1,13 +1,14 @@
-"""The settings that keep a database's SQL away from files, extensions and Python objects.
+"""The settings that keep SQL away from files, extensions and Python objects.
 
-DuckDB has no read-only handle on a file that is open for writing, so they bind the writer as well.
+DuckDB cannot open a read-only connection to a file that is open for writing, so they apply to the writer too.
 """
 
 import duckdb
 
 _SETTINGS = {
     "TimeZone": "UTC",
-    # Without them, an idle process keeps what a large query has freed, and it counts against later ones.
+    # Without these threads, an idle process keeps the memory that a large query freed, and it counts against
+    # later queries.
     "allocator_background_threads": True,
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,

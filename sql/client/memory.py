@@ -37,7 +37,7 @@ def resident_bytes() -> int:
 
 @dataclass(slots=True)
 class _Step:
-    """What one thread is about to build for one vector of rows."""
+    """The memory that one thread is about to allocate for one vector of rows."""
 
     resident_before: int
     size: float = 0
@@ -73,7 +73,7 @@ class MemoryBudget:
         self._lock = threading.Lock()
         self._reader_numbers = itertools.count()
         self._accounts: dict[int, _Account] = {}
-        # The allocator is the process's, and each database that opens sets its background threads anew.
+        # The allocator is shared by the whole process, and opening a database resets its background threads.
         self._unlocked_database = duckdb.connect(config={"threads": 1, "allocator_background_threads": True})
         connection.create_function(f"{self._prefix}_claim", self._claim, [BIGINT, DOUBLE, BOOLEAN], BOOLEAN)
         connection.create_function(f"{self._prefix}_begin", self._begin, [BIGINT, BOOLEAN], BOOLEAN)
@@ -114,7 +114,7 @@ class MemoryBudget:
         self._accounts[reader].steps[_PLANNING].has_begun = True
 
     def is_overdrawn(self) -> bool:
-        """Whether the process is past its ceiling, and has grown while a statement ran."""
+        """Whether the process is over its memory limit, and has grown while a statement ran."""
         resident = resident_bytes()
         with self._lock:
             return resident > self._ceiling and not all(
@@ -128,9 +128,11 @@ class MemoryBudget:
         )
 
     def _give_back_freed_memory(self) -> None:
-        """DuckDB's allocator can keep it for good, where it would count against later statements.
+        """Makes DuckDB's allocator release freed memory, which would otherwise count against later
+        statements.
 
-        Setting a memory limit is what makes DuckDB give it back, and the store's own settings are locked.
+        Setting a memory limit triggers the release. That is done on a second database, because the store's
+        settings are locked.
         """
         with self._unlocked_database.cursor() as cursor:
             cursor.execute("SET memory_limit = '64MiB'")

@@ -158,7 +158,8 @@ def _wrap(cursor: duckdb.DuckDBPyConnection, call: Node, constants: set[int], *,
     names = [f"whypending_{position}" for position in range(len(operands))]
     variables = [name for name, each in zip(names, operands, strict=True) if id(each) not in constants]
     estimate = estimates.bytes_built(trees.function_name(call), names, while_planning=not variables)
-    # Mentioning every variable makes DuckDB ask for each row, even when the estimate itself is constant.
+    # Referring to every variable makes DuckDB run the memory check for each row, even if the estimate is
+    # constant.
     each_row = " OR ".join(f"{name} IS NULL" for name in variables) or "false"
     question = f"whypending_ask({estimate}, {unasked_bytes}, {each_row})"
     text = f"invoke(lambda whypending_granted: whypending_call, {question})"

@@ -1,4 +1,4 @@
-"""Tells a name with nothing wrong from a name that was never seen, so that a typo is not good news."""
+"""Checks that a name is on record, so that a typo gives an error and not "nothing is wrong"."""
 
 from whypending.model.errors import InputError
 from whypending.sql.client import Reader

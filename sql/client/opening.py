@@ -1,4 +1,4 @@
-"""Chooses the route to a store."""
+"""Chooses how to reach a store: its file, its running writer or a remote endpoint."""
 
 import time
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from whypending.sql.client.local import FileReader
 from whypending.sql.client.results import Reader
 from whypending.sql.store.database import open_database
 
-# A writer takes the file a moment before it publishes its endpoint, and lets go a moment after.
+# A writer locks the file shortly before its endpoint is up, and unlocks it shortly after that is down.
 HANDOVER_SECONDS = 5.0
 RETRY_SECONDS = 0.1
 
@@ -39,7 +39,11 @@ def attempts() -> Iterator[None]:
 
 
 def _through_writer(db: str) -> Reader | None:
-    """Tried before the file: if this very process is the writer, opening the file could drop its lock."""
+    """Connects to the writer, if there is one.
+
+    This is tried before the file: if this process is itself the writer, opening the file could release its
+    lock.
+    """
     try:
         published = endpoint_file.read(db)
     except PermissionError:

@@ -28,7 +28,7 @@ class RemoteReader(Reader):
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
-        # By default a list of strings would go without a type, and a NUL could not go at all.
+        # By default, psycopg would send a list of strings without a type, and could not send a NUL character.
         connection.adapters.register_dumper(str, StrBinaryDumper)
 
     def query(self, sql: str, parameters: Sequence[object] = ()) -> Result:

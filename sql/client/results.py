@@ -1,4 +1,4 @@
-"""What every route to the store offers and returns."""
+"""The `Reader` interface and its `Result`, which are the same for a file, a writer and an endpoint."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -102,7 +102,7 @@ def list_in_any(subquery: Node) -> Node | None:
 
 
 def with_enclosing(tree: Tree, ids: set[int], *, up_to: str | None = None) -> set[int]:
-    """`ids`, and those of the nodes around them. The first node that has the key `up_to` is the border."""
+    """`ids`, and the ids of their ancestors below the first node that has the key `up_to`."""
     found = set(ids)
     for node in tree.nodes:
         if up_to not in node and not found.isdisjoint(map(id, children(node))):

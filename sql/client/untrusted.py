@@ -30,7 +30,7 @@ class Checked(NamedTuple):
 
 
 class GuardedCursor:
-    """Runs SQL that nobody has vouched for. Call its methods inside `transaction`."""
+    """Runs untrusted SQL. Call its methods inside `transaction`."""
 
     def __init__(
         self, cursor: duckdb.DuckDBPyConnection, budget: MemoryBudget, dialect: Dialect | None = None
@@ -41,7 +41,11 @@ class GuardedCursor:
 
     @cached_property
     def _reader(self) -> int:
-        """Set up by the first statement, which can be tried again if memory is short. A login cannot."""
+        """This reader's number in the memory budget.
+
+        It is set up by the first statement and not at login, because a statement can be retried if memory is
+        short.
+        """
         return self._budget.equip(self._cursor)
 
     @contextmanager
@@ -54,7 +58,8 @@ class GuardedCursor:
         """Raise unless the statement only reads, and there is memory to plan it."""
         tree = self._parse(statement)
         if self._dialect and self._dialect.translate(tree):
-            # The guard is shown the text that will run, and not the tree from which that was written.
+            # The guard checks the final SQL text, which is what will run, and not the tree that it was made
+            # from.
             statement = trees.to_sql(self._cursor, tree.root)
             tree = self._parse(statement)
         guard.check(self._cursor, tree, self._dialect.relations if self._dialect else ())

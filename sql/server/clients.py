@@ -14,11 +14,11 @@ from whypending.sql.server.executing import Executor
 from whypending.sql.server.wire import Channel, FatalError
 
 MOST_LOGINS_AT_ONCE = 64
-# The writer's own commands have seats of their own.
+# Connections reserved for whypending commands on the writer's machine, apart from `sql.max_connections`.
 OWN_SEATS = 32
 # Commands from elsewhere, as with `explain --endpoint`, may exceed sql.max_connections by this many.
 SPARE_SEATS = 8
-# A command's connection that has been idle this long gives its seat to another command that has none.
+# When the reserved connections run out, a command that has been idle this long is disconnected to make room.
 IDLE_SECONDS = 2.0
 
 
@@ -30,7 +30,8 @@ def _new_cancel_key() -> messages.BackendKeyData:
 class Client:
     """One connection. It has a login deadline until it has logged in, and an executor if it reads.
 
-    It `is_own` if it has read `<db>.endpoint`, which only the writer's user on the writer's machine can.
+    `is_own` marks a whypending command that has read `<db>.endpoint`, which only the writer's user on the
+    writer's machine can do. The server's modules call these "own commands".
     """
 
     channel: Channel
@@ -49,7 +50,10 @@ class Clients:
         self._clients: list[Client] = []
 
     def add(self, channel: Channel) -> Client:
-        """When too many are logging in, the oldest gives way, so that silent ones lock nobody out."""
+        """Register a new connection.
+
+        If too many are logging in, the oldest is dropped, so that silent connections cannot lock others out.
+        """
         client = Client(channel, time.monotonic() + self._settings.login_timeout_seconds)
         with self._changed:
             self._clients.append(client)
@@ -61,7 +65,7 @@ class Clients:
         return client
 
     def seat(self, client: Client, executor: Executor) -> None:
-        """Count the client as a reader, if there is room."""
+        """Admit the client as a reader, if the connection limit allows."""
         limit = self._settings.max_connections
         seats = OWN_SEATS if client.is_own else limit + SPARE_SEATS if executor.native else limit
         with self._changed:

@@ -106,7 +106,7 @@ BY_FAMILY: dict[str, WireType] = {
 
 
 class Field(NamedTuple):
-    """A column as one client is sent it."""
+    """A result column, with the type and format in which this client gets it."""
 
     name: str
     type: WireType

@@ -193,7 +193,7 @@ def _format(options: dict[str, list[str]]) -> CopyFormat:
 
 
 def _check_readable(format: CopyFormat) -> None:
-    """Refuse the marks with which the output could not be read back."""
+    """Refuse delimiters, quotes and null strings with which the output could not be parsed again."""
     marks = {"delimiter": format.delimiter, "quote": format.quote, "escape": format.escape}
     for option, mark in marks.items():
         if len(mark) != 1 or not mark.isascii() or mark in "\r\n":

@@ -21,14 +21,14 @@ from whypending.sql.server.turns import Turn, Turns
 
 T = TypeVar("T")
 
-# An own command may first lack memory beside other clients, and then be stopped for ingestion.
+# An own command may be retried twice over: for lack of memory, and then because ingestion paused it.
 _OWN_RETRIES = 4
 # When many statements arrive together, the first retry can still meet those that started late.
 _RETRIES = 2
 
 
 class Executor:
-    """`cancel` and `enforce` are for other threads; the rest is for the client's own.
+    """Runs one client's statements. Only `cancel` and `enforce` may be called from other threads.
 
     Our own readers have no `dialect`: their SQL and their results are DuckDB's.
     """
@@ -106,7 +106,10 @@ class Executor:
         self._stop(SqlError(State.QUERY_CANCELED, reason))
 
     def enforce(self) -> None:
-        """Call this often: DuckDB forgets an interrupt that falls between two of its calls."""
+        """Interrupts the statement if it should stop.
+
+        Call this often: DuckDB ignores an interrupt between two calls.
+        """
         with self._lock:
             if self._deadline is not None and time.monotonic() > self._deadline:
                 self._stop_reason = self._stop_reason or SqlError(
@@ -119,7 +122,7 @@ class Executor:
         with self._lock:
             if self._deadline is None:
                 return
-            # A shortage leads to another try, so any other reason takes its place.
+            # A memory shortage causes a retry, so any other reason to stop overrides it.
             if self._stop_reason is None or isinstance(self._stop_reason, ShortageError):
                 self._stop_reason = reason
             if self._interruptible:
@@ -129,7 +132,10 @@ class Executor:
         return [Field(name, columns.TEXT if self.native else columns.wire_type(kind)) for name, kind in found]
 
     def _perform(self, work: Callable[[], T]) -> T:
-        """Work that lacks memory beside other statements is done again. Nothing has been sent by then."""
+        """Runs `work`, and retries if other statements left it too little memory.
+
+        Nothing has been sent by then.
+        """
         turn = Turn(self._stop, self._raise_if_stopped, self._is_own)
         with self._lock:
             self._deadline = time.monotonic() + self._settings.timeout_seconds

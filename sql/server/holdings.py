@@ -10,7 +10,7 @@ from whypending.sql.server.copy_statements import CopyFormat
 from whypending.sql.server.quotas import Quota
 from whypending.sql.server.spooling import Answer, Spool
 
-# What one connection may leave open. pgx, the greediest driver, keeps 512 statements.
+# How many statements and portals one connection may keep open. pgx keeps the most of any driver: 512.
 _MOST_OPEN = 1024
 _MOST_OPEN_BYTES = 32 * 1024 * 1024
 # A message is held as bytes, as text, and as the statements cut from that.
@@ -62,7 +62,7 @@ class Holdings:
         self._message_bytes = size * _COPIES_OF_A_MESSAGE
 
     def settle(self) -> None:
-        """Give back what the last message took, and whatever it closed or finished sending."""
+        """Release the memory of the last message, and of whatever it closed or finished sending."""
         self._message_bytes = 0
         # A portal keeps its statement alive even after another has taken the statement's name.
         portals = self._portals.values()
@@ -91,7 +91,10 @@ class Holdings:
         self._portals[name] = portal
 
     def count_fields(self, owner: Prepared | Portal, fields: list[Field]) -> None:
-        """Call this before `owner` is given its columns."""
+        """Counts the memory of a statement's or portal's columns.
+
+        Call it before they are assigned to `owner`.
+        """
         self._count(owner, sum(_BYTES_PER_FIELD + sys.getsizeof(each.name) for each in fields))
 
     def statement(self, name: str) -> Prepared:

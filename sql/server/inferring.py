@@ -1,4 +1,4 @@
-"""The types of parameters that a client has left open. asyncpg and pgx encode a value as the server says."""
+"""Infers the types of parameters that a client left untyped. asyncpg and pgx need them to encode values."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -13,8 +13,8 @@ from whypending.sql.server import columns, pg_types
 
 _TEXT = pg_types.BY_NAME["text"].oid
 _ARRAY_OIDS = {kind.oid: kind.array_oid for kind in pg_types.TYPES}
-# Where several types would do, as in `gpus * $1`, the first of these that fits is taken. A float comes
-# before an integer because asyncpg would drop a fraction without a word.
+# Where several types would do, as in `gpus * $1`, the first of these that fits is used. Float comes before
+# integer, because asyncpg would silently drop a fraction.
 _CANDIDATES = (
     "'a'::VARCHAR",
     "1::DOUBLE",

@@ -1,4 +1,4 @@
-"""Bytes that connections hold between statements, counted for the whole endpoint."""
+"""Limits the memory and disk that all connections together hold between statements."""
 
 import threading
 

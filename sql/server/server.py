@@ -1,4 +1,4 @@
-"""The endpoint's life: listening, a thread for each client, and a clean stop."""
+"""Starts and stops the endpoint: the listening socket, and a thread for each client."""
 
 import logging
 import os
@@ -110,7 +110,10 @@ class Endpoint:
         return self._turns.paused(grace_seconds)
 
     def own_turn(self, interrupt: Callable[[], None]) -> AbstractContextManager[None]:
-        """A block in which this process reads on another thread. A pause calls `interrupt` until it ends."""
+        """A block in which another thread of this process may read.
+
+        If the writer pauses readers, `interrupt` is called repeatedly until the block ends.
+        """
         return self._turns.taken(Turn(lambda _: interrupt(), self._raise_if_closing, is_own=True))
 
     def _raise_if_closing(self) -> None:

@@ -22,7 +22,7 @@ _HEADER_BYTES = 5
 
 @dataclass(slots=True)
 class Answer:
-    """A whole result. It is sent after its transaction has ended, so a slow client holds none.
+    """A complete result. It is sent after its transaction has ended, so a slow client holds no snapshot.
 
     The `rows` rows that are still to be sent lie between `start` and `end` in the spool.
     """
@@ -67,7 +67,7 @@ class Spool:
             yield self._read(offset, min(_BLOCK_BYTES, stop - offset))
 
     def cut(self, end: int) -> None:
-        """Give back everything after `end`."""
+        """Free everything after the offset `end`."""
         if self._file and end == 0:
             with suppress(OSError):  # On a full disk, closing fails to write what nobody wants any more.
                 self._file.close()

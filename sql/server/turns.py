@@ -1,4 +1,4 @@
-"""How many statements run at once, and who has right of way: the writer, then its own commands."""
+"""Limits how many statements run at once. The writer has priority, then own commands, then other clients."""
 
 import threading
 import time
@@ -16,7 +16,10 @@ _FOR_A_COMMAND = "The query was stopped because a command on the writer's machin
 
 @dataclass(eq=False, slots=True)
 class Turn:
-    """One statement. `is_own` is for the writer's own commands, which never wait behind other clients."""
+    """One statement's permission to run.
+
+    `is_own` marks an own command, which never waits behind other clients.
+    """
 
     stop: Callable[[SqlError], None]
     raise_if_stopped: Callable[[], None]
@@ -51,9 +54,9 @@ class Turns:
 
     @contextmanager
     def retry(self, turn: Turn) -> Iterator[None]:
-        """Make room for a statement that lacked memory beside others. Retries go one at a time.
+        """Makes room to retry a statement that ran out of memory beside others. Retries go one at a time.
 
-        An own command has the other clients' statements stopped. Any other waits a while for them to end.
+        For an own command, other clients' statements are stopped. Anyone else waits a while for them to end.
         """
         with self._changed:
             self._retrying.append(turn)
@@ -91,7 +94,10 @@ class Turns:
                 self._changed.notify_all()
 
     def relieve(self, error: ShortageError) -> None:
-        """Stop all running statements, as it is not known which is at fault. Own commands go last."""
+        """Stop running statements to free memory or disk, as it is not known which is at fault.
+
+        Own commands go last.
+        """
         with self._changed:
             if not self._stop_guests(error):
                 for turn in self._running:

@@ -1,14 +1,16 @@
-"""Stores the bursts of history's failures, so that a read groups only what is recent.
+"""Stores the bursts in `history.failures`, so that queries only have to group recent failures.
 
-`sql/views/20_incidents.sql` has the rules. What is stored depends on `history.failures` and the classes
-alone, so a live batch owes it nothing, and a new failure in history is loose until it is stored. But a
-transaction that takes a failure out of history, or changes a class, must also forget the bursts that did.
-Call each function in a transaction.
+A burst is a run of failures with the same class and cause. `sql/views/20_incidents.sql` has the rules. A
+failure that is in no stored burst is called loose.
+
+Stored bursts depend only on `history.failures` and the classes, so live batches need not update them. But a
+transaction that removes a failure from history, or changes a class, must also call `forget_changed`. Call
+each function in a transaction.
 """
 
 import duckdb
 
-# How many failures one step stores. Memory follows this.
+# How many failures one call stores, which bounds its memory.
 STEP = 50_000
 
 _CAUSE = "cluster, failure_class, cause_subject"
@@ -17,7 +19,7 @@ _CLASS_KEYS = """(
                AS class_key
     FROM work.failure_classes
 )"""
-# One that is still open grows with the clock, and stays loose.
+# A failure that is still open gets longer as time passes, so it is not stored.
 _STORABLE = """
     burst_started_at IS NULL AND ended_at IS NOT NULL AND waiting_since IS NULL
     AND work.is_groupable(f.failure_class, excluded_reason, f.cause_subject, first_seen)
@@ -43,7 +45,7 @@ _HAS_LOST_MEMBERS = """
     SELECT (SELECT count(burst_started_at) FROM history.failures)
         <> (SELECT coalesce(sum(failures), 0) FROM work.bursts)
 """
-# A failure that went may have been what made a chain long, and so another burst an incident.
+# Removing a failure can shorten a chain of replaced pods, and so change whether another burst is an incident.
 _FORGET_CHANGED = f"""
     DELETE FROM work.bursts WHERE rowid IN (
         SELECT b.rowid FROM work.bursts b
@@ -79,7 +81,7 @@ def store_some(connection: duckdb.DuckDBPyConnection) -> bool:
 
 
 def has_lost_members(connection: duckdb.DuckDBPyConnection) -> bool:
-    """A quick test of whether a stored failure has left history."""
+    """A quick check of whether a failure in a stored burst has been removed from history."""
     return connection.execute(_HAS_LOST_MEMBERS).fetchall() == [(True,)]
 
 

@@ -18,7 +18,8 @@ log = logging.getLogger(__name__)
 
 IN_MEMORY = ":memory:"
 IS_MERGED = "FROM duckdb_tables() WHERE schema_name = 'work' AND table_name = 'merged'"
-# Each checkpoint compresses a table's last row group again, which at DuckDB's usual size is most of a load.
+# Each checkpoint compresses a table's last row group again. At DuckDB's default size, that takes most of the
+# time of a load.
 _ROW_GROUP_ROWS = 16_384
 
 
@@ -105,7 +106,8 @@ def _upgraded(path: str, version: int) -> duckdb.DuckDBPyConnection:
     try:
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         if is_older:
-            # Opening and closing folds the write-ahead log in, so that the one file is whole.
+            # Opening and closing the file applies its write-ahead log, so that copying the one file is
+            # enough.
             _connect(path, read_only=False).close()
             _copy_whole(path, Path(f"{path}.v{version}"))
             # Release 1 made stores that anyone could read. Only a file's owner may change that.
@@ -134,7 +136,8 @@ def _migrated_copy(path: str, version: int) -> duckdb.DuckDBPyConnection:
     with tempfile.TemporaryDirectory(prefix="whypending-") as scratch:
         copy = Path(scratch, "store.duckdb")
         try:
-            # The log goes first, since closing the store's own file gives up our lock on it.
+            # Copy the write-ahead log first, because closing the store's file after copying it releases our
+            # lock.
             if Path(f"{original}.wal").exists():
                 shutil.copyfile(f"{original}.wal", f"{copy}.wal")
             shutil.copyfile(original, copy)
@@ -169,7 +172,7 @@ def open_migrated(file: str, version: int, name: str) -> duckdb.DuckDBPyConnecti
 
 
 def _copy_whole(path: str, copy: Path) -> None:
-    """A copy that is cut short must neither fill the disk nor pass for a backup."""
+    """Copies atomically, so that an interrupted copy neither fills the disk nor looks like a backup."""
     partial = copy.with_name(f"{copy.name}.partial")
     try:
         with private_files():

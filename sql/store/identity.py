@@ -4,7 +4,7 @@ import duckdb
 
 KEY = "store.id"
 
-# A store of format 1 has no id until a writer has opened it, and until then is known by how it began.
+# A format 1 store has no id until a writer opens it. Until then, its id is derived from its earliest data.
 _ID = f"""
     SELECT coalesce(
         (SELECT min(value)::JSON ->> '$' FROM work.settings WHERE key = '{KEY}'),
@@ -15,6 +15,6 @@ _ID = f"""
 
 
 def of(connection: duckdb.DuckDBPyConnection) -> str:
-    """An empty store gets another each time, until its writer keeps one under `KEY`."""
+    """The store's id. An empty store gets a new one each time, until its writer saves one under `KEY`."""
     [(own,)] = connection.execute(_ID).fetchall()
     return str(own)

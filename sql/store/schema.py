@@ -71,7 +71,7 @@ def upgrade(connection: duckdb.DuckDBPyConnection, version: int) -> None:
 
 
 def drop_triggers(connection: duckdb.DuckDBPyConnection) -> None:
-    """Those that an earlier writer left, and what they noted."""
+    """Drop the triggers that an earlier writer left for Delta publishing, and what they recorded."""
     found = connection.execute(
         "SELECT trigger_name, schema_name, table_name FROM duckdb_triggers()"
     ).fetchall()
@@ -97,7 +97,7 @@ def _new_tables() -> str:
 def migrate(connection: duckdb.DuckDBPyConnection, scripts: list[str]) -> None:
     for script in scripts:
         connection.execute(script)
-        # The next migration alters both twins.
+        # Give each hot table its copy in `history` now, because the next migration alters both.
         twin = "CREATE TABLE IF NOT EXISTS history.{0} AS FROM hot.{0} LIMIT 0;"
         connection.execute("".join(map(twin.format, _twinned_tables(connection))))
 

@@ -48,7 +48,7 @@ class Store:
 
     def __init__(self, connection: duckdb.DuckDBPyConnection) -> None:
         self.connection = connection
-        # Registering a frame costs as much as a statement, so one view shows each in turn.
+        # Registering a frame costs as much as a statement, so one registered view is reused for each frame.
         self._incoming = _Stream()
         connection.register("incoming", self._incoming)
         # Every batch sends the same few statements, and parsing is a quarter of their cost.
@@ -90,7 +90,8 @@ class Store:
             with self._with_keys(sql, keys) as (sql, listed):
                 return pl.DataFrame(self.connection.sql(self._parsed(sql)[0], params=listed))
         except pl.exceptions.ComputeError as error:
-            # Polars wraps what goes wrong while it reads, and its own errors are blamed on records.
+            # Polars wraps DuckDB's errors in its own, which callers would blame on a bad record. Restore the
+            # original type.
             for words, shortage in _SHORTAGES.items():
                 if words in str(error):
                     raise shortage(str(error)) from error
@@ -176,7 +177,10 @@ class Store:
 
 
 class NewStore(Store):
-    """A store that began empty and takes one batch. It asks nothing of tables that it has not added to."""
+    """A store that starts empty and takes one batch.
+
+    It skips queries on tables that it has not written to.
+    """
 
     is_new = True
 

@@ -1,6 +1,7 @@
--- The tables that grow, as a new store has them. The migrations must give an older store the same.
--- `hot` holds subjects that still exist or ended in the last hours. Each table has a twin in `history` for
--- the rest, and a view in `work` that unites the two. None has a key or an index.
+-- The tables that grow, as a new store has them. The migrations must give an older store the same. A subject
+-- is the pod, node, job or other object that a row is about. `hot` holds subjects that still exist or ended
+-- in the last hours. Each table has a copy in `history` for the rest, and a view in `work` that unites the
+-- two. None has a key or an index.
 CREATE SCHEMA hot;
 
 -- Facts: the records, as they came. Null means unknown.
@@ -63,7 +64,7 @@ CREATE TABLE hot.group_facts (
     health_changed_at TIMESTAMPTZ, node_groups BIGINT, message VARCHAR, repeat_seconds BIGINT
 );
 
--- Observations: what one subject's own facts say.
+-- Observations: what is derived from one subject's own facts.
 
 -- `active_until` is null while the subject waits for something; `gone_at` while it exists.
 CREATE TABLE hot.subjects (
@@ -87,8 +88,8 @@ CREATE TABLE hot.pod_lives (
     nominated_node VARCHAR, is_unjudged BOOLEAN
 );
 
--- One sighting of something wrong, or of an autoscaler at work. `standing` ones come from an
--- object's state and last until `until`. `due` ones take effect once the clock reaches `at`.
+-- One sighting of a problem, or of autoscaler activity. `standing` signals come from an object's state and
+-- last until `until`. `due` signals take effect once the cluster's clock reaches `at`.
 CREATE TABLE hot.signals (
     subject VARCHAR, cluster VARCHAR, kind VARCHAR, namespace VARCHAR, name VARCHAR, uid VARCHAR,
     "at" TIMESTAMPTZ, until TIMESTAMPTZ, role VARCHAR, standing BOOLEAN, due BOOLEAN, reason VARCHAR,
@@ -175,7 +176,7 @@ CREATE TABLE hot.unseen (
     missing_at TIMESTAMPTZ
 );
 
--- Conclusions: what subjects say together.
+-- Conclusions: what is derived by joining several subjects.
 
 -- `analytics/diagnose/evidence.py` describes the columns.
 CREATE TABLE hot.evidence (
@@ -208,8 +209,8 @@ CREATE TABLE hot.wait_segments (
     implied_gpu_model VARCHAR, kept_labels VARCHAR
 );
 
--- `analytics/schemas.py` describes the columns of its cost. `waited` tells the cause of a wait from the
--- episode of a fault. Only `sql/store/bursts.py` sets the columns of the burst.
+-- `analytics/schemas.py` describes the cost columns. `waited` is true for the cause of a wait, and false for
+-- any other failure. Only `sql/store/bursts.py` sets the burst columns.
 CREATE TABLE hot.failures (
     subject VARCHAR, cluster VARCHAR, kind VARCHAR, namespace VARCHAR, name VARCHAR, uid VARCHAR,
     node VARCHAR, team VARCHAR, workload_kind VARCHAR, workload VARCHAR, wait_id VARCHAR, gpus BIGINT,
@@ -238,9 +239,10 @@ CREATE TABLE hot.wake_ups (
     subject VARCHAR, cluster VARCHAR, due_at TIMESTAMPTZ, nodes_due_at TIMESTAMPTZ, shared BOOLEAN
 );
 
--- The last two belong to no subject.
+-- Rows of the remaining tables are not stored under a subject.
 
--- The signals about its group or NodeClaim from `first_report_at` through `last_report_at` belong to it.
+-- Signals about its node group or NodeClaim belong to it if they are between `first_report_at` and
+-- `last_report_at`, inclusive.
 CREATE TABLE hot.scale_ups (
     cluster VARCHAR, scale_up_id VARCHAR, autoscaler VARCHAR, node_group VARCHAR, claim VARCHAR,
     node_pool VARCHAR, zone VARCHAR, instance_type VARCHAR, spot BOOLEAN, placement VARCHAR,

@@ -20,7 +20,7 @@ CREATE TABLE work.coverage (
     ended_at TIMESTAMPTZ
 );
 
--- Stretches that are left out of `coverage` for as long as a record of theirs is rejected.
+-- Periods that are left out of `coverage` for as long as a record from them is rejected.
 CREATE TABLE work.withheld_coverage (
     cluster VARCHAR, kind VARCHAR, namespace VARCHAR, watched BOOLEAN, started_at TIMESTAMPTZ,
     ended_at TIMESTAMPTZ, withheld_at TIMESTAMPTZ
@@ -32,16 +32,18 @@ CREATE TABLE work.listings (
 
 CREATE TABLE work.listed (cluster VARCHAR, listed_at TIMESTAMPTZ, uid VARCHAR);
 
--- Subjects whose facts have yet to be read, because they may have more of them in `history`.
+-- Subjects whose new facts have not been processed yet, because they may have older facts in `history`.
 CREATE TABLE work.queued_subjects (subject VARCHAR, cluster VARCHAR);
 
--- `resumed` is null until the partition loses messages. From then on, the watches that have been heard since.
+-- `resumed` is null until the partition loses messages. Then it lists the watches that have sent a heartbeat
+-- since.
 CREATE TABLE work.positions (
     topic VARCHAR, topic_id VARCHAR, partition INTEGER, next_offset BIGINT, resumed VARCHAR[]
 );
 
--- `lost_at` is the cluster's time at which the record was due, and `lost_kind` the kind whose
--- coverage it breaks. `record` is the whole record, and `tried_by` the release that could not use it.
+-- `lost_at` is the cluster's time at which the record should have arrived, and `lost_kind` the kind whose
+-- coverage is incomplete without it. `record` is the whole record, and `tried_by` the release that could not
+-- use it.
 CREATE TABLE work.rejected_records (
     cluster VARCHAR, source VARCHAR, position VARCHAR, error VARCHAR, excerpt VARCHAR,
     rejected_at TIMESTAMPTZ, lost_at TIMESTAMPTZ, lost_kind VARCHAR, record VARCHAR, tried_by VARCHAR

@@ -11,7 +11,8 @@ CREATE OR REPLACE MACRO work.chip(spelling) AS CASE
         '\b(?:GB[23]00|GH200|B[123]00|H[128]00|H20|A[18]00|A10G?|A16|A[34]0|A2|L40S|L[24]0|L4|T4G?|'
         '[PV]100|P40?|K80|M60|MI[23]\d\d[AX]?)\b'), ''), spelling) END;
 
--- Models are joined by `|` where any of them would do. Those of several chips have no family.
+-- Where a pod accepts any of several models, they are joined by `|`. If those are different chips, the family
+-- is null.
 CREATE OR REPLACE MACRO work.gpu_family(models) AS
     CASE WHEN NOT contains(models, '|') THEN work.chip(models)
          ELSE list_reduce([work.chip(model) FOR model IN string_split(models, '|')],

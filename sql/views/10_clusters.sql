@@ -8,7 +8,7 @@ CREATE OR REPLACE VIEW coverage AS
 SELECT cluster, provider, kind, namespace, watched, started_at, ended_at
 FROM work.coverage JOIN clusters USING (cluster);
 
--- Of what happened before `watched_since`, only the survivors are known. It is null for imported files.
+-- From before `watched_since`, only objects that still existed then are known. It is null for imported files.
 CREATE OR REPLACE VIEW work.watched_clusters AS
 FROM main.clusters LEFT JOIN (
     SELECT cluster, min(started_at) AS watched_since FROM work.coverage WHERE kind = 'Pod' AND watched GROUP BY ALL

@@ -1,14 +1,15 @@
--- Failures that share a class and a cause are one burst until 30 quiet minutes part them, and a burst that did
--- harm is an incident. The bursts of history are stored (`sql/store/bursts.py`). A failure that is in none of
--- those is loose, and is grouped at each read, together with the stored bursts that it may change.
--- A release that changes how failures are grouped must empty `work.bursts` in its migration.
+-- Failures with the same class and cause form one burst, which ends after 30 minutes without a failure. A
+-- burst that did harm is an incident. The bursts of history are stored (`sql/store/bursts.py`). A failure in
+-- no stored burst is called loose. Loose failures are grouped at each read, together with the stored bursts
+-- that they may extend. A release that changes how failures are grouped must empty `work.bursts` in its
+-- migration.
 
--- DaemonSet, static, placeholder and provider pods count nowhere. A pod whose wait was merely not
--- seen is still somebody's workload, so what happens to it counts.
+-- Failures of DaemonSet, static, placeholder and provider pods are not counted. A pod that is excluded only
+-- because its wait was not observed is still someone's workload, so its failures count.
 CREATE OR REPLACE MACRO work.failure_counts(excluded_reason) AS
     excluded_reason IS NULL OR excluded_reason IN ('no_pod_record', 'before_coverage');
 
--- `chosen` names a relation with rows of `work.failures`.
+-- Adds each failure's owner, cost and harm. `chosen` names a relation with rows of `work.failures`.
 CREATE OR REPLACE MACRO work.judged(chosen) AS TABLE
 SELECT f.*, coalesce(f.named_owner, k.owner) AS owner,
        coalesce(f.ended_at, greatest(c.clock, f.last_seen)) AS until,
@@ -17,7 +18,8 @@ SELECT f.*, coalesce(f.named_owner, k.owner) AS owner,
        CASE WHEN incident = 'never' THEN 'none'
             -- A refused scale-up matters only through the pods that it kept waiting.
             WHEN kind = 'NodeGroup' THEN if(is_incident_of_group, 'done', 'none')
-            -- So does a claim that is not bound, and a job that failed because its pods' node did.
+            -- Likewise an unbound claim, or a job that failed because its pods' node did, matters only
+            -- through its pods.
             WHEN kind = 'PersistentVolumeClaim' THEN 'none'
             WHEN kind IN ('Job', 'JobSet', 'MPIJob') AND inferred AND category IN ('node', 'disruption')
                 THEN 'none'
@@ -28,7 +30,8 @@ SELECT f.*, coalesce(f.named_owner, k.owner) AS owner,
 FROM query_table(chosen) f JOIN work.clusters c USING (cluster)
 LEFT JOIN work.failure_classes k USING (failure_class);
 
--- The device plugin's own pods are the evidence of its incident, though not among its victims.
+-- The device plugin's own DaemonSet pods are grouped as evidence for its incident, but not counted as
+-- affected.
 CREATE OR REPLACE MACRO work.is_groupable(failure_class, excluded_reason, cause_subject, first_seen) AS
     (work.failure_counts(excluded_reason) OR failure_class = 'gpu_device_plugin_missing')
     AND cause_subject IS NOT NULL AND first_seen IS NOT NULL;
@@ -37,8 +40,8 @@ CREATE OR REPLACE VIEW work.loose_failures AS
 FROM work.judged('work.failures')
 WHERE burst_started_at IS NULL AND work.is_groupable(failure_class, excluded_reason, cause_subject, first_seen);
 
--- The burst that each loose failure, and each stored burst near one, is now part of. Both are known by
--- their cause and by when they `began`. `loose` names a relation with rows of `work.loose_failures`.
+-- Assigns each loose failure, and each stored burst near one, to the burst that it is now part of. Both are
+-- identified by their cause and `began`. `loose` names a relation with rows of `work.loose_failures`.
 CREATE OR REPLACE MACRO work.regrouped(loose) AS TABLE
 WITH given AS MATERIALIZED (
     SELECT cluster, failure_class, cause_subject, first_seen AS began, harm, wait_id, wait_seconds, until
@@ -55,12 +58,12 @@ WITH given AS MATERIALIZED (
            harm = 'done' AS harmful
     FROM given
     UNION ALL
-    -- Replacing a stuck pod every few minutes does not make its failure a brief one.
+    -- If a stuck pod is replaced every few minutes, judge the length of the whole chain and not of each pod.
     SELECT cluster, failure_class, cause_subject, began, epoch_us(began), true FROM chains
     WINDOW chain AS (PARTITION BY cluster, failure_class, wait_id)
     QUALIFY harm = 'brief' AND count(*) OVER chain > 1 AND sum(wait_seconds) OVER chain >= 300
 ), days AS (
-    -- This keeps each failure of a storm from being compared with each stored burst of its cause.
+    -- Grouping by day avoids comparing each of many failures with each stored burst of the same cause.
     SELECT cluster, failure_class, cause_subject,
            epoch_us(min(began)) - 1800000000 AS low, max(quiet_from) + 1800000000 AS high
     FROM changes GROUP BY cluster, failure_class, cause_subject, epoch_us(began) // 86400000000
@@ -80,16 +83,16 @@ WITH given AS MATERIALIZED (
     SELECT *, max(opens_at) OVER (PARTITION BY cluster, failure_class, cause_subject ORDER BY began) AS started_at
     FROM marked
 )
--- The id is the cause's hash and the start, so an id that an earlier record supersedes can
--- still be found: see `work.incident_named`.
+-- The id is a hash of the cause, plus the start time. If a late record moves the start, the old id can still
+-- be resolved by its hash: see `work.incident_named`.
 SELECT cluster, failure_class, cause_subject, started_at, unnest(list_distinct(list(began))) AS began,
        CASE WHEN bool_or(harmful)
             THEN left(md5(concat_ws(chr(10), cluster, failure_class, cause_subject)), 8)
                  || '-' || lower(hex(epoch_us(started_at) // 1000000)) END AS incident_id
 FROM grouped GROUP BY cluster, failure_class, cause_subject, started_at;
 
--- DuckDB drops a LEFT JOIN to an aggregate from a query that does not use it, if that is the view's last join.
--- More failures never make an incident harmless, so a stored id can only give way to another.
+-- DuckDB skips a LEFT JOIN to an aggregate in a query that does not use it, if that is the view's last join.
+-- More failures never make an incident harmless, so a stored id can be replaced but never becomes null.
 CREATE OR REPLACE VIEW work.grouped_failures AS
 SELECT f.* EXCLUDE (began), coalesce(incident_id, burst_incident_id) AS incident_id
 FROM (
@@ -102,7 +105,7 @@ FROM (
     FROM work.regrouped('work.loose_failures') GROUP BY ALL
 ) USING (cluster, failure_class, cause_subject, began);
 
--- Joining on `provider` too keeps that join last.
+-- Including `provider` in the join to this view makes DuckDB plan it last, so that it can be skipped.
 CREATE OR REPLACE VIEW work.incident_members AS
 SELECT provider, subject, failure_class, max_by(incident_id, (first_seen, incident_id)) AS incident_id
 FROM work.grouped_failures WHERE incident_id IS NOT NULL GROUP BY ALL;

@@ -1,14 +1,15 @@
--- Each stretch between two in which a kind was watched.
+-- Each period in which a kind was not watched, between two in which it was.
 CREATE OR REPLACE VIEW work.gaps AS
 SELECT cluster, kind, namespace, started_at AS gap_ended_at,
        max(ended_at) OVER (PARTITION BY cluster, kind, namespace ORDER BY started_at
                            ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS gap_started_at
 FROM work.coverage WHERE watched QUALIFY gap_started_at < gap_ended_at;
 
--- An object's own edits are stored. A pool's image and a group's maximum are told from two subjects each.
+-- Edits to one object are stored as such. Changes to a pool's image or a group's maximum are derived here, by
+-- comparing two subjects.
 CREATE OR REPLACE VIEW work.changes AS
 WITH first_nodes AS (
-    -- A node that was given another image in place no longer shows the one that it came with.
+    -- Leave out nodes whose image was changed in place, since their original image is no longer on record.
     SELECT cluster, node_pool, node_image AS after, min(registered_at) AS changed_at FROM work.nodes
     WHERE node_pool IS NOT NULL AND node_image IS NOT NULL
       AND subject NOT IN (SELECT subject FROM work.edits WHERE field = 'node_image')
@@ -24,7 +25,7 @@ WITH first_nodes AS (
     WINDOW own AS (PARTITION BY cluster, node_group ORDER BY observed_at) QUALIFY old_max <> max_size
 ), every AS (
     SELECT * EXCLUDE (subject), kind AS watched_kind FROM work.edits
-    -- What was there before the first look is no news.
+    -- An object that existed before watching began does not count as created.
     WHERE field <> 'created' OR changed_at >= (
         SELECT date_trunc('second', min(started_at)) FROM work.coverage c WHERE c.cluster = edits.cluster AND watched)
     UNION ALL BY NAME
@@ -37,7 +38,7 @@ WITH first_nodes AS (
            max_size < old_max AS restricts, 'AutoscalerStatus' AS watched_kind
     FROM maxima
 )
--- The list that ends a gap shows what changed in it, and takes a moment.
+-- Changes made during a gap are first seen in the list that ends it, which can take a few seconds.
 SELECT e.* EXCLUDE (watched_kind, previous_at), (
     SELECT min(greatest(gap_started_at, previous_at)) FROM work.gaps g
     WHERE (g.cluster, g.kind) = (e.cluster, watched_kind) AND coalesce(g.namespace = e.namespace, true)

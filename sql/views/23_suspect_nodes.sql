@@ -1,4 +1,4 @@
--- A pod that fails wherever it runs says nothing of its node. Nor does one that was evicted or preempted.
+-- A workload that fails on every node is no evidence against one. Nor is a pod that was evicted or preempted.
 CREATE OR REPLACE VIEW suspect_nodes AS
 WITH faults AS (
     SELECT subject, bool_or(category = 'disruption') AS is_disrupted, max(first_seen) AS first_seen,
@@ -32,7 +32,8 @@ WITH faults AS (
 ), totals AS (
     SELECT cluster, count(*) AS all_pods, count(failed_at) AS all_failed FROM pods GROUP BY ALL
 ), weighed AS (
-    -- Pods that started before the trouble, or that ask for no GPU where only GPU pods fail, do not clear it.
+    -- A healthy pod does not clear the node if it started before the failures, or if it has no GPU and only
+    -- GPU pods fail.
     SELECT cluster, node, failed_pods, workloads, failed_workloads, first_seen, last_seen,
            count(*) FILTER (failed_at IS NOT NULL OR (bound_by >= first_seen AND (gpus > 0 OR NOT are_gpu_pods))) AS pods,
            (all_failed - count(failed_at)) / greatest(all_pods - count(*), 1) AS peer_failure_share,

@@ -29,10 +29,10 @@ WHERE excluded_reason IS NULL;
 CREATE OR REPLACE MACRO work.main_cause(blocking, class, cost) AS
     coalesce(max_by(blocking, (cost, blocking)), max_by(class, (cost, class)));
 
--- A wait is told by its last pod, which knows when the first one began.
--- The search for a chain's segments is shaped for the planner. Joining on `wait_started_at` and `outcome` brings
--- a reader's filters to it, and the bound on `started_at`, which always holds, skips older segments. `chained`
--- as a key and the two HAVINGs keep the few chains, and not the many pods or segments, in the hash tables.
+-- Each wait is represented by its last pod, which records when the first one began. The lookup of a chain's
+-- segments is written for DuckDB's planner. Joining on `wait_started_at` and `outcome` lets a query's filters
+-- reach it. The bound on `started_at` is always true, and lets it skip older segments. The key `chained` and
+-- the two HAVINGs keep the hash tables to the few chains, and not the many pods or segments.
 CREATE OR REPLACE VIEW time_to_schedule AS
 WITH chain_costs AS (
     SELECT cluster, provider, wait_id, wait_started_at, outcome, failure_class,

@@ -1,4 +1,4 @@
--- For a zone whose name does not hold its region. No provider's cluster spans two.
+-- The region to use where a zone's name does not contain it. A managed cluster is always in one region.
 CREATE OR REPLACE VIEW work.clusters_with_region AS
 FROM main.clusters LEFT JOIN (
     SELECT cluster, CASE WHEN min(region) = max(region) THEN min(region) END AS cluster_region
@@ -7,8 +7,8 @@ FROM main.clusters LEFT JOIN (
     GROUP BY cluster
 ) USING (cluster);
 
--- A group that scales from zero often has no node on record when it fails, so what its other
--- scale-ups showed fills in. A Karpenter pool mixes machines, so nothing carries over there.
+-- A group that scales from zero often has no node on record when it fails, so details are filled in from its
+-- other scale-ups. That is not done for a Karpenter pool, which mixes machine types.
 CREATE OR REPLACE VIEW work.described_scale_ups AS
 WITH machines AS (
     SELECT cluster, provider, cluster_region, own_group, min(node_pool) AS node_pool,
@@ -21,7 +21,7 @@ WITH machines AS (
         SELECT cluster, node_group AS own_group, node_pool, spot, placement, zone, instance_type,
                gpu_model, gpus_per_node
         FROM work.scale_ups WHERE claim IS NULL AND node_group IS NOT NULL
-        -- Every scale-up finds a row. The join to incidents, below, is then the only outer one.
+        -- This extra row gives every scale-up a match, so the join to incidents below is the only outer join.
         UNION ALL BY NAME SELECT cluster, NULL AS own_group FROM work.clusters
     ) JOIN work.clusters_with_region USING (cluster) GROUP BY ALL
 )
@@ -50,7 +50,7 @@ SELECT cluster, provider, scale_up_id, pod_uid,
        CASE WHEN inferred THEN 'inferred' ELSE 'observed' END AS confidence
 FROM work.scale_up_pods JOIN clusters USING (cluster);
 
--- The bound always holds. It lets a filter on the scale-up skip older nodes.
+-- The time bound is always true. It lets DuckDB skip older nodes when a query filters by scale-up.
 CREATE OR REPLACE VIEW scale_up_nodes AS
 SELECT cluster, c.provider, scale_up_id, triggered_at, node, node_uid, instance_type, registered_at, ready_at,
        gpus_ready_at
@@ -58,7 +58,7 @@ FROM (SELECT cluster, scale_up_id, triggered_at, unnest(node_uids) AS node_uid F
 JOIN work.nodes USING (cluster, node_uid) JOIN clusters c USING (cluster)
 WHERE registered_at >= triggered_at - INTERVAL 1 DAY;
 
--- No cloud announces every upgrade. It shows in the pool's next kubelet version or image.
+-- No cloud announces every upgrade, so one is also inferred from a new kubelet version or image in the pool.
 CREATE OR REPLACE VIEW work.nodes_with_upgrades AS
 WITH known AS NOT MATERIALIZED (
     SELECT * EXCLUDE (provider), coalesce(node_pool, '') AS pool,
@@ -90,7 +90,8 @@ SELECT cluster, provider, node, node_uid, provider_id, node_pool, zone, instance
 FROM work.nodes_with_upgrades JOIN work.clusters_with_region USING (cluster)
 LEFT JOIN origins USING (cluster, provider, node_uid);
 
--- `full` means buy more, so a pool whose own GPUs would meet the demand is never called that.
+-- `full` tells people to buy more, so it is never used if the pool's own unavailable GPUs would meet the
+-- demand.
 CREATE OR REPLACE VIEW gpu_capacity AS
 SELECT cluster, provider, sampled_at, node_pool, gpu_model, instance_type, installed, allocatable, requested,
        unavailable, broken, largest_free_on_node, pending,
@@ -104,7 +105,7 @@ SELECT cluster, provider, sampled_at, node_pool, gpu_model, instance_type, insta
        coalesce(spot_idle, 0) AS spot_idle, coalesce(spot_unavailable, 0) AS spot_unavailable
 FROM work.gpu_capacity JOIN clusters USING (cluster);
 
--- The status is kept a day at a time, so each day's first row may only repeat the last.
+-- The status is stored day by day, so a day's first row is dropped if it repeats the row before.
 CREATE OR REPLACE VIEW autoscaler_status AS
 SELECT cluster, provider, node_group, observed_at, health, scale_up_status, target, min_size, max_size, ready,
        long_unregistered, error_code, error_message

@@ -1,4 +1,4 @@
--- The nodes that `status` shows as broken. A test holds the two equal.
+-- The nodes that `status` shows as broken. A test checks that the two agree.
 CREATE OR REPLACE VIEW nodes_out_of_service AS
 WITH states AS (
     SELECT n.cluster, n.node, subject, node_pool, gpu_model, greatest(n.gpus, s.gpus) AS size, lost_gpus, health,
@@ -34,11 +34,11 @@ WITH states AS (
                 ELSE if(health = 'unavailable', 'node_unavailable', 'untolerated_taint') END, since
     FROM present ANTI JOIN kept_for_their_pods USING (subject)
     WHERE CASE fault
-        -- It may offer its GPUs through DRA, which only the engine weighs.
+        -- The node may offer its GPUs through DRA. Only the engine checks that, so rely on its finding.
         WHEN 'no_gpus' THEN subject IN (SELECT subject FROM hot.findings WHERE kind = 'Node')
         -- A new node may flicker between Ready and not.
         WHEN 'not_ready' THEN (has_only_started AND clock < since + INTERVAL 15 MINUTE) IS NOT true
-        -- Control planes and the clouds' own nodes are closed for good.
+        -- Control-plane nodes and the clouds' system nodes are always unschedulable, which is not a fault.
         ELSE fault IS NOT NULL AND (health <> 'unavailable' OR since IS NOT NULL OR size > 0) END
     UNION ALL
     SELECT subject, 3, 'has_a_fault', root_cause, since FROM hot.findings WHERE kind = 'Node' AND ended_at IS NULL

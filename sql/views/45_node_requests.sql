@@ -1,4 +1,5 @@
--- An autoscaler that is refused asks again, within 35 minutes at most. Karpenter makes a claim for each node.
+-- Groups scale-ups into requests. An autoscaler retries a failed one within 35 minutes, and Karpenter makes a
+-- separate claim for each node.
 CREATE OR REPLACE MACRO work.requests(since) AS TABLE
 WITH marked AS (
     SELECT *, coalesce(

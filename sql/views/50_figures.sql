@@ -32,8 +32,8 @@ CREATE OR REPLACE VIEW provider_time_to_schedule_by_week AS
 SELECT provider, work.week_of(started_at) AS week, unnest(work.wait_figures(wait_seconds, outcome))
 FROM time_to_schedule GROUP BY provider, week;
 
--- Waiting belongs to the time in which it passed, so a segment is cut wherever an hour ends.
--- Hours before `since` may be incomplete.
+-- Segments are split at each full hour, so that every hour gets the waiting that happened in it. Hours before
+-- `since` may be incomplete.
 CREATE OR REPLACE MACRO work.hourly_segments_since(since) AS TABLE
 WITH spans AS (
     SELECT *, epoch_us(started_at) AS low, epoch_us(coalesce(ended_at, clock)) AS high
@@ -61,7 +61,7 @@ GROUP BY ALL;
 
 CREATE OR REPLACE VIEW gpu_hours_by_hour AS FROM work.gpu_hours_since(NULL);
 
--- An episode counts when it began, and its cost as it passed.
+-- A failure is counted at the time when it began, and its cost in the hours when the waiting happened.
 CREATE OR REPLACE VIEW work.failure_entries AS
 SELECT cluster, provider, first_seen AS moment, failure_class, named_owner, true AS episode,
        CASE WHEN kind = 'Pod' THEN subject END AS pod, 0::DOUBLE AS seconds, 0::DOUBLE AS gpu_seconds

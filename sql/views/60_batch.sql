@@ -7,7 +7,7 @@ WITH attempts AS MATERIALIZED (
         SELECT cluster, workload, workload_uid, arg_min(queued_by, queued_by <> 'kueue') AS first_queue
         FROM work.admissions WHERE from_queue GROUP BY ALL
     ) USING (cluster, workload, workload_uid)
-    -- A job may pass through Kueue and then a gang scheduler. The first to hold it speaks for it.
+    -- A job may pass through Kueue and then a gang scheduler. Only the first queue's admissions are used.
     WHERE queued_by IS NOT DISTINCT FROM first_queue
 ), members AS (
     -- The gang is placed when as many pods are as it needs at once; later pods are replacements.
@@ -59,7 +59,8 @@ SELECT cluster, provider, namespace, coalesce(members.team, causes.team, namespa
        submitted_at, quota_reserved_at, admitted_at, scheduled_at, ready_at, evicted_at, eviction_reason, ended_at,
        work.seconds_between(submitted_at, coalesce(quota_reserved_at, admitted_at, ended_at, clock))
            AS queue_seconds,
-       -- A job whose pods are not on record, or that succeeded, was not waiting for them all along.
+       -- If a job's pods are not on record, or it succeeded, do not assume that it was still waiting for
+       -- them.
        CASE WHEN scheduled_at IS NOT NULL OR admitted_at IS NULL OR refusals.id IS NOT NULL
                  OR (unplaced AND end_reason IS DISTINCT FROM 'succeeded')
             THEN work.seconds_between(coalesce(quota_reserved_at, admitted_at),
@@ -77,10 +78,11 @@ FROM attempts JOIN clusters USING (cluster)
 LEFT JOIN members USING (id, workload, submitted_at) LEFT JOIN causes USING (id, workload, submitted_at)
 LEFT JOIN refusals USING (id, workload, submitted_at)
 LEFT JOIN local_queues USING (cluster, namespace, queue)
--- The pods of a PodGroup that has no owner may belong to a job, which then has the row.
+-- A PodGroup with no owner gets no row if its pods belong to a job, because the job has one.
 WHERE workload_kind <> 'PodGroup' OR members.id IS NOT NULL OR admitted_at IS DISTINCT FROM submitted_at;
 
--- A job that is evicted before it has started goes on waiting. One that succeeded had started, Ready or not.
+-- A job that is evicted before it has started is still waiting. One that succeeded counts as started, even if
+-- its pods were never seen Ready.
 CREATE OR REPLACE MACRO time_to_start_since(since) AS TABLE
 WITH jobs AS (
     SELECT cluster, namespace, workload_kind, workload, workload_uid, min(submitted_at) AS first_at,
@@ -105,8 +107,8 @@ CREATE OR REPLACE VIEW time_to_start AS FROM time_to_start_since(TIMESTAMPTZ '-i
 -- Job, CronJob, MPIJob, RayJob, PyTorchJob and every other kind that ends so, and JobSet.
 CREATE OR REPLACE MACRO work.is_batch(kind) AS suffix(kind, 'Job') OR kind = 'JobSet';
 
--- When one pod of a gang is lost the others crash, so what a job suffers within ten minutes is
--- one interruption, named after the cause that can explain the rest.
+-- When one pod of a gang is lost, the others crash. So a job's failures within ten minutes count as one
+-- interruption, named after the cause that can explain the rest.
 CREATE OR REPLACE VIEW batch_interruptions AS
 WITH marked AS (
     SELECT *, CASE WHEN coalesce(first_seen > lag(first_seen) OVER job + INTERVAL 10 MINUTE, true)

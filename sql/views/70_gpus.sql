@@ -72,8 +72,8 @@ SELECT cluster, provider, day, kind, namespace, name, sum(granted * hours) AS gr
        coalesce(list_sort(list(DISTINCT team) FILTER (team IS NOT NULL)), []) AS teams
 FROM work.by_day('stretches') GROUP BY ALL;
 
--- At each moment of `gpu_capacity`, a family's idle GPUs are set against the work that waits for it: first in their
--- own cluster, and what is left over in the others. No idle GPU counts twice.
+-- At each sample of `gpu_capacity`, a family's idle GPUs are matched with the work that waits for that
+-- family: first in the same cluster, and then what is left in other clusters. No idle GPU counts twice.
 CREATE OR REPLACE MACRO work.demand_between(since, until) AS TABLE
 WITH stretches AS (
     SELECT cluster, provider, team, gpu_family, failure_class, sum(gpus) AS gpus,

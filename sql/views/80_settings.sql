@@ -1,7 +1,7 @@
 -- What the store remembers of the settings, so that dashboards and people see what the report sees.
 CREATE OR REPLACE MACRO work.setting(name) AS (SELECT min(value)::JSON FROM work.settings WHERE key = name);
 
--- The defaults are those of `model/settings/report.py`. A test holds the two equal.
+-- The defaults are those of `model/settings/report.py`. A test checks that the two agree.
 CREATE OR REPLACE VIEW targets AS
 SELECT key AS target, unnest(from_json(value, '{
            "measure": "VARCHAR", "work": "VARCHAR", "percent": "DOUBLE", "within_seconds": "DOUBLE",
@@ -12,8 +12,8 @@ FROM (SELECT coalesce(work.setting('report.targets'), '{
     "jobs": {"measure": "time_to_start", "work": "gpu", "percent": 90, "within_seconds": 3600}}') AS tables
 ), json_each(tables);
 
--- `prices` is the setting `report.prices`. The narrowest table that has the chip gives its price: by the model's
--- spelling, else its family, else another spelling. Only then is a default looked for.
+-- `prices` is the setting `report.prices`. The most specific table that has the chip gives its price: by the
+-- model's exact name, else its family, else another name for the chip. Failing that, `default` is used.
 CREATE OR REPLACE MACRO work.price(prices, cloud, model, on_spot) AS (
     SELECT arg_min({amount: amount, is_default: chip = 'default'},
                    [chip = 'default', NOT for_spot, for_cloud IS NULL, chip <> lower(model),
@@ -33,7 +33,7 @@ CREATE OR REPLACE MACRO gpu_hour_price(cloud, model, on_spot) AS
 
 CREATE OR REPLACE MACRO price_currency() AS coalesce(work.setting('report.currency') ->> '$', 'USD');
 
--- The clock goes on while any kind is watched, and what matters is when pods were.
+-- The cluster's clock advances while any kind is watched, but freshness depends on when pods last were.
 CREATE OR REPLACE VIEW freshness AS
 SELECT cluster, min(provider) AS provider, coalesce(bool_or(c.watched), false) AS watched,
        coalesce(CASE WHEN bool_or(c.watched) THEN max(ended_at) FILTER (kind = 'Pod') END, min(clock)) AS as_of,

@@ -1,4 +1,4 @@
-"""Changes to a store on request: done here if the file is free, and else by the writer that holds it."""
+"""Commands that change a store. They run here if no writer holds the file, and otherwise in the writer."""
 
 import logging
 from collections.abc import Callable
@@ -91,7 +91,7 @@ def _remove(analyzer: Analyzer, arguments: Arguments) -> str:
         return str(renaming.remove(analyzer.store, clusters, arguments["name"]))
 
 
-# The writer's half of each. Whoever calls one answers once the analyzer has caught up with it.
+# What the writer runs for each request. The caller replies only once the analyzer has finished the work.
 CHORES: dict[str, Callable[[Analyzer, Arguments], str]] = {
     "prune": _prune,
     "rebuild": _rebuild,

@@ -83,12 +83,12 @@ def staging_folder(db: str) -> Path:
 
 
 def clear_staging(db: str) -> None:
-    """Remove copies that nobody came for."""
+    """Remove staged copies that the requesting command never collected."""
     shutil.rmtree(staging_folder(db), ignore_errors=True)
 
 
 def stage(kind: str, connection: duckdb.DuckDBPyConnection, db: str) -> str:
-    """The writer's half: make the copy in a new folder under the staging folder, and return its name."""
+    """Runs in the writer: makes the copy in a new folder under the staging folder, and returns its name."""
     try:
         staging_folder(db).mkdir(mode=0o700, exist_ok=True)
         folder = Path(tempfile.mkdtemp(dir=staging_folder(db)))
@@ -151,7 +151,10 @@ def _refuse_to_overwrite(targets: list[Path], replace: bool) -> None:
 
 
 def _require_older_copy(existing: Path, backup: Path) -> None:
-    """A backup is a store too. So one is replaced only if it has no cluster or time that the new lacks."""
+    """Raises if the file to be replaced has a cluster, or newer data, that the new backup lacks.
+
+    A backup looks just like a store, so this keeps a real store from being overwritten.
+    """
     theirs, ours = _clocks(existing), _clocks(backup)
     if ahead := [name for name, clock in theirs.items() if name not in ours or clock > ours[name]]:
         raise StoreError(
@@ -167,7 +170,7 @@ def _clocks(store: Path) -> dict[str, int]:
 
 
 def _publish(source: Path, target: Path) -> None:
-    """The target appears whole or not at all, even from another file system."""
+    """Moves the copy into place atomically, even from another file system."""
     with tempfile.TemporaryDirectory(prefix=".whypending-", dir=target.parent) as scratch:
         draft = Path(shutil.move(source, scratch))
         for file in draft.iterdir() if draft.is_dir() else [draft]:

@@ -14,7 +14,7 @@ from whypending.model.settings import Settings
 from whypending.sql.store.database import open_unmigrated
 from whypending.writer.analyzer import Analyzer
 
-# Anything written later adds a cluster or moves a clock, and the store is then no longer the demo's.
+# Any later write adds a cluster or moves a clock, which shows that the store holds more than the demo.
 _CLOCKS = "SELECT cluster, clock FROM clusters"
 
 

@@ -217,7 +217,7 @@ def _grafana(settings: Settings) -> Iterator[Check]:
     from whypending.dashboards.connection import RefusedError, connect
     from whypending.dashboards.datasource import datasource_uid
 
-    # A token that is sure to be refused still tries the address and the certificate.
+    # With no token set, a dummy one still tests the address and the certificate.
     token = settings.grafana.token
     try:
         with connect(msgspec.structs.replace(settings.grafana, token=token or "none")) as grafana:

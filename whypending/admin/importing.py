@@ -28,13 +28,13 @@ _LOOK_AHEAD_BYTES = 24 << 20
 
 
 def vetted(chunks: Chunks, tally: Tally, settings: Settings) -> Chunks:
-    """What is worth storing. Raises `InputError` if there is only text that means nothing here."""
+    """The records worth storing. Raises `InputError` if the input is only text that is not recognised."""
     kept = LogFilter(tally, settings).filtered(meaningful(chunks, tally, settings))
     return look_ahead(kept, _LOOK_AHEAD_RECORDS)[0]
 
 
 def look_ahead(chunks: Chunks, most_records: int) -> tuple[Chunks, bool]:
-    """The same chunks, of which the first have been read, and whether those were all."""
+    """Reads the first chunks in advance. Returns all the chunks, and whether the input has already ended."""
     ahead: deque[list[Record]] = deque()
     records = size = 0
     for chunk in chunks:
@@ -46,7 +46,7 @@ def look_ahead(chunks: Chunks, most_records: int) -> tuple[Chunks, bool]:
 
 
 def meaningful(chunks: Chunks, tally: Tally, settings: Settings) -> Chunks:
-    """The same chunks. After the last, raises `InputError` if all was text that means nothing here."""
+    """Passes the chunks through, and then raises `InputError` if they held only unrecognised text."""
     is_meaningful = False
     for chunk in chunks:
         is_meaningful = is_meaningful or (tally.bare_only and _recognised(chunk, settings))
@@ -64,7 +64,7 @@ def _recognised(records: Iterable[Record], settings: Settings) -> bool:
 
 
 def reported(chunks: Iterable[list[Record]], tally: Tally, progress: Progress | None) -> Chunks:
-    """The same chunks, with word of how far the reading has come."""
+    """Passes the chunks through, and reports progress."""
     for chunk in chunks:
         if progress:
             share = f" ({min(tally.bytes_read / tally.bytes_total, 1):.0%})" if tally.bytes_total else ""

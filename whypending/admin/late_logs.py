@@ -1,4 +1,6 @@
-"""A log that is imported afterwards may not say when its machine was launched. The store's scale-ups do."""
+"""Dates an imported boot log by the store's scale-ups, since the log may not say when its machine was
+launched.
+"""
 
 import logging
 from collections.abc import Iterable, Iterator
@@ -32,7 +34,10 @@ def failed_scale_ups(reader: Reader) -> list[Failed]:
 
 
 def dated(chunks: Iterable[list[Record]], tally: Tally, failed: list[Failed]) -> Iterator[list[Record]]:
-    """A statement takes the time of its machine's scale-up. One with no time takes the latest failure's."""
+    """Gives each of the cloud's records the time of its machine's scale-up.
+
+    One with no time and no known machine gets that of the latest failed scale-up.
+    """
     by_machine = {(each.cluster, machine_name(id_)): each for each in failed for id_ in each.provider_ids}
     latest = {each.cluster: each for each in reversed(failed)}
     for chunk in chunks:

@@ -16,7 +16,9 @@ _TRACEBACK = "Traceback (most recent call last):"
 
 
 class LogFilter:
-    """Keeps what the classifier recognises, and the last words of a pod that failed for no known reason."""
+    """Keeps the lines that have a class, and the last lines of a pod that failed for no known
+    reason.
+    """
 
     def __init__(self, tally: Tally, settings: Settings) -> None:
         self._tally = tally
@@ -57,7 +59,7 @@ class LogFilter:
         return kept
 
     def _trim(self, tails: list[tuple[EventRecord, list[str]]]) -> None:
-        """Cuts each tail to its recognised lines, or pairs of lines, if they say what the whole does."""
+        """Shortens each log tail to its recognised lines or line pairs, if that gives the same classes."""
         for width in (1, 2):
             runs = [_runs(tail.message.split("\n"), width) for tail, _ in tails]
             found = iter(self._classes([(CONTAINER_LOG, run) for own in runs for run in own]))
@@ -101,7 +103,10 @@ def _pod_of(event: EventRecord) -> tuple[str, str]:
 
 
 def _failed_pod(record: Record) -> tuple[str, str] | None:
-    """A log names its pod, so a store joins it only to a pod that is known by name too."""
+    """The pod that this record shows to have failed, if it is known only by name.
+
+    A log has no uid, so the store can join it only to such a pod.
+    """
     pod = None
     if isinstance(record, PodRecord) and (record.exit_code or record.waiting_reason == "CrashLoopBackOff"):
         pod = record.cluster, record.uid
@@ -111,7 +116,7 @@ def _failed_pod(record: Record) -> tuple[str, str] | None:
 
 
 def _is_traceback(line: EventRecord) -> bool:
-    """A traceback alone is evidence as a whole. One within a tail has ordinary lines after it."""
+    """Whether the message is one Python traceback and nothing else, in which case it is kept whole."""
     lines = line.message.split("\n")
     return _TRACEBACK in lines[0] and all(frame[:1].isspace() for frame in lines[1:-1])
 

@@ -1,4 +1,4 @@
-"""`merge`: done here if nothing serves the fleet's store, and else by the process that does."""
+"""`merge`. It runs in the process that serves the fleet's store, or here if there is none."""
 
 import os
 import tempfile
@@ -47,7 +47,7 @@ def merge(settings: Settings, orders: Orders) -> list[str]:
     except StoreHeldError:
         return _through_server(db, orders)
     with _explaining(db), sources.opened(orders, Path(db).resolve().parent) as shards:
-        # An export is loaded whole in any case. A new file for it keeps the old one readable meanwhile.
+        # Exports are always loaded in full, so they go into a new file while the old one stays readable.
         if exists and not all(isinstance(shard, Export) for shard in shards):
             with suppress(StoreHeldError), closing(open_fleet(settings)) as connection:
                 return merging.merge(Store(connection), shards, orders)

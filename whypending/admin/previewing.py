@@ -1,4 +1,4 @@
-"""Findings with no store of the user's: the engine's usual path, into memory or a temporary file."""
+"""Analyses input without the user's store: the usual engine, writing to memory or to a temporary file."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +16,7 @@ from whypending.sql.store.database import open_for_findings
 
 log = logging.getLogger(__name__)
 
-# More than this takes less memory by way of a file.
+# Above this many records, a temporary file takes less memory than an in-memory store.
 MOST_IN_MEMORY = 25_000
 _SET_ASIDE = "SELECT count(*), min(error) FROM work.rejected_records WHERE record IS NOT NULL"
 
@@ -40,10 +40,10 @@ def previewed(
     namespace: str | None = None,
     is_about_one: bool = False,
 ) -> Iterator[duckdb.DuckDBPyConnection]:
-    """A store that holds this input alone, for as long as the block lasts.
+    """A temporary store with only this input, for the length of the block.
 
-    Unless the question `is_about_one` subject or node, raises `InputError` if too many in its `namespace`,
-    or in all, would have to be explained.
+    Raises `InputError` if there would be too many findings to explain in `namespace`, or in all namespaces.
+    That check is skipped if `is_about_one` says that only one subject or node is asked about.
     """
     tally.is_preview = True
     # DuckDB makes the tables on one core while Python reads the input and loads the engine on another.
@@ -68,7 +68,7 @@ def previewed(
 
 
 def _name_unused(store: duckdb.DuckDBPyConnection, tally: Tally) -> None:
-    """Records that were read and then rejected. Without a word of them, the answer would be an all-clear."""
+    """Warns of records that were read and then rejected. Silence about them would look like an all-clear."""
     [(rejected, error)] = store.execute(_SET_ASIDE).fetchall()
     if rejected and rejected >= tally.read.total():
         raise InputError(f"No record of the input can be used: {error}.")

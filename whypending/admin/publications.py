@@ -1,4 +1,4 @@
-"""`export --format delta`: done here if the store is free, and else by the writer that holds it."""
+"""`export --format delta`. It runs in the writer that holds the store, or here if there is none."""
 
 import tempfile
 from collections.abc import Callable

@@ -17,7 +17,7 @@ from whypending.model.settings import Settings
 from whypending.writer.analyzer import Analyzer
 from whypending.writer.batches import Batch
 
-# Every finding of an answer is in memory at once.
+# A limit is needed because all the findings of an answer are in memory at once.
 MOST_EXPLAINED = 60_000
 _DB_MEMORY_MB = 256
 
@@ -46,7 +46,9 @@ def scratch_store(
 
 
 def _with_named_events_last(chunks: Iterable[list[Record]], spool: Spool) -> Iterator[Batch]:
-    """An event that names its pod and not the uid is given to the pod of that name, as it is in memory."""
+    """Holds back events that have a pod's name but no uid, to match them by name once all pods have been
+    read.
+    """
     named: Queue[Record] = Queue(spool, EventRecord)
 
     def others() -> Iterator[list[Record]]:

@@ -1,6 +1,7 @@
-"""Files that name no cluster all go to `default`. This refuses those that are plainly from another one.
+"""Refuses files with no cluster name if they are clearly from another cluster than `default` holds.
 
-Otherwise each cluster's lists would end the other's pods and nodes.
+All such files are stored as `default`. If two clusters were mixed, each one's lists would mark the other's
+pods and nodes as deleted.
 """
 
 from collections.abc import Iterable, Iterator
@@ -46,7 +47,10 @@ def stored_nodes(reader: Reader) -> Nodes:
 
 
 def of_one_cluster(chunks: Iterable[list[Record]], stored: Nodes) -> Iterator[list[Record]]:
-    """The same chunks. If they are from another cluster, raises `InputError` before its list of nodes."""
+    """Passes the chunks through.
+
+    If they are from another cluster, raises `InputError` before their list of nodes.
+    """
     read = Nodes()
     for chunk in chunks:
         for record in (each for each in chunk if each.cluster == UNNAMED_CLUSTER):

@@ -1,4 +1,4 @@
-"""What the asking commands share: which subjects are meant, and where their records come from."""
+"""Options that commands such as `explain` and `status` share: what to ask about, and which source to read."""
 
 import functools
 import logging
@@ -51,7 +51,7 @@ class Question:
 narrowing = options.together(
     click.option("--team", type=values.NAME, help="Only this team."),
     click.option("--pool", type=values.NAME, help="Only this node pool, and what waits for it."),
-    click.option("--since", type=values.SINCE, help="Also what has ended since: 2h, or a time."),
+    click.option("--since", type=values.SINCE, help="Include problems that ended since: 2h, or a time."),
 )
 
 
@@ -60,11 +60,16 @@ def pass_question(command: Callable[..., int | None]) -> Callable[..., int | Non
 
     @click.argument("target", metavar="[NAMESPACE/NAME]", required=False, type=values.NAME)
     @click.option("-n", "--namespace", type=values.NAME, help="Only this namespace.")
-    @click.option("-A", "--all-namespaces", is_flag=True, help="Under kubectl, not only the context's own.")
+    @click.option("-A", "--all-namespaces", is_flag=True, help="As a kubectl plugin, use all namespaces.")
     @click.option("--cluster", type=values.NAME, help="Only this cluster. With -f or --context, its name.")
     @click.option("--incident", type=values.NAME, metavar="ID", help="Only this incident.")
     @click.option(
-        "-f", "--file", "files", metavar="FILE", multiple=True, help="Read this alone; - is standard input."
+        "-f",
+        "--file",
+        "files",
+        metavar="FILE",
+        multiple=True,
+        help="Read this file and not the store; - is standard input.",
     )
     @options.now
     @options.contexts
@@ -138,9 +143,9 @@ def context_namespace(settings: api.Settings) -> str:
 
 
 def ask_live(question: Question, settings: api.Settings, ask: Callable[[api.Settings], T]) -> T:
-    """Looks at the whole cluster, and failing that at the namespace that the question names.
+    """Reads the whole cluster, or if that is forbidden, the namespace that the question names.
 
-    A first look falls back only to the context's own namespace, which need not be where the user has rights.
+    The snapshot itself falls back only to the context's namespace, where the user may have no rights either.
     """
     from whypending.explain.load.selecting import target_of
 

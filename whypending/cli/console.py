@@ -58,7 +58,10 @@ def width() -> int:
 
 
 def afresh(text: str) -> str:
-    """For a picture that replaces the last one on a terminal, and follows it elsewhere."""
+    """The text, prefixed on a terminal with the code that clears the screen.
+
+    Elsewhere it gets a line break.
+    """
     return (
         f"{_CLEAR_SCREEN}{text}" if sys.stdout.isatty() and os.environ.get("TERM") != "dumb" else f"{text}\n"
     )

@@ -53,13 +53,16 @@ def together(*decorators: Callable[[Any], Any]) -> Callable[[F], F]:
 general = together(
     setting("--config", _CONFIG, metavar="FILE", help="Settings file.  [default: whypending.toml]"),
     setting(
-        "--log-format", "log.format", type=click.Choice(["text", "json"]), help="Form of standard error."
+        "--log-format",
+        "log.format",
+        type=click.Choice(["text", "json"]),
+        help="Format of the log on standard error.",
     ),
     setting(
         "--log-level",
         "log.level",
         type=click.Choice(["debug", "info", "warning", "error"], case_sensitive=False),
-        help="Least level to log.",
+        help="Lowest level to log.",
     ),
 )
 db = setting("--db", "db", metavar="PATH", help="The store.  [default: whypending.duckdb]")
@@ -96,7 +99,7 @@ cloud = setting(
     "--cloud",
     "watch.cloud",
     type=values.CLOUD,
-    help="Ask this cloud why machines are refused or do not join.",
+    help="Ask this cloud's API why machines fail to launch or join.",
 )
 join_deadline = setting(
     "--join-deadline",
@@ -106,7 +109,10 @@ join_deadline = setting(
     help="How long a new node may take to join: 90, 90s or 15m.  [default: 15m]",
 )
 listen = setting(
-    "--listen", "sql.listen", metavar="HOST:PORT", help="SQL endpoint.  [default: 127.0.0.1:25432]"
+    "--listen",
+    "sql.listen",
+    metavar="HOST:PORT",
+    help="Address of the SQL endpoint.  [default: 127.0.0.1:25432]",
 )
 metrics = setting(
     "--metrics-listen", "metrics.listen", metavar="HOST:PORT", help="Serve /metrics, /healthz and /readyz."

@@ -32,7 +32,7 @@ def main(arguments: Sequence[str] | None = None, *, is_plugin: bool = False) -> 
         if getattr(sys, name) is None:
             setattr(sys, name, open(os.devnull, mode))  # noqa: PTH123, SIM115 - it stands in until exit.
     if isinstance(sys.stdout, io.TextIOWrapper):
-        # JSON and HTML are UTF-8 whatever the locale, and an escape in their place would not parse.
+        # Piped output is always UTF-8, because backslash escapes would corrupt JSON and HTML.
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     status = run(arguments, is_plugin=is_plugin)
@@ -74,7 +74,7 @@ def _verdict(error: BaseException) -> tuple[str | None, int]:
             return str(error), FAILURE
         case BrokenPipeError() | click.Abort() | KeyboardInterrupt():
             return None, FAILURE
-        # DuckDB's is known by name, since a watcher must not load DuckDB to report an error.
+        # DuckDB's error is recognised by name, because a watcher must not import DuckDB.
         case _ if isinstance(error, MemoryError) or type(error).__name__ == "OutOfMemoryException":
             return "Out of memory. Give the process more, or give it less input at once.", FAILURE
         case OSError(strerror=str(cause)):

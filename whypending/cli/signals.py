@@ -7,7 +7,8 @@ import time
 from collections.abc import Callable
 from importlib import import_module
 
-# `timeout` and some supervisors signal both the process and its group.
+# A second signal this soon is the same request: `timeout` and some supervisors signal both the process and
+# its group.
 _ECHO_SECONDS = 1.0
 
 _interruptions: list[int] = []

@@ -1,4 +1,4 @@
-"""The name under which a cluster is kept when its own is another cluster's."""
+"""The name under which a cluster is stored when a different cluster already uses its name."""
 
 
 def apart_name(name: str, uid: str) -> str:

@@ -9,7 +9,8 @@ from whypending.model.catalogue import load_catalogue
 NEUTRAL = "#b8c2cc"
 PROVIDERS = {"gke": "#009e73", "aks": "#3b8fd9", "eks": "#e69f00", "coreweave": "#c566a0", "other": NEUTRAL}
 OWNERS = {"platform": "#c2571a", "provider": "#7c6bd6", "workload": "#6cbfae", "none": NEUTRAL}
-# A user's own class gets one by the length of its id, which Grafana can tell with no rules file.
+# A user-defined class gets one of these by the length of its id, which Grafana can compute without the rules
+# file.
 SPARE = ("#f05490", "#007800", "#cc9c60", "#b43c24", "#6ccc9c", "#8454b4", "#6090b4", "#9c9c00")
 
 

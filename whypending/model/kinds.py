@@ -21,21 +21,23 @@ _KUEUE, _DRA = "kueue.x-k8s.io", "resource.k8s.io"
 class Kind(NamedTuple):
     """A resource of the API server. Its version is discovered."""
 
-    # How records, heartbeats and listings spell it. What follows a dot tells apart kinds of one name.
+    # The name used in records, heartbeats and listings. A suffix after a dot tells apart kinds of the same
+    # name.
     name: str
     # Empty for the core group.
     group: str
     plural: str
     namespaced: bool = True
-    # Its events are read together with it, for as long as it lives, and not a day at a time.
-    # This decides the subject under which they are stored, so changing it takes a migration.
+    # Whether its events are stored with the object for its whole life, and not grouped by day. This decides
+    # the subject under which they are stored, so changing it needs a migration.
     followed: bool = False
-    # The time for which it exists is counted as waiting, so it ends when it was last seen.
+    # Whether its lifetime counts as waiting. If so, one that disappears is taken to have ended when last
+    # seen.
     can_wait: bool = False
     is_job: bool = False
     # Watched only if the settings ask for it.
     opt_in: bool = False
-    # Findings are only narrower without it, so a watcher that may not read it logs no warning.
+    # Findings are only less detailed without it, so a watcher that may not read it logs no warning.
     optional: bool = False
     # Set where only the ConfigMap of this name is wanted.
     object_name: str | None = None
@@ -85,7 +87,7 @@ KINDS: tuple[Kind, ...] = (
 BY_NAME: dict[str, Kind] = {kind.name: kind for kind in KINDS}
 
 _BY_GROUP = {(kind.kind, kind.group): kind for kind in KINDS} | {("Event", "events.k8s.io"): BY_NAME["Event"]}
-# No scheduler's PodGroup is a better guess than another's.
+# Several schedulers have a PodGroup, so that kind cannot be guessed without its `apiVersion`.
 _BY_KIND = {kind.kind: kind for kind in reversed(KINDS) if kind.kind != "PodGroup"}
 
 

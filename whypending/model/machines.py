@@ -1,4 +1,4 @@
-"""A cloud's machine goes by one short name, however a record spells it."""
+"""Reduces the different ways of naming a cloud machine to one short name."""
 
 import re
 

@@ -1,4 +1,7 @@
-"""Reads the collections that records pack as text. `records.py` describes the forms."""
+"""Parses the labels, taints and other collections that records hold as text.
+
+`records.py` describes the formats.
+"""
 
 import re
 from collections.abc import Mapping
@@ -88,7 +91,7 @@ def selector_demands(selector: str | None) -> list[Requirement]:
 
 
 def label_selector(selector: str) -> list[Requirement]:
-    """That of a rule about other pods, which mixes plain pairs with expressions."""
+    """The label selector of a pod affinity or spread rule, which mixes plain pairs with expressions."""
     return [_expression(item) if " " in item else selector_demands(item)[0] for item in items(selector)]
 
 

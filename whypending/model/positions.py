@@ -11,5 +11,5 @@ class Position(msgspec.Struct, kw_only=True, frozen=True):
     topic_id: str | None = None
     partition: int
     next_offset: int
-    # None until the partition loses messages. From then on, the watches that have been heard since.
+    # `None` until the partition loses messages. Then, the watches that have sent a heartbeat since.
     resumed: frozenset[str] | None = None

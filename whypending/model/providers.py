@@ -215,7 +215,8 @@ GPU_MACHINE_FORMS = (
     r"^(?P<model>g?b[0-9]{3}|rtxp[0-9]{4})-(?P<count>[0-9]+)x",
 )
 
-# How long GKE's autoscaler gives a pool that waits for capacity, by the first mark that the pool has.
+# How long GKE's autoscaler waits for the nodes of a pool that queues for capacity. The first mark that a pool
+# has decides.
 QUEUED_WAIT = timedelta(days=365)
 SLOW_POOLS = (
     (r"cloud\.google\.com/gke-queued(=| In )true", QUEUED_WAIT),
@@ -240,7 +241,7 @@ DRAIN_TAINTS = (
     "aws-node-termination-handler/asg-lifecycle-termination",
     "node.coreweave.cloud/evict",
 )
-# Why a node was drained, by an expression for the words that announced it. The first counts.
+# Why a node was drained, by a pattern for the message that announced it. The first match wins.
 DRAIN_REASONS = {
     "upgrade": r"upgrad|\bdrift",
     "maintenance": r"maintenance|impending-node-termination|scheduledevent|(reboot|redeploy) ?scheduled",
@@ -288,7 +289,8 @@ LIFECYCLE_TAINT_PREFIXES = (
 LIFECYCLE_TAINT_SUFFIXES = ("/agent-not-ready", ".istio.io/not-ready")
 # As people and repair tools name the taints with which they take a node out of service.
 _OUT_OF_SERVICE = "(?:maintenance|repair|quarantined?|drain(?:ing)?|unhealthy|decommission[a-z]*)"
-# Each is one expression for a whole key. Controllers put the first sort on and off all day.
+# Both patterns match a whole taint key. `CONTROLLER_TAINT` is for those that controllers add and remove
+# routinely, and `LIFECYCLE_TAINT` adds those that take a node out of service.
 CONTROLLER_TAINT = "|".join((
     *(re.escape(key) for key in LIFECYCLE_TAINTS),
     *(f"{re.escape(prefix)}[a-zA-Z0-9._-]*" for prefix in LIFECYCLE_TAINT_PREFIXES),

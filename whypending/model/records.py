@@ -39,8 +39,8 @@ PROVISIONING_REQUEST = "ProvisioningRequest"
 AUTOSCALER_STATUS = "AutoscalerStatus"
 # The kind of the events that hold a cloud's own statements.
 CLOUD = "Cloud"
-# Their reasons: lines of a machine's log that show a cause, the cloud's error for a launch, word that
-# something was read and showed no cause, and word of why something could not be read.
+# The reasons of such events, in order: lines of a machine's log that show a cause, the cloud's error for a
+# launch, a note that something was read and showed no cause, and a note of why something could not be read.
 BOOT_LOG, CLOUD_ERROR, NOTHING_FOUND, NOT_READ = "BootLog", "LaunchError", "NothingFound", "NotRead"
 ANY_KIND = "*"
 UNKNOWN_CLUSTER = "unknown"
@@ -217,10 +217,10 @@ class ObjectRecord(_Fact, kw_only=True, tag="object.v1"):
     # Pairs: a Service's selector, the node selector of a job's largest GPU pod set, or the labels of
     # a pool's or a ResourceFlavor's nodes.
     selector: str | None = None
-    # Of pods, of an EndpointSlice's endpoints, or the target and current nodes of a CoreWeave pool.
+    # Counts of pods, or of an EndpointSlice's endpoints, or the target and current nodes of a CoreWeave pool.
     desired: Count | None = None
     ready: Count | None = None
-    # Claims on storage.
+    # For PersistentVolumeClaims.
     phase: str | None = None
     storage_class: str | None = None
     # NodeClaims and node pools. ResourceClaims and ResourceSlices have a node too.
@@ -260,10 +260,10 @@ class ObjectRecord(_Fact, kw_only=True, tag="object.v1"):
     stop_policy: str | None = None
     cohort: str | None = None
     tolerations: str | None = None
-    # Whatever has `pods`. A Workload that is not active is `suspended`.
+    # For every kind that has `pods`. A Workload that is not active is `suspended`.
     priority_class: str | None = None
     requeue_count: Count | None = None
-    # When the back-off ends: the one time of a record that may lie ahead.
+    # When the back-off ends. This is the only time in a record that may be in the future.
     requeue_at: Time | None = None
     # Pairs: each reason for which a Workload was evicted, and how often.
     evictions: str | None = None
@@ -317,16 +317,16 @@ class GroupRecord(_Fact, kw_only=True, tag="group.v1"):
     # The rest is for the whole cluster. A status that names this many groups at one time names them all.
     node_groups: Count | None = None
     message: str | None = None
-    # The watcher sends this record again, changed or not, whenever the status's own time has moved on
-    # by this much. Only then does a silence under its heartbeats show that the autoscaler has stopped.
+    # The watcher resends this record, changed or not, each time that the status's timestamp advances this
+    # much. If it then stops while heartbeats go on, the autoscaler has stopped.
     repeat_seconds: Count | None = None
 
 
 class Heartbeat(_Record, kw_only=True, tag="heartbeat.v1"):
-    """Everything of one kind in this stretch was seen and has been delivered.
+    """States that every change to one kind between these two times was seen and has been delivered.
 
-    Files give a stretch of no length, at the time when they were taken. The newest heartbeat is
-    the cluster's clock; one whose kind is `None` sets the clock and claims no coverage.
+    Files give a heartbeat of zero length, at the time when they were taken. The newest heartbeat is the
+    cluster's clock. One whose kind is `None` sets the clock but claims no coverage.
     """
 
     kind: str | None = None
@@ -364,9 +364,9 @@ class Rejected(_Record, kw_only=True, tag="rejected.v1"):
     error: str
     # Redacted, and never holding a field that the allow-list would have dropped.
     excerpt: str | None = None
-    # Set if a heartbeat may vouch for the record: its kind, or `ANY_KIND`.
+    # Set if a heartbeat might wrongly claim that this record was delivered: its kind, or `ANY_KIND`.
     lost_kind: str | None = None
-    # The cluster's time at which it was due.
+    # The cluster's time at which the record should have arrived.
     lost_at: Time | None = None
     # The whole record as JSON, redacted, if a later release may be able to use it.
     record: str | None = None
@@ -385,7 +385,7 @@ KIND_OF: dict[type[Record], str] = {
 
 
 def group_by_type(records: Iterable[Record]) -> dict[type[Record], list[Record]]:
-    """Work on records of one type needs no call in Python for each."""
+    """Groups records by type, so that each group can be processed in bulk."""
     by_type: defaultdict[type[Record], list[Record]] = defaultdict(list)
     for record in records:
         by_type[type(record)].append(record)

@@ -2,7 +2,7 @@
 
 from whypending.model.settings.report import TargetSettings
 
-# Of a pod. Only a job's whole GPUs are on record.
+# A condition on a pod. It does not work for jobs, whose GPU slices are not recorded.
 WANTS_A_GPU = "(gpus > 0 OR gpu_slices > 0)"
 # With fewer waits than this there is no verdict, and the 95th percentile is only the longest wait.
 FEW_WAITS = 20

@@ -1,4 +1,4 @@
-"""Keeps text from a cluster as text in terminals, Markdown and suggested commands."""
+"""Escapes text from a cluster for terminals, Markdown, shell commands and SQL."""
 
 import re
 import shlex

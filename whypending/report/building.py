@@ -31,7 +31,8 @@ from whypending.report.wording import data_held
 from whypending.sql.client import Reader, freshness
 from whypending.sql.client.names import require_on_record, require_team
 
-# Totals are compared only if the less watched of two periods has this share of the other's hours.
+# Two periods' totals are compared only if the less watched one has at least this share of the other's watched
+# hours.
 _ALIKE = 0.9
 
 _IS_DEMO = "SELECT count(*) FROM duckdb_tables() WHERE schema_name = 'work' AND table_name = 'demo'"

@@ -17,7 +17,10 @@ _COMMAND = re.compile(r"`|\bkubectl\b|\s--?[a-z]")
 
 
 def most_worth_taking(report: Report) -> list[Decision]:
-    """By the GPU-hours at stake. The top fault is always among them, and ahead of any wait for room."""
+    """The decisions with the most GPU-hours at stake.
+
+    The top fault is always included, ahead of any wait for capacity.
+    """
     worthwhile = [
         each for each in report.actions if max(each.gpu_hours_saved, each.wait_hours_saved) >= _LEAST_HOURS
     ]
@@ -52,7 +55,7 @@ def _of_action(action: Action, report: Report) -> Decision:
 
 
 def _of_ordinary_waits(report: Report) -> Iterator[Decision]:
-    """These are no faults, and call for a decision only where a target was missed."""
+    """Decisions about waits in which nothing was broken. They are made only where a target was missed."""
     missed = {each.measure for each in report.targets if each.status == "missed" or each.missed_by}
     hours = report.gpu_hours_waiting
     if missed and hours.waiting_for_node >= _LEAST_HOURS:

@@ -1,4 +1,4 @@
-"""Reports that nobody attends: tried again after a passing fault, and never posted twice."""
+"""Unattended reports: retried after a temporary failure, and never posted twice."""
 
 import logging
 import os
@@ -30,7 +30,7 @@ _LAST_WEEK = ".last-week"
 
 
 class Patience:
-    """One allowance of time for all the steps of a report."""
+    """One time limit for retries, shared by all the steps of a report."""
 
     def __init__(self, seconds: float, is_interrupted: Callable[[], object]) -> None:
         self._is_interrupted = is_interrupted
@@ -76,7 +76,7 @@ class Weekly:
         # A first start posts nothing: another scheduler may have covered that week.
         done = state.read_text().strip() if state.exists() else due
         if due <= done:
-            # Written again, so that its age shows that nothing is overdue.
+            # Touch the file, so that its modification time shows that no report is overdue.
             outputs.write_whole(state, done.encode())
             return
         report = measure(due)

@@ -24,7 +24,7 @@ class Attainment(Struct, kw_only=True):
     attainment: float | None
     error_budget_used: float | None
     status: Status
-    # There is no verdict for want of waits, so the status is `undecided`.
+    # There are too few waits for a verdict, so the status is `undecided`.
     too_few: bool
 
     @property
@@ -81,7 +81,7 @@ class Hours(Struct, kw_only=True):
     """GPU-hours spent waiting. The last four add up to the first."""
 
     total: float
-    # A part of `faults`: nothing was broken, and there was no room.
+    # The part of `faults` in which nothing was broken and work only waited for capacity.
     for_room: float
     faults: float
     queue: float
@@ -96,14 +96,14 @@ class Loss(Struct, kw_only=True):
     # The one with the most waiting.
     owner: str
     gpu_hours_by_owner: dict[str, float]
-    # It is a wait for room.
+    # Whether nothing was broken, and work only waited for capacity.
     is_ordinary: bool
     gpu_hours: float
     wait_hours: float
 
 
 def by_urgency(losses: Iterable[Loss]) -> list[Loss]:
-    """What was broken comes before any wait for room."""
+    """Sorts faults before waits for capacity."""
     return sorted(losses, key=lambda loss: loss.is_ordinary)
 
 
@@ -197,7 +197,8 @@ class Incident(Struct, kw_only=True):
     teams: list[str]
     gpu_hours: float
     gpu_hours_in_all: float
-    # With the same cluster, cause and subject: earlier in the trend's periods, and at any time since.
+    # Incidents with the same cluster, cause and subject: before this one in the trend's periods, and after
+    # it.
     times_before: int
     times_since: int
     # With the same cluster and cause and another subject, in the trend's periods.
@@ -271,7 +272,7 @@ class Action(Struct, kw_only=True):
     action: str
     gpu_hours_saved: float
     wait_hours_saved: float
-    # Where the advice would be to get more machines: the part that idle GPUs would have covered, if over 5%.
+    # If the advice would be to get more machines: the waiting that idle GPUs could have covered, if over 5%.
     idle_gpu_hours: float
     clusters: list[str]
     teams: list[str]
@@ -281,7 +282,7 @@ class Decision(Struct, kw_only=True):
     title: str
     reason: str
     owner: str
-    # What is at stake.
+    # The GPU-hours that the decision affects.
     gpu_hours: float
     cost: float | None
 
@@ -312,7 +313,7 @@ class Basis(Struct, kw_only=True):
     waits_with_unknown_cause: int
     excluded_pods: dict[str, int]
     weeks_with_data: list[str]
-    # Records and lost stretches of the topic that were due in the period, and could not be used.
+    # Records from this period that could not be used, and ranges of Kafka messages that were lost.
     rejected_records: int = 0
 
 

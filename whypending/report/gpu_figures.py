@@ -4,7 +4,7 @@ from msgspec import Struct
 
 
 class Percentiles(Struct, kw_only=True):
-    """Of some waits. A percentile may yet grow if an unfinished wait is no longer than it."""
+    """Percentiles of some waits. One may still grow if an unfinished wait is no longer than it."""
 
     waits: int
     p50_seconds: float
@@ -22,18 +22,21 @@ class Tries(Struct, kw_only=True):
 
 
 class Offer(Struct, kw_only=True):
-    """One family on one cloud. A null family is work for which it is not known, or several would do."""
+    """One GPU family on one cloud.
+
+    The family is null for work whose GPU is unknown, or that accepts several.
+    """
 
     gpu_family: str | None
     provider: str
     # Time to schedule: for each pod, and with the pods of a job as one wait, until the last.
     pods: Percentiles | None
     gangs: Percentiles | None
-    # Each try, and the same with retries counted once.
+    # Counting every attempt, and then counting an attempt with its retries as one.
     scale_ups: Tries | None
     node_requests: Tries | None
     held_gpu_hours: float
-    # Before start-up.
+    # Waiting before the start-up phase.
     waiting_gpu_hours: float
     # Null for a team, since nodes belong to none.
     installed_gpu_hours: float | None
@@ -64,7 +67,7 @@ class GpuUse(Struct, kw_only=True):
     total: Use
     families: list[Use]
     pools: list[Use]
-    # The families that have no price of their own, and that `default` prices or does not.
+    # The families with no price of their own, which use the `default` price if there is one.
     default_priced: list[str]
     unpriced: list[str]
 

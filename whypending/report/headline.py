@@ -58,7 +58,7 @@ def _sentence(it: Verdict) -> str:
 
 
 def _missers(it: Verdict) -> str:
-    """The clusters, or else the teams, or else the kinds."""
+    """Who missed the target: its clusters, or else its teams, or else its kinds of workload."""
     part = next(
         name for name in ("cluster", "team", "kind") if any(each.part == name for each in it.missed_by)
     )

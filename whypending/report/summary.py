@@ -58,7 +58,11 @@ def outdated(clock: datetime, zone: tzinfo) -> str:
 
 
 def _least(coverage: Coverage) -> float:
-    """Nodes that are never watched give no figure, and those that are watched in part give too low a one."""
+    """The lowest coverage of pods, events and nodes.
+
+    Nodes that were never watched are ignored: they give no figures at all, while partly watched ones give low
+    ones.
+    """
     return min(coverage.pods, coverage.events, coverage.nodes or 1)
 
 
@@ -108,7 +112,7 @@ def _change(report: Report) -> str:
         if p95(earlier) == p95(leading):
             moved = f"was again {p95(leading)}"
         elif wording.may_grow(smaller, smaller.p95_seconds):
-            # The smaller of the two may yet be the larger.
+            # Do not say which way it moved: unfinished waits may yet make the smaller figure the larger.
             moved = f"went from {p95(earlier)} to {p95(leading)}"
         changes.append(f"the 95th-percentile wait of {PODS[leading.work]} {moved}")
     unlike = "were watched for different lengths of time, so their totals are not compared"
@@ -134,7 +138,7 @@ def _first_fix(report: Report) -> str:
         what = wording.quoted(wording.cause(action.failure_class))
         where = f"{'most of all in' if action.clusters[1:] else 'in'} {action.clusters[0]}"
         return f"The top fault was {what}, which held up {wording.saving(action)}, {where}."
-    # An incident that is only a wait for room has its action.
+    # Skip incidents whose class already has an action.
     told = {each.failure_class for each in report.actions}
     if first := next((each for each in report.incidents if each.root_cause not in told), None):
         what = wording.quoted(wording.cause(first.root_cause))

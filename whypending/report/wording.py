@@ -69,12 +69,12 @@ def duration(seconds: float | None, at_least: bool = False) -> str:
     if seconds is None:
         return NOTHING
     text = " ".join(f"{amount} {'min' if unit == 'm' else unit}" for amount, unit in largest_units(seconds))
-    # Every wait is at least nothing.
+    # "At least 0 s" would say nothing.
     return f"≥ {text}" if at_least and seconds >= 1 else text
 
 
 def may_grow(waits: Percentiles, seconds: float) -> bool:
-    """A percentile stands if every unfinished wait is already longer."""
+    """Whether unfinished waits could still raise this percentile. They cannot if all are already longer."""
     return waits.shortest_unfinished_seconds is not None and waits.shortest_unfinished_seconds <= seconds
 
 
@@ -148,7 +148,7 @@ def moment(at: datetime, time_zone: str) -> str:
 
 
 def with_moments(summary: str, time_zone: str) -> str:
-    """A finding's summary with its own times, which follow these few words, as the report gives times."""
+    """A finding's summary, with its timestamps rewritten in the report's format and time zone."""
 
     def local(match: re.Match[str]) -> str:
         try:

@@ -1,4 +1,4 @@
-"""A process's vitals as Prometheus metrics, read afresh for each scrape."""
+"""A process's `Vitals` as Prometheus metrics, read again for each scrape."""
 
 import shutil
 import time

@@ -1,4 +1,4 @@
-"""What the parts of a running process know about their progress, and what that says of its health."""
+"""The progress of each part of a running process, and the health checks that are based on it."""
 
 import time
 from collections import Counter
@@ -23,13 +23,13 @@ class WriterStats:
     rejected: int = 0
     frozen: int = 0
     batch_seconds: float = 0
-    # Cumulative, as Prometheus has them.
+    # Histogram buckets of batch duration. They are cumulative, as in Prometheus.
     batches_within: Counter[float] = field(default_factory=Counter)
     pending_pods: dict[tuple[str, str], int] = field(default_factory=dict)
     # Unix time, by cluster.
     clocks: dict[str, float] = field(default_factory=dict)
     retired: set[str] = field(default_factory=set)
-    # The names under which two clusters are sending, by the name under which the later is kept.
+    # Where two clusters send under one name: that name, keyed by the name under which the second is stored.
     clashes: dict[str, str] = field(default_factory=dict)
     # Monotonic. `None` during a request such as a backup, which takes as long as the store is large.
     last_turn: float | None = field(default_factory=time.monotonic)
@@ -75,7 +75,7 @@ class Vitals:
     source: "KafkaSource | None" = None
 
     def stalls(self) -> list[str]:
-        """Work that stands still with no outside fault to blame, so that a restart may mend it."""
+        """Work that is stuck with no outside cause, so that a restart may help."""
         found = []
         turn = self.writer.last_turn if self.writer else None
         if turn is not None and (idle := time.monotonic() - turn) > self.stall_seconds:
@@ -91,7 +91,7 @@ class Vitals:
         return found
 
     def obstacles(self) -> list[str]:
-        """Every reason why records are not flowing as they should, be it here or outside."""
+        """Every reason why records are not flowing, whether in this process or outside it."""
         if not self.started:
             return ["Starting or stopping."]
         found = self.stalls() + self._broker_problems()

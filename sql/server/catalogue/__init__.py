@@ -1,4 +1,4 @@
-"""PostgreSQL's `pg_catalog` over the store, and the translation that leads a client's statement to it."""
+"""Emulates PostgreSQL's `pg_catalog` for the store, and rewrites clients' statements to use it."""
 
 from whypending.sql.server.catalogue.translating import PostgresDialect
 

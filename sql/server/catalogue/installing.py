@@ -1,6 +1,6 @@
-"""Puts the catalogue's tables, views and macros in a hidden database in memory, beside the store.
+"""Puts the catalogue's tables, views and macros in a hidden in-memory database beside the store.
 
-So the store's file is not touched, it may be open read-only, and SHOW ALL TABLES lists nothing new.
+This leaves the store's file untouched, works if it is read-only, and adds nothing to SHOW ALL TABLES.
 """
 
 import re

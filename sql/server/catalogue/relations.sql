@@ -1,7 +1,7 @@
 -- The store's schemas, relations and columns, as PostgreSQL 15 would describe them.
 -- Fixed OIDs are PostgreSQL's: 10 is the first user, 11 pg_catalog, 1259 pg_class, and 1663 the tablespace.
 
--- Clients take a lower OID for one of the system's own objects.
+-- Clients treat an OID below 16384 as a system object.
 CREATE MACRO store_oid(id) AS id + 16384;
 CREATE MACRO read_privilege() AS [pg.only_user() || '=r/' || pg.only_user()];
 

@@ -228,7 +228,7 @@ class _Translation:
             self._replace(node["right"], trees.text("-"))
 
     def _count_views_as_tables(self, node: Node) -> None:
-        """A list of kinds that asks for tables gets views too, since the public relations are all views."""
+        """Makes a filter on `relkind` for tables match views too, since public relations are views."""
         if node["type"] == "COMPARE_IN":
             subject, *kinds = items = node["children"]
         elif node.get("subquery_type") == "ANY":

@@ -9,7 +9,7 @@ from whypending.cli import options, signals
 @click.command("analyze")
 @options.kafka
 @options.topic
-@click.option("--until-idle", is_flag=True, help="Exit once the whole topic is in the tables.")
+@click.option("--until-idle", is_flag=True, help="Exit once the whole topic has been read and analysed.")
 @options.db
 @options.join_deadline
 @options.listen

@@ -11,12 +11,12 @@ from whypending.model.records import Record
 
 
 @click.command("bundle")
-@click.option("--mask-names", is_flag=True, help="Replace names too, for sharing outside your company.")
+@click.option("--mask-names", is_flag=True, help="Also mask names, for sharing outside your company.")
 @asking.pass_question
 def command(settings: api.Settings, question: asking.Question, mask_names: bool) -> None:
     """Print redacted evidence that `explain -f` reads back.
 
-    It reads the store, or with -f or --context that input alone.
+    It reads the store. With -f it reads files instead, and with --context a live cluster.
     """
     query = replace(question.query, include_ended=True)
     if not (query.target or query.incident):

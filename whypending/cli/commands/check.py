@@ -16,12 +16,14 @@ from whypending.cli.running import SOMETHING_IS_WRONG
     metavar="FILE",
     multiple=True,
     type=click.Path(allow_dash=True),
-    help="Judge it by this dump of a cluster alone; may be repeated.",
+    help="Use this cluster dump, not the store; may be repeated.",
 )
-@click.option("-n", "--namespace", type=values.NAME, help="For objects that name none.  [default: default]")
+@click.option(
+    "-n", "--namespace", type=values.NAME, help="Namespace for objects that have none.  [default: default]"
+)
 @click.option("--cluster", type=values.NAME, help="Only this cluster. With --against or --context, its name.")
 @click.option(
-    "--json", "as_json", is_flag=True, help="An entry for each workload and cluster, the best first."
+    "--json", "as_json", is_flag=True, help="Print JSON: an entry per workload and cluster, best first."
 )
 @options.now
 @options.contexts

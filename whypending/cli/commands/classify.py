@@ -50,7 +50,7 @@ def command(settings: api.Settings, file: str) -> None:
 
 
 def _blocks_of_lines(stream: BufferedReader) -> Iterator[list[str]]:
-    """Whatever has arrived, so that a live pipe is answered at once and a file in large blocks."""
+    """The lines that have arrived, so that a live pipe is answered at once and a file in large blocks."""
     rest = ""
     for text in user_files.decode(iter(lambda: stream.read1(_BLOCK_BYTES), b"")):
         *lines, rest = (rest + text).split("\n")

@@ -9,7 +9,7 @@ from whypending.cli import console, options, values
 @click.group("clusters")
 @options.general
 def command() -> None:
-    """Mend a cluster that was recorded under a wrong name."""
+    """Rename or remove a cluster in the store."""
 
 
 @command.command("rename")

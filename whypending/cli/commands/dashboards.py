@@ -16,7 +16,7 @@ _contents = options.together(
         "--datasource",
         "grafana.datasource",
         metavar="UID",
-        help="Use this data source, and leave it as it is.",
+        help="Use this existing data source, without changing it.",
     ),
     options.setting(
         "--alerts/--no-alerts",

@@ -47,7 +47,7 @@ spec:
 def command(_settings: api.Settings, db: str) -> None:
     """Run a simulated four-cloud fleet through the real pipeline.
 
-    It replaces an earlier demo's store, and refuses any other.
+    It replaces the store of an earlier demo, but never one with other data.
     """
     from whypending.admin.demo_store import load_demo
     from whypending.simulate import TEAM_LABEL

@@ -20,7 +20,7 @@ from whypending.model.text import printable
 @click.option("--json", "as_json", is_flag=True, help="A JSON array of {subject, status, detail}.")
 @options.pass_settings
 def command(settings: api.Settings, as_json: bool) -> None:
-    """Check clusters, permissions, broker, store and Grafana.
+    """Check clusters, RBAC, Kafka, store, Delta tables and Grafana.
 
     Only what is configured or named is tried. The exit status is 1 if a check fails.
     """

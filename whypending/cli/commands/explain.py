@@ -18,14 +18,14 @@ if TYPE_CHECKING:
 @click.command("explain")
 @click.option("--node", type=values.NAME, help="Only this node and its pods.")
 @asking.narrowing
-@click.option("--full", is_flag=True, help="Every finding in full, and not only the worst.")
+@click.option("--full", is_flag=True, help="Show every finding in full, not only the worst.")
 @click.option(
     "--fail-on",
     type=click.Choice(["open"]),
-    help="Exit with 3 if anything is open, or the data is too old or too thin to tell.",
+    help="Exit with 3 if anything is open, or the data is too old or incomplete to tell.",
 )
-@click.option("--all", "include_ended", is_flag=True, help="Ended problems too.")
-@click.option("--json", "as_json", is_flag=True, help="One finding for each subject, as a JSON array.")
+@click.option("--all", "include_ended", is_flag=True, help="Include problems that have ended.")
+@click.option("--json", "as_json", is_flag=True, help="Print a JSON array with one finding per object.")
 @asking.pass_question
 def command(
     settings: api.Settings,
@@ -41,7 +41,7 @@ def command(
 ) -> int:
     """Say why pods wait, with a check and a fix.
 
-    It reads the store, or with -f or --context that input alone:
+    It reads the store. With -f it reads files instead, and with --context a live cluster:
 
     \b
       kubectl describe pod NAME | whypending explain -f -
@@ -50,7 +50,7 @@ def command(
     from whypending.explain import render_json, render_text
 
     target, wants_ended = question.query.target, include_ended or since is not None
-    # A name that was asked for deserves an answer, even if its trouble is over.
+    # When a name is given, show its findings even if they have ended.
     query = replace(
         question.query,
         node=node,
@@ -85,7 +85,8 @@ def command(
 
 def _answer(question: asking.Question, query: "api.Query", settings: api.Settings) -> "Answer":
     answer = asking.ask(dataclasses.replace(question, query=query), settings, lambda it: it.explain(query))
-    # In a quiet cluster's dump, the newest time can be that at which the wait began.
+    # In a dump of a quiet cluster, the newest timestamp may be the start of the wait, so no deadline seems
+    # missed.
     is_waiting = any((f.root_cause, f.state) == ("waiting_for_node", "open") for f in answer.findings)
     if question.files and question.now is None and is_waiting:
         console.note("Deadlines were judged by the input's newest time. If it is fresh, pass --now now.")

@@ -27,9 +27,9 @@ def command(
 ) -> None:
     """Read files, folders, archives or - into the store.
 
-    The format is told from the content. With --kafka the records go to the topic, for `analyze` to read.
+    The format is detected. With --kafka the records go to the topic instead, for `analyze` to read.
     """
-    # A broker in the settings is there for `watch` and `analyze`, and must not divert an import.
+    # Only the --kafka flag sends an import to Kafka. A broker in the settings is for `watch` and `analyze`.
     to_kafka = "kafka.brokers" in options.given()
     with console.progress() as progress:
         tally = api.import_files(

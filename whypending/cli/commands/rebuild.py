@@ -11,9 +11,9 @@ from whypending.cli import console, options
 @options.join_deadline
 @options.pass_settings
 def command(settings: api.Settings) -> None:
-    """Derive the tables again, by today's rules and settings.
+    """Recompute the tables with the current rules and settings.
 
-    History whose facts have been pruned stays as it is.
+    History whose raw records have been pruned stays as it is.
     """
     from whypending.writer import stores
 

@@ -20,14 +20,16 @@ _FORMATS = {".md": "md", ".html": "html", ".htm": "html", ".json": "json"}
     "--week", metavar="YYYY-Www", help="An ISO week, such as 2026-W47.  [default: the last full one]"
 )
 @click.option("--month", metavar="YYYY-MM", help="A month, such as 2026-11.")
-@click.option("--incident", type=values.NAME, metavar="ID", help="A post-mortem of this incident.")
+@click.option("--incident", type=values.NAME, metavar="ID", help="Write a post-mortem of this incident.")
 @click.option(
     "--since",
     type=values.SINCE,
-    help="A post-mortem of the stretch from this time, or back by a length such as 8h.",
+    help="Write a post-mortem from this time on, or of the last 8h or the like.",
 )
-@click.option("--until", type=values.TIME, help="Where that stretch ends.  [default: the newest data]")
-@options.setting("--time-zone", "report.time_zone", metavar="NAME", help="Where weeks begin.  [default: UTC]")
+@click.option("--until", type=values.TIME, help="When the post-mortem ends.  [default: the newest data]")
+@options.setting(
+    "--time-zone", "report.time_zone", metavar="NAME", help="Time zone in which weeks begin.  [default: UTC]"
+)
 @click.option("--cluster", type=values.NAME, help="Only this cluster.")
 @click.option("--team", type=values.NAME, help="Only this team.")
 @click.option(
@@ -46,7 +48,7 @@ _FORMATS = {".md": "md", ".html": "html", ".htm": "html", ".json": "json"}
     type=values.SECONDS,
     default=0,
     metavar="DURATION",
-    help="Keep trying this long if the store or the hook is away. Never posts twice.",
+    help="Keep trying this long if the store or the hook is down. Never posts twice.",
 )
 @click.option(
     "--weekly",
@@ -74,7 +76,8 @@ def command(
     """Write the reliability report of a week or a month, or a post-mortem."""
     from whypending.report import PeriodError, delivery, webhook
 
-    # A webhook in the settings alone posts nothing: a look at last week must not reach the channel.
+    # A webhook in the settings is not enough to post, so that just reading a report never notifies the
+    # channel.
     url = settings.report.webhook if post or "report.webhook" in options.given() else None
     if post and not url:
         raise click.UsageError(
@@ -119,7 +122,9 @@ def command(
 
 
 def _post_to_the_end(report: "api.Report", url: str) -> None:
-    """Once the summary may be posted, SIGTERM is ignored. So status 143 tells a scheduler to run it again."""
+    """Posts with SIGTERM held back, so that exit status 143 always means that it is safe to run the command
+    again.
+    """
     from whypending.report.webhook import NotPostedError
 
     held: list[int] = []

@@ -22,15 +22,28 @@ _USUAL_START = datetime(2026, 1, 5, tzinfo=UTC)
 @click.command("simulate")
 @click.option("--seed", type=int, default=0, show_default=True, help="The same seed gives the same stream.")
 @click.option(
-    "--clusters", "count", type=click.IntRange(1, 1000), default=4, show_default=True, help="How many."
+    "--clusters",
+    "count",
+    type=click.IntRange(1, 1000),
+    default=4,
+    show_default=True,
+    help="How many clusters.",
 )
 @click.option("--duration", type=values.SECONDS, default="1d", show_default=True, help="Simulated time.")
 @click.option("--start", type=values.TIME, help="When it begins.  [default: 2026-01-05, or years before]")
 @click.option(
-    "--pods-per-hour", type=click.FloatRange(0), default=10, show_default=True, help="In each cluster."
+    "--pods-per-hour",
+    type=click.FloatRange(0),
+    default=10,
+    show_default=True,
+    help="New pods an hour, in each cluster.",
 )
 @click.option(
-    "--fault-rate", type=click.FloatRange(0), default=4, show_default=True, help="A day, in each cluster."
+    "--fault-rate",
+    type=click.FloatRange(0),
+    default=4,
+    show_default=True,
+    help="Faults a day, in each cluster.",
 )
 @click.option("--story", "stories", multiple=True, metavar="NAME", help="Only this story; may be repeated.")
 @click.option(

@@ -18,7 +18,7 @@ from whypending.model import user_files
     type=click.Choice(["table", "json", "csv", "parquet"], case_sensitive=False),
     default="table",
     show_default=True,
-    help="Only table ever shortens a result.",
+    help="The table format shortens long results; the others never do.",
 )
 @options.reading
 @options.pass_settings

@@ -19,8 +19,8 @@ _STORE_SECONDS, _LIVE_SECONDS = 5, 30
 
 @click.command("status")
 @asking.narrowing
-@click.option("--watch", is_flag=True, help="Look again every few seconds, until Ctrl-C.")
-@click.option("--json", "as_json", is_flag=True, help="All of it, as one JSON object.")
+@click.option("--watch", is_flag=True, help="Refresh every few seconds, until Ctrl-C.")
+@click.option("--json", "as_json", is_flag=True, help="Print everything as one JSON object.")
 @asking.pass_question
 def command(
     settings: api.Settings,
@@ -33,8 +33,9 @@ def command(
 ) -> None:
     """Show the fleet on one screen, or the state of one workload.
 
-    What is broken comes first, then what waits, what owners must mend, what has recovered since --since
-    (by default 2h), and each pool's GPUs. It reads the store, or with -f or --context that input alone.
+    What is broken comes first, then what waits, what owners must fix, what has recovered since --since
+    (by default 2h), and each pool's GPUs. It reads the store. With -f it reads files instead,
+    and with --context a live cluster.
     """
     from whypending.explain import render_json
     from whypending.status.text import screen
@@ -61,6 +62,6 @@ def command(
         try:
             console.result(console.afresh(look()))
         except (ClusterError, StoreError) as error:
-            # The last picture must not stay up as if it were the present.
+            # Clear the screen, so that the last status is not mistaken for the current one.
             console.result(console.afresh(""))
             console.error(f"{error}\nTrying again.")

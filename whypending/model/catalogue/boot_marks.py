@@ -1,6 +1,6 @@
-"""What shows that a text is a machine's log, how far its boot got, and that it failed for no known cause.
+"""Patterns that recognise a machine's log, show how far its boot got, and show a failure of unknown cause.
 
-The expressions are written as those of `cause_details.py` are.
+They follow the same rules as those in `cause_details.py`.
 """
 
 from whypending.model.catalogue.cause_details import signs
@@ -14,7 +14,7 @@ REGISTERED = (
 # The machine has all that its kubelet needs. That does not yet mean that it joins.
 BOOTSTRAPPED = (r"init\.go:\d{1,4}.{0,20}done!", r"\[eks-bootstrap\] info: complete!")
 
-# By what a log that lacks them is said to lack.
+# Boot steps and the lines that show them. The key is the wording used when a log lacks the step.
 STEPS = {
     "the kernel's start": (r"linux version \d",),
     "the end of the start-up scripts": (

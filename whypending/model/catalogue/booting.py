@@ -1,4 +1,7 @@
-"""Why a machine boots and gives no usable node. A cause stands before those that can follow from it."""
+"""Why a machine boots but does not become a usable node.
+
+A cause is listed before any that can result from it.
+"""
 
 from whypending.model.catalogue.boot_marks import BOOTSTRAPPED
 from whypending.model.catalogue.cause_details import CauseDetail, signs
@@ -19,7 +22,10 @@ def _exits(*codes: int) -> tuple[str, ...]:
 
 
 def _kubelet_hears(error: str) -> tuple[str, ...]:
-    """In the calls that a kubelet makes first. Any controller lists pods and services, so those say less."""
+    """A pattern for this error in the first API calls that a kubelet makes.
+
+    Errors from listing pods or services are weaker evidence, since any controller makes those calls.
+    """
     calls = (
         "unable to register (node| with the apiserver)",
         "failed to ensure (node )?lease exists",

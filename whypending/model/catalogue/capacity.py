@@ -22,7 +22,7 @@ def _kubelet_lacks(resource: str) -> tuple[str, ...]:
 
 
 def _pool_lacks(resource: str) -> tuple[str, ...]:
-    """KAI Scheduler's words for a pod that no node could ever hold."""
+    """KAI Scheduler's message for a pod that needs more of this resource than any node has."""
     return f"node-pool has {resource} resources", f"max {resource} resources available in a single node"
 
 

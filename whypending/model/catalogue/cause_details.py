@@ -16,7 +16,7 @@ LONGEST_LINE = 1000
 
 @dataclass(frozen=True, kw_only=True)
 class Sign:
-    """Words within one line. `unless` leaves out the lines that have it."""
+    """A pattern to find within one line. Lines that also match `unless` are skipped."""
 
     words: str
     unless: str | None = None
@@ -30,7 +30,7 @@ class Sign:
 @dataclass(frozen=True, kw_only=True)
 class CauseDetail:
     id: str
-    # The classes within which it can be the cause. A machine's log that shows it has the first.
+    # The classes that this detail can belong to. When it is found in a machine's log, the first is used.
     classes: tuple[str, ...]
     # A sentence each, with no placeholders.
     summary: str
@@ -43,7 +43,7 @@ class CauseDetail:
     needs_line_above: bool = False
     # No machine gets past it, so its line alone shows that the boot has failed.
     is_fatal: bool = False
-    # Every boot shows it for a while, so it cannot show that a scale-up has failed.
+    # Every normal boot logs this for a while, so it does not prove that a scale-up has failed.
     is_passing: bool = False
     # False if only a cloud's error can show it.
     is_in_logs: bool = True
@@ -52,7 +52,7 @@ class CauseDetail:
 class Match(NamedTuple):
     detail: CauseDetail
     sign: Sign
-    # Places in the text: of the words, and of their line.
+    # Where the matched words are in the text, and where their line is.
     words: slice
     line: slice
 
@@ -64,7 +64,7 @@ def signs(
 
 
 def in_lower_case(text: str) -> str:
-    """Every character keeps its place, which `str.lower` does not promise."""
+    """Lower case with the same length and offsets, which `str.lower` does not guarantee."""
     return text.replace("\u0130", "i").lower()
 
 
@@ -77,7 +77,7 @@ def matches(detail: CauseDetail, lower: str) -> Iterator[Match]:
 
 
 def first_match(details: Iterable[CauseDetail], message: str) -> Match | None:
-    """The details stand in the order in which one explains another."""
+    """The first detail that the message shows. They are ordered so that a cause comes before its effects."""
     lower = in_lower_case(message)
     return next((match for detail in details for match in matches(detail, lower)), None)
 

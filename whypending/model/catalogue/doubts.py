@@ -1,4 +1,7 @@
-"""Messages that suggest their class and do not prove it. A cause that rests on one alone is inferred."""
+"""Messages that suggest a class but do not prove it.
+
+A cause based only on one of these is marked `inferred`.
+"""
 
 # Each expression sees the message alone, in any case. Its sentence says what else may be true.
 DOUBTS = {

@@ -20,7 +20,9 @@ _NO_TRAITS = Traits()
 
 
 class Strength(IntEnum):
-    """Of the patterns that match a message, or one item of a verdict, only the strongest count."""
+    """Of the patterns that match a message, or one item of a scheduler's or autoscaler's list of reasons,
+    only the strongest count.
+    """
 
     UNEXPLAINED = 0
     # Says no more than that something of this family went wrong.
@@ -28,13 +30,16 @@ class Strength(IntEnum):
     # Often wraps an error that says more.
     GENERIC = 2
     SPECIFIC = 3
-    # Holds whatever other errors the message quotes.
+    # Wins over any other errors that the message quotes.
     DECISIVE = 4
     USER = 5
 
 
 class Stage(IntEnum):
-    """How far a node or node group got before it was refused. The furthest leads a verdict."""
+    """How far a node or node group got through the scheduler's filters.
+
+    The one that got furthest gives the main cause.
+    """
 
     # The autoscaler skipped the group without looking at the pod.
     UNTESTED = 0
@@ -69,7 +74,8 @@ class Pattern:
     unless: str | None = None
     strength: Strength = Strength.SPECIFIC
     stage: Stage = Stage.WHOLE_POD
-    # "Insufficient memory" means something else in a program's log.
+    # Match only in a scheduler's or autoscaler's refusal. "Insufficient memory" means something else in a
+    # program's log.
     verdict_only: bool = False
     # A symptom that another message about the same pod should explain.
     vague: bool = False
@@ -84,7 +90,8 @@ class FailureClass:
     owner: str
     # In every chart. See `model/colours.py`.
     colour: str | None = None
-    # Expressions over the decisive message or its reason, in any case, and the owner if one matches.
+    # Overrides `owner`: regular expressions for the deciding message or its reason, ignoring case, each with
+    # the owner to use if it matches.
     owner_if: Mapping[str, str] = field(default_factory=dict)
     traits: Traits
     description: str
@@ -96,7 +103,7 @@ class FailureClass:
     # For a finding about a node itself, where `summary` and `fix` speak of a pod.
     node_summary: str | None = None
     node_fix: str | None = None
-    # What else may be true, where no message says it and only a deadline has passed.
+    # The caveat shown when the class is inferred only from a missed deadline, with no error message.
     doubt: str = "Nothing reported a failure. A deadline has passed, and it may only be slow."
     provider_checks: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     patterns: tuple[Pattern, ...] = ()
@@ -123,7 +130,10 @@ class Catalogue:
     cause_details: Mapping[str, CauseDetail]
 
     def traits(self, class_id: str | None) -> Traits:
-        """A class that the rules no longer have may still be on record, and has none."""
+        """The class's traits.
+
+        A class that was removed from the rules file may still be in the store, and has none.
+        """
         entry = self.classes.get(class_id or "")
         return entry.traits if entry else _NO_TRAITS
 
@@ -145,7 +155,7 @@ def says(
     vague: bool = False,
     stage: Stage = Stage.WHOLE_POD,
 ) -> tuple[Pattern, ...]:
-    """Wordings that count wherever they stand, in the reason too."""
+    """Patterns that match anywhere in the message or its reason."""
     return tuple(
         Pattern(message=message, reason=reason, unless=unless, strength=strength, vague=vague, stage=stage)
         for message in messages
@@ -158,7 +168,7 @@ def word(expression: str) -> str:
 
 
 def excluded(reason: str) -> str:
-    """Kueue's topology-aware scheduling finds no node for a single pod, and counts the reasons."""
+    """One reason in Kueue's message that topology-aware scheduling found no node for any pod."""
     return rf"fit any of [0-9]+ pod\(s\)[^;]*; excluded: [^;]*{reason}"
 
 
@@ -176,7 +186,7 @@ def refuses(
     unless: str | None = None,
     vague: bool = False,
 ) -> tuple[Pattern, ...]:
-    """Wordings that count only in a scheduler's or an autoscaler's verdict."""
+    """Patterns that count only in a scheduler's or an autoscaler's refusal of a pod."""
     return tuple(
         Pattern(message=item, stage=stage, strength=strength, unless=unless, vague=vague, verdict_only=True)
         for item in items

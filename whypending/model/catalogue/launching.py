@@ -1,4 +1,7 @@
-"""Why a cloud refuses a machine, or takes it back as it launches. Stock, quota and addresses are classes."""
+"""Why a cloud refuses a machine, or terminates it during launch.
+
+Stockouts, quotas and IP exhaustion are not here, because they are classes of their own.
+"""
 
 from dataclasses import replace
 

@@ -1,9 +1,9 @@
-"""Who is speaking in a message, and which messages report no trouble whatever they quote.
+"""Patterns for which component wrote a message, and for messages that are harmless whatever they quote.
 
-The expressions see what patterns see: the reason, a tab and the message, in lower case.
+They are matched against the same text as other patterns: the reason, a tab and the message, in lower case.
 """
 
-# The bulk of any cluster's events. These are never read.
+# Most of any cluster's events have these reasons. They are never classified.
 ROUTINE_REASONS = frozenset({
     "AddedInterface", "Admitted", "Completed", "ConsolidationCandidate", "Created", "CreatedWorkload",
     "DeprovisioningBlocked", "DisruptionBlocked", "DisruptionLaunching", "DisruptionWaitingReadiness",
@@ -42,7 +42,7 @@ TRUE_IS_HEALTHY = (
     "^([a-z]*(ready|healthy|succeeded)|launched|registered|quotareserved|admitted|provisioned|accepted"
     "|available|progressing|active|complete|completed|requeued|podscheduled|scheduled)="
 )
-# CoreWeave's pools say it in the reason alone.
+# For these conditions of CoreWeave's pools, only the reason shows a problem, and not the status.
 STATUS_SAYS_NOTHING = "^(capacity|quota|validated)="
 HEALTHY_POOL = "^(capacity|quota|validated)=[a-z]*/(sufficient|under|valid)\t"
 
@@ -78,8 +78,8 @@ SCHEDULER = "|".join((
 # This one sees the message alone.
 KUBELET_REFUSAL = "(?i)pod was rejected: |node didn't have enough resource|^(pod )?predicate [a-z]+ failed"
 
-# What preemption made of the same nodes repeats real reasons, and says nothing new. Nor do the claims
-# that the scheduler gave up before it tried preemption.
+# The scheduler's preemption summary only repeats reasons about the same nodes, so it is cut off. So is its
+# note about the claims that it deallocated before trying preemption.
 PREEMPTION_SUFFIX = "|".join((
     r"preemption: (0 ?/[0-9a-z]+ nodes are available|not eligible)[^;]*?(\.+( |$)|$)",
     "(deallocation|deletion) of resourceclaim completed",

@@ -27,7 +27,8 @@ CLASSES = (
                 "nodes are (un)?available", r"trigger scale-up[^:]*: ?[a-z0-9]", strength=Strength.UNEXPLAINED
             ),
             *says("^failed\terror: ", "\tpod was rejected: ", strength=Strength.UNEXPLAINED),
-            # Nodes that passed every known filter may be the ones that matter.
+            # An unknown reason must not be ignored: the nodes that passed every known filter may be the
+            # relevant ones.
             *refuses(
                 Stage.WHOLE_POD,
                 r"[0-9] node\(s\) ",

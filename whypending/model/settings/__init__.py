@@ -33,5 +33,5 @@ class Settings(Section, frozen=True):
     grafana: GrafanaSettings = GrafanaSettings()
     report: ReportSettings = ReportSettings()
     clusters: dict[str, ClusterSettings] = msgspec.field(default_factory=dict)
-    # Dotted keys that were set to their default value, which outranks what a store remembers.
+    # Dotted keys that the user explicitly set to their default. They still override what a store remembers.
     restated_defaults: frozenset[str] = frozenset()

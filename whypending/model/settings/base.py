@@ -5,7 +5,8 @@ from typing import Any
 
 import msgspec
 
-# A webhook's URL is its own secret, and an endpoint's URL or Kafka's `client` may hold a password.
+# Masked in `repr`. A webhook's URL is a secret, and an endpoint's URL or Kafka's `client` may hold a
+# password.
 _SECRETS = frozenset(
     {"password", "key_password", "token", "webhook", "endpoint", "client", "storage_options"}
 )

@@ -41,7 +41,7 @@ class KafkaSettings(Section, frozen=True):
     oauth_extensions: dict[str, str] = msgspec.field(default_factory=dict)
 
     timeout_seconds: Seconds = 10
-    # Both before compression.
+    # This and `buffer_bytes` are sizes before compression.
     max_message_bytes: Annotated[int, msgspec.Meta(ge=1024, le=2**26)] = 900_000
     buffer_bytes: Annotated[int, msgspec.Meta(ge=1024)] = 16 * 2**20
     # Further kafka-python settings, by their own names.

@@ -55,7 +55,8 @@ def load_settings(
     ]
     merged: Layer = {}
     for layer in layers:
-        # Both say which store to read, so the nearer layer's choice must win.
+        # `db` and `endpoint` both say which store to read, so a `db` with higher priority cancels an
+        # `endpoint`.
         if ("db",) in layer:
             merged.pop(("endpoint",), None)
         merged |= layer
@@ -106,7 +107,7 @@ def _parse_json(text: str, path: Path) -> dict[str, Any]:
 
 
 def _anchored(key: Key, value: object, folder: Path) -> object:
-    """A path in the file means the same from whichever folder a command is run."""
+    """Resolves a relative path from the settings file's folder, and not from the current directory."""
     is_path = "://" not in str(value) if key == ("delta", "url") else _PATH_KEY.fullmatch(key[-1])
     if not (value and isinstance(value, str) and is_path):
         return value

@@ -26,7 +26,7 @@ RULES = "analysis.rules"
 
 
 def restated_defaults(settings: Settings, named: Collection[tuple[str, ...]]) -> frozenset[str]:
-    """The remembered keys that were named, and whose values alone would not show it."""
+    """The remembered keys that the user explicitly set to their default value."""
     tables = {key[:2] for key in named}
     return frozenset(
         f"{section}.{name}"
@@ -68,7 +68,8 @@ def applied(settings: Settings, values: Values) -> Settings:
             clusters.setdefault(cluster, {})[name] = value
         elif section in tables:
             tables[section]["rules_text" if key == RULES else rest] = None if value == "" else value
-    # The two may come from different times, and facts never outlast their history.
+    # One may be remembered and the other newly given, so make sure that history is kept at least as long as
+    # facts.
     retention = tables["retention"]
     retention["history_days"] = max(retention["history_days"], retention["facts_days"])
     changed = msgspec.convert(msgspec.to_builtins({**tables, "clusters": clusters}), Settings)

@@ -12,9 +12,9 @@ from whypending.model.settings.base import Section
 
 Work = Literal["gpu", "other", "all"]
 Price = Annotated[float, msgspec.Meta(ge=0, le=1e9)]
-# Prices by chip. A table may hold one for a cloud, and either may hold one for `spot`.
+# Prices by chip. The top table may hold a table for each cloud, and either level may hold a `spot` table.
 PriceTable = dict[str, Price | dict[str, Price | dict[str, Price]]]
-# Names go into the SQL of alerts, where a quotation mark or a dollar sign would not stay text.
+# Names are put into the SQL of alerts, where a quotation mark or a dollar sign would be interpreted.
 _NAME = re.compile(r"[\w.:/@+ -]+")
 
 

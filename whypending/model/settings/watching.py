@@ -27,7 +27,7 @@ class WatchSettings(Section, frozen=True):
     cloud_region: Region | None = None
     cloud_endpoint: CloudEndpoint | None = None
     autoscaler_namespace: Namespace = "kube-system"
-    # For Pods, Nodes and Events, and for every other kind.
+    # The first is for Pods, Nodes and Events, and the second for every other kind.
     heartbeat_seconds: WatchSeconds = 5
     slow_heartbeat_seconds: WatchSeconds = 30
     # How long the API server may say nothing when an answer is due.

@@ -11,13 +11,13 @@ class Cell(NamedTuple):
     text: str
     # Smaller, below the text.
     note: str = ""
-    # `met`, `missed` or `undecided`, for colour. The words always say as much.
+    # `met`, `missed` or `undecided`, which sets the colour. The text always says the same in words.
     tone: str = ""
 
 
 @dataclass(frozen=True)
 class Table:
-    """The first column names the row. The rest are figures, but for those that `prose` lists."""
+    """The first column names the row. The others hold numbers, except those listed in `prose`."""
 
     caption: str
     columns: Sequence[str]

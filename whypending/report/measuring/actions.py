@@ -11,8 +11,8 @@ from whypending.report.measuring.scope import Scope
 from whypending.report.measuring.sums import DIGITS, by_size
 
 _NO_ADVICE = {"description": "A class of a rules file that is no longer in use", "advice": "See that file."}
-# Idle GPUs are named if they would have covered more than the first share of the waiting. From the second
-# on, nothing is left to buy.
+# Idle GPUs are mentioned if they could have covered more than the first share of the waiting. Above the
+# second, the report does not advise buying more.
 _WORTH_NAMING, _NEARLY_ALL = 0.05, 0.95
 
 

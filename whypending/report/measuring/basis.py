@@ -18,7 +18,7 @@ _LOOKED_AT = """
     SELECT started_at, greatest(started_at, ended_at - INTERVAL 1 MICROSECOND) FROM coverage
     WHERE kind = 'Pod' AND cluster = coalesce($1::VARCHAR, cluster)
 """
-# The first and last wait of each day show every period that the day touches, in any zone.
+# Each day's first and last wait are enough to find every period that has a wait, in any time zone.
 _WAITS_BEGUN = """
     SELECT min(started_at), max(started_at) FROM time_to_schedule
     WHERE cluster = coalesce($1::VARCHAR, cluster) AND ({outside})
@@ -58,9 +58,9 @@ _EXCLUDED = f"""
 
 
 def with_data(reader: Reader, kind: type[Period], zone: ZoneInfo, cluster: str | None) -> set[Period]:
-    """Those in which a wait began, or pods were looked at."""
+    """The weeks or months in which a wait began, or pods were watched or imported."""
     found = _touched(kind, reader.query(_LOOKED_AT, [cluster]).rows, zone)
-    # Pods were looked at in nearly every period that has waits, so only the others' waits are read.
+    # Nearly every period with waits also has coverage, so read the waits only of the remaining periods.
     starts, ends = {each.start for each in found}, {each.end for each in found}
     lows = ["-infinity", *(moment.isoformat() for moment in sorted(ends - starts))]
     highs = [*(moment.isoformat() for moment in sorted(starts - ends)), "infinity"]

@@ -11,8 +11,8 @@ from whypending.report.gpu_figures import GpuUse, Use
 from whypending.report.measuring.scope import IN_CLUSTER, Scope, in_period
 from whypending.report.measuring.sums import grouped, total
 
-# As in `gpu_capacity_by_hour`, a sample stands for its five minutes, or as much of them as has passed.
-# Every time zone's midnight falls between two samples, which is not so of two hours.
+# As in `gpu_capacity_by_hour`, a sample counts for its five minutes, or as much of them as has passed. That
+# view is not used, because in some time zones midnight falls in the middle of a UTC hour.
 _HOURS = f"""
     SELECT cluster, provider, node_pool, gpu_model, work.gpu_family(gpu_model) AS gpu_family,
            sum(COLUMNS('^(spot_)?(installed|idle|unavailable|broken)$')::HUGEINT * micros) / 3.6e9
@@ -66,7 +66,7 @@ def supplies(scope: Scope, settings: ReportSettings) -> list[Supply]:
             if hours["installed"]:
                 price = msgspec.convert(listed, Price) if listed else None
                 found.append(Supply._make((*place, price, *hours.values(), broken)))
-                # Broken hours have no price of their own, and count once.
+                # Broken hours are not priced separately, so they are added to the first row only.
                 broken = 0
     return found
 

@@ -33,12 +33,12 @@ _WAITS = f"""
            min(wait_seconds) FILTER (lower_bound) AS shortest_unfinished_seconds
     FROM counted GROUP BY ALL
 """
-# A request counts in every period in which it was tried, so a long stockout is in all of them.
+# A request counts in every period in which it was tried, so a long stockout shows in each of them.
 _TRIES = f"""
     WITH every AS MATERIALIZED (
         FROM work.described_scale_ups WHERE {in_period("triggered_at")} AND {IN_CLUSTER} {{for_team}}
     ), tries AS MATERIALIZED (
-        -- A group that never had a node may show only in its pods that it has GPUs.
+        -- For a group that never had a node, only its waiting pods may show that it is a GPU group.
         FROM every WHERE gpu_family IS NOT NULL OR scale_up_id IN (
             SELECT scale_up_id FROM work.scale_up_pods JOIN work.pod_waits USING (subject)
             WHERE gpus > 0 AND {lasts_past("$start")}

@@ -1,4 +1,4 @@
-"""The incidents that cost the period most, each told through one subject that it hit."""
+"""The period's costliest incidents, each illustrated by one affected subject."""
 
 import re
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _IDLE_FIRST = "Use the GPUs that stood idle before adding any: the recommended a
 
 _IN_PERIOD = "started_at < $end AND (started_at >= $start OR last_seen > $start)"
 _EARLIEST = f"SELECT min(started_at) AS since FROM incidents WHERE {_IN_PERIOD} AND {IN_CLUSTER}"
-# Nothing that ended before `$since`, when the first of the period's incidents began, is part of one.
+# `$since` is when the period's first incident began. Anything that ended earlier cannot be part of one.
 _TOP = f"""
     WITH every AS MATERIALIZED (
         FROM incidents WHERE greatest(started_at, last_seen) >= $trend_start AND {IN_CLUSTER}
@@ -107,11 +107,14 @@ def measure(scope: Scope, catalogue: Catalogue, actions: Sequence[Action]) -> tu
 
 
 def _fix(finding: Finding, advice: str | None, *, is_for_a_team: bool) -> str:
-    """A finding speaks to the owner of one pod. A report is about keeping it from happening again."""
+    """A finding's fix, reworded for the report's readers.
+
+    The finding itself addresses the owner of one pod.
+    """
     fix = finding.fix.removeprefix(NO_NEED)
     if is_for_a_team:
         return fix
-    # This is the platform team's own report.
+    # The platform team reads this report, so it must not be told to ask the platform team.
     fix = _ERRAND.sub(_as_an_order, fix)
     return advice if advice and "platform team" in fix else fix
 
@@ -133,7 +136,7 @@ def _incident(row: dict[str, Any], finding: Finding | None, scope: Scope) -> Inc
             "fix": _fix(finding, row["advice"], is_for_a_team=scope.team is not None),
         }
     else:
-        # Everything that it hit went on to a graver fault, whose chain and fix would mislead here.
+        # Every affected subject later had a more serious fault, whose chain and fix would mislead here.
         said = f" The last message: {row['message']}" if row["message"] else ""
         told = {
             "example": None,

@@ -1,4 +1,4 @@
-"""What a report is about, and the one way in which its queries say so."""
+"""The period, cluster and team that a report covers, and how its queries filter by them."""
 
 import re
 from dataclasses import dataclass

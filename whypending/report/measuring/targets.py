@@ -64,7 +64,7 @@ def verdicts(scope: Scope, targets: Targets, of_jobs: Rows) -> list[Verdict]:
         misses = [
             Miss(part=part, name=who, met=result.met, missed=result.missed, attainment=result.attainment or 0)
             for part, who, result in own
-            # A part that is the whole says nothing more.
+            # Skip a cluster, team or kind that has all the waits, since it would only repeat the total.
             if who and result.status == "missed" and result.waits < whole.waits
         ]
         found.append(
@@ -78,12 +78,16 @@ def verdicts(scope: Scope, targets: Targets, of_jobs: Rows) -> list[Verdict]:
 
 
 def attain(name: str, target: TargetSettings, waits: int, met: int, missed: int) -> Attainment:
-    """An undecided wait neither raises attainment nor enlarges the budget. It can only put "met" in doubt."""
-    # In binary, 99.9% of 1,000 is a little more than 999.
+    """How these waits did against the target.
+
+    Undecided waits count neither towards attainment nor towards the error budget. They can only turn "met"
+    into "undecided".
+    """
+    # Exact fractions, because in floating point 99.9% of 1,000 is slightly more than 999.
     wanted, decided = Fraction(str(target.percent)) / 100, met + missed
     status: Status = "missed" if met < wanted * decided else "undecided" if met < wanted * waits else "met"
-    # Below this, one late wait alone would miss the target. Only waits that met it count towards "met", so
-    # that no late one can earn that verdict.
+    # With fewer waits than this, a single late one would miss the target. Only on-time waits count towards
+    # the minimum for "met", so adding a late wait can never produce that verdict.
     enough = max(FEW_WAITS, math.ceil(1 / (1 - wanted)))
     needed = FEW_WAITS if missed > 1 else enough
     too_few = waits < needed if status == "missed" else met < enough

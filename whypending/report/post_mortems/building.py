@@ -189,7 +189,10 @@ def _changes(reader: Reader, clusters: list[str], start: datetime, end: datetime
 
 
 def _turns(incidents: Sequence[Incident], gaps: Sequence[Entry]) -> Iterator[Entry]:
-    """What a watcher finds as it returns is dated by its return, and happened at some time in the gap."""
+    """The timeline's entries for the start and end of each incident.
+
+    What a watcher finds after a gap is dated at the gap's end, but may have happened at any time in it.
+    """
     for it in incidents:
         name = f"{wording.title_of(it.root_cause)} ({group_name(it.subject or it.cluster)})"
         turns = {"began": it.started_at, "ended": it.recovered_at}

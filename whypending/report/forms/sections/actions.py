@@ -45,7 +45,7 @@ def _table(caption: str, first: str, actions: Sequence[Action]) -> Table:
 
 
 def _who_acts(action: Action) -> str:
-    """Whatever the cause, someone inside the company has to act."""
+    """Who in the company has to act. Even a provider's fault needs someone to take it up."""
     notes = {"provider": "through the platform team", "none": "the platform team looks for one"}
     return listed(action.teams, 3) if action.owner == "workload" else notes.get(action.owner, "")
 

@@ -55,7 +55,8 @@ def _gaps(coverage: Coverage, until: datetime, zone: str) -> Cell:
     only = f"Namespaces: {listed(coverage.namespaces, 3)}" if coverage.namespaces else ""
     if coverage.from_files:
         return Cell("Known from imported files alone")
-    # In a period that is under way, each cluster's data ends at a heartbeat of its own.
+    # In an unfinished period, each cluster's data ends at its own last heartbeat. That short gap is not
+    # shown.
     gaps = [gap for gap in coverage.gaps if gap.ended_at < until or until - gap.started_at > _HEARTBEATS]
     if not gaps:
         return Cell("No gaps", only)

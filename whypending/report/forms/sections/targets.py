@@ -51,7 +51,7 @@ def _overall(it: Verdict) -> Cell:
 
 
 def _who_missed(it: Verdict) -> Cell:
-    """The worst of each sort, so that many clusters do not crowd out a team."""
+    """The worst cluster, team and kind, so that a long list of clusters does not hide a team."""
     sorts = ([each for each in it.missed_by if each.part == part] for part in ("cluster", "team", "kind"))
     shown = [each for misses in sorts for each in misses[:_MISSES_OF_A_SORT]]
     names = [f"{wording.part_name(each, it)} ({percent(each.attainment)})" for each in shown]

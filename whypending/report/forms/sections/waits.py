@@ -148,6 +148,6 @@ def _trend_cells(it: Waits | None) -> list[str]:
 
 
 def _budget(target: Attainment) -> str:
-    """Just over budget must not read as exactly on it."""
+    """The share of the error budget used, rounded so that just over budget never shows as exactly 100%."""
     used = None if target.too_few else target.error_budget_used
     return "> 100%" if used and 1 < used < 1.01 else percent(used)
