@@ -22,8 +22,8 @@ _FOLLOWED = [POD_GROUP, *(kind.name for kind in KINDS if kind.followed)]
 _WITHOUT_NAMESPACE = [kind.name for kind in KINDS if kind.followed and not kind.namespaced]
 
 _VERSION = pl.col("resource_version").cast(pl.Int64, strict=False)
-_HAS_NAMESAKE = pl.struct("uid", _VERSION).hash().is_duplicated().alias("has_namesake")
-_NO_MARKS = pl.DataFrame(schema={"is_new": pl.Boolean, "has_namesake": pl.Boolean})
+_SHARES_VERSION = pl.struct("uid", _VERSION).hash().is_duplicated().alias("shares_version")
+_NO_MARKS = pl.DataFrame(schema={"is_new": pl.Boolean, "shares_version": pl.Boolean})
 _REQUIRED_TIMES = {"event_facts": ["first_seen", "last_seen"], "group_facts": ["observed_at"]}
 _CONDITIONS = {"node_facts": ["conditions"], "object_facts": ["conditions", "group_conditions"]}
 _CLOCK_SKEW = timedelta(minutes=5)
@@ -121,7 +121,7 @@ def known_time(table: str) -> pl.Expr:
 def merge(stored: pl.DataFrame, arrived: pl.DataFrame | None) -> pl.DataFrame:
     """Each distinct fact once, with its earliest `seen_at`. `is_new` marks those that have to be stored.
 
-    Facts are stored unchanged. `has_namesake` marks those that may share a uid and resourceVersion with
+    Facts are stored unchanged. `shares_version` marks those that may share a uid and resourceVersion with
     another fact. `in_version_order` merges those when it reads them, so the result does not depend on how
     records were batched.
     """
@@ -131,15 +131,15 @@ def merge(stored: pl.DataFrame, arrived: pl.DataFrame | None) -> pl.DataFrame:
     if arrived is not None:
         both = pl.concat([both, arrived[stored.columns].with_columns(is_new=True)])
     # Comparing every column is slow, so do it only for the few facts that share a uid and resourceVersion.
-    both = both.with_columns(_HAS_NAMESAKE)
-    if not both["has_namesake"].any():
+    both = both.with_columns(_SHARES_VERSION)
+    if not both["shares_version"].any():
         return both
-    distinct = _earliest_of_each(both.filter("has_namesake"))
-    return pl.concat([both.filter(~pl.col("has_namesake")), distinct.with_columns(_HAS_NAMESAKE)])
+    distinct = _earliest_of_each(both.filter("shares_version"))
+    return pl.concat([both.filter(~pl.col("shares_version")), distinct.with_columns(_SHARES_VERSION)])
 
 
 def _content(facts: pl.DataFrame) -> list[str]:
-    return [name for name in facts.columns if name not in ("seen_at", "is_new", "has_namesake")]
+    return [name for name in facts.columns if name not in ("seen_at", "is_new", "shares_version")]
 
 
 def _earliest_of_each(facts: pl.DataFrame) -> pl.DataFrame:
@@ -148,28 +148,28 @@ def _earliest_of_each(facts: pl.DataFrame) -> pl.DataFrame:
     return by_sighting.filter(pl.struct(_content(facts)).hash().is_first_distinct())
 
 
-def _merged_by_field(namesakes: pl.DataFrame) -> pl.DataFrame:
+def _merged_by_field(variants: pl.DataFrame) -> pl.DataFrame:
     """Fill each record's null fields from other records of the same version, and sort the records by value.
 
     Records that still differ are all kept. Records that disagree on a timestamp are not merged: they are
     different versions, even if a hand-edited file gives them the same resourceVersion.
     """
     version = ["subject", "uid", "resource_version", "deleted"]
-    content = [name for name in _content(namesakes) if namesakes[name].null_count() < namesakes.height]
-    gappy = [name for name in content if name not in version and namesakes[name].has_nulls()]
+    content = [name for name in _content(variants) if variants[name].null_count() < variants.height]
+    gappy = [name for name in content if name not in version and variants[name].has_nulls()]
     if gappy and "resource_version" in content:
-        times = (pl.col(name) for name in content if namesakes.schema[name] == TIME)
+        times = (pl.col(name) for name in content if variants.schema[name] == TIME)
         agree = pl.all_horizontal(True, *(time.min().eq_missing(time.max()) for time in times))
         known = (
-            namesakes.group_by(version)
+            variants.group_by(version)
             .agg(pl.col(gappy).max(), agree=agree)
             .filter("agree")
-            .join(namesakes.select(version), on=version, how="right", maintain_order="right")
+            .join(variants.select(version), on=version, how="right", maintain_order="right")
         )
-        namesakes = _earliest_of_each(
-            namesakes.with_columns(pl.col(name).fill_null(known[name]) for name in gappy)
+        variants = _earliest_of_each(
+            variants.with_columns(pl.col(name).fill_null(known[name]) for name in gappy)
         )
-    return namesakes.sort(content)
+    return variants.sort(content)
 
 
 def without_impossible_times(table: str, facts: pl.DataFrame) -> pl.DataFrame:
@@ -216,12 +216,12 @@ def _without_future_times(facts: pl.DataFrame, times: Collection[str]) -> pl.Dat
 
 def in_version_order(table: str, facts: pl.DataFrame) -> pl.DataFrame:
     """Sort versions within each object, whatever order they came in, and mark its first and last."""
-    if (has_namesake := facts["has_namesake"]).any():
-        facts = pl.concat([facts.filter(~has_namesake), _merged_by_field(facts.filter(has_namesake))])
+    if (shares_version := facts["shares_version"]).any():
+        facts = pl.concat([facts.filter(~shares_version), _merged_by_field(facts.filter(shares_version))])
     # Sort by a hash of the object: the order of objects does not matter, and numbers sort faster than names.
     # Only records of the same version can tie, and they keep the order that `_merged_by_field` gave them.
     ordered = facts.with_columns(life=pl.struct("subject", "uid").hash()).sort(
-        "life", own_time(table), _VERSION, "deleted", "seen_at", maintain_order=has_namesake.any()
+        "life", own_time(table), _VERSION, "deleted", "seen_at", maintain_order=shares_version.any()
     )
     return ordered.with_columns(is_first=starts("life"), known_at=known_time(table)).with_columns(
         is_last=pl.col("is_first").shift(-1, fill_value=True),

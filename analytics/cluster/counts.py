@@ -54,7 +54,7 @@ class NodeCounts(NamedTuple):
     free_gpus: int = 0
     # Eligible nodes that the cloud has cordoned, and those that would fit the pod if they had not lost a GPU.
     cordoned_by_cloud: int = 0
-    maimed: int = 0
+    degraded: int = 0
     # The largest total of each resource on any eligible node. 0 if any such node's size is unknown.
     most_cpu: float = 0
     most_memory: float = 0
@@ -99,8 +99,11 @@ class NodeCounter:
         eligible = allowed & offering
         in_service = eligible & ok
         has_room = union(nodes for free, nodes in by_free.items() if free >= shape.gpus)
-        tainted, maimed = selected & offering & ~tolerated, in_service & self._maimed(shape.gpus, by_free)
-        broken = eligible & (no_gpus | never_ready) | maimed
+        tainted, degraded = (
+            selected & offering & ~tolerated,
+            in_service & self._short_by_lost_gpus(shape.gpus, by_free),
+        )
+        broken = eligible & (no_gpus | never_ready) | degraded
         return NodeCounts(
             on_record=present.bit_count(),
             selected=selected.bit_count(),
@@ -121,7 +124,7 @@ class NodeCounter:
             free_gpus=sum(free * (nodes & in_service).bit_count() for free, nodes in by_free.items() if free),
             short=(allowed & ~(offering & has_room) & (ok | starting | no_gpus)).bit_count(),
             cordoned_by_cloud=(eligible & self._cordoned_by_cloud).bit_count(),
-            maimed=maimed.bit_count(),
+            degraded=degraded.bit_count(),
             most_cpu=_most(self._by_cpu, eligible),
             most_memory=_most(self._by_memory, eligible),
             most_other=self._most_other(eligible),
@@ -136,7 +139,7 @@ class NodeCounter:
                 most[name] = max(amount, most.get(name, 0))
         return tuple(sorted(most.items()))
 
-    def _maimed(self, wanted: int, by_free: Mapping[int, NodeSet]) -> NodeSet:
+    def _short_by_lost_gpus(self, wanted: int, by_free: Mapping[int, NodeSet]) -> NodeSet:
         return union(
             nodes & with_room
             for loss, nodes in self._by_loss.items()

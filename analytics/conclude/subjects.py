@@ -104,20 +104,20 @@ def _evidence_of_pods(
     found += [*members.evidence(inputs), retries.evidence(inputs)]
     if inputs["first_verdicts"].height:
         found += [
-            outlooks.evidence(inputs, _wanting(inputs, said), growth),
+            outlooks.evidence(inputs, _resolvable_by_a_node(inputs, said), growth),
             provisioning_requests.failures(inputs),
             deadlocks.evidence(inputs, said, timeline),
         ]
     if scale_ups.near.height or inputs.signals("failure").height:
         earlier = inputs["evidence"].filter(~inputs.in_window("anchor_at"))
         found += provisioning.evidence(
-            inputs, scale_ups.near, _wanting(inputs, pl.concat([earlier, said])), timeline
+            inputs, scale_ups.near, _resolvable_by_a_node(inputs, pl.concat([earlier, said])), timeline
         )
     linked = EVIDENCE.stack(found)
     return EVIDENCE.stack([linked, gpu_models.of_pods(inputs, timeline, linked, scale_ups.near)])
 
 
-def _wanting(inputs: Inputs, evidence: pl.DataFrame) -> pl.DataFrame:
+def _resolvable_by_a_node(inputs: Inputs, evidence: pl.DataFrame) -> pl.DataFrame:
     """The verdicts that a new node could resolve.
 
     Taints and selectors count: the right pool may have no node yet.

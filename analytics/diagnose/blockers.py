@@ -280,7 +280,7 @@ def over_time(
     is_unanswered = False
     if asked_at := next((at for at, each in steps if each and each.rule == _NOT_YET), None):
         last_chance = Deadline(asked_at + _LONGEST_DELAY)
-        answered_at = next((at for at, each in steps if each and _is_an_answer(each)), None)
+        answered_at = next((at for at, each in steps if each and _is_autoscaler_answer(each)), None)
         if answered_at is None and waited_until < NEVER:
             # The pod was scheduled or deleted before any autoscaler answered, so it did not wait for one.
             steps = [(at, each) for at, each in steps if not (each and each.rule == _NOT_YET)]
@@ -303,15 +303,15 @@ def over_time(
                 if now.at - causes[place][0] > _REACTION:
                     break
                 causes[place] = (causes[place][0], cause)
-    return _with_hindsight(causes), deadlines
+    return _with_backdated_answers(causes), deadlines
 
 
-def _is_an_answer(evidence: Evidence) -> bool:
+def _is_autoscaler_answer(evidence: Evidence) -> bool:
     is_explained = evidence.source == "outlook" and evidence.failure_class and evidence.rule != _NOT_YET
     return bool(is_explained) or evidence.source in ("refusal", "scale_up")
 
 
-def _with_hindsight(causes: list[tuple[datetime, Cause]]) -> list[tuple[datetime, Cause]]:
+def _with_backdated_answers(causes: list[tuple[datetime, Cause]]) -> list[tuple[datetime, Cause]]:
     """Assign the time spent waiting for the autoscaler's answer to the cause that came next."""
     for place in reversed(range(len(causes) - 1)):
         if causes[place][1].rule == _NOT_YET:

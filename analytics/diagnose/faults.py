@@ -11,7 +11,7 @@ from whypending.model.catalogue import UNKNOWN, Catalogue
 _SETTLING = timedelta(minutes=1)
 
 
-def worth_telling(subject: Subject, catalogue: Catalogue) -> tuple[list[Fault], list[Deadline]]:
+def to_report(subject: Subject, catalogue: Catalogue) -> tuple[list[Fault], list[Deadline]]:
     """The faults that should be reported, with their end times, and the deadlines at which to check again."""
     faults, deadlines = _of_a_failed_try(subject, catalogue)
     faults = _without_passing_probes(faults, subject)

@@ -49,7 +49,7 @@ def fault_outranks_ended_wait(rivals: Rivals, catalogue: Catalogue) -> Problem |
     happened.
     """
     fault = rivals.fault
-    return fault if fault and not _was_got_past(fault, catalogue) else None
+    return fault if fault and not _is_cleared_start_blocker(fault, catalogue) else None
 
 
 def cost_most_time(rivals: Rivals, catalogue: Catalogue) -> Problem | None:
@@ -94,7 +94,7 @@ def gravest_fault(episodes: Sequence[Problem], catalogue: Catalogue) -> Problem 
         # between its crashes.
         lingers = not is_explained or catalogue.traits(episode.cause.failure_class).is_disruption
         is_recent = episode.ended_at + NEARBY >= last_seen
-        return lingers and is_recent and not _is_behind_it(episode, episodes, catalogue)
+        return lingers and is_recent and not _subject_got_past(episode, episodes, catalogue)
 
     latest_first = sorted(episodes, key=lambda each: each.last_seen, reverse=True)
     return min(latest_first, key=lambda p: (not is_current(p), p.gravity(catalogue), p.cause.failure_class))
@@ -114,7 +114,7 @@ def failures(subject: Subject, problems: Sequence[Problem], catalogue: Catalogue
     A generic symptom, such as a crash, is left out if a fault explains it.
     """
     has_better = any(
-        not (each.waited or _is_last_resort(each, catalogue) or _is_behind_it(each, problems, catalogue))
+        not (each.waited or _is_last_resort(each, catalogue) or _subject_got_past(each, problems, catalogue))
         for each in problems
     )
     return [
@@ -142,14 +142,14 @@ def _is_last_resort(problem: Problem, catalogue: Catalogue) -> bool:
     return catalogue.traits(problem.cause.failure_class).is_last_resort
 
 
-def _was_got_past(problem: Problem, catalogue: Catalogue) -> bool:
+def _is_cleared_start_blocker(problem: Problem, catalogue: Catalogue) -> bool:
     return problem.ended_at is not None and catalogue.traits(problem.cause.failure_class).blocks_start
 
 
-def _is_behind_it(problem: Problem, problems: Sequence[Problem], catalogue: Catalogue) -> bool:
+def _subject_got_past(problem: Problem, problems: Sequence[Problem], catalogue: Catalogue) -> bool:
     """Whether the subject got past this problem (it started, was admitted or had its pods created), so
     that it cannot explain later ones."""
     traits = catalogue.traits(problem.cause.failure_class)
     if problem.ended_at and (traits.refuses_creation or (traits.is_verdict and not problem.waited)):
         return problem.last_seen < problem.ended_at < max(each.first_seen for each in problems)
-    return _was_got_past(problem, catalogue)
+    return _is_cleared_start_blocker(problem, catalogue)

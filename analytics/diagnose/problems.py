@@ -9,7 +9,7 @@ from typing import NamedTuple
 from whypending.analytics.clock import Deadline
 from whypending.analytics.config import NEARBY, NEVER, SILENCE
 from whypending.analytics.diagnose.evidence import Fault, Subject
-from whypending.analytics.diagnose.faults import worth_telling
+from whypending.analytics.diagnose.faults import to_report
 from whypending.analytics.diagnose.rules import Cause
 from whypending.model.catalogue import Catalogue
 
@@ -69,7 +69,7 @@ def of_faults(subject: Subject, catalogue: Catalogue) -> tuple[list[Problem], li
     """
     revised = {(each.at, each.revises): each for each in subject.evidence if each.source == "revision"}
     by_class: defaultdict[str, list[tuple[Fault, str]]] = defaultdict(list)
-    faults, deadlines = worth_telling(subject, catalogue)
+    faults, deadlines = to_report(subject, catalogue)
     for fault in faults:
         if fault.due:
             deadlines.append(Deadline(fault.at, of_nodes=True))
@@ -103,7 +103,7 @@ def of_waits(segments: Iterable[Segment]) -> list[Problem]:
         if segment.cause and not segment.is_of_a_fault:
             key = (segment.cause.failure_class, segment.cause.node_group)
             earlier = found.pop(key, None) or Problem(segment.cause, segment.started_at, NEVER, None, True)
-            found[key] = _charged(earlier, segment)._replace(
+            found[key] = _with_cost_of(earlier, segment)._replace(
                 cause=segment.cause,
                 last_seen=segment.ended_at or segment.started_at,
                 ended_at=segment.ended_at,
@@ -123,16 +123,16 @@ def with_their_cost(episodes: Sequence[Problem], segments: Iterable[Segment]) ->
                 if each.cause.failure_class == segment.cause.failure_class
             ]
             if segment.phase == "startup":
-                charged[own[0]] = _charged(charged[own[0]], segment)
+                charged[own[0]] = _with_cost_of(charged[own[0]], segment)
                 continue
             place = max((n for n in own if episodes[n].first_seen <= segment.started_at), default=own[0])
             ends = (charged[place].ended_at, segment.ended_at)
             ended_at = None if None in ends else max(filter(None, ends))
-            charged[place] = _charged(charged[place], segment)._replace(ended_at=ended_at)
+            charged[place] = _with_cost_of(charged[place], segment)._replace(ended_at=ended_at)
     return charged
 
 
-def _charged(problem: Problem, segment: Segment) -> Problem:
+def _with_cost_of(problem: Problem, segment: Segment) -> Problem:
     seconds = ((segment.ended_at or segment.started_at) - segment.started_at).total_seconds()
     if segment.gpus is not None:
         cost = (problem.gpu_seconds or 0) + segment.gpus * seconds

@@ -117,7 +117,7 @@ def node_is_missing(it: ScaleUp, catalogue: Catalogue) -> Outcome | None:
     This needs evidence: the autoscaler's timeout, a list of Nodes after the deadline, a pod that triggers the
     same scale-up again, or a deleted NodeClaim.
     """
-    if it.joined_nodes < it.wanted and (it.timed_out_at or _is_witnessed(it)):
+    if it.joined_nodes < it.wanted and (it.timed_out_at or _provably_missed_deadline(it)):
         return _failure(it, "node_never_joined", inferred=it.timed_out_at is None)
     return None
 
@@ -128,7 +128,7 @@ def nobody_saw_the_end(it: ScaleUp, catalogue: Catalogue) -> Outcome | None:
     if _was_withdrawn_early(it):
         return Outcome("unknown", it.withdrawn_at, inferred=it.guessed)
     is_over = it.clock.has_passed(_out_of_time(it))
-    return Outcome("unknown", _last_chance(it), inferred=it.guessed) if is_over else None
+    return Outcome("unknown", _give_up_time(it), inferred=it.guessed) if is_over else None
 
 
 RULES: tuple[Rule[ScaleUp, Outcome], ...] = (
@@ -155,7 +155,7 @@ def decide(it: ScaleUp, catalogue: Catalogue) -> tuple[Outcome, str | None, list
 
 def _failure(it: ScaleUp, failure_class: str, *, inferred: bool = True) -> Outcome:
     """A failed outcome. It ends at the earliest sign of failure, even if a later sign supplied the class."""
-    missed = it.deadline_at if it.joined_nodes < it.wanted and _is_witnessed(it) else None
+    missed = it.deadline_at if it.joined_nodes < it.wanted and _provably_missed_deadline(it) else None
     ended_at = min(filter(None, (it.failed_at, it.timed_out_at, _stuck_at(it), missed)))
     return Outcome("partial" if it.ready_nodes else "failed", ended_at, failure_class, inferred)
 
@@ -164,7 +164,7 @@ def _stuck_at(it: ScaleUp) -> datetime | None:
     return it.stuck_at if it.stuck_at and it.clock.has_passed(Deadline(it.stuck_at, of_nodes=True)) else None
 
 
-def _is_witnessed(it: ScaleUp) -> bool:
+def _provably_missed_deadline(it: ScaleUp) -> bool:
     # If all its pods were scheduled anyway, they needed no new node or got one that is not on record.
     was_not_needed = not it.joined_nodes and it.all_placed_at and it.all_placed_at <= it.deadline_at
     if it.deadline_at > it.horizon_at:
@@ -185,7 +185,7 @@ def _was_withdrawn_early(it: ScaleUp) -> bool:
     return it.withdrawn_at is not None and it.withdrawn_at < it.deadline_at - _MINUTE
 
 
-def _last_chance(it: ScaleUp) -> datetime:
+def _give_up_time(it: ScaleUp) -> datetime:
     return it.last_chance_at if it.joined_nodes else min(it.deadline_at, it.horizon_at)
 
 
@@ -194,4 +194,4 @@ def _out_of_time(it: ScaleUp) -> Deadline:
 
     Allow an extra minute when watching: Node coverage lags by a heartbeat or two.
     """
-    return Deadline(_last_chance(it) + _MINUTE * it.is_watched)
+    return Deadline(_give_up_time(it) + _MINUTE * it.is_watched)

@@ -108,7 +108,7 @@ def of_wait(
     if not runs:
         cause, rule = first_answer(RULES, Silence(subject, wait), catalogue)
         if wait.ended_at is None and (wait.stage == "placement" or subject.gates_pass):
-            deadlines.append(_patience(subject, wait))
+            deadlines.append(_verdict_deadline(subject, wait))
         silent = Segment(PHASES[wait.stage], start, wait.ended_at, cause and cause._replace(rule=rule), True)
         return [silent], deadlines
     starts = [start, *(min(max(run[0][0], start), end) for run in runs[1:])]
@@ -150,7 +150,7 @@ def _causes(
         gravest = sorted(in_time, key=lambda each: (each.gravity(catalogue), each.first_seen))[:1]
         return [(each.first_seen, each.cause) for each in gravest], []
     if wait.stage == "checks":
-        return _said(subject, "check"), []
+        return _causes_from(subject, "check"), []
     if wait.stage == "gates" and not subject.gated_by_queue:
         return [], []
     return _in_the_queue(subject, wait, episodes), []
@@ -161,7 +161,7 @@ def _in_the_queue(subject: Subject, wait: Wait, episodes: Sequence[Problem]) -> 
     # Once a pod's gates are lifted, its verdicts come from the scheduler, so they are left out here.
     said = [
         (at, cause)
-        for at, cause in _said(subject, "verdict")
+        for at, cause in _causes_from(subject, "verdict")
         if start - _SLACK <= at and (at < end or not subject.is_pod)
         # Ignore what is normal: a gang that lacks pods for a moment, and the queue's own gate on a pod.
         if not (cause.failure_class == "gang_incomplete" and _is_prompt(start, wait.ended_at))
@@ -171,17 +171,17 @@ def _in_the_queue(subject: Subject, wait: Wait, episodes: Sequence[Problem]) -> 
     ]
     if wait.is_back_off:
         failed = [(each.last_seen, each.cause) for each in episodes if each.first_seen <= start + _SLACK]
-        failed += [each for each in _said(subject, "check") if each[0] <= start + _SLACK]
+        failed += [each for each in _causes_from(subject, "check") if each[0] <= start + _SLACK]
         if recent := [each for each in failed if each[0] >= start - _EVICTING]:
             return [
                 (start, max(recent, key=itemgetter(0))[1]),
                 *(each for each in said if each[0] > start + _SLACK),
             ]
     is_silent = not _is_prompt(start, said[0][0] if said else wait.ended_at)
-    return [each for each in _said(subject, "standing") if is_silent and each[0] == start] + said
+    return [each for each in _causes_from(subject, "standing") if is_silent and each[0] == start] + said
 
 
-def _said(subject: Subject, source: str) -> _Timeline:
+def _causes_from(subject: Subject, source: str) -> _Timeline:
     said = [
         (each.at, cause) for each in subject.evidence if each.source == source and (cause := each.cause())
     ]
@@ -193,7 +193,7 @@ def _is_prompt(started_at: datetime, ended_at: datetime | None) -> bool:
 
 
 def _is_overdue(subject: Subject, wait: Wait) -> bool:
-    patience = _patience(subject, wait)
+    patience = _verdict_deadline(subject, wait)
     return wait.ended_at > patience.at if wait.ended_at else subject.clock.has_passed(patience)
 
 
@@ -202,7 +202,7 @@ def _phase(wait: Wait, cause: Cause, catalogue: Catalogue) -> str:
     return "provisioning" if wait.stage == "placement" and awaits_a_node else PHASES[wait.stage]
 
 
-def _patience(subject: Subject, wait: Wait) -> Deadline:
+def _verdict_deadline(subject: Subject, wait: Wait) -> Deadline:
     """When a pod with no verdict becomes overdue.
 
     That is at once if its age is unknown, as in pasted text.

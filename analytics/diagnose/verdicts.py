@@ -111,7 +111,7 @@ def larger_than_every_node(verdict: Verdict, catalogue: Catalogue) -> Reading | 
 
 def node_has_lost_a_gpu(verdict: Verdict, catalogue: Catalogue) -> Reading | None:
     """The pod would fit a node if all that node's installed GPUs were allocatable: `gpu_hardware_fault`."""
-    if not verdict.nodes.maimed or verdict.nodes.roomy or "insufficient_gpu" not in verdict.classes:
+    if not verdict.nodes.degraded or verdict.nodes.roomy or "insufficient_gpu" not in verdict.classes:
         return None
     doubt = catalogue.classes["gpu_hardware_fault"].doubt
     return Reading("gpu_hardware_fault", node_pool=verdict.nodes.broken_pool, doubts=doubt)
@@ -242,7 +242,7 @@ def _without_the_nodes(verdict: Verdict) -> Reading:
     nodes = verdict.nodes
     if verdict.said == "insufficient_gpu" and verdict.commoner_shortage:
         return Reading(verdict.commoner_shortage, confirmed=False, doubts=_COMMONER)
-    if nodes.maimed and not nodes.roomy and _counts_gpus_like_the_scheduler(verdict):
+    if nodes.degraded and not nodes.roomy and _counts_gpus_like_the_scheduler(verdict):
         # Every node that the message calls short of GPUs is on record.
         return Reading("gpu_hardware_fault", False, nodes.broken_pool)
     if verdict.said == "node_affinity_mismatch" and verdict.has_open_taint:

@@ -33,7 +33,7 @@ def evidence(inputs: Inputs, verdicts: pl.DataFrame, growth: Growth) -> pl.DataF
     )
     if pods.is_empty() or not (growth.is_on_record or pods["provisioning_request"].is_not_null().any()):
         return EVIDENCE.empty()
-    pods = _with_silence(inputs, pods.join(inputs["first_verdicts"], on="subject"))
+    pods = _with_answer_deadlines(inputs, pods.join(inputs["first_verdicts"], on="subject"))
     turns = between(
         pods, growth.turns(), by=["cluster"], low=pl.col("refused_at"), high=pl.col("waited_until"), on="at"
     )
@@ -71,17 +71,17 @@ def evidence(inputs: Inputs, verdicts: pl.DataFrame, growth: Growth) -> pl.DataF
     ).unique()
 
 
-def _patience() -> timedelta:
+def _longest_answer_time() -> timedelta:
     return max(it.answers_within or timedelta(0) for it in autoscalers.AUTOSCALERS)
 
 
-def _with_silence(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
+def _with_answer_deadlines(inputs: Inputs, pods: pl.DataFrame) -> pl.DataFrame:
     """Add `expected_at`, by when the autoscaler should emit an event, and `overdue_at`, when we can tell
     it has not."""
     waiting = [it.name for it in autoscalers.AUTOSCALERS if it.answers_within]
     clusters = inputs["pool_templates"].filter(pl.col("autoscaler").is_in(waiting))["cluster"].implode()
     expected_at = pl.col("expected_at")
-    pods = pods.with_columns(expected_at=pl.col("refused_at") + _patience())
+    pods = pods.with_columns(expected_at=pl.col("refused_at") + _longest_answer_time())
     pods = inputs.with_next_look(pods.with_columns(nearly=expected_at - _LAG), "Event", "nearly")
     may_be_seen = pl.col("looked_at").is_not_null() | (expected_at > inputs.of_cluster("nodes_seen_until"))
     overdue_at = pl.when(may_be_seen, pl.col("cluster").is_in(clusters))

@@ -144,7 +144,7 @@ def _followed(inputs: Inputs, timeline: Timeline, requests: pl.DataFrame, signal
         .join(arrivals.usual_machines(inputs, rows), on="request", how="left", suffix="_usual")
         .join(of_pods, on="request", how="left")
     )
-    rows = _with_ids(_decided(inputs, _by_its_own_account(inputs, rows, in_doubt)))
+    rows = _with_ids(_decided(inputs, _with_reported_status(inputs, rows, in_doubt)))
     waking = rows.filter(pl.coalesce("due_at", "nodes_due_at").is_not_null())
     return Followed(_described(rows), WAKE_UPS.pick(waking, subject="scale_up_id", shared=pl.lit(True)))
 
@@ -165,7 +165,7 @@ def _time_for_capacity(requests: pl.DataFrame, timeline: Timeline) -> pl.Series:
     return pl.Series([None if claim else allowed(*row) for *row, claim in asked], dtype=pl.Duration("us"))
 
 
-def _by_its_own_account(inputs: Inputs, rows: pl.DataFrame, in_doubt: pl.Series) -> pl.DataFrame:
+def _with_reported_status(inputs: Inputs, rows: pl.DataFrame, in_doubt: pl.Series) -> pl.DataFrame:
     # A NodeClaim's status says what its node still lacks, even if the Node looks healthy or is not on record.
     stalled = pl.col("stalled_at") < or_never("stuck_at")
     # If a group reported both success and failure, the success may cover only some of its nodes.

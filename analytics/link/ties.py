@@ -30,7 +30,9 @@ def tie(inputs: Inputs, scale_ups: pl.DataFrame, wanting: pl.DataFrame, timeline
     )
     siblings = _by_sibling(inputs, scale_ups, own)
     held_back = TIES.pick(riders.behind_failures(inputs, scale_ups, wanting, timeline), guessed=_GUESSED)
-    riding = _beside(riders.on_their_way(inputs, scale_ups, wanting, timeline), until_over, ahead=ECHO)
+    riding = _not_covered_by(
+        riders.on_their_way(inputs, scale_ups, wanting, timeline), until_over, ahead=ECHO
+    )
     # Prefer a scale-up whose pool the pod probably fits to one where the fit is unknown.
     likely = TIES.pick(riding.filter("is_likely"), guessed=_GUESSED)
     until_theirs = TIES.stack([siblings, likely]).join(
@@ -38,10 +40,12 @@ def tie(inputs: Inputs, scale_ups: pl.DataFrame, wanting: pl.DataFrame, timeline
     )
     ties = [
         TIES.pick(own, guessed=~_GUESSED),
-        _beside(_by_landing(inputs, scale_ups), until_failed, ahead=ECHO),
-        _beside(TIES.stack([siblings, held_back]), until_due, ahead=ECHO),
+        _not_covered_by(_by_bound_node(inputs, scale_ups), until_failed, ahead=ECHO),
+        _not_covered_by(TIES.stack([siblings, held_back]), until_due, ahead=ECHO),
         likely,
-        TIES.pick(_beside(riding.filter(~pl.col("is_likely")), until_theirs, ahead=SKEW), guessed=_GUESSED),
+        TIES.pick(
+            _not_covered_by(riding.filter(~pl.col("is_likely")), until_theirs, ahead=SKEW), guessed=_GUESSED
+        ),
     ]
     return TIES.stack(ties).sort("guessed", "at").unique(["subject", "scale_up_id"], keep="first")
 
@@ -58,7 +62,7 @@ def _by_own_event(inputs: Inputs, scale_ups: pl.DataFrame) -> pl.DataFrame:
     return found.filter(pl.col("joined_at") <= horizon(inputs.config)).with_columns(at="joined_at")
 
 
-def _beside(ties: pl.DataFrame, better: pl.DataFrame, *, ahead: timedelta) -> pl.DataFrame:
+def _not_covered_by(ties: pl.DataFrame, better: pl.DataFrame, *, ahead: timedelta) -> pl.DataFrame:
     """Drop the ties that fall within a better tie of the same pod: from `ahead` before it starts to its
     `until`."""
     if ties.is_empty() or better.is_empty():
@@ -68,7 +72,7 @@ def _beside(ties: pl.DataFrame, better: pl.DataFrame, *, ahead: timedelta) -> pl
     return found.filter((pl.col("at") > pl.col("until")).fill_null(True)).select(ties.columns)
 
 
-def _by_landing(inputs: Inputs, scale_ups: pl.DataFrame) -> pl.DataFrame:
+def _by_bound_node(inputs: Inputs, scale_ups: pl.DataFrame) -> pl.DataFrame:
     """Tie a pod to the scale-up that brought its node.
 
     A second trigger soon after the first produces no event.

@@ -69,11 +69,11 @@ def evidence(inputs: Inputs, subjects: pl.Series, timeline: Timeline) -> list[pl
         moment = pl.when(still_stands).then("looked_at").otherwise("at") + _SLACK
         said = said.with_columns(checked_at=pl.when(pl.col("checked_at").is_not_null()).then(moment))
     first = _read(inputs, said, timeline)
-    second = _read(inputs, _second_looks(inputs, first), timeline)
+    second = _read(inputs, _rechecks(inputs, first), timeline)
     return [_as_evidence(first), _as_evidence(second)]
 
 
-def _second_looks(inputs: Inputs, first: pl.DataFrame) -> pl.DataFrame:
+def _rechecks(inputs: Inputs, first: pl.DataFrame) -> pl.DataFrame:
     """Check a verdict again at each deadline of a starting node.
 
     The scheduler emits nothing when one is missed.

@@ -109,11 +109,11 @@ def of_jobs(
     )
     rows = _as_granted(rows, versions)
     if events is not None:
-        rows = _with_unheeded_admissions(rows, events)
+        rows = _with_admissions_from_events(rows, events)
     return ADMISSIONS.pick(rows, gang=gang("workload_kind", "workload"))
 
 
-def _with_unheeded_admissions(rows: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
+def _with_admissions_from_events(rows: pl.DataFrame, events: pl.DataFrame) -> pl.DataFrame:
     """Mark a job that is still suspended as having its quota, if the queue's last event says that it was
     admitted."""
     is_held = ~pl.col("from_queue") & pl.coalesce("admitted_at", "ended_at").is_null()

@@ -51,9 +51,9 @@ CASES = {
         said("insufficient_other", most_other=(("disk", 8),), **FULL)._replace(resources="disk=9"),
         *("insufficient_other", True, "larger_than_every_node"),
     ),
-    "7 of 8": (said(GPU, maimed=1, **FULL), HARDWARE, True, "node_has_lost_a_gpu"),
+    "7 of 8": (said(GPU, degraded=1, **FULL), HARDWARE, True, "node_has_lost_a_gpu"),
     "7 of 8, in a part of the nodes": (
-        said(GPU, on_record=2, said_short=2, maimed=1, **FULL),
+        said(GPU, on_record=2, said_short=2, degraded=1, **FULL),
         *(HARDWARE, False, "message_alone"),
     ),
     "taken away": (said(TAINT, tainted=1, taken_away=1), TAINT, True, "nodes_were_tainted_in_service"),

@@ -37,7 +37,7 @@ def assess(reader: Reader, query: Query, access: Mapping[str, Access]) -> Assura
     blind = [each for each in looks if not (each.has_pod_list or each.pods or each.settled)]
     if doubtful:
         first = doubtful[0]
-        told = [_told(each) for each in doubtful[:_SHOWN]]
+        told = [_describe(each) for each in doubtful[:_SHOWN]]
         told += [f"{len(doubtful) - _SHOWN:,} more are not Ready either."] * (len(doubtful) > _SHOWN)
         is_whole = any(it.cluster == first.cluster and it.has_pod_list and it.has_events for it in looks)
         names = {"kind": first.kind.lower(), "namespace": first.namespace, "name": first.name}
@@ -64,7 +64,7 @@ def _cannot_tell(
     )
 
 
-def _told(it: Unsettled) -> str:
+def _describe(it: Unsettled) -> str:
     who = f"{it.kind} {'/'.join(filter(None, (it.namespace, it.name)))}" if it.name else f"A {it.kind}"
     age = f", after {wording.duration(it.seconds)}" if it.seconds and it.kind != "Node" else ""
     return f"{who} {it.state}{age}."

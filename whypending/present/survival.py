@@ -28,13 +28,13 @@ class UsualWait(msgspec.Struct, frozen=True):
     longest_seconds: float
 
 
-def usual_wait(circles: Iterable[Sequence[Wait]], age: float = 0) -> UsualWait | None:
+def usual_wait(samples: Iterable[Sequence[Wait]], age: float = 0) -> UsualWait | None:
     """The estimate from the first sample that has enough waits longer than `age`.
 
     The samples go from the most similar requests to the least, and each has its newest waits first.
     """
-    for circle in circles:
-        waits = sorted(each for each in circle[:LATEST] if not age or each.seconds > age)
+    for sample in samples:
+        waits = sorted(each for each in sample[:LATEST] if not age or each.seconds > age)
         if len(waits) >= FEWEST:
             abandoned = sum(each.was_abandoned for each in waits)
             return UsualWait(_bound(waits, 0.5), _bound(waits, 0.9), len(waits), abandoned, waits[-1].seconds)

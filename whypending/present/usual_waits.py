@@ -94,11 +94,11 @@ def look_up(fleet: Fleet, catalogue: Catalogue, requests: Sequence[Request]) -> 
     ).rows:
         found[key].append((began, likeness, Wait(seconds, *map(bool, ends))))
 
-    def circles(key: int) -> list[list[Wait]]:
+    def samples(key: int) -> list[list[Wait]]:
         latest_first = sorted(found[key], reverse=True)
         return [[wait for _, likeness, wait in latest_first if likeness >= least] for least in (3, 2, 1, 0)]
 
-    return [usual_wait(circles(key), each.waited_seconds) for key, each in enumerate(requests)]
+    return [usual_wait(samples(key), each.waited_seconds) for key, each in enumerate(requests)]
 
 
 def told(usual: UsualWait) -> str:

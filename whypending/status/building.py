@@ -79,15 +79,16 @@ class _Problems:
         self._fleet, self._access, self._pool = fleet, access, pool
         reader, names = fleet.reader, fleet.clusters
         hidden_once_ended = catalogue.where(lambda traits: traits.ends_by_waiting or not traits.is_fault)
-        sufferers, stretches = (
-            rows.sufferers(reader, names, since, hidden_once_ended),
+        finding_groups, stretches = (
+            rows.finding_groups(reader, names, since, hidden_once_ended),
             rows.stretches(reader, names, since),
         )
         suspects = history.suspect_nodes(reader, names)
         self._sorters = {name: Sorter(each, catalogue) for name, each in names.items()}
         self._groups = {
             name: self._sorters[name].groups(
-                outages.find(each, stretches[name], suspects[name], sufferers[name], since), sufferers[name]
+                outages.find(each, stretches[name], suspects[name], finding_groups[name], since),
+                finding_groups[name],
             )
             for name, each in names.items()
         }
@@ -98,7 +99,9 @@ class _Problems:
         self._suspects = Suspects(
             changes.load(reader, names, min(starts) - JUST_BEFORE, NEVER) if starts else []
         )
-        examples = {it.example for _, group in every if group.section != "waiting" for it in _tellers(group)}
+        examples = {
+            it.example for _, group in every if group.section != "waiting" for it in _representatives(group)
+        }
         self._incidents = history.incidents(reader, examples)
 
     def add_to(self, status: Status, is_wanted: Callable[[str, Work], bool], *, only_with_work: bool) -> None:
@@ -134,17 +137,21 @@ class _Problems:
 
     def _problem(self, cluster: Cluster, group: Group) -> Problem:
         outage, sorter, ended_at = group.outage, self._sorters[cluster.name], group.ended_at
-        access, harm, tellers = self._access.get(cluster.name, Access()), sorter.harm(group), _tellers(group)
+        access, harm, leading = (
+            self._access.get(cluster.name, Access()),
+            sorter.harm(group),
+            _representatives(group),
+        )
         change = harm and self._suspects.before(harm)
         relief = harm and ended_at and self._suspects.relief(harm, ended_at)
-        own_pools = {outage.pool} if outage else {pool for it in tellers for pool in sorter.pools_of(it)}
+        own_pools = {outage.pool} if outage else {pool for it in leading for pool in sorter.pools_of(it)}
         work = [
             Work(namespace=namespace, name=name, pods=pods, gpus=gpus, team=team)
             for (namespace, name), (pods, gpus, team) in sorting.held_up(group).items()
         ]
-        incidents = (it.name for each in tellers for it in self._incidents[f"{each.example}/{each.cause}"])
+        incidents = (it.name for each in leading for it in self._incidents[f"{each.example}/{each.cause}"])
         suspect = outage.suspect if outage else None
-        message = suspect.message if suspect else next((each.message for each in tellers), None)
+        message = suspect.message if suspect else next((each.message for each in leading), None)
         values = {
             "node": suspect.node if suspect else None,
             "context": access.context,
@@ -152,9 +159,9 @@ class _Problems:
         }
         return Problem(
             cluster=cluster.name,
-            root_cause=tellers[0].cause if tellers and (suspect or not outage) else group.entry.id,
+            root_cause=leading[0].cause if leading and (suspect or not outage) else group.entry.id,
             owner=group.owner,
-            title=outage.title if outage else tellers[0].cause,
+            title=outage.title if outage else leading[0].cause,
             since=group.since,
             pool=(own_pools.pop() or None) if len(own_pools) == 1 else None,
             subject=None if outage else sorting.subject_of(group),
@@ -174,7 +181,7 @@ class _Problems:
         )
 
 
-def _tellers(group: Group) -> list[rows.Sufferers]:
+def _representatives(group: Group) -> list[rows.FindingGroup]:
     """Up to three members to describe the group by, preferring open ones, then those of its class, then
     the most GPUs."""
     ranked = sorted(

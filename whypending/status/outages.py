@@ -15,7 +15,7 @@ from whypending.explain.load.rows import NodeState, SuspectNode
 from whypending.model import packed
 from whypending.model.providers import CONTROLLER_TAINT, LOST_NODE_TAINT, SCALE_DOWN_TAINTS
 from whypending.present.clusters import Cluster
-from whypending.status.rows import Stretch, Sufferers
+from whypending.status.rows import FindingGroup, Stretch
 
 
 class Fault(NamedTuple):
@@ -73,7 +73,7 @@ def find(
     cluster: Cluster,
     stretches: Sequence[Stretch],
     suspects: Sequence[SuspectNode],
-    sufferers: Sequence[Sufferers],
+    finding_groups: Sequence[FindingGroup],
     since: datetime,
 ) -> list[Outage]:
     """The open outages, and those that ended after `since`."""
@@ -82,7 +82,7 @@ def find(
     accused = {each.node for each in suspects}
     # A node that advertises no GPUs may offer them through DRA. Only the engine checks that, so require a
     # finding.
-    with_findings = {each.node for each in sufferers if each.kind == "Node"}
+    with_findings = {each.node for each in finding_groups if each.kind == "Node"}
     history = defaultdict(list)
     for each in sorted(stretches, key=lambda it: it.valid_from or LONG_AGO):
         if each.health != "no_gpus" or each.node in with_findings:

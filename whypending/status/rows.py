@@ -14,7 +14,7 @@ from whypending.sql.client import Reader
 LATELY = timedelta(minutes=5)
 
 
-class Sufferers(Row, frozen=True):
+class FindingGroup(Row, frozen=True):
     """The findings of one workload, or of one node, that have the same cause, node and pool."""
 
     kind: str | None
@@ -41,7 +41,7 @@ class Sufferers(Row, frozen=True):
     ended_lately: int
     # They ended by recovering, rather than because the pod was deleted while Pending or was no longer
     # watched.
-    got_over: bool
+    has_recovered: bool
     example: str
     message: str | None
 
@@ -79,7 +79,7 @@ class Gap(Row, frozen=True):
 
 _LATELY = f"clock - INTERVAL {LATELY.seconds} SECOND"
 # `$2` is how far back to look, and `$3` the classes whose ended findings are of no interest.
-_SUFFERERS = f"""
+_FINDING_GROUPS = f"""
 WITH f AS MATERIALIZED (
     FROM hot.findings WHERE ended_at IS NULL AND cluster IN $1::VARCHAR[]
     UNION ALL
@@ -96,7 +96,7 @@ SELECT f.cluster AS key, f.kind, f.namespace, coalesce(f.workload, f.name) AS na
        count(*) FILTER (f.ended_at >= {_LATELY} AND since < {_LATELY}) AS ended_lately,
        bool_or(lost.subject IS NULL AND f.kind <> 'NodeGroup'
          AND (f.kind <> 'Pod' OR f.node IS NOT NULL)) IS true
-           AS got_over,
+           AS has_recovered,
        first(f.subject ORDER BY since DESC, f.subject) AS example, first(message
        ORDER BY since DESC, f.subject) AS message
 FROM f JOIN work.clusters USING (cluster) LEFT JOIN hot.pod_lives p USING (subject)
@@ -138,14 +138,16 @@ WHERE cluster IN $1::VARCHAR[] AND kind = 'Pod' AND gap_ended_at >= $2::TIMESTAM
 """
 
 
-def sufferers(
+def finding_groups(
     reader: Reader, clusters: Collection[str], since: datetime, hidden_once_ended: list[str]
-) -> dict[str, list[Sufferers]]:
+) -> dict[str, list[FindingGroup]]:
     """The findings in groups, by cluster.
 
     A failed scale-up has ended, but counts as open while its node group still shows the failure.
     """
-    found = fetch(reader, Sufferers, _SUFFERERS, sorted(clusters), since.isoformat(), hidden_once_ended)
+    found = fetch(
+        reader, FindingGroup, _FINDING_GROUPS, sorted(clusters), since.isoformat(), hidden_once_ended
+    )
     attempts = [each.example for own in found.values() for each in own if each.kind == "NodeGroup"]
     failing = selecting.still_failing(reader, attempts)
     for own in found.values():

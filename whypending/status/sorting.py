@@ -15,7 +15,7 @@ from whypending.model.catalogue.entries import FailureClass
 from whypending.present.clusters import Cluster
 from whypending.status import outages
 from whypending.status.outages import Fault, Loss, Outage
-from whypending.status.rows import LATELY, Sufferers
+from whypending.status.rows import LATELY, FindingGroup
 
 
 @dataclass(eq=False)
@@ -25,10 +25,10 @@ class Group:
     section: str
     entry: FailureClass
     outage: Outage | None = None
-    members: list[Sufferers] = field(default_factory=list)
+    members: list[FindingGroup] = field(default_factory=list)
 
     @property
-    def open(self) -> list[Sufferers]:
+    def open(self) -> list[FindingGroup]:
         return [each for each in self.members if each.ended_at is None]
 
     @property
@@ -70,8 +70,8 @@ class Sorter:
         self._wanted = cache(self._nodes.wanted)
         self._members: Callable[[Outage], NodeSet] = cache(lambda it: self._nodes.with_names(it.names))
 
-    def groups(self, found: Sequence[Outage], sufferers: Sequence[Sufferers]) -> list[Group]:
-        found = [*found, *self._reported(found, sufferers)]
+    def groups(self, found: Sequence[Outage], finding_groups: Sequence[FindingGroup]) -> list[Group]:
+        found = [*found, *self._reported(found, finding_groups)]
         of_outages = {
             each: Group(
                 "recovered" if each.ended_at else "broken", self._entry(each.fault.failure_class), each
@@ -80,7 +80,7 @@ class Sorter:
         }
         on_node = {name: each for each in reversed(of_outages) for name in each.names}
         others: dict[object, Group] = {}
-        for each in sufferers:
+        for each in finding_groups:
             entry = self._entry(each.cause)
             if outage := self._outage_of(each, on_node, of_outages):
                 of_outages[outage].members.append(each)
@@ -95,12 +95,14 @@ class Sorter:
                 group.section = "over"
         return [each for each in (*of_outages.values(), *others.values()) if each.section != "over"]
 
-    def pools_of(self, sufferers: Sufferers) -> set[str]:
-        if node := self._by_name.get(sufferers.node or ""):
+    def pools_of(self, finding_groups: FindingGroup) -> set[str]:
+        if node := self._by_name.get(finding_groups.node or ""):
             return {node.node_pool or ""}
-        wanted = self._wanted_by(sufferers) if sufferers.kind == "Pod" and not sufferers.node else 0
-        named = self._cluster.pool_of_group(wording.group_name(sufferers.cause_subject or ""))
-        return {*filter(None, (sufferers.node_pool, named)), *self._nodes.pools(wanted)}
+        wanted = (
+            self._wanted_by(finding_groups) if finding_groups.kind == "Pod" and not finding_groups.node else 0
+        )
+        named = self._cluster.pool_of_group(wording.group_name(finding_groups.cause_subject or ""))
+        return {*filter(None, (finding_groups.node_pool, named)), *self._nodes.pools(wanted)}
 
     def harm(self, group: Group) -> Harm | None:
         if (since := group.since) is None:
@@ -132,14 +134,14 @@ class Sorter:
     def _entry(self, name: str) -> FailureClass:
         return self._catalogue.classes.get(name) or self._catalogue.classes[UNKNOWN]
 
-    def _wanted_by(self, it: Sufferers) -> NodeSet:
+    def _wanted_by(self, it: FindingGroup) -> NodeSet:
         return self._wanted(it.selector, it.affinity, it.tolerations, it.gpu_resource)
 
-    def _reported(self, found: Sequence[Outage], sufferers: Iterable[Sufferers]) -> list[Outage]:
+    def _reported(self, found: Sequence[Outage], finding_groups: Iterable[FindingGroup]) -> list[Outage]:
         """Outages for nodes that still look healthy but have an open finding of their own."""
         known = {name for each in found if not each.ended_at for name in each.names}
         faulty = {
-            each.node or "": each for each in sufferers if each.kind == "Node" and each.ended_at is None
+            each.node or "": each for each in finding_groups if each.kind == "Node" and each.ended_at is None
         }
         return outages.gathered(
             (Fault(each.cause, f"with {each.cause}"), Loss(node, node.size or 0, each.since))
@@ -149,7 +151,7 @@ class Sorter:
 
     def _outage_of(
         self,
-        it: Sufferers,
+        it: FindingGroup,
         on_node: dict[str, Outage],
         every: Collection[Outage],
     ) -> Outage | None:
@@ -173,7 +175,7 @@ class Sorter:
                 return each
         return None
 
-    def _explains(self, outage: Outage, it: Sufferers) -> bool:
+    def _explains(self, outage: Outage, it: FindingGroup) -> bool:
         """Whether the outage explains a finding on one of its nodes."""
         is_current = it.ended_at is not None or not outage.ended_at
         is_later = not (it.ended_at and outage.since and it.ended_at < outage.since - LATELY)
@@ -191,7 +193,7 @@ def subject_of(group: Group) -> str | None:
     return None if is_own else wording.group_name(_shared(first) or "") or None
 
 
-def _shared(it: Sufferers) -> str | None:
+def _shared(it: FindingGroup) -> str | None:
     """The key for grouping faults.
 
     A pool's own finding gets the same key as those of the pods that wait for the pool.
@@ -204,7 +206,7 @@ def _has_recovered(group: Group) -> bool:
 
     Routine node events such as drains count only if they hit GPU work.
     """
-    hit = [each for each in group.members if each.got_over and not each.is_daemon]
+    hit = [each for each in group.members if each.has_recovered and not each.is_daemon]
     is_routine = group.entry.traits.is_routine_on_nodes and not any(it.gpus and it.is_work for it in hit)
     return group.section == "broken" and bool(hit) and not is_routine
 

@@ -38,13 +38,13 @@ def render_text(
     ranked = overview.problems(findings)
     problems = [_folded(alike) for alike in ranked]
     # If a problem has pod findings, show those in full. The node's own finding would only repeat them.
-    tellers = [[alike for alike in each if alike[0].kind == "Pod"] or each for each in problems]
-    is_long = sum(map(len, tellers)) > _ON_A_SCREEN
+    main_findings = [[alike for alike in each if alike[0].kind == "Pod"] or each for each in problems]
+    is_long = sum(map(len, main_findings)) > _ON_A_SCREEN
     blocks = [page.overview(ranked)] if is_long else []
     shown = len(problems) if in_full else _ON_A_SCREEN
     # Divide the findings that fit on one screen among the worst problems.
     each_in_full = None if in_full or not is_long else max(_ON_A_SCREEN // len(problems), 1)
-    for problem, told in zip(problems[:shown], tellers, strict=False):
+    for problem, told in zip(problems[:shown], main_findings, strict=False):
         blocks += [page.lines(alike) for alike in told[:each_in_full]]
         if rest := [alike for alike in problem if not any(alike is each for each in told[:each_in_full])]:
             blocks.append(page.rest(rest, None if in_full else _LISTED))
@@ -127,12 +127,12 @@ class _Page:
         day = None
         for link in _without_retries(finding.evidence):
             if link.at is None:
-                yield from self._wrapped(_told(link, finding))
+                yield from self._wrapped(_evidence_line(link, finding))
                 continue
             if link.at.date() != day:
                 day = link.at.date()
                 yield self._paint(f"{day} (UTC)", _DIM)
-            head, *rest = self._wrapped(_told(link, finding), indent=10) or [""]
+            head, *rest = self._wrapped(_evidence_line(link, finding), indent=10) or [""]
             yield f"{self._paint(f'{link.at:%H:%M:%S}', _DIM)}  {head}"
             yield from (" " * 10 + line for line in rest)
 
@@ -191,7 +191,7 @@ def _status(alike: Sequence[Finding]) -> str:
     return printable(", ".join(filter(None, parts)))
 
 
-def _told(link: Evidence, finding: Finding) -> str:
+def _evidence_line(link: Evidence, finding: Finding) -> str:
     is_own = link.name == finding.name and link.kind in (finding.kind, None)
     kind = wording.kind_name(link.kind)
     who = " ".join(filter(None, (kind, link.name))) if kind and not is_own else ""

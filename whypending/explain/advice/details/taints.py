@@ -52,7 +52,7 @@ def tolerations_yaml(taints: Sequence[Taint]) -> str:
 def untolerated(case: Case, around: Surroundings) -> Detail:
     nodes = around.nodes(case)
     if case.named_owner == "platform":
-        return _put_on_in_service(case, nodes)
+        return _added_to_running_nodes(case, nodes)
     taints, tainted = best_tainted(nodes, case.needs, nodes.selected_by(case.needs))
     where, pools = nodes.named(tainted), nodes.distinct("node_pool", tainted)
     if pools:
@@ -73,7 +73,7 @@ def untolerated(case: Case, around: Surroundings) -> Detail:
     )
 
 
-def _put_on_in_service(case: Case, nodes: Nodes) -> Detail:
+def _added_to_running_nodes(case: Case, nodes: Nodes) -> Detail:
     taken = nodes.taken_away(case.needs)
     added = [taint for each in nodes.distinct("added_taints", taken) for taint in packed.taints(each)]
     told = f"{wording.capitalised(nodes.named(taken))} had been in service without {_listed(added)}."
