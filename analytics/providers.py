@@ -7,11 +7,10 @@ from functools import cache
 import polars as pl
 
 from whypending.model import providers
-from whypending.model.providers import PROVIDERS
+from whypending.model.providers import GPU_MACHINES, PROVIDERS
 
-_MACHINES = {name: gpus for cloud in PROVIDERS.values() for name, gpus in cloud.gpu_machines.items()}
-_MACHINE_MODELS = {name: model for name, (model, _) in _MACHINES.items()}
-_MACHINE_COUNTS = {name: count for name, (_, count) in _MACHINES.items()}
+_MACHINE_MODELS = {name: model for name, (model, _) in GPU_MACHINES.items()}
+_MACHINE_COUNTS = {name: count for name, (_, count) in GPU_MACHINES.items()}
 _ESCAPED, _PLAIN = pl.lit(["%2C", "%3D"]), pl.lit([",", "="])
 
 

@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from whypending.model import packed
-from whypending.model.providers import GPU_MACHINE_FORMS, GPU_MODEL_LABELS, PROVIDERS
+from whypending.model.providers import GPU_MACHINE_FORMS, GPU_MACHINES, GPU_MODEL_LABELS
 
-_MACHINES = {name: gpus for cloud in PROVIDERS.values() for name, gpus in cloud.gpu_machines.items()}
-_GPUS = {name: count for name, (_, count) in _MACHINES.items()}
+_GPUS = {name: count for name, (_, count) in GPU_MACHINES.items()}
 # Instance types with no GPU on AWS, Google and Azure. AWS's form also matches a bare family or category.
 _WITHOUT_GPUS = re.compile(r"[cmrt](\d\w*(-flex)?(\.\w+)?)?|(e2|n[24]d?|[cmt]\d[ad]?)-.+|standard_[bdef]\d.*")
 # Group 1 is AWS's multiple of `xlarge`, which has four cores. Group 2 is Azure's or Google's core count.
@@ -45,7 +44,9 @@ def any_of(models: Iterable[str | None]) -> str | None:
 
 
 def _model_of(name: str) -> str | None:
-    listed = (model for machine, (model, _) in _MACHINES.items() if name in (machine, machine.split(".")[0]))
+    listed = (
+        model for machine, (model, _) in GPU_MACHINES.items() if name in (machine, machine.split(".")[0])
+    )
     spelled = (match["model"].upper() for form in GPU_MACHINE_FORMS if (match := re.search(form, name)))
     return next(listed, None) or next(spelled, None)
 

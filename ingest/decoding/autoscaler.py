@@ -6,6 +6,7 @@ from typing import Any
 
 from whypending.ingest.decoding.shapes import Metadata, Shape
 from whypending.ingest.decoding.yamls import YamlLoader
+from whypending.ingest.json_paths import field
 from whypending.ingest.redaction import redact_message
 from whypending.model.kinds import AUTOSCALER_CONFIG_MAP
 from whypending.model.records import GroupRecord
@@ -74,25 +75,25 @@ def _group(name: str | None, cluster: str, at: datetime) -> GroupRecord:
 def _from_text(text: str, cluster: str, at: datetime) -> list[GroupRecord]:
     groups: list[GroupRecord] = []
     section = ""
-    for field, value in _FIELD.findall(text):
+    for heading, value in _FIELD.findall(text):
         word = next(iter(value.split()), None)
-        if field == "Cluster-wide" or (field == "Name" and word):
-            groups.append(_group(word if field == "Name" else None, cluster, at))
+        if heading == "Cluster-wide" or (heading == "Name" and word):
+            groups.append(_group(word if heading == "Name" else None, cluster, at))
         elif not groups:
             # The text starts mid-status. Accept only the cluster's Health line, not a group's whose name is
             # cut off.
-            if field != "Health" or "cloudProviderTarget" in value:
+            if heading != "Health" or "cloudProviderTarget" in value:
                 continue
             groups.append(_group(None, cluster, at))
-        if field == "Health":
+        if heading == "Health":
             _add_text_health(groups[-1], word, {key: int(count) for key, count in _COUNT.findall(value)})
-        elif field == "ScaleUp":
+        elif heading == "ScaleUp":
             groups[-1].scale_up_status = word
-        elif field == "LastTransitionTime" and section == "ScaleUp":
+        elif heading == "LastTransitionTime" and section == "ScaleUp":
             groups[-1].scale_up_changed_at = _time(value)
-        elif field == "LastTransitionTime" and section == "Health":
+        elif heading == "LastTransitionTime" and section == "Health":
             groups[-1].health_changed_at = _time(value)
-        section = field
+        section = heading
     if not groups and "status at" in text:
         groups.append(_group(None, cluster, at))
         groups[0].health = "Initializing" if "Initializing" in text else None
@@ -131,14 +132,14 @@ def _from_yaml(text: str, cluster: str, at: datetime) -> list[GroupRecord]:
 def _yaml_group(section: Any, group: GroupRecord) -> GroupRecord:
     # The status omits zero counts. A missing count is zero only if the section is complete, as `scaleUp`
     # shows.
-    missing = 0 if _get(section, "scaleUp") is not None else None
+    missing = 0 if field(section, "scaleUp") is not None else None
 
     def count(*path: str) -> int | None:
-        value = _get(section, "health", *path)
+        value = field(section, "health", *path)
         return value if type(value) is int and 0 <= value < 2**31 else missing
 
     group.health = _text(section, "health", "status")
-    group.health_changed_at = _time(_get(section, "health", "lastTransitionTime"))
+    group.health_changed_at = _time(field(section, "health", "lastTransitionTime"))
     if group.name:
         group.target, group.min_size = count("cloudProviderTarget"), count("minSize")
         group.max_size = count("maxSize")
@@ -149,18 +150,12 @@ def _yaml_group(section: Any, group: GroupRecord) -> GroupRecord:
     group.unregistered = count("nodeCounts", "unregistered")
     group.long_unregistered = count("nodeCounts", "longUnregistered")
     group.scale_up_status = _text(section, "scaleUp", "status")
-    group.scale_up_changed_at = _time(_get(section, "scaleUp", "lastTransitionTime"))
+    group.scale_up_changed_at = _time(field(section, "scaleUp", "lastTransitionTime"))
     group.error_code = _text(section, "scaleUp", "backoffInfo", "errorCode")
     group.error_message = _text(section, "scaleUp", "backoffInfo", "errorMessage")
     return group
 
 
-def _get(value: Any, *path: str) -> Any:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
 def _text(value: Any, *path: str) -> str | None:
-    value = _get(value, *path)
+    value = field(value, *path)
     return redact_message(str(value)) or None if isinstance(value, str | int) else None

@@ -158,6 +158,8 @@ COREWEAVE = Provider(
 )
 
 PROVIDERS: Mapping[str, Provider] = {provider.id: provider for provider in (GKE, AKS, EKS, COREWEAVE)}
+# The GPU model and count of every known instance type.
+GPU_MACHINES = {name: gpus for cloud in PROVIDERS.values() for name, gpus in cloud.gpu_machines.items()}
 
 # Other distributions run on the same clouds' machines.
 OTHER_DISTRIBUTION_MARK = r"openshift\.io/|kops\.k8s\.io/|cattle\.io/|gardener\.cloud/|cluster\.x-k8s\.io/"

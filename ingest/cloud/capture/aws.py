@@ -20,7 +20,8 @@ from whypending.ingest.cloud.capture.clouds import (
     trouble_of_status,
 )
 from whypending.ingest.cloud.replies import aws as replies
-from whypending.ingest.cloud.replies.forms import Json, field, objects, text, time
+from whypending.ingest.cloud.replies.forms import Json, objects, text, time
+from whypending.ingest.json_paths import field
 from whypending.model.machines import machine_name
 from whypending.model.settings.clusters import CloudAccess
 

@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from whypending.ingest.cloud.replies.forms import (
     Form,
     Json,
-    field,
     inner_json,
     log_statements,
     objects,
@@ -14,6 +13,7 @@ from whypending.ingest.cloud.replies.forms import (
     time,
 )
 from whypending.ingest.cloud.statements import Statement, cloud_error
+from whypending.ingest.json_paths import field
 from whypending.model.catalogue import Catalogue
 from whypending.model.machines import EC2_INSTANCE
 

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from datetime import datetime
 
-from whypending.ingest.cloud.replies.forms import Form, Json, field, inner_json, objects, text, time
+from whypending.ingest.cloud.replies.forms import Form, Json, inner_json, objects, text, time
 from whypending.ingest.cloud.statements import Statement, cloud_error
+from whypending.ingest.json_paths import field
 from whypending.model.catalogue import Catalogue
 
 _SCALE_SET = re.compile(r"(?i)/virtualMachineScaleSets/([^/]+)(/virtualMachines/\d+$)?")

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from whypending.ingest.cloud.boot_logs import read_log
 from whypending.ingest.cloud.statements import Statement
+from whypending.ingest.json_paths import field
 from whypending.model.catalogue import Catalogue
 from whypending.model.records import NOT_READ, NOTHING_FOUND
 
@@ -44,12 +45,6 @@ class Form(NamedTuple):
 
     def read_all(self, elements: Iterable[Json], catalogue: Catalogue) -> list[Statement]:
         return self.failures(elements, catalogue) or [Statement(NOTHING_FOUND, self.nothing_found)]
-
-
-def field(value: object, *path: str) -> object:
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
 
 
 def text(value: object, *path: str) -> str:
