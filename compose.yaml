@@ -1,4 +1,4 @@
-# See docs/compose.md. The passwords come from .env; deploy/compose/example.env lists what it can hold.
+# See docs/deploying.md. The passwords come from .env; deploy/compose/example.env lists what it can hold.
 #
 #   docker compose up                   your clusters, through Kafka
 #   docker compose --profile demo up    a simulated fleet
@@ -24,7 +24,7 @@ x-ready: &ready
   timeout: 5s
   start_period: 5m
 
-# Whichever service holds the store answers to this name.
+# The analyzer and the demo both have the host name `store`, so Grafana can reach whichever is running.
 x-store: &store
   <<: *whypending
   networks:
@@ -35,7 +35,7 @@ x-store: &store
   # Time to finish a batch.
   stop_grace_period: 1m
 
-# The empty profile is the one that is active when none is named.
+# With the empty profile in this list, these services start when no --profile is given.
 x-live: &live ["", live]
 
 services:

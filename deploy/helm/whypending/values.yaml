@@ -1,29 +1,31 @@
-# all-in-one: watch this cluster, analyse and serve, with no broker.
-# watcher:    send this cluster's records to Kafka.
-# analyzer:   read Kafka into the store, and serve it.
-# fleet:      merge what shards in other releases publish to `settings.delta.url`, and serve it.
+# What this release runs. See docs/deploying.md.
+#   all-in-one: watches this cluster, analyses it and serves SQL, with no broker.
+#   watcher:    sends this cluster's records to Kafka.
+#   analyzer:   reads Kafka into the store, and serves SQL.
+#   fleet:      serves SQL for analyzers in other releases, from the tables that they write to `settings.delta.url`.
 mode: all-in-one
 
-# The mode that the release was first installed in, if `mode` has changed since. It is in the Deployment's
-# selector, which cannot change. Helm looks it up; under Argo CD or `helm template`, set it here.
+# Set this only under Argo CD or `helm template`, and only if you change `mode`: give the mode of the first
+# install. That mode is a label in the Deployment's selector, which Kubernetes does not allow to change.
 installedAs: ""
 
-# With mode=analyzer: this many analyzers, each with a volume, and one view of them all behind the Service.
-# More than one needs `settings.delta.url` and `shardStores`. See docs/deploying.md.
+# With mode=analyzer, how many analyzers share the clusters. Each has its own volume, and one more pod
+# serves SQL for them all. More than one needs `settings.delta.url` and `shardStores`.
 shards: 1
-# new:      a shard that has no store starts an empty one.
-# split:    everything stops, and a Job divides the single analyzer's store among the shards.
-# existing: a shard that has no store refuses to start.
+# Where the shards get their stores.
+#   new:      a shard that has no store starts with an empty one.
+#   split:    the release's pods stop, and a Job divides the single analyzer's store among the shards.
+#   existing: a shard that has no store refuses to start. Use it once a split has finished.
 shardStores: ""
 
-# Set these at the first install only: they name the volume and are in the selector.
+# Never change these after the first install. They are part of the volume's name and of the selector.
 nameOverride: ""
 fullnameOverride: ""
-# For every object, pods included.
+# Added to every object that the chart makes, including pods.
 commonLabels: {}
 commonAnnotations: {}
 
-# The name that this cluster's history is kept under. A watcher must have one; the all-in-one's is `local`.
+# This cluster's name in findings and in SQL. mode=watcher requires it. For all-in-one the default is `local`.
 cluster: ""
 
 image:
@@ -36,7 +38,8 @@ image:
   pullPolicy: IfNotPresent
   pullSecrets: []
 
-# The program's settings, table by table: see docs/configuration.md. The roles follow `watch`.
+# Any setting of whypending.toml, as YAML: see docs/configuration.md. The chart grants the permissions that
+# `settings.watch` needs.
 settings:
   log:
     format: json
@@ -47,19 +50,20 @@ settings:
     autoscaler_namespace: kube-system
   kafka: {}
 
-# Ask the cloud why machines are refused or do not join: see docs/cloud-evidence.md. An analyzer or a fleet
-# uses only the identity, and only to reach `settings.delta.url`.
+# Lets the watcher read the cloud's launch errors and boot logs, to explain nodes that never join: see
+# docs/clouds.md. With mode=analyzer or fleet, these only provide the login for `settings.delta.url`.
 cloud:
   # aws, gcp or azure.
   name: ""
-  # What the service account acts as: an IAM role's ARN, a Google service account's address, or a managed
-  # identity's client id. Leave it out for EKS Pod Identity, or if Google's role is granted to the account itself.
+  # The pod's identity in that cloud: an IAM role's ARN, a Google service account's address, or an Azure managed
+  # identity's client id. Leave it empty for EKS Pod Identity, or if you grant Google's role directly to the
+  # Kubernetes service account.
   identity: ""
 
 # The text of a file of further classification rules: see docs/rules.md.
 rules: ""
 
-# Names of Secrets in the release's namespace.
+# Names of your own Secrets in the release's namespace. Each comment gives the keys that the Secret must have.
 existingSecrets:
   # `password` of the SQL endpoint. Without it the chart makes a Secret, and keeps it across upgrades.
   sql: ""
@@ -73,24 +77,26 @@ existingSecrets:
   kubeconfig: ""
   # `url` of a Slack-compatible webhook, to which the weekly report's summary is posted.
   webhook: ""
-  # Variables for the storage at `settings.delta.url`, such as AWS_ACCESS_KEY_ID. Each key becomes one.
+  # The login for `settings.delta.url`. Each key, such as AWS_ACCESS_KEY_ID, becomes an environment variable.
   storage: ""
 
-# Authorities to trust for Kafka and its OAuth server, in PEM.
+# A ConfigMap with the CA certificates, in PEM, to trust for Kafka and its OAuth server.
 caBundle:
   configMap: ""
   key: ca.crt
 
-# For API servers, OAuth and the cloud. Kafka's own protocol does not go through it, nor does this cluster's API server.
+# An HTTP proxy for other clusters' API servers, OAuth and the cloud. Kafka and this cluster's own API server
+# are always reached directly.
 proxy:
   url: ""
   noProxy: []
 
 rbac:
   create: true
-  # Roles alone, in `settings.watch.namespaces` or else in the release's namespace.
+  # Make no ClusterRole, only Roles in `settings.watch.namespaces`, or else in the release's namespace.
+  # Nodes cannot be read then, so the answers are less complete.
   namespaceOnly: false
-  # API groups to leave out. Kubernetes lets you grant only what you may read yourself.
+  # API groups to leave out of the roles. Kubernetes refuses the install if it grants what you may not read.
   skipGroups: []
 
 serviceAccount:
@@ -98,29 +104,30 @@ serviceAccount:
   name: ""
   annotations: {}
 
-# Only a watcher can have more than one. 0 stops every shard too.
+# Only mode=watcher can have more than 1. Set 0 to stop the release's pods, including all shards.
 replicas: 1
 
-# Each shard gets a claim of this size and class too.
+# The store's volume. With shards, each shard gets another claim of this size and class.
 persistence:
   existingClaim: ""
   size: 20Gi
   storageClass: ""
   annotations: {}
 
-# A second container in each writer's pod copies the store to a volume of its own.
+# Scheduled backups. A second container beside each store copies it to a separate volume.
 backup:
   enabled: false
   everyHours: 24
   keep: 3
-  # Room for `keep` copies and one more.
+  # This must hold `keep` copies of the store, and one more while a backup is being written.
   size: 50Gi
   storageClass: ""
-  # In place of a claim for each writer. Shards share it, so for them it must be ReadWriteMany.
+  # Your own claim for the backups. All shards share it, so with shards it must be ReadWriteMany.
   existingClaim: ""
 
+# The Service of the SQL endpoint.
 service:
-  # Any other type needs existingSecrets.sqlTls.
+  # NodePort and LoadBalancer need existingSecrets.sqlTls.
   type: ClusterIP
   annotations: {}
   labels: {}
@@ -138,7 +145,7 @@ networkPolicy:
   # Egress rules. With none, the pods may connect anywhere.
   egress: []
 
-# These two need the Prometheus Operator. `labels` are those by which your Prometheus selects them.
+# podMonitor and prometheusRule need the Prometheus Operator. Set `labels` to those that your Prometheus selects.
 podMonitor:
   enabled: false
   labels: {}
@@ -156,9 +163,9 @@ prometheusRule:
   # Label matchers for this release's pods, such as `job="whypending"`, if the PodMonitor does not scrape them.
   selector: ""
 
-# For the sidecar of Grafana's own chart, which finds these by their labels.
+# Dashboards and a data source for the sidecar of Grafana's Helm chart, which finds them by their labels.
 grafana:
-  # Where both go. By default the release's namespace.
+  # The namespace to create them in. By default the release's.
   namespace: ""
   dashboards:
     enabled: false
@@ -173,7 +180,8 @@ grafana:
 # What SQL and metrics listen on. Use "[::]" in an IPv6 cluster.
 listenHost: 0.0.0.0
 
-# Not for a watcher, nor for a release that is one shard and publishes to a fleet.
+# A CronJob for the weekly report. A watcher has none. Nor does a release that runs one shard of a larger
+# fleet: the release with mode=fleet reports on all shards.
 report:
   enabled: true
   schedule: "0 6 * * 1"
@@ -187,11 +195,11 @@ resources:
   watcher:
     requests: {cpu: 50m, memory: 192Mi}
     limits: {memory: 512Mi}
-  # Each process that holds a store.
+  # The all-in-one, each analyzer, and the pod that serves a fleet.
   writer:
     requests: {cpu: 500m, memory: 2Gi}
     limits: {memory: 4Gi}
-  # The report, and the backup's container.
+  # The report's job, and the container that makes backups.
   report:
     requests: {cpu: 100m, memory: 256Mi}
     limits: {memory: 1Gi}
@@ -209,7 +217,7 @@ securityContext:
   readOnlyRootFilesystem: true
   capabilities: {drop: [ALL]}
 
-# A watcher that is preempted cannot say why. Give it a class above the workloads that it watches.
+# Choose a priority above your workloads'. Otherwise the watcher may be preempted just when the cluster is full.
 priorityClassName: ""
 nodeSelector: {}
 affinity: {}
