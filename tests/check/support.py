@@ -64,10 +64,10 @@ def read(*objects, namespace=None):
     return manifests.read(documents.of_text(text, "job.yaml"), namespace)
 
 
-def checked(source, *objects):
-    return source.check(read(*objects), None)[0]
+def checked(source, *objects, cluster=None):
+    return source.check(read(*objects), cluster)[0]
 
 
-def answer(source, *objects):
-    forecast = checked(source, *objects)
+def answer(source, *objects, cluster=None):
+    forecast = checked(source, *objects, cluster=cluster)
     return forecast.verdict, forecast.root_cause

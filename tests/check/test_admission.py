@@ -20,40 +20,47 @@ QUOTA = "namespace_quota_exceeded"
 KUEUE = (*LISTED, "LocalQueue", "ClusterQueue", "Workload")
 
 
-def with_quota(details, scopes=""):
-    line = fleet()
+def with_quota(cluster, details, scopes=""):
+    line = fleet(cluster)
     line.object("ResourceQuota", "team", namespace="ml", details=details, requirements=scopes)
-    return source_of(line)
+    return line
 
 
-@pytest.mark.parametrize(
-    ("details", "scopes", "manifest", "expected"),
-    [
-        (f"hard.requests.{GPU}=8,used.requests.{GPU}=6", "", pod(2, "a100"), ("fits", None)),
-        (f"hard.requests.{GPU}=8,used.requests.{GPU}=6", "", pod(3, "a100"), ("waits", QUOTA)),
-        (f"hard.requests.{GPU}=4", "", deployment(5, 1, "a100"), ("never", QUOTA)),
-        ("hard.pods=2,used.pods=2", "", pod(1), ("waits", QUOTA)),
-        ("hard.memory=1Gi", "", pod(1, requests={"memory": "2G"}), ("never", QUOTA)),
-        ("hard.cpu=1,used.cpu=700m", "", pod(1, requests={"cpu": "300m"}), ("fits", None)),
-        ("hard.limits.cpu=10", "", pod(1, requests={"cpu": 1}), ("unknown", QUOTA)),
-        ("hard.pods=0", "PriorityClass In high", pod(1), ("fits", None)),
-        ("hard.pods=0", "PriorityClass In high", pod(1, priorityClassName="high"), ("never", QUOTA)),
-        ("hard.pods=0", "Terminating Exists", pod(1), ("fits", None)),
-        ("hard.pods=0", "NotTerminating Exists", pod(1), ("never", QUOTA)),
-    ],
-)
-def test_a_quota(details, scopes, manifest, expected):
-    assert answer(with_quota(details, scopes), manifest) == expected
+QUOTAS = [
+    (f"hard.requests.{GPU}=8,used.requests.{GPU}=6", "", pod(2, "a100"), ("fits", None)),
+    (f"hard.requests.{GPU}=8,used.requests.{GPU}=6", "", pod(3, "a100"), ("waits", QUOTA)),
+    (f"hard.requests.{GPU}=4", "", deployment(5, 1, "a100"), ("never", QUOTA)),
+    ("hard.pods=2,used.pods=2", "", pod(1), ("waits", QUOTA)),
+    ("hard.memory=1Gi", "", pod(1, requests={"memory": "2G"}), ("never", QUOTA)),
+    ("hard.cpu=1,used.cpu=700m", "", pod(1, requests={"cpu": "300m"}), ("fits", None)),
+    ("hard.limits.cpu=10", "", pod(1, requests={"cpu": 1}), ("unknown", QUOTA)),
+    ("hard.pods=0", "PriorityClass In high", pod(1), ("fits", None)),
+    ("hard.pods=0", "PriorityClass In high", pod(1, priorityClassName="high"), ("never", QUOTA)),
+    ("hard.pods=0", "Terminating Exists", pod(1), ("fits", None)),
+    ("hard.pods=0", "NotTerminating Exists", pod(1), ("never", QUOTA)),
+]
+
+
+@pytest.fixture(scope="module")
+def quotas():
+    return source_of(*(with_quota(f"case-{n}", *case[:2]) for n, case in enumerate(QUOTAS)))
+
+
+@pytest.mark.parametrize("n", range(len(QUOTAS)))
+def test_a_quota(quotas, n):
+    *_, manifest, expected = QUOTAS[n]
+    assert answer(quotas, manifest, cluster=f"case-{n}") == expected
 
 
 def test_a_quota_and_a_taint_are_both_named():
-    forecast = checked(with_quota(f"hard.requests.{GPU}=1"), pod(2, "a100", tolerations=[]))
+    source = source_of(with_quota("prod", f"hard.requests.{GPU}=1"))
+    forecast = checked(source, pod(2, "a100", tolerations=[]))
     assert [each.failure_class for each in forecast.blockers] == [QUOTA, "untolerated_taint"]
 
 
-def with_kueue(*, waiting=False, partner=None, **queue):
+def with_kueue(cluster, *, waiting=False, partner=None, **queue):
     """Eight A100s of quota, of which a job holds four."""
-    line = fleet()
+    line = fleet(cluster)
     line.object("LocalQueue", "team", namespace="ml", cluster_queue="shared")
     line.object("ClusterQueue", "shared", limits=f"a:{GPU}=8", cohort=partner and "lab", **queue)
     line.object("ResourceFlavor", "a", selector=f"{POOL}=a100", tolerations=f"{GPU}:NoSchedule")
@@ -62,7 +69,7 @@ def with_kueue(*, waiting=False, partner=None, **queue):
         line.object("Workload", "next", namespace="ml", queue="team", gpus=8)
     if partner:
         line.object("ClusterQueue", "other", limits=f"a:{GPU}={partner}", cohort="lab")
-    return source_of(line, kinds=KUEUE)
+    return line
 
 
 def queued(pods, gpus, queue="team", pool=None, **options):
@@ -70,24 +77,30 @@ def queued(pods, gpus, queue="team", pool=None, **options):
     return workload("Job", spec, labels={"kueue.x-k8s.io/queue-name": queue})
 
 
-@pytest.mark.parametrize(
-    ("cluster", "manifest", "expected"),
-    [
-        ({}, queued(2, 2), ("fits", None)),
-        ({}, queued(3, 2), ("waits", "queue_quota_wait")),
-        ({}, queued(9, 1), ("never", "queue_misconfigured")),
-        ({}, queued(1, 1, "tean"), ("never", "queue_misconfigured")),
-        ({}, queued(1, 1, pool="t4"), ("never", "queue_misconfigured")),
-        ({}, queued(1, 1, requests={"cpu": 1}), ("never", "queue_misconfigured")),
-        ({"partner": 4}, queued(3, 2), ("fits", None)),
-        ({"partner": 4, "borrowing_limits": f"a:{GPU}=1"}, queued(3, 2), ("waits", "queue_quota_wait")),
-        ({"suspended": True}, queued(1, 1), ("waits", "queue_blocked")),
-        ({"waiting": True}, queued(1, 1), ("fits", None)),
-        ({"waiting": True, "queueing_strategy": "StrictFIFO"}, queued(1, 1), ("waits", "queue_blocked")),
-    ],
-)
-def test_a_queue(cluster, manifest, expected):
-    assert answer(with_kueue(**cluster), manifest) == expected
+QUEUES = [
+    ({}, queued(2, 2), ("fits", None)),
+    ({}, queued(3, 2), ("waits", "queue_quota_wait")),
+    ({}, queued(9, 1), ("never", "queue_misconfigured")),
+    ({}, queued(1, 1, "tean"), ("never", "queue_misconfigured")),
+    ({}, queued(1, 1, pool="t4"), ("never", "queue_misconfigured")),
+    ({}, queued(1, 1, requests={"cpu": 1}), ("never", "queue_misconfigured")),
+    ({"partner": 4}, queued(3, 2), ("fits", None)),
+    ({"partner": 4, "borrowing_limits": f"a:{GPU}=1"}, queued(3, 2), ("waits", "queue_quota_wait")),
+    ({"suspended": True}, queued(1, 1), ("waits", "queue_blocked")),
+    ({"waiting": True}, queued(1, 1), ("fits", None)),
+    ({"waiting": True, "queueing_strategy": "StrictFIFO"}, queued(1, 1), ("waits", "queue_blocked")),
+]
+
+
+@pytest.fixture(scope="module")
+def queues():
+    return source_of(*(with_kueue(f"case-{n}", **case[0]) for n, case in enumerate(QUEUES)), kinds=KUEUE)
+
+
+@pytest.mark.parametrize("n", range(len(QUEUES)))
+def test_a_queue(queues, n):
+    _, manifest, expected = QUEUES[n]
+    assert answer(queues, manifest, cluster=f"case-{n}") == expected
 
 
 def test_a_queue_that_is_not_on_record_is_said_to_be_unchecked():
@@ -117,11 +130,12 @@ def test_a_volume_claim_must_exist_here_or_in_the_manifest():
     assert answer(source, claim("slow"), mounting("new")) == ("never", "pvc_unbound")
 
 
-@pytest.mark.parametrize(("name", "verdict"), [("eight", "fits"), ("nine", "never"), ("absent", "never")])
-def test_a_device_claims_gpus_need_a_node_like_any_others(name, verdict):
+def test_a_device_claims_gpus_need_a_node_like_any_others():
     line = fleet()
     for own, gpus in (("eight", 8), ("nine", 9)):
         line.object("ResourceClaimTemplate", own, namespace="ml", gpus=gpus, capacity=f"{GPU}={gpus}")
-    claims = [{"name": "gpus", "resourceClaimTemplateName": name}]
-    manifest = pod(0, None, resourceClaims=claims, tolerations=[{"operator": "Exists"}])
-    assert answer(source_of(line, kinds=(*LISTED, "ResourceClaimTemplate")), manifest)[0] == verdict
+    source = source_of(line, kinds=(*LISTED, "ResourceClaimTemplate"))
+    for name, verdict in (("eight", "fits"), ("nine", "never"), ("absent", "never")):
+        claims = [{"name": "gpus", "resourceClaimTemplateName": name}]
+        manifest = pod(0, None, resourceClaims=claims, tolerations=[{"operator": "Exists"}])
+        assert answer(source, manifest)[0] == verdict, name

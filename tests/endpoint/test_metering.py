@@ -107,13 +107,12 @@ def calls_on_a_column(connection):
 
 
 def test_every_metered_function_keeps_its_answer(jobs):
-    valid = []
+    answers = {}
     for sql in calls_on_a_column(jobs.connection):
         with suppress(duckdb.Error):  # Some arguments must be constants.
-            jobs.as_written(sql)
-            valid.append(sql)
-    assert len(valid) > 200
-    assert jobs.differing(valid) == []
+            answers[sql] = jobs.as_written(sql)
+    assert len(answers) > 200
+    assert [sql for sql, answer in answers.items() if jobs.metered(sql) != answer] == []
 
 
 @pytest.mark.parametrize(

@@ -50,6 +50,12 @@ def fail_on(monkeypatch, module, name, frame_of, column, value="cursed"):
     monkeypatch.setattr(module, name, failing)
 
 
+@pytest.fixture(scope="module")
+def clean():
+    with loaded(three_stretches() + three_stretches("healthy")) as analyzer:
+        return contents(analyzer)
+
+
 FAULTS = {
     "observing": (observation, "observe", lambda facts: facts["pod_facts"], "name"),
     "concluding": (recomputing, "conclude", lambda inputs: inputs.pods, "pod"),
@@ -58,9 +64,9 @@ FAULTS = {
 
 @pytest.mark.parametrize("path", ["live", "bulk", "rebuild"])
 @pytest.mark.parametrize("stage", FAULTS)
-def test_a_record_on_which_a_stage_fails_is_set_aside_until_a_rebuild(settings, monkeypatch, stage, path):
+def test_a_record_on_which_a_stage_fails_is_set_aside_until_a_rebuild(clean, monkeypatch, stage, path):
     records = three_stretches() + three_stretches("healthy")
-    with Analyzer.open(settings) as analyzer, loaded(records) as clean:
+    with Analyzer.open(SETTINGS) as analyzer:
         if path == "rebuild":
             analyzer.load([records])
             analyzer.start_rebuild()
@@ -81,7 +87,7 @@ def test_a_record_on_which_a_stage_fails_is_set_aside_until_a_rebuild(settings, 
         analyzer.start_rebuild()
         analyzer.catch_up()
         assert rows(analyzer, "FROM rejected_records") == []
-        assert differences(contents(analyzer), contents(clean)) == {}
+        assert differences(contents(analyzer), clean) == {}
 
 
 def test_a_flood_of_bad_records_is_set_aside_in_blocks_and_spares_other_clusters():

@@ -44,8 +44,8 @@ def seen(timeline, at, *pods):
     ]
 
 
-def with_a_gap_of_two_days():
-    timeline = Timeline(watched=True)
+def with_a_gap_of_two_days(cluster="test"):
+    timeline = Timeline(cluster, watched=True)
     timeline.pod("vanished", gpus=8)
     stayed = timeline.pod("stayed", gpus=1)
     timeline.object("Workload", "queued", namespace="ml", pods=1, gpus=8, conditions="")
@@ -72,12 +72,14 @@ def test_a_gap_is_billed_only_to_what_was_still_waiting_after_it(analyzer):
     )
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_the_order_of_lists_and_heartbeats_does_not_matter(analyzer, seed):
-    records = with_a_gap_of_two_days()[0].records
-    for record in random.Random(seed).sample(records, len(records)):
-        analyzer.apply([record])
+def test_the_order_of_lists_and_heartbeats_does_not_matter(analyzer):
+    """Each cluster gets one record in each batch, in an order of its own."""
+    clusters = [with_a_gap_of_two_days(f"seed-{seed}")[0].records for seed in range(3)]
+    orders = [random.Random(seed).sample(own, len(own)) for seed, own in enumerate(clusters)]
+    for batch in zip(*orders, strict=True):
+        analyzer.apply(batch)
     analyzer.catch_up()
+    records = [record for own in clusters for record in own]
     with loaded(records) as in_order:
         assert differences(contents(analyzer), contents(in_order)) == {}
 

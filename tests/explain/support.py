@@ -54,6 +54,11 @@ def pasted(text):
     return findings_in(analyse(read_text(text)))
 
 
+def each_pasted(texts):
+    """The findings of each text, by that text. One analysis serves them all."""
+    return dict(zip(texts, read_back(texts), strict=True))
+
+
 @cache
 def cases_reader():
     """Every case, each as a cluster of its own name."""
@@ -92,7 +97,7 @@ def bundled(reader, finding, cluster, mask_names):
 
 
 def read_back(texts):
-    """The findings of each bundle."""
+    """The findings of each text, which is given a cluster of its own."""
     found = findings_in(analyse(renamed(read_text(text), str(n)) for n, text in enumerate(texts)))
     return [[finding for finding in found if finding.cluster == str(n)] for n in range(len(texts))]
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tests.explain.support import CASES, advice, analyse, pasted, tolerations_in
+from tests.explain.support import CASES, advice, analyse, each_pasted, pasted, tolerations_in
 from whypending.explain import Query, explain
 from whypending.ingest.readers import read_text
 from whypending.model.catalogue import load_catalogue
@@ -19,6 +19,12 @@ Pod's node affinity/selector.
   Normal   NotTriggerScaleUp  35s  cluster-autoscaler  pod didn't trigger scale-up: 1 in backoff after \
 failed scale-up, 1 node(s) had untolerated taint {nvidia.com/gpu: present}
 """
+
+
+@pytest.fixture(scope="module")
+def found():
+    pods = [refused_pod(reason, message) for reason, message, _ in REFUSALS]
+    return each_pasted([*pods, *(text for text, *_ in (*SUGGESTED, *REMEDIES))])
 
 
 def refused_for(*taints):
@@ -78,22 +84,26 @@ def test_too_few_gpus_beside_a_taint_is_not_stated_as_certain_without_the_nodes(
     assert "missing toleration" in finding.limits[0]
 
 
-@pytest.mark.parametrize(
-    ("reason", "message", "cause"),
-    [
-        ("OutOfcpu", "Node didn't have enough resource: cpu, requested: 4000, used: 900", "insufficient_cpu"),
-        ("NodeAffinity", "Pod Predicate NodeAffinity failed", "node_affinity_mismatch"),
-        ("SysctlForbidden", 'Pod was rejected: forbidden sysctl: "kernel.sem" not allowlisted', "unknown"),
-    ],
-)
-def test_a_pod_that_its_kubelet_refused_is_not_told_that_its_wait_is_over(reason, message, cause):
+def refused_pod(reason, message):
     pod = {
         "kind": "Pod",
         "metadata": {"name": "train", "namespace": "ml", "creationTimestamp": "2026-11-17T09:00:00Z"},
         "spec": {"nodeName": "gpu-1", "containers": [{"image": "trainer"}]},
         "status": {"phase": "Failed", "reason": reason, "message": message},
     }
-    [finding] = pasted(json.dumps(pod))
+    return json.dumps(pod)
+
+
+REFUSALS = [
+    ("OutOfcpu", "Node didn't have enough resource: cpu, requested: 4000, used: 900", "insufficient_cpu"),
+    ("NodeAffinity", "Pod Predicate NodeAffinity failed", "node_affinity_mismatch"),
+    ("SysctlForbidden", 'Pod was rejected: forbidden sysctl: "kernel.sem" not allowlisted', "unknown"),
+]
+
+
+@pytest.mark.parametrize(("reason", "message", "cause"), REFUSALS)
+def test_a_pod_that_its_kubelet_refused_is_not_told_that_its_wait_is_over(found, reason, message, cause):
+    [finding] = found[refused_pod(reason, message)]
     assert finding.root_cause == cause
     assert f"The kubelet says: {message}. This happened at" in finding.summary
     assert finding.fix.startswith("A refused pod is not tried again")
@@ -109,36 +119,36 @@ def test_claims_that_follow_each_other_are_counted_although_their_fate_is_unknow
     assert "kubectl describe nodeclaim gpu-w9g6f" in finding.checks
 
 
-@pytest.mark.parametrize(
-    ("text", "cause", "doubt"),
-    [
-        (POOL_AT_ZERO, "untolerated_taint", "did not test the pod"),
-        (
-            "0/9 nodes are available: 2 Insufficient cpu, 6 Insufficient memory, "
-            "7 node(s) didn't match node selector.",
-            "insufficient_memory",
-            "does not select",
-        ),
-        (
-            "pod didn't trigger scale-up: 4 node(s) didn't match Pod's node affinity/selector, "
-            "1 max node group size reached",
-            "node_affinity_mismatch",
-            "did not test the pod",
-        ),
-        (
-            "Failed to schedule pod, no instance type has the required offering",
-            "no_matching_node_group",
-            "refused",
-        ),
-        (
-            "Warning  Unhealthy  4m  kubelet  Startup probe failed: connection refused",
-            "probe_failed",
-            "healthy",
-        ),
-    ],
-)
-def test_a_cause_that_the_message_only_suggests_is_inferred_and_the_doubt_is_named(text, cause, doubt):
-    [finding] = pasted(text)
+SUGGESTED = [
+    (POOL_AT_ZERO, "untolerated_taint", "did not test the pod"),
+    (
+        "0/9 nodes are available: 2 Insufficient cpu, 6 Insufficient memory, "
+        "7 node(s) didn't match node selector.",
+        "insufficient_memory",
+        "does not select",
+    ),
+    (
+        "pod didn't trigger scale-up: 4 node(s) didn't match Pod's node affinity/selector, "
+        "1 max node group size reached",
+        "node_affinity_mismatch",
+        "did not test the pod",
+    ),
+    (
+        "Failed to schedule pod, no instance type has the required offering",
+        "no_matching_node_group",
+        "refused",
+    ),
+    (
+        "Warning  Unhealthy  4m  kubelet  Startup probe failed: connection refused",
+        "probe_failed",
+        "healthy",
+    ),
+]
+
+
+@pytest.mark.parametrize(("text", "cause", "doubt"), SUGGESTED)
+def test_a_cause_that_the_message_only_suggests_is_inferred_and_the_doubt_is_named(found, text, cause, doubt):
+    [finding] = found[text]
     assert (finding.root_cause, finding.confidence) == (cause, "inferred")
     assert doubt in finding.limits[0]
 
@@ -152,23 +162,23 @@ def test_a_probe_that_restarted_its_container_is_in_no_doubt():
     assert not any("healthy" in limit for limit in finding.limits)
 
 
-@pytest.mark.parametrize(
-    ("message", "remedy"),
-    [
-        (
-            'Failed to pull image "llm:2": failed to extract layer: no space left on device',
-            "disk is too full",
-        ),
-        ("Error: container has runAsNonRoot and image will run as root", "numeric runAsUser"),
-        ('Failed to create pod sandbox: no runtime for "nvidia" is configured', "NVIDIA container toolkit"),
-        ('Multi-Attach error for volume "pvc-1" Volume is already used by pod(s) old', "let it finish"),
-        ('MountVolume.SetUp failed for volume "data" : mount.nfs: Connection timed out', "its route"),
-        ("0/2 nodes are available: 2 node(s) exceed max volume count.", "take more volumes"),
-        ("Evicted: The node had condition: [DiskPressure].", "what fills the node"),
-    ],
-)
-def test_the_fix_follows_the_message_and_not_only_its_class(message, remedy):
-    [finding] = pasted(message)
+REMEDIES = [
+    (
+        'Failed to pull image "llm:2": failed to extract layer: no space left on device',
+        "disk is too full",
+    ),
+    ("Error: container has runAsNonRoot and image will run as root", "numeric runAsUser"),
+    ('Failed to create pod sandbox: no runtime for "nvidia" is configured', "NVIDIA container toolkit"),
+    ('Multi-Attach error for volume "pvc-1" Volume is already used by pod(s) old', "let it finish"),
+    ('MountVolume.SetUp failed for volume "data" : mount.nfs: Connection timed out', "its route"),
+    ("0/2 nodes are available: 2 node(s) exceed max volume count.", "take more volumes"),
+    ("Evicted: The node had condition: [DiskPressure].", "what fills the node"),
+]
+
+
+@pytest.mark.parametrize(("message", "remedy"), REMEDIES)
+def test_the_fix_follows_the_message_and_not_only_its_class(found, message, remedy):
+    [finding] = found[message]
     assert remedy in finding.fix
 
 
