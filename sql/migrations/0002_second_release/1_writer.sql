@@ -5,17 +5,18 @@ CREATE TABLE work.settings (key VARCHAR, value VARCHAR);
 ALTER TABLE work.clusters ADD COLUMN sent_as VARCHAR;
 ALTER TABLE work.clusters RENAME COLUMN settled_before TO archived_before;
 
--- Null until the partition loses messages. From then on, the watches that have been heard since.
+-- Null until the partition loses messages. Then it lists the watches that have sent a heartbeat since.
 ALTER TABLE work.positions ADD COLUMN resumed VARCHAR[];
 
--- `lost_at` is the cluster's time at which the record was due, and `lost_kind` the kind whose
--- coverage it breaks. `record` is the whole record, and `tried_by` the release that could not use it.
+-- `lost_at` is the cluster's time at which the record should have arrived, and `lost_kind` the kind whose
+-- coverage is incomplete without it. `record` is the whole record, and `tried_by` the release that could not
+-- use it.
 ALTER TABLE work.rejected_records ADD COLUMN lost_at TIMESTAMPTZ;
 ALTER TABLE work.rejected_records ADD COLUMN lost_kind VARCHAR;
 ALTER TABLE work.rejected_records ADD COLUMN record VARCHAR;
 ALTER TABLE work.rejected_records ADD COLUMN tried_by VARCHAR;
 
--- Stretches that are left out of `coverage` for as long as a record of theirs is rejected.
+-- Periods that are left out of `coverage` for as long as a record from them is rejected.
 CREATE TABLE work.withheld_coverage (
     cluster VARCHAR, kind VARCHAR, namespace VARCHAR, watched BOOLEAN, started_at TIMESTAMPTZ,
     ended_at TIMESTAMPTZ, withheld_at TIMESTAMPTZ

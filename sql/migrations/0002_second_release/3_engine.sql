@@ -6,12 +6,14 @@ ALTER TABLE hot.findings ADD COLUMN doubts VARCHAR;
 ALTER TABLE hot.findings ADD COLUMN evidence_at TIMESTAMPTZ;
 ALTER TABLE hot.findings ADD COLUMN preempted_by VARCHAR;
 ALTER TABLE hot.findings ADD COLUMN named_owner VARCHAR;
--- `gang` names the job that was admitted. `waited` tells the cause of a wait from the episode of a fault.
+-- `gang` names the job that was admitted. `waited` is true for the cause of a wait, and false for any other
+-- failure.
 ALTER TABLE hot.failures ADD COLUMN gang VARCHAR;
 ALTER TABLE hot.failures ADD COLUMN waited BOOLEAN;
 ALTER TABLE hot.failures ADD COLUMN named_owner VARCHAR;
 ALTER TABLE hot.admissions ADD COLUMN gang VARCHAR;
--- The signals about its group or NodeClaim from the first time through the last belong to a scale-up.
+-- Signals about a node group or NodeClaim belong to a scale-up if they fall between these two times,
+-- inclusive.
 ALTER TABLE hot.scale_ups ADD COLUMN first_report_at TIMESTAMPTZ;
 ALTER TABLE hot.scale_ups ADD COLUMN last_report_at TIMESTAMPTZ;
 
@@ -52,8 +54,8 @@ UPDATE hot.failures f SET waited = EXISTS (
 ALTER TABLE hot.scale_ups ADD COLUMN rule VARCHAR;
 ALTER TABLE history.scale_ups ADD COLUMN rule VARCHAR;
 
--- Claims become evidence. A wait that has been open for days rests on those whose nodes have been pruned.
--- `analytics/diagnose/evidence.py` describes the columns.
+-- Format 1's claims are converted to evidence, because a wait that has been open for days may depend on
+-- claims whose nodes have been pruned. `analytics/diagnose/evidence.py` describes the columns.
 CREATE TABLE hot.evidence (
     subject VARCHAR, cluster VARCHAR, anchor_at TIMESTAMPTZ, "at" TIMESTAMPTZ, source VARCHAR,
     failure_class VARCHAR, classes VARCHAR, revises VARCHAR, rule VARCHAR, inferred BOOLEAN, doubts VARCHAR,
@@ -84,7 +86,8 @@ DROP VIEW IF EXISTS work.claims;
 DROP TABLE hot.claims;
 DROP TABLE history.claims;
 
--- Format 1 knew only each cluster's next deadline, so everything in trouble is woken then.
+-- Format 1 stored only each cluster's next deadline, so every subject with a problem is checked again at that
+-- time.
 CREATE TABLE hot.wake_ups (
     subject VARCHAR, cluster VARCHAR, due_at TIMESTAMPTZ, nodes_due_at TIMESTAMPTZ, shared BOOLEAN
 );

@@ -29,7 +29,7 @@ ALTER TABLE history.gpu_capacity ADD COLUMN spot_installed BIGINT;
 ALTER TABLE history.gpu_capacity ADD COLUMN spot_idle BIGINT;
 ALTER TABLE history.gpu_capacity ADD COLUMN spot_unavailable BIGINT;
 
--- What older rows lack is taken from the nodes, where all those of a machine type or a pool agree.
+-- Fill in older rows from the nodes, where all the nodes of a machine type or a pool have the same value.
 CREATE TEMP TABLE machines AS
 SELECT cluster, instance_type, min(gpu_model) AS model, min(gpus) AS gpus
 FROM (FROM hot.nodes UNION ALL FROM history.nodes) GROUP BY ALL
