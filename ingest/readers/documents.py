@@ -245,8 +245,6 @@ class Documents:
             reading.skip(kind)
             return []
         cluster = reading.cluster(named)
-        if not raw.isascii():
-            raw = raw.decode(errors="replace").encode()
         seen_at, deleted = (within.seen_at, within.deleted) if within else (None, False)
         records = decode_object(raw, known.name, cluster, seen_at, deleted)
         if not records:
