@@ -153,3 +153,14 @@ def test_a_bundle_replays_the_same_end(analyzer, is_looked_for, mask_names):
     [replayed] = api.explain_text(evidence, settings=SETTINGS)
     assert "last seen at 2026-11-17T09:05:00Z" in replayed.summary
     assert ("was gone by 2026-11-18T09:00:00Z" in replayed.summary) == is_looked_for
+
+
+@pytest.mark.parametrize(("watched", "outcome"), [(True, "abandoned"), (False, "pending")])
+def test_a_pod_that_is_known_from_a_fresh_event_is_gone_only_if_a_watchers_list_lacks_it(watched, outcome):
+    timeline = Timeline(watched=watched)
+    pod = timeline.pod()
+    timeline.take()
+    timeline.event(pod, 0, "FailedScheduling", pod.scheduled_message)
+    timeline.listing("Pod", 0.1)
+    with loaded(timeline.until(5, since=0.1).take()) as analyzer:
+        assert rows(analyzer, "SELECT outcome FROM pod_waits") == [(outcome,)]

@@ -130,8 +130,9 @@ def _pods_of_events(facts: Tables) -> pl.DataFrame:
     events = without(facts["pod_facts"]["subject"], facts["event_facts"])
     if events.is_empty():
         return events
-    # Of two lists that are taken together, that of the pods may be the earlier.
-    known_at = pl.max_horizontal(pl.max("last_seen"), pl.min("first_seen") + _BETWEEN_LISTS)
+    # A watcher's lists have exact times. In a file, the list of pods may be older than the list of events.
+    in_a_file = pl.max_horizontal(pl.max("last_seen"), pl.min("first_seen") + _BETWEEN_LISTS)
+    known_at = pl.when(pl.col("seen_at").is_not_null().any()).then(pl.min("first_seen")).otherwise(in_a_file)
     return (
         events.filter(pl.col("kind") == "Pod", pl.col("object_uid").is_not_null())
         .group_by("subject", "cluster", "kind", "namespace", uid="object_uid")
