@@ -46,7 +46,9 @@ def _in_one_cluster(
     asked: Iterable[tuple[datetime, Shape]], replay: Replay, pools: Pools
 ) -> Iterator[NodeCounts]:
     counter = NodeCounter(replay.index)
-    for _, of_one_era in groupby(asked, lambda question: pools.era(question[0])):
+    for _, questions in groupby(asked, lambda question: pools.era(question[0])):
+        of_one_era = list(questions)
+        may_lack_pools = pools.may_lack_some(of_one_era[0][0])
         known: dict[Shape, NodeCounts] = {}
         for moment, shape in of_one_era:
             if replay.advance(moment):
@@ -61,7 +63,8 @@ def _in_one_cluster(
                         if not counter.by_pool.get(name, 0) & present and not _may_have_nodes(pool)
                     )
                     counts = counts._replace(
-                        empty_pools=tuple(it for it in empty if it.selected is not False)
+                        empty_pools=tuple(it for it in empty if it.selected is not False),
+                        may_lack_pools=may_lack_pools,
                     )
                 known[shape] = counts
             yield known[shape]

@@ -67,6 +67,8 @@ class NodeCounts(NamedTuple):
     broken_pool: str | None = None
     # The pools with no nodes that the pod may select. Filled in only if no node is eligible.
     empty_pools: tuple[PoolFit, ...] = ()
+    # The autoscaler may have more pools, of which nothing is on record. Filled in at the same time.
+    may_lack_pools: bool = False
 
 
 class NodeCounter:

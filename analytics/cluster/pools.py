@@ -46,6 +46,15 @@ class Pools:
         families = self._selectable_by(shape.selector, shape.affinity) if shape else self._families
         return dict(sorted(each for family in families for each in family.at(moment).items()))
 
+    def may_lack_some(self, moment: datetime) -> bool:
+        """Whether an autoscaler has been seen at work, and nothing on record lists its pools."""
+        sources = set()
+        for family in self._families:
+            sources |= {each.source for pool in family.at(moment).values() for each in pool}
+            if sources & {"status", "declaration"}:
+                return False
+        return "trigger" in sources
+
     def ever_selectable(self, shape: Shape) -> set[str]:
         """The names and group keys of all the pools that `at` could ever return for this shape."""
         return {

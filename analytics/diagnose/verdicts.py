@@ -21,6 +21,7 @@ _LABELS_OR_TAINT = (
 )
 _COMMONER = "Some node has the GPUs free and lacks this. Freeing GPUs may help on the others."
 _NOT_SAID = "The scheduler does not say this. It follows from the nodes and pods that are on record."
+_UNLISTED_POOLS = "The autoscaler's pools are not all on record. One that has no nodes now may match."
 _UNTESTED_NODES = (
     "A node that is out of service is not tested against the pod. If the pod could not use it, the cause is "
     "one of the message's other reasons."
@@ -208,7 +209,8 @@ def nothing_is_selected(verdict: Verdict, catalogue: Catalogue) -> Reading | Non
         return _as_said(verdict)
     names = [pool.name for pool in verdict.nodes.empty_pools if pool.selected is None]
     doubt = f"Pools with no nodes may match, as not all their labels are on record: {a_few(names)}."
-    return Reading("node_affinity_mismatch", doubts=doubt if names else None)
+    unlisted = _UNLISTED_POOLS if verdict.nodes.may_lack_pools else None
+    return Reading("node_affinity_mismatch", doubts=doubt if names else unlisted)
 
 
 RULES: tuple[Rule[Verdict, Reading], ...] = (

@@ -86,6 +86,14 @@ def test_a_group_that_only_the_status_names_blames_nothing(selector, ready, expe
         assert rows(analyzer, FINDING) == [expected]
 
 
+def test_a_selector_is_in_doubt_beside_an_autoscaler_whose_pools_are_not_listed():
+    timeline = cluster()
+    timeline.trigger(timeline.pod("other", -50, selector="tier=web", gpus=0), -49, "web")
+    timeline.pod()
+    with loaded(timeline.until(15).records) as analyzer:
+        assert rows(analyzer, FINDING) == [("node_affinity_mismatch", "inferred", "nothing_is_selected")]
+
+
 def test_the_migration_seeds_the_templates_that_a_rebuild_gives(tmp_path):
     path = tmp_path / "store.duckdb"
     path.write_bytes(gzip.decompress((FOLDER / "v1-pruned" / "store.duckdb.gz").read_bytes()))
