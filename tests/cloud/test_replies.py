@@ -123,7 +123,11 @@ def _with_one_field_replaced(value, odd):
 
 @pytest.mark.parametrize("odd", [None, 7, True, "", "\ud800", "0001-01-01T00:00+23:00", [], [[1]], {"a": {}}])
 def test_any_field_may_be_of_any_type(odd):
-    for element in (*(row[1] for row in FAILURES), *LOGS, s.FLEET):
-        for reply in _with_one_field_replaced(element, odd):
-            for statement in read_reply(reply, CATALOGUE) or ():
-                assert statement.record("prod", READ_AT).message.encode()
+    messages = [
+        statement.record("prod", READ_AT).message.encode()
+        for element in (*(row[1] for row in FAILURES), *LOGS, s.FLEET)
+        for reply in _with_one_field_replaced(element, odd)
+        for statement in read_reply(reply, CATALOGUE) or ()
+    ]
+    assert messages
+    assert all(messages)

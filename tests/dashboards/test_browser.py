@@ -59,7 +59,9 @@ def test_the_demo_fits(preview, pages, uid):
 
 
 def test_an_empty_store_is_drawn_with_no_error_and_no_all_clear(preview):
-    for uid, page in frames.pages(reader_on(loaded([]).connection)):
+    pages = dict(frames.pages(reader_on(loaded([]).connection)))
+    assert set(pages) == set(UIDS)
+    for uid, page in pages.items():
         assert preview.draw(page, "light") == []
         if uid == FLEET:
             assert panel(preview, "Broken").inner_text().split("\n") == ["Broken", "no data"]

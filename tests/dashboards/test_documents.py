@@ -32,7 +32,7 @@ def test_dashboards_share_their_variables_and_link_to_each_other(dashboard):
 def test_each_panel_is_described_and_has_a_place_of_its_own(dashboard):
     cells = []
     for panel in dashboard["panels"]:
-        assert panel["description"].endswith("."), panel["title"]
+        assert panel["description"].strip(". ") not in ("", panel["title"]), panel["title"]
         # With a unit for every column, Grafana would show team `0042` as 42.
         assert ("unit" in panel["fieldConfig"]["defaults"]) == (panel["type"] != "table"), panel["title"]
         assert panel["datasource"]["uid"] == "${datasource}"
@@ -67,5 +67,7 @@ def test_macros_expand_as_grafana_expands_them():
 
 
 def test_nothing_is_left_unexpanded():
-    for query in panel_queries(DEMO_END - timedelta(days=1), DEMO_END):
+    queries = list(panel_queries(DEMO_END - timedelta(days=1), DEMO_END))
+    assert {query.dashboard for query in queries} == set(UIDS)
+    for query in queries:
         assert not re.search(r"\$[\w{]", query.sql), query.title

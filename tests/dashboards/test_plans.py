@@ -1,5 +1,6 @@
 """Panels stay quick on a long history only while DuckDB drops the joins that they do not use."""
 
+import json
 import shutil
 from datetime import timedelta
 
@@ -25,8 +26,15 @@ def plans(demo_store, demo_truth, tmp_path_factory):
         ]
 
 
-@pytest.mark.parametrize(
-    ("sign_of_the_work", "needed_by"), [("cause_subject", {"Incidents"}), ("chained", {"Longest waits"})]
-)
-def test_incidents_and_chains_are_worked_out_only_where_they_are_shown(plans, sign_of_the_work, needed_by):
-    assert {title for title, plan in plans if sign_of_the_work in plan} == needed_by
+def tables_read(step):
+    own = [step["extra_info"]["Table"].rpartition(".")[2]] if "Table" in step["extra_info"] else []
+    return own + [table for child in step["children"] for table in tables_read(child)]
+
+
+def test_incidents_are_read_only_where_they_are_shown(plans):
+    assert {title for title, plan in plans if "bursts" in tables_read(*json.loads(plan))} == {"Incidents"}
+
+
+def test_a_waits_earlier_attempts_are_joined_only_where_they_are_shown(plans):
+    """That join reads no table of its own, so it is told by its key in sql/views/30_waits.sql."""
+    assert {title for title, plan in plans if "chained" in plan} == {"Longest waits"}

@@ -17,7 +17,9 @@ each_dashboard = pytest.mark.parametrize("uid", UIDS)
 
 
 def queries_of(uid, **choices):
-    return [query for query in panel_queries(*RANGE, choices) if query.dashboard == uid]
+    queries = [query for query in panel_queries(*RANGE, choices) if query.dashboard == uid]
+    assert queries
+    return queries
 
 
 def check_shape(query, frame):

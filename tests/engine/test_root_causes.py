@@ -21,9 +21,9 @@ def beside_a_bystander(reason):
     )
 
 
-def gives(cause, state="open", *, watched=False):
+def gives(cause, state="open", *, confidence="observed", watched=False):
     def register(write):
-        CASES[write.__name__] = (write, watched, cause and (cause, state))
+        CASES[write.__name__] = (write, watched, cause and (cause, state, confidence))
         return write
 
     return register
@@ -36,20 +36,20 @@ def a_scale_up_within_its_time(t):
     t.until(14)
 
 
-@gives("node_never_joined")
+@gives("node_never_joined", confidence="inferred")
 def a_list_of_nodes_after_the_deadline(t):
     t.node()
     t.trigger(t.pod())
     t.until(16)
 
 
-@gives("unknown")
+@gives("unknown", confidence="inferred")
 def a_deadline_with_no_witness(t):
     t.trigger(t.pod())
     t.until(40)
 
 
-@gives("node_never_joined")
+@gives("node_never_joined", confidence="inferred")
 def the_same_trigger_after_the_deadline(t):
     pod = t.pod()
     t.trigger(pod)
@@ -73,7 +73,7 @@ def a_node_that_joined_late(t):
     t.until(60)
 
 
-@gives("untolerated_taint")
+@gives("untolerated_taint", confidence="inferred")
 def a_new_node_that_refuses_the_pod(t):
     t.node()
     verdict = beside_a_bystander("had untolerated taint(s)")
@@ -84,7 +84,7 @@ def a_new_node_that_refuses_the_pod(t):
     t.until(6)
 
 
-@gives("untolerated_taint")
+@gives("untolerated_taint", confidence="inferred")
 def a_self_managed_node_that_refuses_the_pod(t):
     t.node()
     pod = t.pod(verdict=beside_a_bystander("had untolerated taint(s)"))
@@ -118,7 +118,7 @@ def a_retry_of_what_failed(t):
     t.until(7.5)
 
 
-@gives("autoscaler_max_size")
+@gives("autoscaler_max_size", confidence="inferred")
 def a_refusal_long_after_a_failure(t):
     pod = t.pod(verdict=NO_GPU)
     t.trigger(pod)
@@ -137,7 +137,7 @@ def a_pod_that_gave_up_before_its_scale_up_failed(t):
     t.until(10)
 
 
-@gives("cloud_stockout")
+@gives("cloud_stockout", confidence="inferred")
 def a_backoff_tied_to_the_pod_by_the_groups_nodes(t):
     t.running("holder", t.gpu_node(f"{AKS_GROUP}000000", **AKS_NODE), -60)
     t.stockout(-3, AKS_GROUP)
@@ -145,13 +145,13 @@ def a_backoff_tied_to_the_pod_by_the_groups_nodes(t):
     t.until(2)
 
 
-@gives("scale_up_backoff")
+@gives("scale_up_backoff", confidence="inferred")
 def a_backoff_whose_failure_is_not_on_record(t):
     t.refusal(t.pod(), 1, BACKOFF)
     t.until(2)
 
 
-@gives("untolerated_taint")
+@gives("untolerated_taint", confidence="inferred")
 def a_group_at_its_maximum_beside_nodes_that_need_a_toleration(t):
     t.gpu_node(taints="sku=gpu:NoSchedule")
     t.refusal(
@@ -162,7 +162,7 @@ def a_group_at_its_maximum_beside_nodes_that_need_a_toleration(t):
     t.until(2)
 
 
-@gives("no_matching_node_group")
+@gives("no_matching_node_group", confidence="inferred")
 def every_group_too_small(t):
     t.refusal(t.pod(verdict=NO_GPU, gpus=16), 1, "2 Insufficient nvidia.com/gpu")
     t.until(2)
@@ -183,7 +183,7 @@ def _half_used(t, holders):
     t.until(5)
 
 
-@gives("gpu_fragmented")
+@gives("gpu_fragmented", confidence="inferred")
 def enough_gpus_on_no_single_node(t):
     _half_used(t, holders=True)
 
@@ -193,7 +193,7 @@ def gpus_held_by_pods_that_are_not_on_record(t):
     _half_used(t, holders=False)
 
 
-@gives("insufficient_cpu")
+@gives("insufficient_cpu", confidence="inferred")
 def free_gpus_on_a_node_with_no_cpu(t):
     t.node()
     t.gpu_node(gpus=8)
@@ -201,7 +201,7 @@ def free_gpus_on_a_node_with_no_cpu(t):
     t.until(5)
 
 
-@gives("node_unavailable")
+@gives("node_unavailable", confidence="inferred")
 def the_only_gpu_node_is_cordoned(t):
     t.node()
     t.gpu_node(unschedulable=True)
@@ -212,7 +212,7 @@ def the_only_gpu_node_is_cordoned(t):
     t.until(5)
 
 
-@gives("node_affinity_mismatch")
+@gives("node_affinity_mismatch", confidence="inferred")
 def an_affinity_behind_tainted_bystanders(t):
     t.gpu_node(taints="sku=gpu:NoSchedule")
     t.pod(
@@ -223,14 +223,14 @@ def an_affinity_behind_tainted_bystanders(t):
     t.until(5)
 
 
-@gives("gpu_device_plugin_missing", watched=True)
+@gives("gpu_device_plugin_missing", watched=True, confidence="inferred")
 def a_new_node_that_misses_its_deadline_in_silence(t):
     t.gpu_node(at=0, gpus=0)
     t.pod(at=1, verdict=NO_GPU)
     t.until(12)
 
 
-@gives("waiting_for_node", watched=True)
+@gives("waiting_for_node", watched=True, confidence="inferred")
 def a_new_node_that_has_yet_to_advertise_gpus(t):
     t.gpu_node(at=0, gpus=0)
     t.pod(at=1, verdict=NO_GPU)
@@ -244,7 +244,7 @@ def _crashing(t, owner, gpus):
     t.until(12)
 
 
-@gives("gpu_device_plugin_missing", watched=True)
+@gives("gpu_device_plugin_missing", watched=True, confidence="inferred")
 def the_plugins_own_crashes_on_a_node_without_gpus(t):
     _crashing(t, "nvidia-device-plugin-daemonset", gpus=0)
 
@@ -264,7 +264,7 @@ def _nominated(t, claim, at=0.1, **fields):
     return t.object("NodeClaim", claim, at, labels="karpenter.sh/nodepool=gpu", **fields)
 
 
-@gives("node_never_joined")
+@gives("node_never_joined", confidence="inferred")
 def a_new_claim_after_the_deadline(t):
     t.pod()
     t.event(t.records[0], 0.1, "Nominated", "Pod should schedule on: nodeclaim/gpu-aaaaa")
@@ -283,20 +283,20 @@ def _claim_awaiting_gpus(t):
     )
 
 
-@gives("gpu_device_plugin_missing")
+@gives("gpu_device_plugin_missing", confidence="inferred")
 def a_claim_whose_node_registers_no_gpus(t):
     _claim_awaiting_gpus(t)
     t.node("new", 2, labels="karpenter.sh/nodepool=gpu,tier=gpu")
     t.until(25)
 
 
-@gives("gpu_device_plugin_missing")
+@gives("gpu_device_plugin_missing", confidence="inferred")
 def such_a_claim_with_no_nodes_on_record(t):
     _claim_awaiting_gpus(t)
     t.until(25)
 
 
-@gives("cloud_stockout")
+@gives("cloud_stockout", confidence="inferred")
 def a_pool_that_has_queued_for_machines_since_before_the_pod(t):
     capacity = condition("Capacity", "False", "NoneAvailable", -300)
     t.object("NodePool.compute.coreweave.com", "h100", -600, conditions=capacity)
@@ -312,7 +312,7 @@ def a_stale_event_after_a_newer_condition(t):
     t.until(8)
 
 
-@gives("scheduler_absent")
+@gives("scheduler_absent", confidence="inferred")
 def a_pod_that_no_scheduler_speaks_of(t):
     t.pod(verdict=None, scheduler="missing")
     t.until(5)
@@ -398,7 +398,7 @@ def a_shutdown_of_an_on_demand_node(t):
     _disrupted(t, t.gpu_node(), "TerminationByKubelet", SHUTDOWN)
 
 
-@gives("node_drained", "ended")
+@gives("node_drained", "ended", confidence="inferred")
 def a_drain_of_a_spot_node_with_no_sign_of_reclaim(t):
     _disrupted(
         t,
@@ -408,14 +408,14 @@ def a_drain_of_a_spot_node_with_no_sign_of_reclaim(t):
     )
 
 
-@gives("spot_preemption", "ended")
+@gives("spot_preemption", "ended", confidence="inferred")
 def a_drain_after_a_spot_interruption(t):
     node = t.gpu_node()
     t.event(node, 29, "SpotInterrupted", "Spot interruption warning was triggered")
     _disrupted(t, node, "EvictionByEvictionAPI", "Eviction API: evicting")
 
 
-@gives("gpu_hardware_fault")
+@gives("gpu_hardware_fault", confidence="inferred")
 def a_crash_on_a_node_whose_gpu_fell_off_the_bus(t):
     node = t.gpu_node(conditions=condition("GPUFallenOffBus", "True", "GPUFallenOffBus", 20))
     t.running("pod", node, ready=False, ready_changed_at=minute(21), waiting_reason="CrashLoopBackOff")
@@ -431,7 +431,7 @@ def a_job_whose_pods_are_refused(t):
     t.until(20)
 
 
-@gives("queue_quota_wait")
+@gives("queue_quota_wait", confidence="inferred")
 def a_suspended_job_whose_workload_is_not_on_record(t):
     t.object("Job", "pod", namespace="ml", suspended=True, queue="research", pods=1, gpus=8)
     t.until(20)
@@ -445,8 +445,10 @@ def findings():
         write(timeline)
         records += timeline.records
     with loaded(records) as analyzer:
-        found = rows(analyzer, "SELECT cluster, root_cause, state FROM findings WHERE name = 'pod'")
-    return {cluster: (cause, state) for cluster, cause, state in found}
+        found = rows(
+            analyzer, "SELECT cluster, root_cause, state, confidence FROM findings WHERE name = 'pod'"
+        )
+    return {row[0]: row[1:] for row in found}
 
 
 @pytest.mark.parametrize("case", CASES)

@@ -65,6 +65,9 @@ def test_nodes_and_other_objects_have_their_true_failures(fleet):
     got = defaultdict(set)
     for uid, failure in rows(analyzer, "SELECT uid, failure_class FROM failures"):
         got[uid].add(failure)
+    assert any(node.failure for node in truth.nodes)
+    assert truth.failures
+    assert any(job.root_cause for job in truth.jobs)
     assert [node.story for node in truth.nodes if got[node.uid] != {node.failure} - {None}] == []
     assert [row.story for row in truth.failures if row.failure_class not in got[row.uid]] == []
     assert [job.story for job in truth.jobs if job.root_cause and job.root_cause not in got[job.uid]] == []

@@ -101,6 +101,7 @@ def test_every_check_runs(cluster, who):
 def test_all_the_trouble_within_sight_has_a_finding(cluster, who):
     findings = cluster.people[who].findings
     scenes = [scene for scene in cluster.scenes.values() if who in ("admin", scene.namespace)]
+    assert scenes
     assert [scene.name for scene in scenes if not scene.among(findings)] == []
     if who != LIMITED:
         assert {each["root_cause"] for each in findings} >= bystanders.CAUSES

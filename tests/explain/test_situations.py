@@ -31,9 +31,15 @@ def test_the_finding_has_the_cause_and_advice_that_can_work(reader, name):
     truth = TRUTHS[name]
     finding, *_ = findings_in(reader, cluster=name, target=truth["subject"])
     assert finding.root_cause in (truth["root_cause"], *truth.get("acceptable", ()))
-    assert (finding.state, finding.owner) == (truth.get("state", "open"), truth.get("owner", finding.owner))
+    assert finding.state == truth.get("state", "open")
     assert [text for text in truth.get("must_mention", ()) if text not in advice(finding)] == []
     assert [text for text in truth.get("fix_must_not_mention", ()) if text in finding.fix] == []
+
+
+@pytest.mark.parametrize("name", [name for name, truth in TRUTHS.items() if "owner" in truth])
+def test_the_finding_has_the_true_owner(reader, name):
+    finding, *_ = findings_in(reader, cluster=name, target=TRUTHS[name]["subject"])
+    assert finding.owner == TRUTHS[name]["owner"]
 
 
 @pytest.mark.parametrize("name", HEALTHY)

@@ -60,6 +60,7 @@ def test_every_missing_toleration_comes_at_once():
 
 
 def test_every_finding_is_whole_and_bounded():
+    assert story_findings()
     for finding in story_findings():
         assert 0 < len(finding.evidence) <= chains.MAX_LINKS
         assert finding.checks

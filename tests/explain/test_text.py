@@ -38,6 +38,7 @@ def test_prose_is_wrapped_and_commands_and_yaml_are_not():
     finding = case_finding("aks-spot-three-taints")
     lines = render_text([finding], color=False, width=70).splitlines()
     verbatim = [*finding.checks, *finding.fix.splitlines()[1:]]
+    assert max(map(len, verbatim)) > 70
     assert all(any(line[10:] == text for line in lines) for text in verbatim)
     assert all(len(line) <= 70 or line[10:] in verbatim for line in lines[2:])
 

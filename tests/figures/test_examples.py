@@ -30,7 +30,9 @@ def test_stuck_now(demo):
 
 def test_incident_impact(demo):
     truths = grouped(demo.truth.incidents, lambda incident: (incident.cluster, incident.root_cause))
-    for row in demo.example("incident_impact")[:10]:
+    worst = demo.example("incident_impact")[:10]
+    assert len(worst) == 10
+    for row in worst:
         true = min(
             truths[row.cluster, row.root_cause], key=lambda true: abs(true.started_at - row.started_at)
         )

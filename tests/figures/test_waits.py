@@ -36,6 +36,7 @@ def test_waits_are_the_true_ones(store):
 def test_waits_have_their_true_causes(store):
     got = dict(store.rows("SELECT wait_id, root_cause FROM time_to_schedule"))
     compared = {(wait.story, got[wait.wait_id], wait.root_cause) for wait in store.truth.waits}
+    assert any(true for *_, true in compared)
     assert {(story, found, true) for story, found, true in compared if found != true} == set()
 
 
@@ -49,6 +50,7 @@ def test_segments_add_up_to_each_pods_wait(store):
     assert any(pod.before_binding for pod in pods)
     assert [pod for pod in pods if abs(pod.before_binding - pod.wait_seconds) > 1e-3] == []
     ready = [pod for pod in pods if pod.startup_seconds is not None]
+    assert any(pod.after_binding for pod in ready)
     assert [pod for pod in ready if abs(pod.after_binding - pod.startup_seconds) > 1e-3] == []
 
 

@@ -41,7 +41,7 @@ def test_harmless_damage_changes_nothing(name):
 def test_line_numbers_links_and_encodings_change_nothing(name, tmp_path):
     text, rng = PASTES[name] + "\n", random.Random(name)
     clean = read(text).facts
-    assert read(numbered(text, rng)).facts == read(linked(text, rng)).facts == clean
+    assert read(numbered(text, rng)).facts == read(linked(text, rng)).facts == clean != []
     for encoding in ("utf-8-sig", "utf-16"):
         (tmp_path / "paste").write_text(text, encoding=encoding, newline="\r\n")
         assert read_paths(tmp_path / "paste").facts == clean, encoding

@@ -23,7 +23,7 @@ def test_a_damaged_paste_reads_like_a_clean_one(name):
         text = sample(name)
         for kind, change in damage.HARMLESS.items():
             text = change(text, rng) if kind in pile else text
-        assert read(text).facts == clean, pile
+        assert read(text).facts == clean != [], pile
 
 
 @pytest.mark.parametrize("wrap", [damage.terminal_wrap, damage.word_wrap])
