@@ -19,7 +19,7 @@ def free_port():
 
 def wait_until(condition, timeout=30, what=None):
     """Polls until the condition gives something true, and returns that."""
-    deadline = time.monotonic() + timeout
+    deadline, pause = time.monotonic() + timeout, 0.005
     while True:
         asked = time.monotonic()
         if result := condition():
@@ -27,7 +27,8 @@ def wait_until(condition, timeout=30, what=None):
         if time.monotonic() > deadline:
             raise TimeoutError(f"waited {timeout} s for {what or 'a condition'}")
         # A costly condition is asked less often, to leave the CPU to whatever is being waited for.
-        time.sleep(min(0.05 + 2 * (time.monotonic() - asked), 0.3))
+        time.sleep(min(pause + 2 * (time.monotonic() - asked), 0.3))
+        pause = min(2 * pause, 0.05)
 
 
 def is_listening(port):

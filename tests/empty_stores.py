@@ -1,7 +1,8 @@
 """Makes each test's new store by copying an empty one, which is far quicker than binding its views.
 
 A copy lacks the columns' comments. A test of those, or of making and migrating a store, is marked
-`real_schema`. Other processes, and the fixtures of a whole session, always take the real way.
+`real_schema`. Then the product makes that test's stores, and those of its file's shared fixtures. It always
+makes those of other processes and of session fixtures.
 """
 
 from contextlib import closing
@@ -22,8 +23,8 @@ def _empty_store(tmp_path_factory):
     return file
 
 
-@pytest.fixture(scope="module", autouse=True)
-def _copied_stores(request, _empty_store):
+@pytest.fixture(scope="session")
+def _copy_or_upgrade(_empty_store):
     def copy_or_upgrade(connection, version):
         if version:
             return _upgrade(connection, version)
@@ -33,16 +34,22 @@ def _copied_stores(request, _empty_store):
         )
         return connection.execute(copy)
 
+    return copy_or_upgrade
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _copies_for_a_file(request, _copy_or_upgrade):
+    tests = (item for item in request.session.items if item.parent is request.node)
     with pytest.MonkeyPatch.context() as patch:
-        if not request.node.get_closest_marker("real_schema"):
-            patch.setattr(schema, "upgrade", copy_or_upgrade)
+        if not any(test.get_closest_marker("real_schema") for test in tests):
+            patch.setattr(schema, "upgrade", _copy_or_upgrade)
         yield
 
 
 @pytest.fixture(autouse=True)
-def _real_stores_if_marked(request, monkeypatch):
-    if request.node.get_closest_marker("real_schema"):
-        monkeypatch.setattr(schema, "upgrade", _upgrade)
+def _copies_for_a_test(request, monkeypatch, _copy_or_upgrade):
+    if not request.node.get_closest_marker("real_schema"):
+        monkeypatch.setattr(schema, "upgrade", _copy_or_upgrade)
 
 
 @pytest.hookimpl(wrapper=True)

@@ -2,6 +2,7 @@ import io
 import json
 import logging
 import shutil
+import signal
 import sys
 from datetime import datetime
 from typing import NamedTuple
@@ -40,6 +41,7 @@ def cli(tmp_path, monkeypatch, capsys):
     monkeypatch.setattr(logging, "raiseExceptions", True)
     monkeypatch.setattr(console, "_settings", console._settings)
     levels = {logger: logger.level for logger in (logging.root, logging.getLogger("whypending"))}
+    handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
 
     def invoke(*arguments, stdin=b""):
         content = stdin.encode() if isinstance(stdin, str) else stdin
@@ -49,11 +51,16 @@ def cli(tmp_path, monkeypatch, capsys):
     yield invoke
     for logger, level in levels.items():
         logger.setLevel(level)
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
 
 
 @pytest.fixture(scope="session")
 def imported_store(tmp_path_factory):
-    db = tmp_path_factory.mktemp("imported") / "store.duckdb"
+    # Each file that imports this fixture gets a copy of it, and they share one store.
+    db = tmp_path_factory.getbasetemp() / "imported.duckdb"
+    if db.exists():
+        return db
     settings = api.Settings(db=str(db))
     api.import_files([NEVER_JOINED], cluster="prod", now=datetime.fromisoformat(NOW), settings=settings)
     return db

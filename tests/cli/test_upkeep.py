@@ -62,10 +62,11 @@ def test_an_export_holds_every_public_relation(cli, db, tmp_path):
 
 
 def test_rebuild_and_prune_leave_an_open_wait_as_it_was(cli, db):
-    before = tables(db)
+    waits, settings = "FROM pod_waits", api.Settings(db=str(db))
+    before = api.sql(waits, settings=settings).rows
     assert cli("rebuild", "--db", db).status == 0
     assert cli("prune", "--db", db).out.startswith("Pruned 0 ")
-    assert tables(db)["pod_waits"] == before["pod_waits"]
+    assert api.sql(waits, settings=settings).rows == before != []
 
 
 def test_rebuild_applies_a_new_deadline(cli, store):
@@ -85,7 +86,7 @@ def test_a_copy_overwrites_only_on_request_and_never_the_store(cli, store, tmp_p
     assert "Cannot write" in cli("export", "old/inside").refusal()
     assert (tmp_path / "old").read_text() == "precious"
     assert cli("backup", "old", "--force").status == 0
-    assert tables("old")["pod_waits"]
+    assert api.sql("FROM pod_waits", settings=api.Settings(db="old")).rows
 
 
 def test_import_refuses_a_held_store_and_says_what_to_do(cli, writer):

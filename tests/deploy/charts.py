@@ -86,7 +86,8 @@ def helm(*arguments, values=None, kubeconfig=os.devnull):
         done = subprocess.run(
             [require_program("helm"), *map(str, arguments), *(() if values is None else ("--values", "-"))],
             input=json.dumps(values),
-            env={"HOME": home, "KUBECONFIG": str(kubeconfig)},
+            # Go's garbage collector takes a fifth of so short a process's time.
+            env={"HOME": home, "KUBECONFIG": str(kubeconfig), "GOGC": "400"},
             capture_output=True,
             text=True,
             timeout=120,

@@ -30,9 +30,14 @@ def records():
 
 
 @pytest.fixture(scope="module")
-def at_once(records):
+def imported(records):
     with loaded(records) as analyzer:
-        tables = contents(analyzer)
+        yield analyzer, contents(analyzer)
+
+
+@pytest.fixture(scope="module")
+def at_once(imported):
+    tables = imported[1]
     assert all(tables.values())
     return tables
 
@@ -71,13 +76,12 @@ def test_shuffling_splitting_and_repeating_records_gives_the_same_tables(records
         assert differences(contents(analyzer), at_once) == {}
 
 
-def test_facts_that_come_again_after_they_were_archived_are_stored_once(records):
-    facts = [f"work.{table}" for table in FACT_TABLES]
-    with loaded(records) as analyzer:
-        before = contents(analyzer, facts)
-        analyzer.apply(records[: len(records) // 4])
-        analyzer.catch_up()
-        assert differences(contents(analyzer, facts), before) == {}
+def test_facts_that_come_again_after_they_were_archived_are_stored_once(records, imported):
+    analyzer, facts = imported[0], [f"work.{table}" for table in FACT_TABLES]
+    before = contents(analyzer, facts)
+    analyzer.apply(records[: len(records) // 4])
+    analyzer.catch_up()
+    assert differences(contents(analyzer, facts), before) == {}
 
 
 @pytest.mark.parametrize("late_share", [0.01, 0.5])

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from datetime import datetime, timedelta
+from itertools import count
 
 import pytest
 
@@ -29,6 +30,8 @@ SETTINGS = Settings(
     },
 )
 BATCH = timedelta(seconds=20)
+# The recordings share their batches, so the longest would decide how many there are.
+MOST_BATCHES = 16
 LEDGER = """
     SELECT node_group, outcome, requested_nodes, joined_nodes, ready_nodes, list_sort(coalesce(nodes, []))
     FROM work.scale_ups WHERE cluster = $1
@@ -44,11 +47,14 @@ def as_watched(name):
     watched, now = inputs.recorded(path_of(name)), now_of(name)
     # Some nodes are much older than the recording.
     since = min(fact.seen_at for fact in watched.facts)
-    by_age = defaultdict(list)
-    for fact in watched.facts:
-        by_age[max((now - fact.seen_at) // BATCH, 0)].append(fact)
+    for length in (BATCH * times for times in count(1)):
+        by_age = defaultdict(list)
+        for fact in watched.facts:
+            by_age[max((now - fact.seen_at) // length, 0)].append(fact)
+        if len({*by_age, 0}) <= MOST_BATCHES:
+            break
     for age in sorted({*by_age, 0}, reverse=True):
-        stretch = {"started_at": since, "ended_at": (since := now - age * BATCH)}
+        stretch = {"started_at": since, "ended_at": (since := now - age * length)}
         yield [*by_age[age], *(Heartbeat(cluster=name, kind=kind, **stretch) for kind in watched.kinds)]
 
 
@@ -99,7 +105,7 @@ def test_the_fleet_dashboard_sorts_what_is_open_as_status_does(store):
 
 def test_a_removed_machine_goes_to_the_group_that_timed_out_first(store):
     removed = "SELECT node_group, len(provider_ids) FROM scale_ups WHERE cluster = 'ca-default-eks'"
-    assert sorted(count for _, count in store[0].connection.execute(removed).fetchall()) == [1, 1, 1, 4]
+    assert sorted(machines for _, machines in store[0].connection.execute(removed).fetchall()) == [1, 1, 1, 4]
 
 
 def test_an_inferred_cause_names_its_doubt_and_a_check(store):

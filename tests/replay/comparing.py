@@ -8,7 +8,11 @@ from whypending.model.settings import AnalysisSettings, Settings
 from whypending.simulate import TEAM_LABEL
 from whypending.writer.analyzer import Analyzer
 
-_PUBLIC = "SELECT view_name FROM duckdb_views() WHERE schema_name = 'main' AND NOT internal"
+_PUBLIC = """
+    SELECT view_name, list(column_name ORDER BY column_index), list(data_type ORDER BY column_index)
+    FROM duckdb_views() v JOIN duckdb_columns() c ON c.table_oid = v.view_oid
+    WHERE v.database_name = current_database() AND v.schema_name = 'main' GROUP BY ALL
+"""
 _NAMING = ("kind", "name", "pod", "workload", "failure_class", "root_cause", "node_pool", "node_group")
 
 
@@ -63,14 +67,13 @@ def replay(batches, deadline_seconds, moments):
 def contents(analyzer):
     """Each relation's rows, as pairs of column and text. Sums may differ in their last digits."""
     tables = {}
-    for (name,) in analyzer.connection.execute(_PUBLIC).fetchall():
-        relation = analyzer.connection.view(name)
+    for name, columns, kinds in analyzer.connection.execute(_PUBLIC).fetchall():
         texts = (
-            f"printf('%.9g', \"{column}\")" if str(kind) == "DOUBLE" else f'"{column}"::VARCHAR'
-            for column, kind in zip(relation.columns, relation.types, strict=True)
+            f"printf('%.9g', \"{column}\")" if kind == "DOUBLE" else f'"{column}"::VARCHAR'
+            for column, kind in zip(columns, kinds, strict=True)
         )
-        rows = relation.select(", ".join(texts)).fetchall()
-        tables[name] = Counter(tuple(zip(relation.columns, row, strict=True)) for row in rows)
+        rows = analyzer.connection.execute(f"SELECT {', '.join(texts)} FROM {name}").fetchall()
+        tables[name] = Counter(tuple(zip(columns, row, strict=True)) for row in rows)
     return tables
 
 

@@ -177,8 +177,9 @@ def test_without_facts_the_fleet_answers_as_its_shard_does(cli):
             found += [source.check(read(each), None) for each in (pod(2, "a100"), deployment(3, 0, None))]
         return AGES.sub("", str(found))
 
-    assert answers(FLEET) == answers(shard)
-    assert "namespace_quota" in answers(FLEET)
+    of_the_fleet = answers(FLEET)
+    assert of_the_fleet == answers(shard)
+    assert "namespace_quota" in of_the_fleet
 
 
 @pytest.mark.parametrize(
