@@ -60,8 +60,11 @@ def on_their_way(
         within=SILENCE,
     )
     refusals = inputs.signals("refusal").select("subject", turned_down_at="at")
+    # A refusal that comes as the scale-up ends may be a result of its failure, so it is ignored. But a
+    # NodeClaim can fail within a second, and then that refusal is all that is known of an uncertain fit.
+    margin = pl.when(pl.col("claim").is_not_null() & ~pl.col("is_likely")).then(SKEW).otherwise(-SKEW)
     pairs = pairs.with_columns(
-        last=pl.min_horizontal(pl.col("over_at") - SKEW, pl.col("at") + EVENT_INTERVAL)
+        last=pl.min_horizontal(pl.col("over_at") + margin, pl.col("at") + EVENT_INTERVAL)
     )
     pairs = as_of(pairs, refusals, by="subject", at="last", on="turned_down_at")
     was_turned_down = (pl.col("turned_down_at") > pl.col("at") - EVENT_INTERVAL * 2).fill_null(False)
@@ -91,13 +94,11 @@ def _with_reason_for_silence(inputs: Inputs, pairs: pl.DataFrame) -> pl.DataFram
         on="told_at",
         within=ECHO,
     )
-    own = told.select("subject", own_at="at")
-    pairs = as_of(pairs, own, by="subject", at="at", on="own_at", within=EVENT_INTERVAL)
-    had_no_turn = (
-        ~pl.col("has_pods")
-        | (pl.col("refused_at") > pl.col("triggered_at") - _TOO_NEW)
-        | pl.col("own_at").is_not_null()
-    )
+    own = told.select("subject", own_at="at", own_group="node_group")
+    pairs = as_of(pairs, own, by="subject", at="at", on="own_at", within=BACKOFF)
+    # If other pods triggered this scale-up, a pod that itself triggered another group stays with that group.
+    is_too_new = pl.col("refused_at") > pl.col("triggered_at") - _TOO_NEW
+    had_no_turn = ~pl.col("has_pods") | pl.coalesce(pl.col("own_group") == pl.col("node_group"), is_too_new)
     # Karpenter emits only five Nominated events a second, so with a NodeClaim a missing one is always
     # plausible.
     silent = pl.col("claim").is_not_null() | (pl.col("told_at").is_not_null() & had_no_turn)

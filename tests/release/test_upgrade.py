@@ -6,14 +6,16 @@ import stat
 from datetime import timedelta
 
 import duckdb
+import msgspec
 import pytest
 
 from testbed.tables import rows
 from tests.cli.conftest import cli  # noqa: F401
+from tests.release import samples
 from tests.release.formats import FOLDER, dump
 from whypending import api
-from whypending.model.records import EventRecord
-from whypending.writer.analyzer import Analyzer
+from whypending.model.records import EventRecord, ObjectRecord
+from whypending.writer.analyzer import Analyzer, analyze_in_memory
 
 RELEASED = json.loads(gzip.decompress((FOLDER / "v1-pruned" / "tables.json.gz").read_bytes()))
 COLUMNS = {name: table["columns"] for name, table in RELEASED.items()}
@@ -150,3 +152,13 @@ def test_a_rebuild_does_not_silently_drop_its_own_classes(cli, old, tmp_path):  
     assert "no_licence" in done.refusal()
     (tmp_path / "whypending.toml").write_text('[analysis]\nrules = ""')
     assert cli("rebuild").status == 0
+
+
+def test_a_pool_as_an_old_watcher_sends_it_does_not_lend_its_stockout_to_a_pod_that_karpenter_refused():
+    records = [
+        msgspec.structs.replace(each, requirements=None) if isinstance(each, ObjectRecord) else each
+        for each in samples.recorded("kueue-pods-ready-backoff")
+    ]
+    with analyze_in_memory(records, SETTINGS) as store:
+        causes = store.sql("SELECT DISTINCT root_cause FROM findings WHERE name LIKE 'no-room%'").fetchall()
+    assert causes == [("insufficient_gpu",)]
