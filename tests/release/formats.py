@@ -1,69 +1,76 @@
-"""Writes the fixtures of a new format version: `python -m tests.release.formats`."""
+"""Writes the fixtures of this release's store format: `python -m tests.release.formats`.
+
+It refuses to replace a folder. Delete that first, and only if its format has not been released.
+"""
 
 import gzip
 import json
+import shutil
 import tempfile
-from datetime import timedelta
+import typing
 from pathlib import Path
 
 import msgspec
 
 from testbed.tables import PUBLIC
-from tests.engine.stores import SETTINGS, loaded, simulated
+from tests.engine.stores import SETTINGS, loaded
+from tests.release import samples
 from whypending import api
 from whypending.ingest.codec import encode_records
-from whypending.model.records import Rejected
-from whypending.simulate import CoverageGap, Episode, Fleet
-from whypending.simulate.presets import UNREPAIRED
+from whypending.model.positions import Position
+from whypending.model.records import Record
 from whypending.sql.store.schema import migrations
 
 FOLDER = Path(__file__).parent
-FLEET = Fleet(
-    seed=1,
-    duration=timedelta(hours=6),
-    pods_per_hour=1,
-    fault_rate=8,
-    episodes=(
-        Episode("never_joined_silently", "eks-inference", timedelta(hours=5), UNREPAIRED, pods=1),
-        Episode("waiting_for_quota", "gke-research"),
-    ),
-    gaps=(CoverageGap("aks-ray", timedelta(hours=1), timedelta(minutes=30)),),
-)
+POSITION = Position(topic="whypending", topic_id="made-up", partition=3, next_offset=42)
+# The other public views are sums over these, or depend on the time at which they are read.
+TABLES = (*PUBLIC, "changes", "node_pools", "node_requests", "time_to_start", "rejected_records")
 
 
 def dump(settings, columns_by_table):
     """The rows of each table as JSON values, in a fixed order."""
     tables = {}
-    for table, columns in columns_by_table.items():
-        result = api.sql(f"SELECT {', '.join(map(json.dumps, columns))} FROM {table}", settings=settings)
-        values = [
-            [round(value, 4) if isinstance(value, float) else value for value in row] for row in result.rows
-        ]
-        tables[table] = {
-            "columns": list(columns),
-            "rows": sorted(msgspec.json.decode(msgspec.json.encode(values)), key=str),
-        }
+    with api.open_store(settings=settings) as store:
+        for table, columns in columns_by_table.items():
+            result = store.query(f"SELECT {', '.join(map(json.dumps, columns))} FROM {table}")
+            values = [
+                [round(value, 4) if isinstance(value, float) else value for value in row]
+                for row in result.rows
+            ]
+            tables[table] = {
+                "columns": list(columns),
+                "rows": sorted(msgspec.json.decode(msgspec.json.encode(values)), key=str),
+            }
     return tables
 
 
+def _as_tar(folder):
+    return Path(shutil.make_archive(str(folder), "tar", folder, owner="root", group="root")).read_bytes()
+
+
 def write(folder):
-    folder.mkdir()
-    unreadable = Rejected(cluster="aks-ray", source="watch", position="Pod", error="not JSON")
-    records = [*simulated(FLEET)[0], unreadable]
+    records = samples.fleet_records()
     with tempfile.TemporaryDirectory() as scratch:
-        store = Path(scratch, "store.duckdb")
+        store, export, delta = (Path(scratch, name) for name in ("store.duckdb", "export", "delta"))
         settings = msgspec.structs.replace(SETTINGS, db=str(store))
-        loaded(records, settings).connection.close()
-        columns = {table: api.sql(f"FROM {table} LIMIT 0", settings=settings).columns for table in PUBLIC}
+        with loaded(records, settings) as analyzer:
+            analyzer.apply([], [POSITION])
+        api.export(export, settings=settings)
+        api.publish(delta, settings=settings)
+        columns = {table: api.sql(f"FROM {table} LIMIT 0", settings=settings).columns for table in TABLES}
         stuck = next(row for row in api.explain(settings=settings) if row.root_cause == "node_never_joined")
         contents = {
             "store.duckdb": store.read_bytes(),
             "tables.json": json.dumps(dump(settings, columns)).encode(),
-            "records.jsonl": encode_records(records),
+            "records.jsonl": encode_records([*records, *map(samples.filled, typing.get_args(Record))]),
             "bundle.json": api.bundle(
                 api.Query(target=f"{stuck.namespace}/{stuck.name}"), settings=settings
             ).encode(),
+            # `merge` reads only these parts.
+            "export.tar": _as_tar(export / "internal"),
+            "delta.tar": _as_tar(delta / "internal"),
         }
+    folder.mkdir()
     for name, content in contents.items():
         (folder / f"{name}.gz").write_bytes(gzip.compress(content, mtime=0))
 
