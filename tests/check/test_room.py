@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime
+from functools import cache
 
 import pytest
 from msgspec.structs import replace
@@ -127,19 +128,25 @@ def test_a_workloads_own_pods_leave_it_their_room(prod):
     )
 
 
-@pytest.mark.parametrize(
-    ("fault", "cause"),
-    [
-        ({"unschedulable": True}, "node_unavailable"),
-        ({"taints": f"{GPU}=present:NoSchedule,mine=:NoSchedule"}, "untolerated_taint"),
-        ({"gpus": 0, "resources": f"{GPU}=0"}, "gpu_device_plugin_missing"),
-        ({"gpus": 7, "resources": f"{GPU}=7"}, "gpu_hardware_fault"),
-    ],
-)
-def test_a_pool_that_is_out_of_service_is_a_wait_and_no_mistake(fault, cause):
-    line = fleet(watched=True)
-    line.change(line.a1, 5, **fault)
-    forecast = checked(source_of(line), pod(8, "a100"))
+FAULTS = {
+    "node_unavailable": {"unschedulable": True},
+    "untolerated_taint": {"taints": f"{GPU}=present:NoSchedule,mine=:NoSchedule"},
+    "gpu_device_plugin_missing": {"gpus": 0, "resources": f"{GPU}=0"},
+    "gpu_hardware_fault": {"gpus": 7, "resources": f"{GPU}=7"},
+}
+
+
+@pytest.fixture(scope="module")
+def out_of_service():
+    lines = [fleet(cause, watched=True) for cause in FAULTS]
+    for line in lines:
+        line.change(line.a1, 5, **FAULTS[line.cluster])
+    return source_of(*lines)
+
+
+@pytest.mark.parametrize("cause", FAULTS)
+def test_a_pool_that_is_out_of_service_is_a_wait_and_no_mistake(out_of_service, cause):
+    forecast = checked(out_of_service, pod(8, "a100"), cluster=cause)
     assert (forecast.verdict, forecast.root_cause, forecast.usual_wait) == ("waits", cause, None)
     assert "tolerations:" not in forecast.fix
 
@@ -152,6 +159,11 @@ def with_a_pool_at_zero(**status):
     name = "gke-prod-l4-0a1b2c3d-grp"
     line.records.append(GroupRecord(cluster="prod", uid=name, name=name, observed_at=minute(9), **group))
     return line
+
+
+@cache
+def source_at_zero(**status):
+    return source_of(with_a_pool_at_zero(**status))
 
 
 @pytest.mark.parametrize(
@@ -168,7 +180,7 @@ def with_a_pool_at_zero(**status):
     ],
 )
 def test_a_pool_at_zero_is_judged_by_its_last_node(status, manifest, expected):
-    assert answer(source_of(with_a_pool_at_zero(**status)), manifest) == expected
+    assert answer(source_at_zero(**status), manifest) == expected
 
 
 def test_a_pool_that_has_just_failed_to_grow_is_not_promised():
@@ -195,8 +207,7 @@ def test_a_group_that_never_had_a_node_leaves_it_unknown_and_hides_no_slip():
     )
 
 
-@pytest.mark.parametrize(("replicas", "verdict"), [(2, "scales"), (3, "waits"), (5, "never")])
-def test_a_karpenter_pool_grows_within_its_limits(replicas, verdict):
+def test_a_karpenter_pool_grows_within_its_limits():
     line = fleet()
     types = "node.kubernetes.io/instance-type In p5.48xlarge"
     line.object(
@@ -209,12 +220,9 @@ def test_a_karpenter_pool_grows_within_its_limits(replicas, verdict):
         autoscaling=True,
     )
     line.object("NodeClaim", "big-abcde", labels="karpenter.sh/nodepool=big", capacity=f"{GPU}=16")
-    assert (
-        answer(source_of(line), deployment(replicas, 8, None, nodeSelector={"karpenter.sh/nodepool": "big"}))[
-            0
-        ]
-        == verdict
-    )
+    source, selector = source_of(line), {"karpenter.sh/nodepool": "big"}
+    verdicts = {n: answer(source, deployment(n, 8, None, nodeSelector=selector))[0] for n in (2, 3, 5)}
+    assert verdicts == {2: "scales", 3: "waits", 5: "never"}
 
 
 def test_with_no_nodes_on_record_it_is_unknown():

@@ -25,8 +25,8 @@ def past_node(timeline, name, at, **fields):
     timeline.change(node, at + 30, deleted=True)
 
 
-def cluster():
-    timeline = Timeline(watched=True)
+def cluster(name="test"):
+    timeline = Timeline(name, watched=True)
     timeline.node(at=-10 * DAY)
     return timeline
 
@@ -69,29 +69,22 @@ def test_a_declaration_holds_until_it_is_deleted(deleted, expected):
         assert rows(analyzer, FINDING) == [expected]
 
 
-@pytest.mark.parametrize(
-    ("selector", "ready", "expected"),
-    [
-        (POOL, 0, ("no_nodes", "inferred", "selected_pool_is_at_zero")),
-        (f"{POOL}s", 0, MISMATCH),
-        ("tier=gpu", 0, ("node_affinity_mismatch", "inferred", "nothing_is_selected")),
-        ("tier=gpu", 2, ("node_affinity_mismatch", "inferred", "nothing_is_selected")),
-    ],
-)
-def test_a_group_that_only_the_status_names_blames_nothing(selector, ready, expected):
-    timeline = cluster()
-    timeline.pod(selector=selector)
-    status = GroupRecord(cluster="test", uid="~group", name=AKS_GROUP, observed_at=minute(-30), ready=ready)
-    with loaded([*timeline.until(15).records, status]) as analyzer:
-        assert rows(analyzer, FINDING) == [expected]
-
-
-def test_a_selector_is_in_doubt_beside_an_autoscaler_whose_pools_are_not_listed():
-    timeline = cluster()
-    timeline.trigger(timeline.pod("other", -50, selector="tier=web", gpus=0), -49, "web")
-    timeline.pod()
-    with loaded(timeline.until(15).records) as analyzer:
-        assert rows(analyzer, FINDING) == [("node_affinity_mismatch", "inferred", "nothing_is_selected")]
+def test_a_group_that_only_the_status_names_blames_nothing():
+    cases = {
+        "selected": (POOL, 0, ("no_nodes", "inferred", "selected_pool_is_at_zero")),
+        "misspelt": (f"{POOL}s", 0, MISMATCH),
+        "unknown-label": ("tier=gpu", 0, ("node_affinity_mismatch", "inferred", "nothing_is_selected")),
+        "with-nodes": ("tier=gpu", 2, ("node_affinity_mismatch", "inferred", "nothing_is_selected")),
+    }
+    records = []
+    for name, (selector, ready, _) in cases.items():
+        timeline = cluster(name)
+        timeline.pod(selector=selector)
+        status = GroupRecord(cluster=name, uid="~group", name=AKS_GROUP, observed_at=minute(-30), ready=ready)
+        records += [*timeline.until(15).records, status]
+    with loaded(records) as analyzer:
+        for name, (*_, expected) in cases.items():
+            assert rows(analyzer, f"{FINDING} AND cluster = $1", name) == [expected], name
 
 
 def test_the_migration_seeds_the_templates_that_a_rebuild_gives(tmp_path):

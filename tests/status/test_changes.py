@@ -3,8 +3,6 @@
 import json
 import shlex
 
-import pytest
-
 from testbed.tables import contents
 from tests.check.support import GPU, MODEL, POOL, fleet, gpu_node, source_of
 from tests.engine.stores import loaded
@@ -121,31 +119,27 @@ def test_a_finding_names_the_change_before_it_with_its_maker_and_its_undoing():
     assert change.undo == "kubectl taint nodes t1 t2 repair=true:NoSchedule-"
 
 
-@pytest.mark.parametrize(
-    "unrelated",
-    [
-        lambda line: line.change(line.a1, 9, taints=TAINTED),
-        lambda line: line.change(line.t1, -30, taints=TAINTED),
-        lambda line: line.change(line.t1, 11, taints=TAINTED),
-        lambda line: line.change(line.change(line.t1, 5, taints=TAINTED), 6, taints=line.t1.taints),
-        lambda line: line.change(line.t1, 9, labels=f"{line.t1.labels},rack=7"),
-        lambda line: line.change(
-            line.object("Deployment", "web", -99, namespace="ml", images="a:1"), 9, images="a:2"
-        ),
-    ],
-    ids=[
-        "another pool",
-        "long before",
-        "afterwards",
-        "undone",
-        "a label that it does not select",
-        "another workload",
-    ],
-)
-def test_a_change_that_cannot_be_to_blame_is_not_named(unrelated):
-    line = fleet(watched=True)
-    unrelated(line)
-    assert suspected(line, "t4") is None
+UNRELATED = {
+    "another-pool": lambda line: line.change(line.a1, 9, taints=TAINTED),
+    "long-before": lambda line: line.change(line.t1, -30, taints=TAINTED),
+    "afterwards": lambda line: line.change(line.t1, 11, taints=TAINTED),
+    "undone": lambda line: line.change(line.change(line.t1, 5, taints=TAINTED), 6, taints=line.t1.taints),
+    "a-label-that-it-does-not-select": lambda line: line.change(
+        line.t1, 9, labels=f"{line.t1.labels},rack=7"
+    ),
+    "another-workload": lambda line: line.change(
+        line.object("Deployment", "web", -99, namespace="ml", images="a:1"), 9, images="a:2"
+    ),
+}
+
+
+def test_a_change_that_cannot_be_to_blame_is_not_named():
+    lines = [fleet(name, watched=True) for name in UNRELATED]
+    for line in lines:
+        UNRELATED[line.cluster](line)
+        wait(line, "train", 10, "t4", gpus=4)
+    findings = source_of(*lines, kinds=WATCHED, at=60).explain(Query("train")).findings
+    assert {each.cluster: each.suspect_change for each in findings} == dict.fromkeys(UNRELATED)
 
 
 def test_a_label_that_the_pod_selects_is_named_though_it_no_longer_selects_the_pool():

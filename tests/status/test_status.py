@@ -19,10 +19,6 @@ from whypending.status.text import screen
 NO_TOLERATION = "0/4 nodes are available: 3 node(s) had untolerated taint {nvidia.com/gpu: present}."
 
 
-def watched(*lines, **options):
-    return stored(*lines, **options)
-
-
 def troubled(name="prod"):
     """A tainted A100 node holds up `train`. A sweep waits for the full T4s, and `slip` lacks a toleration."""
     line = fleet(name, watched=True)
@@ -42,7 +38,7 @@ def troubled(name="prod"):
 
 @pytest.fixture(scope="module")
 def source():
-    return watched(troubled())
+    return stored(troubled())
 
 
 def agreed(source):
@@ -80,7 +76,7 @@ def test_what_is_broken_is_apart_from_what_waits_and_what_owners_must_mend(sourc
 
 def test_explain_too_puts_the_emergency_before_the_flood(source):
     findings = source.explain(Query()).findings
-    more = [*findings, *watched(troubled("other")).explain(Query()).findings]
+    more = [*findings, *stored(troubled("other")).explain(Query()).findings]
     heading, first, *_ = render_text(more).splitlines()
     assert heading.split()[:2] == ["CLUSTER", "CAUSE"]
     assert "ml/train" in first
@@ -123,35 +119,47 @@ def test_a_workload_leads_with_whose_move_it_is(source, name, move):
 def test_a_waiting_workload_is_told_who_holds_the_gpus_and_who_is_ahead():
     line = troubled()
     wait(line, "late", 40, "t4", gpus=4)
-    [late] = watched(line).status(Query("ml/late")).workloads
+    [late] = stored(line).status(Query("ml/late")).workloads
     assert [(it.name, it.gpus) for it in late.holders] == [("busy", 6)]
     assert [(it.name, it.pods) for it in late.ahead] == [("sweep", 40)]
     assert late.usual_wait is None
 
 
-@pytest.mark.parametrize(
-    ("fault", "title", "gpus"),
-    [
-        (
-            {"unschedulable": True, "taints": "node.kubernetes.io/unschedulable=:NoSchedule"},
-            "1 node cordoned",
-            8,
-        ),
-        ({"ready": False, "taints": "node.kubernetes.io/unreachable=:NoSchedule"}, "1 node not Ready", 8),
-        ({"taints": f"{GPU}=present:NoSchedule,mine=:NoExecute"}, "1 node tainted mine", 8),
-        ({"gpus": 0, "resources": f"{GPU}=0"}, "1 node with no GPUs advertised", 8),
-        ({"gpus": 7, "resources": f"{GPU}=7"}, "1 node short of GPUs", 1),
-    ],
-)
-def test_capacity_is_shown_as_lost_before_anyone_waits_and_then_as_recovered(fault, title, gpus):
-    line = fleet(watched=True)
-    broken = line.change(line.a1, 20, ready_changed_at=minute(20), **fault)
-    status = agreed(watched(line))
-    assert [(it.title, it.gpus_out, it.work) for it in status.broken] == [(title, gpus, [])]
-    line.change(broken, 50, ready_changed_at=minute(50), **{name: getattr(line.a1, name) for name in fault})
-    source = watched(line)
+# By cluster: the fault, its title, and the GPUs that it takes out of service.
+LOSSES = {
+    "cordoned": (
+        {"unschedulable": True, "taints": "node.kubernetes.io/unschedulable=:NoSchedule"},
+        "1 node cordoned",
+        8,
+    ),
+    "not-ready": (
+        {"ready": False, "taints": "node.kubernetes.io/unreachable=:NoSchedule"},
+        "1 node not Ready",
+        8,
+    ),
+    "tainted": ({"taints": f"{GPU}=present:NoSchedule,mine=:NoExecute"}, "1 node tainted mine", 8),
+    "no-gpus": ({"gpus": 0, "resources": f"{GPU}=0"}, "1 node with no GPUs advertised", 8),
+    "short": ({"gpus": 7, "resources": f"{GPU}=7"}, "1 node short of GPUs", 1),
+}
+
+
+def test_capacity_is_shown_as_lost_before_anyone_waits_and_then_as_recovered():
+    lines = [fleet(name, watched=True) for name in LOSSES]
+    broken = [
+        line.change(line.a1, 20, ready_changed_at=minute(20), **LOSSES[line.cluster][0]) for line in lines
+    ]
+    status = agreed(stored(*lines))
+    assert sorted((it.cluster, it.title, it.gpus_out, it.work) for it in status.broken) == sorted(
+        (name, title, gpus, []) for name, (_, title, gpus) in LOSSES.items()
+    )
+    for line, node in zip(lines, broken, strict=True):
+        mended = {name: getattr(line.a1, name) for name in LOSSES[line.cluster][0]}
+        line.change(node, 50, ready_changed_at=minute(50), **mended)
+    source = stored(*lines)
     status = agreed(source)
-    assert [(it.title, it.stable_seconds) for it in status.recovered] == [(title, 600)]
+    assert sorted((it.cluster, it.title, it.stable_seconds) for it in status.recovered) == sorted(
+        (name, title, 600) for name, (_, title, _) in LOSSES.items()
+    )
     assert status.is_clear
     assert source.status(Query(since=timedelta(minutes=5))).recovered == []
 
@@ -161,7 +169,7 @@ def test_a_scale_down_and_a_node_that_is_set_aside_for_its_own_pods_are_not_brok
     line.change(line.t1, 20, taints="ToBeDeletedByClusterAutoscaler=1:NoSchedule")
     line.change(line.a1, 20, taints=f"{line.a1.taints},team=llm:NoSchedule")
     line.bind(line.pod("own", 21, None, tolerations=f"{GPU}:,team=llm:NoSchedule"), line.a1, 21)
-    assert agreed(watched(line)).broken == []
+    assert agreed(stored(line)).broken == []
 
 
 def test_a_problem_whose_pods_were_only_withdrawn_has_not_recovered():
@@ -170,11 +178,11 @@ def test_a_problem_whose_pods_were_only_withdrawn_has_not_recovered():
     line.trigger(pod, 6)
     line.stockout(7)
     line.change(pod, 20, deleted=True)
-    assert watched(line).status(Query()).recovered == []
+    assert stored(line).status(Query()).recovered == []
 
 
 def test_stale_data_comes_first_and_nothing_is_called_healthy():
-    status = watched(fleet(watched=True), is_a_store=True).status(Query())
+    status = stored(fleet(watched=True), is_a_store=True).status(Query())
     assert not status.is_clear
     assert screen(status).startswith("STALE")
     assert "Nothing is broken" not in screen(status)
@@ -194,7 +202,7 @@ def test_a_large_fleet_with_hostile_names_fits_the_screen(width):
     for line in lines:
         node = gpu_node(line, f"[red]\x1b[2J{'n' * 60}", f"[/]{'p' * 60}", 64)
         line.change(node, 50, taints=TAINTED)
-    drawn = screen(watched(*lines).status(Query()), width=width).splitlines()
+    drawn = screen(stored(*lines).status(Query()), width=width).splitlines()
     assert len(drawn) < 40
     assert max(map(len, drawn)) <= width
     assert "\x1b" not in "".join(drawn)
@@ -244,7 +252,7 @@ def test_a_wait_is_split_into_its_phases_and_since_brings_back_what_has_ended():
     line.trigger(pod, 10)
     node = line.node("new", 14, "cloud.google.com/gke-nodepool=workers", 1)
     line.bind(pod, node, 15, ready_changed_at=minute(18), started_at=minute(18))
-    source = watched(line)
+    source = stored(line)
     assert source.explain(Query(since=timedelta(minutes=30))).findings == []
     [finding] = source.explain(Query(since=timedelta(hours=1))).findings
     assert (finding.queue_seconds, finding.provisioning_seconds, finding.startup_seconds) == (600, 300, 180)
@@ -264,7 +272,7 @@ def test_a_quota_is_a_wait_only_if_the_pod_could_ever_fit_it(requested, section)
     line.event(
         job, 50, "FailedCreate", f'Error creating: pods "big-x" is forbidden: exceeded quota: q, {requested}'
     )
-    assert names(getattr(watched(line).status(Query()), section)) == ["big"]
+    assert names(getattr(stored(line).status(Query()), section)) == ["big"]
 
 
 def test_a_new_node_that_is_not_ready_yet_is_not_lost():
@@ -273,7 +281,7 @@ def test_a_new_node_that_is_not_ready_yet_is_not_lost():
     line.change(
         born, 55.1, taints="node.kubernetes.io/not-ready=:NoExecute,node.kubernetes.io/not-ready=:NoSchedule"
     )
-    assert agreed(watched(line)).broken == []
+    assert agreed(stored(line)).broken == []
 
 
 def test_a_node_whose_gpus_may_be_in_slices_that_were_not_listed_is_not_broken():
