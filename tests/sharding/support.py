@@ -6,10 +6,11 @@ import duckdb
 from deltalake import DeltaTable
 from msgspec.structs import replace
 
-from whypending.fleet.relations import NOT_PUBLISHED, RELATIONS
+from whypending.fleet.relations import RELATIONS
 from whypending.model.records import EventRecord
 from whypending.sql.client import reader_on
 
+_NOT_PUBLISHED = ("provider_time_to_schedule_by_day", "provider_time_to_schedule_by_week")
 _LEFT_OUT = {relation.name: relation.left_out for relation in RELATIONS}
 _PUBLIC = """
     SELECT table_name, list(column_name ORDER BY column_index) FROM duckdb_columns()
@@ -35,7 +36,7 @@ def published_and_wanted(url, reader, stored, options=None):
     with duckdb.connect() as plain:
         plain.execute("SET TimeZone = 'UTC'")
         for name, every in reader.query(_PUBLIC).rows:
-            if name not in NOT_PUBLISHED:
+            if name not in _NOT_PUBLISHED:
                 columns = [column for column in every if column not in _LEFT_OUT[name]]
                 plain.register("rows", DeltaTable(f"{url}/{name}", storage_options=options).scan().read_all())
                 published[name] = _rows(reader_on(plain), "rows", columns)

@@ -2,9 +2,6 @@
 
 from typing import Literal, NamedTuple
 
-# Each compares clusters or ranks their waits together, which a shard cannot do for the fleet.
-NOT_PUBLISHED = ("provider_time_to_schedule_by_day", "provider_time_to_schedule_by_week")
-
 
 class Relation(NamedTuple):
     name: str
@@ -29,6 +26,7 @@ class Relation(NamedTuple):
         return "cluster" in self.partitions
 
 
+# The views `provider_time_to_schedule_by_*` are left out: one shard cannot rank the whole fleet's waits.
 # Unless its reach is `all`, the tables beneath a relation must be among `changes.BENEATH_DAYS`.
 RELATIONS = (
     *map(Relation, ("clusters", "freshness", "coverage")),
