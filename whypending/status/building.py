@@ -14,7 +14,7 @@ from whypending.explain.load import changes, history, notices, selecting
 from whypending.model.catalogue import Catalogue
 from whypending.present.clusters import Cluster, Fleet
 from whypending.status import outages, pools, rows, sorting, workloads
-from whypending.status.figures import Freshness, Gap, Problem, Status, Work, WorkloadStatus
+from whypending.status.figures import Freshness, Gap, Problem, Status, Work
 from whypending.status.sorting import Group, Sorter
 
 RECENT = timedelta(hours=2)
@@ -47,12 +47,12 @@ def status(
 
     _Problems(fleet, catalogue, access, since, query.pool).add_to(found, is_wanted, only_with_work=bool(name))
     sizes = _add_sizes(fleet, found, [name, *(each for *_, each in names)])
+    _keep_what_has_recovered(fleet, found, sizes)
     if name:
         found.workloads = workloads.held_up(fleet, catalogue, findings, sizes, found.broken)
     _add_limits(fleet, found, query, access)
     if name and not found.workloads:
-        own = {key: it for key, it in sizes.items() if it.name == name and namespace in (None, it.namespace)}
-        found.workloads = [_well(cluster, it, found) for (cluster, *_), it in own.items()]
+        _add_outcomes(fleet, catalogue, found, query, access, sizes)
     lists = (
         found.clusters,
         found.workloads,
@@ -145,6 +145,9 @@ class _Problems:
         change = harm and self._suspects.before(harm)
         relief = harm and ended_at and self._suspects.relief(harm, ended_at)
         own_pools = {outage.pool} if outage else {pool for it in leading for pool in sorter.pools_of(it)}
+        # A container's fault says nothing about the rest of its pool.
+        if not outage and group.entry.category in ("runtime", "startup", "unknown"):
+            own_pools = set()
         work = [
             Work(namespace=namespace, name=name, pods=pods, gpus=gpus, team=team)
             for (namespace, name), (pods, gpus, team) in sorting.held_up(group).items()
@@ -209,20 +212,41 @@ def _add_sizes(fleet: Fleet, found: Status, more: Sequence[str | None]) -> dict[
     return sizes
 
 
-def _well(cluster: str, size: rows.Size, found: Status) -> WorkloadStatus:
-    headline = (
-        "Nothing holds it up." if found.is_clear else "No problem of it is on record, which may not be all."
-    )
-    return WorkloadStatus(
-        cluster=cluster,
-        kind=size.kind,
-        namespace=size.namespace,
-        name=size.name,
-        move="none",
-        headline=headline,
-        ready=size.ready,
-        desired=size.desired,
-    )
+def _keep_what_has_recovered(fleet: Fleet, found: Status, sizes: Mapping[workloads.Key, rows.Size]) -> None:
+    """Leaves out work that is still down, and a problem that hit no other work and no node."""
+    names = {work.name for each in found.recovered for work in each.work if work.name}
+    outcomes = rows.outcomes(fleet.reader, fleet.clusters, names, with_history=False)
+    for each in [it for it in found.recovered if it.work]:
+        hit = {(each.cluster or "", work.namespace, work.name): work for work in each.work}
+        each.work = [
+            it for key, it in hit.items() if not workloads.is_down(outcomes.get(key), sizes.get(key))
+        ]
+        if not (each.work or each.nodes):
+            found.recovered.remove(each)
+
+
+def _add_outcomes(
+    fleet: Fleet,
+    catalogue: Catalogue,
+    found: Status,
+    query: Query,
+    access: Mapping[str, Access],
+    sizes: Mapping[workloads.Key, rows.Size],
+) -> None:
+    """Adds the named workloads, of which none has an open finding. That does not make them healthy."""
+    namespace, name = selecting.target_of(query)
+    every = rows.outcomes(fleet.reader, fleet.clusters, [name or ""], with_history=True)
+    own = {key: it for key, it in every.items() if namespace in (None, it.namespace)}
+    faults = []
+    if any(it.end in ("failed", "gone") for it in own.values()):
+        ended = explain(fleet.reader, catalogue, structs.replace(query, include_ended=True), access=access)
+        faults = [each for each in ended if each.urgency != "waiting"]
+    found.workloads = [
+        workloads.with_nothing_open(key[0], it, sizes.get(key), faults, is_clear=found.is_clear)
+        for key, it in own.items()
+    ]
+    if any(it.end == "gone" or workloads.is_down(it, sizes.get(key)) for key, it in own.items()):
+        found.is_clear, found.looked_at = False, None
 
 
 def _add_limits(fleet: Fleet, found: Status, query: Query, access: Mapping[str, Access]) -> None:

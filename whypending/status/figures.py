@@ -94,7 +94,7 @@ class WorkloadStatus(Struct, kw_only=True):
     headline: str
     ready: int | None
     desired: int | None
-    # Its open findings by class, and the worst of them.
+    # Its open findings by class, and the worst of them. With none open, `finding` is the one that ended it.
     causes: dict[str, int] = {}
     finding: Finding | None = None
     fix: str | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from datetime import datetime, timedelta
+from typing import Literal
 
 from msgspec import structs
 
@@ -72,6 +73,16 @@ class Size(Row, frozen=True):
     desired: int
 
 
+class Outcome(Row, frozen=True):
+    """How far a workload or a pod has got. `end` is null while it goes on."""
+
+    namespace: str | None
+    name: str
+    kind: str | None
+    end: Literal["failed", "finished", "gone"] | None
+    succeeded: int
+
+
 class Gap(Row, frozen=True):
     started_at: datetime
     ended_at: datetime
@@ -132,6 +143,28 @@ SELECT cluster AS key, namespace, name, coalesce(c.kind, p.kind) AS kind, coales
        coalesce(desired, living, 0) AS desired
 FROM pods p FULL JOIN controllers c USING (cluster, namespace, name) WHERE cluster IN $1::VARCHAR[]
 """
+# A controller's own verdict counts first. Without one, the last pod tells, once none is left.
+_OUTCOMES = f"""
+WITH pods AS (
+    SELECT cluster, namespace, name, min(if(name = pod, 'Pod', workload_kind)) AS kind,
+           count(*) FILTER (phase = 'Succeeded') AS succeeded, bool_and(ended_at IS NOT NULL) AS are_over,
+           arg_max(phase, (first_at, phase = 'Failed')) AS last_phase
+    FROM (SELECT *, if(workload IN $2::VARCHAR[], workload, pod) AS name FROM {{}}.pod_lives)
+    WHERE name IN $2::VARCHAR[] GROUP BY ALL
+), controllers AS (
+    SELECT cluster, namespace, name, min(kind) AS kind, bool_or(ready >= desired) AS is_whole,
+           bool_or(regexp_matches(conditions, '(?m)^Failed\tTrue')) AS has_failed,
+           bool_or(regexp_matches(conditions, '(?m)^(Completed?|Succeeded)\tTrue')) AS has_finished
+    FROM hot.object_states WHERE valid_to IS NULL AND kind IN {_CONTROLLERS} AND name IN $2::VARCHAR[]
+    GROUP BY ALL
+)
+SELECT cluster AS key, namespace, name, coalesce(c.kind, p.kind) AS kind, coalesce(succeeded, 0) AS succeeded,
+       CASE WHEN has_failed THEN 'failed' WHEN has_finished THEN 'finished'
+            WHEN is_whole OR are_over IS NOT true THEN NULL
+            WHEN last_phase = 'Failed' THEN 'failed'
+            WHEN c.kind IS NULL THEN if(last_phase = 'Succeeded', 'finished', 'gone') END AS "end"
+FROM pods p FULL JOIN controllers c USING (cluster, namespace, name) WHERE cluster IN $1::VARCHAR[]
+"""
 _GAPS = """
 SELECT DISTINCT cluster AS key, gap_started_at AS started_at, gap_ended_at AS ended_at FROM work.gaps
 WHERE cluster IN $1::VARCHAR[] AND kind = 'Pod' AND gap_ended_at >= $2::TIMESTAMPTZ
@@ -168,6 +201,15 @@ def sizes(
 ) -> dict[tuple[str, str | None, str | None], Size]:
     """By cluster, namespace and name."""
     found = fetch(reader, Size, _SIZES, sorted(clusters), sorted(names)) if names else {}
+    return {(cluster, each.namespace, each.name): each for cluster, own in found.items() for each in own}
+
+
+def outcomes(
+    reader: Reader, clusters: Collection[str], names: Collection[str], *, with_history: bool
+) -> dict[tuple[str, str | None, str | None], Outcome]:
+    """By cluster, namespace and name."""
+    sql = _OUTCOMES.format("work" if with_history else "hot")
+    found = fetch(reader, Outcome, sql, sorted(clusters), sorted(names)) if names else {}
     return {(cluster, each.namespace, each.name): each for cluster, own in found.items() for each in own}
 
 

@@ -1,5 +1,6 @@
 """The status for a terminal. It fits one screen, by leaving out the least urgent lines first."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 
@@ -172,8 +173,9 @@ class _Page:
         longest = 2 * (self._width - _MARGIN) - 20
         told = [screens.prose(wording.cut(each, longest)) if most > 2 else line(each) for each in texts]
         if rest := problems[most:]:
-            teams = wording.listed((work.team for it in rest for work in it.work if work.team), 3)
-            whose = f", of {teams}: status --team TEAM" if teams and label != "RECOVERED" else ""
+            teams = list(dict.fromkeys(work.team for it in rest for work in it.work if work.team))
+            hint = f"status --team {shlex.quote(teams[0]) if len(teams) == 1 else 'TEAM'}"
+            whose = f", of {wording.listed(teams, 3)}: {hint}" if teams and label != "RECOVERED" else ""
             told.append(line(f"and {len(rest):,} more{whose}", QUIET))
         yield from (
             screens.labelled("" if number else label, it, _MARGIN, style) for number, it in enumerate(told)
@@ -239,7 +241,8 @@ class _Page:
             yield from self._change(finding.suspect_change, finding.since)
 
     def _title(self, it: Problem) -> str:
-        place = " ".join(filter(None, (it.cluster if self._is_a_fleet else None, it.pool or it.subject)))
+        own = it.pool or it.subject or (_name(it.work[0]) if len(it.work) == 1 and not it.nodes else None)
+        place = " ".join(filter(None, (it.cluster if self._is_a_fleet else None, own)))
         room = self._width - len(_FIGURES.format(*" " * 4)) - len(it.title) - 4
         return f"{wording.cut(place, max(room, 16))}: {it.title}" if place else it.title
 

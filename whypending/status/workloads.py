@@ -6,13 +6,14 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from whypending.analytics.cluster.fit import union
 from whypending.explain import Finding, wording
+from whypending.explain.explaining import NO_NEED
 from whypending.model.catalogue import Catalogue
 from whypending.present import queues, usual_waits
 from whypending.present.clusters import Cluster, Fleet
 from whypending.present.rows import Object, Pending
 from whypending.present.usual_waits import Request
 from whypending.status.figures import Problem, Work, WorkloadStatus
-from whypending.status.rows import Size
+from whypending.status.rows import Outcome, Size
 
 _URGENCIES = ("owner", "broken", "waiting")
 _MOVES = {
@@ -21,7 +22,7 @@ _MOVES = {
     "provider": "Not your fault: the cloud has failed it. Tell the platform team.",
     "none": "The record does not show why, or whose move it is.",
 }
-
+_ENDS = {"failed": "It has failed.", "finished": "It has finished.", "gone": "Its pods are gone."}
 
 Key = tuple[str, str | None, str | None]
 
@@ -47,6 +48,45 @@ def held_up(
     for (status, _), usual in zip(asking, waits, strict=True):
         status.usual_wait = usual
     return [status for status, _ in found]
+
+
+def is_down(outcome: Outcome | None, size: Size | None) -> bool:
+    """Whether it has failed, or lacks ready pods without having finished."""
+    if outcome and outcome.end:
+        return outcome.end == "failed"
+    done = outcome.succeeded if outcome else 0
+    return size is not None and size.ready + done < size.desired
+
+
+def with_nothing_open(
+    cluster: str, outcome: Outcome, size: Size | None, faults: Iterable[Finding], *, is_clear: bool
+) -> WorkloadStatus:
+    """The status of a workload that has no open finding. `faults` have ended, and the latest comes first."""
+    own = (it for it in faults if it.cluster == cluster and it.namespace == outcome.namespace)
+    is_cut_short = outcome.end in ("failed", "gone")
+    last = next((it for it in own if not it.fix.startswith(NO_NEED)), None) if is_cut_short else None
+    move = "none"
+    if outcome.end == "failed":
+        move, whose = _move(last, ()) if last else (move, _MOVES[move])
+        headline = f"{_ENDS['failed']} {whose}"
+    elif outcome.end:
+        headline = _ENDS[outcome.end]
+    elif is_down(outcome, size):
+        headline = "It lacks ready pods, and the record does not show why."
+    else:
+        headline = "Nothing holds it up." if is_clear else "Cannot tell whether anything holds it up."
+    return WorkloadStatus(
+        cluster=cluster,
+        kind=outcome.kind,
+        namespace=outcome.namespace,
+        name=outcome.name,
+        move=move,
+        headline=headline,
+        ready=size.ready if size and not outcome.end else None,
+        desired=size.desired if size and not outcome.end else None,
+        finding=last,
+        fix=last.fix if last else None,
+    )
 
 
 def _one(
@@ -81,6 +121,8 @@ def _move(worst: Finding, broken: Sequence[Problem]) -> tuple[str, str]:
         return broken[
             0
         ].owner, f"Not your fault: it waits for capacity that is out of service ({broken[0].title})."
+    if worst.root_cause == "waiting_for_node":
+        return "none", "Not your fault: it waits for a new node to come into service."
     if worst.urgency == "waiting":
         return "none", "Not your fault: it is waiting its turn."
     move = "workload" if worst.urgency == "owner" else worst.owner
