@@ -41,7 +41,8 @@ def assess(reader: Reader, query: Query, access: Mapping[str, Access]) -> Assura
         told += [f"{len(doubtful) - _SHOWN:,} more are not Ready either."] * (len(doubtful) > _SHOWN)
         is_whole = any(it.cluster == first.cluster and it.has_pod_list and it.has_events for it in looks)
         names = {"kind": first.kind.lower(), "namespace": first.namespace, "name": first.name}
-        template = _DESCRIBE if first.name and (is_whole or first.kind == "Node") else _SETTLE
+        says_more = (is_whole and not first.is_from_text) or first.kind == "Node"
+        template = _DESCRIBE if first.name and says_more else _SETTLE
         return _cannot_tell(told, template, names, access.get(first.cluster))
     if blind or not looks:
         where = f" in {wording.listed(each.cluster for each in blind)}" if len(looks) > 1 else ""
@@ -67,7 +68,7 @@ def _cannot_tell(
 def _describe(it: Unsettled) -> str:
     who = f"{it.kind} {'/'.join(filter(None, (it.namespace, it.name)))}" if it.name else f"A {it.kind}"
     age = f", after {wording.duration(it.seconds)}" if it.seconds and it.kind != "Node" else ""
-    return f"{who} {it.state}{age}."
+    return " ".join(filter(None, (f"{who} {it.state}{age}.", wording.says("The kubelet says", it.stall))))
 
 
 def _looked_at(looks: Sequence[Look], starting: int) -> str:

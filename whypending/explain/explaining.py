@@ -66,7 +66,11 @@ def _findings(
     subjects = [row.subject for row in rows]
     sightings, scale_ups = history.sightings(reader, subjects), history.scale_ups(reader, subjects)
     exits = history.exits(reader, [row.subject for row in rows if row.kind == "Pod" and row.node])
-    cases = [case_of(row, sightings[row.subject], scale_ups[row.subject], exits[row.subject]) for row in rows]
+    stalls = history.stalls(reader, [row.subject for row in rows if row.cause == UNKNOWN and row.node])
+    cases = [
+        case_of(row, sightings[row.subject], scale_ups[row.subject], exits[row.subject], stalls[row.subject])
+        for row in rows
+    ]
     by_cause, coverage, advice = defaultdict(list), Coverage(reader), dict[Case, _Advice]()
     for case in dict.fromkeys(cases):
         by_cause[case.cause].append(case)

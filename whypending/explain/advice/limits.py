@@ -1,6 +1,6 @@
 """Says which data an answer lacked, and which command would supply it."""
 
-from whypending.explain.advice.details import gangs
+from whypending.explain.advice.details import gangs, lookalikes
 from whypending.explain.load.cases import Case
 from whypending.explain.load.surroundings import Surroundings
 from whypending.explain.wording import listed
@@ -38,10 +38,13 @@ def gaps(case: Case, around: Surroundings) -> tuple[list[str], str | None]:
         own = ["the pod's affinity"]
     nouns, extra = own + [noun for _, noun, _ in missing], [word for *_, word in missing if word]
     limits = [f"The answer is narrower without {listed(nouns, 9, 'or')} on record."] if nouns else []
+    limits += filter(None, [lookalikes.of(case, around)])
     if case.cause != around.entry.id:
         limits.append(f"The rules in use have no class {case.cause}. Use the rules file that defines it.")
     if case.moment and around.number(case) is None:
         limits.append("Too many ended problems to look into each. Ask for this one by name.")
     resources = ",".join(dict.fromkeys(["pods", "nodes", "events", *extra]))
     settle = f"kubectl get {resources} -A -o json | whypending explain -f - --now now"
-    return limits, settle if own or extra else None
+    # A pod that such a dump lacks has been deleted, and another dump would lack it too.
+    was_dumped = not case.needs.has_record and all(has(case, kind) for kind in ("Pod", "Node"))
+    return limits, settle if extra or (own and not was_dumped) else None

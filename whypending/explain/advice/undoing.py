@@ -57,9 +57,9 @@ def _what(edit: Edit) -> str:
 def _undo(rollout: Rollout, access: Access) -> str | None:
     edit = rollout.edit
     template, argument = _of_nodes(edit) if edit.kind == "Node" else _of_an_object(edit)
-    if template is None or len(rollout.names) > _MOST_NAMES or "[redacted]" in (argument or ""):
+    if template is None or not 0 < len(rollout.remaining) <= _MOST_NAMES or "[redacted]" in (argument or ""):
         return None
-    names = {f"name{number}": name for number, name in enumerate(rollout.names)}
+    names = {f"name{number}": name for number, name in enumerate(rollout.remaining)}
     values = {"namespace": edit.namespace, "context": access.context, "kubeconfig": access.kubeconfig}
     template = template.replace("{names}", " ".join(f"{{{key}}}" for key in names))
     return templates.command(template, {**values, **names, "argument": argument})

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
-from whypending.explain.load.rows import Conclusion, Exit, Problem, ScaleUp, Sighting
+from whypending.explain.load.rows import Conclusion, Exit, Problem, ScaleUp, Sighting, Stall
 
 # A cause's time is rounded to seconds, so the cluster state behind it may be up to a second later.
 _SLACK = timedelta(seconds=1)
@@ -25,6 +25,7 @@ class Case(Problem, frozen=True, cache_hash=True):
     # The time at which to look at the cluster: now or, for a problem that has ended, when it began.
     moment: datetime | None
     exit: Exit | None
+    stall: Stall | None
     remarks: tuple[Remark, ...]
     # The scale-up behind the cause, and all the scale-ups that the subject waited for.
     scale_up: ScaleUp | None
@@ -62,7 +63,11 @@ class Case(Problem, frozen=True, cache_hash=True):
 
 
 def case_of(
-    row: Conclusion, sightings: Sequence[Sighting], scale_ups: Sequence[ScaleUp], exits: Sequence[Exit]
+    row: Conclusion,
+    sightings: Sequence[Sighting],
+    scale_ups: Sequence[ScaleUp],
+    exits: Sequence[Exit],
+    stalls: Sequence[Stall],
 ) -> Case:
     shared = {name: getattr(row, name) for name in Problem.__struct_fields__}
     if row.kind in ("Pod", None):
@@ -75,6 +80,7 @@ def case_of(
         is_open=row.ended_at is None,
         moment=began if row.ended_at else row.clock,
         exit=next(iter(exits), None),
+        stall=next(iter(stalls), None),
         remarks=tuple(
             Remark(seen.role, seen.message, seen.count * (seen.role == "trigger"))
             for seen in sightings

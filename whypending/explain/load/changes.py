@@ -12,7 +12,9 @@ from whypending.sql.client import Reader
 
 _AT_ONCE = timedelta(minutes=5)
 _EDITS = """
-SELECT * FROM work.changes WHERE cluster IN $1::VARCHAR[] AND changed_at >= $2::TIMESTAMPTZ
+SELECT *, kind = 'Node' AND NOT EXISTS (
+    FROM hot.nodes n WHERE n.cluster = c.cluster AND n.node = c.name AND removed_at IS NULL) AS is_gone
+FROM work.changes c WHERE cluster IN $1::VARCHAR[] AND changed_at >= $2::TIMESTAMPTZ
    AND coalesce(gap_started_at, changed_at) <= $3::TIMESTAMPTZ
 ORDER BY changed_at, name, field, before, after
 """
@@ -36,6 +38,7 @@ class Edit(Row, frozen=True):
     after: str | None
     changed_by: str | None
     restricts: bool
+    is_gone: bool
 
     @property
     def earliest(self) -> datetime:
@@ -51,6 +54,8 @@ class Rollout(NamedTuple):
     pools: set[str]
     # When the last of its objects was put back as it had been.
     undone_at: datetime | None
+    # The `names` whose objects still exist.
+    remaining: list[str]
 
 
 def load(reader: Reader, clusters: Collection[str], since: datetime, until: datetime) -> list[Rollout]:
@@ -70,6 +75,7 @@ def load(reader: Reader, clusters: Collection[str], since: datetime, until: date
             if first.kind == "DaemonSet"
             else {first.node_pool or ""},
             max(undone[edit] for edit in alike) if all(edit in undone for edit in alike) else None,
+            [edit.name or "" for edit in alike if not edit.is_gone],
         )
         for alike in _folded(edits)
     ]

@@ -102,6 +102,14 @@ SELECT subject AS key, {columns(rows.Exit, "p")} FROM {rows_of("pod_facts")} p W
 QUALIFY row_number() OVER (PARTITION BY subject ORDER BY restarts DESC, exited_at DESC, container) = 1
 """)  # fmt: skip
 
+# A waiting reason and its message, unless it is one of the two that every pod passes through.
+STALL = """CASE WHEN waiting_reason NOT IN ('ContainerCreating', 'PodInitializing')
+    THEN concat_ws(': ', waiting_reason, nullif(waiting_message, '')) END"""
+stalls = LookUp(rows.Stall, f"""
+SELECT subject AS key, {STALL} AS words FROM {rows_of("pod_facts")} WHERE words IS NOT NULL
+QUALIFY row_number() OVER (PARTITION BY subject ORDER BY seen_at DESC NULLS LAST, words) = 1
+""")  # fmt: skip
+
 # By `cluster/namespace/workload`, its latest pods that failed.
 tries = LookUp(rows.Try, f"""
 WITH failed AS (

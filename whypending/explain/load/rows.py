@@ -124,6 +124,20 @@ class Exit(Row, frozen=True):
     restarts: int | None
 
 
+class Stall(Row, frozen=True):
+    """Why the kubelet says that a container of a pod waits."""
+
+    words: str
+
+
+class FailingDaemon(Row, frozen=True):
+    """A DaemonSet's pod that has an open fault."""
+
+    namespace: str | None
+    workload: str
+    node: str
+
+
 class ScaleUp(Row, frozen=True):
     triggered_at: datetime
     scale_up_id: str

@@ -156,8 +156,10 @@ def present_id(reader: Reader, incident: str | None) -> str | None:
     ((present,),) = reader.query("SELECT work.incident_named($1::VARCHAR)", [incident.strip()]).rows
     if present is None:
         raise WhypendingError(
-            f"No incident has the id '{printable(incident)}'. "
-            "List them with: whypending sql 'SELECT * FROM incidents'"
+            f"No incident has the id '{printable(incident)}'. An id lapses if its problem ends within five "
+            "minutes, turns out to have another cause, or is pruned.\n"
+            "Find the finding with `whypending explain --all NAMESPACE/NAME`, or list the incidents with: "
+            "whypending sql 'SELECT * FROM incidents'"
         )
     return str(present)
 

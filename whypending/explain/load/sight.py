@@ -5,6 +5,7 @@ from datetime import datetime
 from whypending.analytics.config import SILENCE
 from whypending.explain.findings import Query
 from whypending.explain.load import selecting
+from whypending.explain.load.history import STALL
 from whypending.explain.load.rows import Row, fetch
 from whypending.model.kinds import KINDS
 from whypending.model.records import NOT_READ, NOTHING_FOUND
@@ -37,6 +38,10 @@ class Unsettled(Row, frozen=True):
     namespace: str | None
     name: str | None
     state: str
+    # The kubelet's waiting reason, if it is not a usual one.
+    stall: str | None
+    # It was read from text that kubectl prints for people, which leaves out times that JSON has.
+    is_from_text: bool
 
 
 _JOBS = tuple(kind.name for kind in KINDS if kind.is_job)
@@ -45,7 +50,7 @@ WITH c AS (
     SELECT cluster, clock FROM main.clusters WHERE cluster = coalesce($1::VARCHAR, cluster)
 ), pods AS MATERIALIZED (
     SELECT subject, cluster, namespace, pod, workload, owner_name, has_record, phase, created_at, first_at,
-           ready_at, ended_at, last_heard_at, clock
+           ready_at, ended_at, last_heard_at, clock, has_record AND affinity IS NULL AS is_from_text
     FROM hot.pod_lives JOIN c USING (cluster)
     WHERE coalesce(namespace = $2::VARCHAR, true) AND coalesce(node = $4::VARCHAR, $4::VARCHAR IS NULL)
       AND ($3::VARCHAR IS NULL OR $3::VARCHAR IN (pod, workload, owner_name, namespace))
@@ -75,7 +80,7 @@ SELECT 0 AS key, cluster, clock,
 FROM c
 """
 _UNSETTLED = f"""{_SCOPE}, readiness AS (
-    SELECT subject, ready, ready_changed_at FROM hot.pod_facts
+    SELECT subject, ready, ready_changed_at, {STALL} AS stall FROM hot.pod_facts
     SEMI JOIN (FROM pods WHERE ended_at IS NULL) USING (subject)
     QUALIFY row_number() OVER (
         PARTITION BY subject ORDER BY ready_changed_at DESC NULLS LAST, seen_at DESC NULLS LAST, ready DESC
@@ -83,7 +88,7 @@ _UNSETTLED = f"""{_SCOPE}, readiness AS (
 ), last_tries AS (
     FROM pods QUALIFY first_at = max(first_at) OVER (PARTITION BY cluster, namespace, coalesce(workload, pod))
 ), unready AS (
-    SELECT pods.*, CASE WHEN ready_at IS NULL THEN created_at ELSE ready_changed_at END AS since,
+    SELECT pods.*, stall, CASE WHEN ready_at IS NULL THEN created_at ELSE ready_changed_at END AS since,
            CASE WHEN ready IS NULL AND phase = 'Running' THEN 'does not say whether it is Ready'
                 WHEN phase = 'Running' THEN 'runs and is not Ready' ELSE 'has not started' END AS state
     FROM pods JOIN readiness USING (subject) WHERE ready IS NOT true
@@ -101,19 +106,20 @@ _UNSETTLED = f"""{_SCOPE}, readiness AS (
            subject IN (SELECT subject FROM unready) AS lags
     FROM pods WHERE ended_at IS NULL
 )
-SELECT 0 AS key, epoch(clock - since) AS seconds, cluster, 'Pod' AS kind, namespace, pod AS name, state
+SELECT 0 AS key, epoch(clock - since) AS seconds, cluster, 'Pod' AS kind, namespace, pod AS name, state,
+       stall, is_from_text IS true AS is_from_text
 FROM unready
 UNION ALL
 SELECT 0, epoch(clock - created_at), cluster, kind, namespace, name,
        CASE WHEN suspended THEN 'is suspended'
             WHEN desired IS NOT NULL THEN concat('has ', coalesce(ready, 0), ' of ', desired, ' pods ready')
-            ELSE 'has no running pod on record' END
+            ELSE 'has no running pod on record' END, NULL, false
 FROM controllers k
 WHERE NOT is_settled AND NOT EXISTS (
     FROM owners o WHERE (o.cluster, o.name) = (k.cluster, k.name)
     AND coalesce(o.namespace = k.namespace, true) AND (lags OR k.desired IS NULL))
 UNION ALL
-SELECT 0, epoch(clock - min(created_at)), cluster, 'Node', NULL, name, 'is not Ready'
+SELECT 0, epoch(clock - min(created_at)), cluster, 'Node', NULL, name, 'is not Ready', NULL, false
 FROM hot.node_facts JOIN c USING (cluster)
 WHERE coalesce($2::VARCHAR, $3::VARCHAR, $5::VARCHAR) IS NULL AND name = coalesce($4::VARCHAR, name)
   AND ($6::VARCHAR IS NULL OR uid IN (SELECT node_uid FROM hot.nodes WHERE node_pool = $6::VARCHAR))
@@ -121,7 +127,8 @@ WHERE coalesce($2::VARCHAR, $3::VARCHAR, $5::VARCHAR) IS NULL AND name = coalesc
 GROUP BY cluster, clock, name HAVING NOT bool_or(ready) AND NOT bool_or(unschedulable)
 UNION ALL
 SELECT 0, NULL, cluster, 'Node', NULL, node,
-       concat('is suspect: ', failed_pods, ' pods of ', workloads, ' workloads have failed on it')
+       concat('is suspect: ', failed_pods, ' pods of ', workloads, ' workloads have failed on it'),
+       NULL, false
 FROM suspect_nodes JOIN c USING (cluster)
 WHERE in_service AND coalesce($2::VARCHAR, $3::VARCHAR, $5::VARCHAR) IS NULL
   AND node = coalesce($4::VARCHAR, node) AND ($6::VARCHAR IS NULL OR node_pool = $6::VARCHAR)

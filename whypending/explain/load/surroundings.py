@@ -69,6 +69,10 @@ _STATEMENTS: dict[type[rows.Row], str] = {
     rows.Release: """
         SELECT key, max(ended_at) AS "at", node FROM m JOIN {0}.pod_lives USING (cluster)
         WHERE gpus > 0 AND node IS NOT NULL AND bound_by < ended_at AND ended_at <= moment GROUP BY ALL""",
+    rows.FailingDaemon: """
+        SELECT key, namespace, workload, node FROM m JOIN {0}.findings USING (cluster)
+        WHERE kind = 'Pod' AND workload_kind = 'DaemonSet' AND node IS NOT NULL AND ended_at IS NULL
+          AND root_cause IN (SELECT failure_class FROM work.failure_classes WHERE is_fault)""",
     rows.Neighbour: f"""
         SELECT key, namespace, pod, labels, CASE WHEN bound_by <= moment THEN node END AS node
         FROM m JOIN {{0}}.pod_lives USING (cluster)

@@ -254,11 +254,11 @@ CLASSES = (
         owner="platform",
         colour="#c060b4",
         traits=replace(USUAL, ends_by_waiting=False, shows_own_pool=False, rests_on=("nodes", "pools")),
-        description="The cluster has no nodes at all",
+        description="The cluster, or the only pool that the pod may use, has no nodes",
         summary="The cluster has no nodes to run {name} on.",
         checks=("kubectl get nodes",),
         fix="Ask the platform team to add a node pool, or to find out why its machines do not register.",
-        advice="Add a node pool, or find out why its machines do not register.",
+        advice="Scale up the empty pool or add one, or find out why its machines do not register.",
         patterns=says("no nodes available to schedule pods", "[^0-9]0/0 nodes are", "cluster has no nodes"),
     ),
 )

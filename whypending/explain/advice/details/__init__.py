@@ -62,7 +62,7 @@ BY_CLASS: dict[str, Wording] = {
     "job_suspended": queueing.suspended,
     "scheduler_absent": unexplained.no_scheduler,
     "webhook_unavailable": queueing.webhook,
-    "waiting_for_node": scaling.under_way,
+    "waiting_for_node": nodes.awaited,
     "autoscaler_max_size": scaling.at_maximum,
     "autoscaler_unavailable": scaling.unavailable,
     "expendable_priority": scaling.expendable,

@@ -10,7 +10,7 @@ from whypending.explain import wording
 from whypending.explain.advice.detail import Detail
 from whypending.explain.advice.details import coreweave, scaling, verdicts
 from whypending.explain.load.cases import Case
-from whypending.explain.load.rows import NodeTrouble, ObjectState
+from whypending.explain.load.rows import FailingDaemon, NodeTrouble, ObjectState
 from whypending.explain.load.surroundings import Surroundings
 from whypending.model import packed
 from whypending.model.providers import (
@@ -156,6 +156,46 @@ def never_ready(case: Case, around: Surroundings) -> Detail:
     )
 
 
+def _is_a_plugin(name: str) -> bool:
+    return bool(re.search(PLUGIN_OR_DRIVER, name)) and not re.search(DEVICE_PLUGIN_COMPANION, name)
+
+
+def _readiness(it: ObjectState) -> str:
+    return f"DaemonSet {it.namespace}/{it.name} has {it.ready or 0} of {it.desired or 0} pods ready."
+
+
+def awaited(case: Case, around: Surroundings) -> Detail:
+    """A wait for a new node, with a warning if the device plugin or the driver fails on it.
+
+    They can crash while a driver installs, so the class stays until the node's deadline.
+    """
+    detail, index = scaling.under_way(case, around), around.nodes(case)
+    if not (case.is_open and case.needs.gpu_resource):
+        return detail
+    own = index.having("health", "starting") & (
+        index.selected_by(case.needs) | index.with_names(detail.nodes)
+    )
+    daemons = around.at(case, FailingDaemon) if own else []
+    if not (
+        failing := [it for it in daemons if _is_a_plugin(it.workload) and index.having("node", it.node) & own]
+    ):
+        return detail
+    nodes, names = sorted({it.node for it in failing}), {(it.namespace, it.workload) for it in failing}
+    counts = [_readiness(it) for it in around.objects(case, "DaemonSet") if (it.namespace, it.name) in names]
+    first, where = failing[0], wording.named("node", nodes, 3)
+    return replace(
+        detail,
+        lead="{name} waits for a new node's GPUs, and the device plugin or driver is failing there.",
+        facts=[f"It fails on {where}.", *counts[:3]],
+        checks=["kubectl describe daemonset -n {plugin_namespace} {plugin}", *detail.checks],
+        values=[*detail.values, ("plugin", first.workload), ("plugin_namespace", first.namespace)],
+        fix="Ask the platform team to read the log of the pod of DaemonSet "
+        f"{first.namespace}/{first.workload} on {where}. A plugin can crash while the driver installs; "
+        "otherwise waiting will not help.",
+        nodes=nodes,
+    )
+
+
 def _plugins(case: Case, around: Surroundings, nodes: Sequence[str]) -> list[ObjectState]:
     """The DaemonSets of the device plugin and the driver, least ready first.
 
@@ -163,12 +203,7 @@ def _plugins(case: Case, around: Surroundings, nodes: Sequence[str]) -> list[Obj
     """
     index = around.nodes(case)
     suspects = union(index.having("node", node) for node in nodes)
-    found = [
-        each
-        for each in around.objects(case, "DaemonSet")
-        if re.search(PLUGIN_OR_DRIVER, each.name or "")
-        and not re.search(DEVICE_PLUGIN_COMPANION, each.name or "")
-    ]
+    found = [each for each in around.objects(case, "DaemonSet") if _is_a_plugin(each.name or "")]
     meant = [d for d in found if d.desired and index.selected(d.selector, None) & suspects]
     return sorted(meant or found, key=lambda each: (each.ready or 0) - (each.desired or 0))
 
@@ -181,10 +216,7 @@ def without_gpus(case: Case, around: Surroundings) -> Detail:
     if nodes:
         verb = ("advertises" if len(nodes) == 1 else "advertise") if case.is_open else "advertised"
         facts = [f"{wording.named('Node', nodes)} {verb} no {resource}."]
-    facts += [
-        f"DaemonSet {each.namespace}/{each.name} has {each.ready or 0} of {each.desired or 0} pods ready."
-        for each in plugins[:3]
-    ]
+    facts += map(_readiness, plugins[:3])
     if around.objects(case, "DaemonSet") and not plugins:
         facts.append("No DaemonSet on record is named like a device plugin.")
     lead = "{name} needs GPUs that are hidden by an absent or failing device plugin or driver."

@@ -29,6 +29,12 @@ def unknown(case: Case, around: Surroundings) -> Detail:
             checks=[commands.LOG],
             fix="Read the container's log, and correct what it reports.",
         )
+    if case.rule == "deadline_passed" and case.stall:
+        return Detail(
+            lead="{name} has had a node for over five minutes, and waits for a reason that no rule knows.",
+            facts=[wording.says("The kubelet says", case.stall.words), f"The node is {case.node}."],
+            checks=[commands.EVENTS, commands.NODE],
+        )
     if case.rule == "deadline_passed":
         return Detail(
             lead="{name} has had a node for over five minutes, and nothing on record says why it waits.",
@@ -38,6 +44,12 @@ def unknown(case: Case, around: Surroundings) -> Detail:
     if case.message:
         said = wording.says("No rule knows this message", case.message)
         return Detail(facts=[scheduler and f"Its scheduler is {scheduler}.", said])
+    if case.is_open and case.needs.has_record and case.needs.tolerations is None:
+        return Detail(
+            lead="The input names {name}, and has too little of it to say why it waits.",
+            checks=["kubectl describe pod -n {namespace} {name} | whypending explain -f -"],
+            fix="Run the first check: `kubectl describe` prints what a list leaves out.",
+        )
     if case.is_open and case.needs.has_record and not (scheduler or case.node):
         return no_scheduler(case, around)
     return Detail(facts=[scheduler and f"Its scheduler is {scheduler}, whose events may have expired."])
