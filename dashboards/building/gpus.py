@@ -6,19 +6,15 @@ from whypending.dashboards.building.series import bucket, totals
 from whypending.dashboards.building.tables import AMOUNT, CLUSTER, NAME, SHARE
 
 _SAMPLES = f"(FROM gpu_capacity WHERE $__timeFilter(sampled_at) AND installed > 0 AND {CLUSTERS})"
-# Each sample counts for five minutes, as in `gpu_capacity_by_hour`. That view is not used here, because
-# filtering it by time would still read all of history.
+# `gpu_capacity_by_hour` is not used here, because filtering it by time would still read all of history.
 _POOLS = f"""(
     SELECT *, if(idle > spot_idle, (idle - spot_idle) * gpu_hour_price(provider, gpu_model, false), 0)
               + if(spot_idle > 0, spot_idle * gpu_hour_price(provider, gpu_model, true), 0) AS idle_cost
     FROM (
         SELECT cluster, provider, node_pool, gpu_model, gpu_family,
                sum(COLUMNS(['installed', 'idle', 'spot_idle', 'unavailable', 'broken']) * seconds) / 3600
-        FROM (
-            SELECT *, allocatable - requested AS idle,
-                   least(greatest(epoch(clock) - epoch(sampled_at), 0), 300) AS seconds
-            FROM {_SAMPLES} JOIN clusters USING (cluster, provider)
-        ) GROUP BY cluster, provider, node_pool, gpu_model, gpu_family
+        FROM (SELECT *, allocatable - requested AS idle, watched_seconds AS seconds FROM {_SAMPLES})
+        GROUP BY cluster, provider, node_pool, gpu_model, gpu_family
     )
 )"""
 _STATES = {

@@ -90,6 +90,18 @@ SELECT cluster, provider, node, node_uid, provider_id, node_pool, zone, instance
 FROM work.nodes_with_upgrades JOIN work.clusters_with_region USING (cluster)
 LEFT JOIN origins USING (cluster, provider, node_uid);
 
+-- The five-minute intervals in which a look at Nodes began or ended. Any other sample's was watched throughout.
+CREATE OR REPLACE VIEW work.edge_samples AS
+WITH looks AS (
+    SELECT cluster, watched, epoch_us(started_at) AS low, epoch_us(ended_at) AS high FROM work.coverage
+    WHERE kind = 'Node'
+), edges AS (
+    SELECT DISTINCT cluster, unnest([low, high]) // 300000000 * 300000000 AS start FROM looks
+)
+SELECT cluster, make_timestamptz(start) AS sampled_at,
+       sum(if(watched, least(high, start + 300000000) - greatest(low, start), 0)) / 1e6 AS seconds
+FROM edges JOIN looks USING (cluster) WHERE low < start + 300000000 AND start <= high GROUP BY ALL;
+
 -- `full` tells people to buy more, so it is never used if the pool's own unavailable GPUs would meet the
 -- demand.
 CREATE OR REPLACE VIEW gpu_capacity AS
@@ -102,8 +114,9 @@ SELECT cluster, provider, sampled_at, node_pool, gpu_model, instance_type, insta
             WHEN allocatable = 0 OR unavailable >= greatest(pending, 1) THEN 'unavailable'
             ELSE 'full' END AS state,
        work.gpu_family(gpu_model) AS gpu_family, coalesce(spot_installed, 0) AS spot_installed,
-       coalesce(spot_idle, 0) AS spot_idle, coalesce(spot_unavailable, 0) AS spot_unavailable
-FROM work.gpu_capacity JOIN clusters USING (cluster);
+       coalesce(spot_idle, 0) AS spot_idle, coalesce(spot_unavailable, 0) AS spot_unavailable,
+       least(seconds, work.seconds_between(sampled_at, clock), 300) AS watched_seconds
+FROM work.gpu_capacity JOIN clusters USING (cluster) LEFT JOIN work.edge_samples USING (cluster, sampled_at);
 
 -- The status is stored day by day, so a day's first row is dropped if it repeats the row before.
 CREATE OR REPLACE VIEW autoscaler_status AS

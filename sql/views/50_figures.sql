@@ -83,7 +83,6 @@ SELECT cluster, provider, work.week_of(moment) AS week, failure_class, category,
        sum(seconds) AS seconds_lost, sum(gpu_seconds) / 3600 AS gpu_hours, is_fault
 FROM work.failure_entries LEFT JOIN failure_classes USING (failure_class) GROUP BY ALL;
 
--- A sample stands for its five minutes, or for as much of them as has passed.
 CREATE OR REPLACE VIEW gpu_capacity_by_hour AS
 SELECT cluster, provider, work.hour_of(sampled_at) AS hour, node_pool, gpu_model,
        sum(installed * seconds) / 3600 AS installed_gpu_hours,
@@ -91,9 +90,6 @@ SELECT cluster, provider, work.hour_of(sampled_at) AS hour, node_pool, gpu_model
        sum((allocatable - requested) * seconds) / 3600 AS idle_gpu_hours,
        sum(unavailable * seconds) / 3600 AS unusable_gpu_hours,
        sum(broken * seconds) / 3600 AS broken_gpu_hours,
-       sum((unavailable - broken) * seconds) / 3600 AS offline_gpu_hours, work.gpu_family(gpu_model) AS gpu_family
-FROM (
-    SELECT *, least(work.seconds_between(sampled_at, clock), 300) AS seconds
-    FROM work.gpu_capacity JOIN clusters USING (cluster) WHERE installed > 0
-)
+       sum((unavailable - broken) * seconds) / 3600 AS offline_gpu_hours, gpu_family
+FROM (SELECT *, watched_seconds AS seconds FROM gpu_capacity WHERE installed > 0)
 GROUP BY ALL;

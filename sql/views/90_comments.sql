@@ -232,7 +232,7 @@ COMMENT ON VIEW nodes IS 'One row per Node object. If a name is used again, the 
     COMMENT ON COLUMN nodes.drain_reason IS 'Why it was drained, where the records show it: `scale_down`, `upgrade`, `maintenance` or `expiry`.';
 COMMENT ON VIEW gpu_capacity IS 'One sample per node pool and GPU model every five minutes. There are none while nodes are not watched.';
     COMMENT ON COLUMN gpu_capacity.cluster IS 'The cluster''s name.'; COMMENT ON COLUMN gpu_capacity.provider IS '`gke`, `aks`, `eks`, `coreweave` or `other`.';
-    COMMENT ON COLUMN gpu_capacity.sampled_at IS 'When the sample was taken: the start of its five minutes.';
+    COMMENT ON COLUMN gpu_capacity.sampled_at IS 'The start of its five minutes.';
     COMMENT ON COLUMN gpu_capacity.node_pool IS 'The pool; null for demand that no node could take.';
     COMMENT ON COLUMN gpu_capacity.gpu_model IS 'The pool''s GPU model, or the model requested where there is no pool.';
     COMMENT ON COLUMN gpu_capacity.instance_type IS 'The machine type; the first by name if the pool has several.';
@@ -248,6 +248,7 @@ COMMENT ON VIEW gpu_capacity IS 'One sample per node pool and GPU model every fi
     COMMENT ON COLUMN gpu_capacity.spot_installed IS 'Of `installed`, those on spot machines.';
     COMMENT ON COLUMN gpu_capacity.spot_idle IS 'Of the allocatable GPUs that no pod holds, those on spot machines.';
     COMMENT ON COLUMN gpu_capacity.spot_unavailable IS 'Of `unavailable`, those on spot machines.';
+    COMMENT ON COLUMN gpu_capacity.watched_seconds IS 'The part of its five minutes that was watched, and counts in GPU-hours.';
 COMMENT ON VIEW failures IS 'One row each time that an object has a failure of one class, from its start to its end. A failed scale-up has the kind `NodeGroup`.';
     COMMENT ON COLUMN failures.cluster IS 'The cluster''s name.'; COMMENT ON COLUMN failures.provider IS '`gke`, `aks`, `eks`, `coreweave` or `other`.';
     COMMENT ON COLUMN failures.kind IS 'The object''s kind.';

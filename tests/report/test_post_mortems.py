@@ -50,7 +50,7 @@ def test_a_worked_night():
         (minute(30), minute(40), "ended"),
         (minute(30), minute(40), "gap"),
     ]
-    assert found.gpu_hours_unusable == pytest.approx(8 * 5 * 5 / 60), "five samples of five minutes"
+    assert found.gpu_hours_unusable == pytest.approx(8 * 4 * 5 / 60), "four samples before the gap"
     assert json.loads(render(found, "json"))["incidents"][0]["pods_placed"] == 2
     for form in ("md", "html"):
         page = render(found, form)

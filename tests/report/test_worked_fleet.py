@@ -158,7 +158,11 @@ def test_the_first_page_has_the_cost_and_the_decisions_and_no_command(report):
         "Of 250 GPU-hours paid for, 42% stood idle (420 USD). Faults kept work waiting for 88 GPU-hours, "
         "80 of them for lack of room, and batch queues held jobs for 16 GPU-hours."
     )
-    assert [(each.title, each.gpu_hours, each.cost) for each in report.decisions] == [
+    # Ten hours are too few to judge idle GPUs by, so claim that the whole week was watched.
+    watched = replace(report.basis, coverage=[replace(each, nodes=1) for each in report.basis.coverage])
+    decisions = most_worth_taking(replace(report, basis=watched, data_until=report.ended_at))
+    assert report.decisions == decisions[1:]
+    assert [(each.title, each.gpu_hours, each.cost) for each in decisions] == [
         ("Share or release the idle H100 and A10G GPUs", 106, 420),
         ("Deal with “namespace quota exceeded” in east", 8, None),
         ("Shorten the wait for room in east (insufficient GPU)", 80, None),

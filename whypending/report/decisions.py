@@ -13,6 +13,8 @@ _MOST = 3
 _LEAST_HOURS = 0.5
 # Some GPUs are always idle between two pods. Below this share, that calls for no decision.
 _NOTABLY_IDLE = 0.15
+# Use rises and falls over a day, so a shorter record does not show that GPUs can be spared.
+_LEAST_WATCHED_HOURS = 24
 _COMMAND = re.compile(r"`|\bkubectl\b|\s--?[a-z]")
 
 
@@ -81,10 +83,15 @@ def _of_supply(report: Report) -> Iterator[Decision]:
     use, unusable = report.gpu_use, report.gpu_hours_unusable
     if use is None or unusable is None:
         return
+    hours = (report.data_until - report.started_at).total_seconds() / 3600
+    known = {it.cluster for it in report.basis.coverage if round(it.nodes * hours, 2) >= _LEAST_WATCHED_HOURS}
+    # A family is judged only if the pool in which it was idlest has been watched for long enough.
+    idlest = {each.gpu_family: each.cluster for each in reversed(use.pools)}
     idle = [
         each
         for each in use.families
-        if each.idle_gpu_hours
+        if idlest[each.gpu_family] in known
+        and each.idle_gpu_hours
         >= max(_NOTABLY_IDLE * each.installed_gpu_hours, use.total.idle_gpu_hours / 20, 1)
     ]
     if idle:

@@ -11,15 +11,13 @@ from whypending.report.gpu_figures import GpuUse, Use
 from whypending.report.measuring.scope import IN_CLUSTER, Scope, in_period
 from whypending.report.measuring.sums import grouped, total
 
-# As in `gpu_capacity_by_hour`, a sample counts for its five minutes, or as much of them as has passed. That
-# view is not used, because in some time zones midnight falls in the middle of a UTC hour.
+# `gpu_capacity_by_hour` is not used, because in some time zones midnight falls in the middle of a UTC hour.
 _HOURS = f"""
     SELECT cluster, provider, node_pool, gpu_model, work.gpu_family(gpu_model) AS gpu_family,
            sum(COLUMNS('^(spot_)?(installed|idle|unavailable|broken)$')::HUGEINT * micros) / 3.6e9
     FROM (
-        SELECT *, allocatable - requested AS idle,
-               least(greatest(epoch_us(clock) - epoch_us(sampled_at), 0), 300000000) AS micros
-        FROM gpu_capacity JOIN clusters USING (cluster, provider)
+        SELECT *, allocatable - requested AS idle, (watched_seconds * 1e6)::BIGINT AS micros
+        FROM gpu_capacity
         WHERE installed > 0 AND {in_period("sampled_at")} AND {IN_CLUSTER}
     )
     GROUP BY cluster, provider, node_pool, gpu_model

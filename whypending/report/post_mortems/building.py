@@ -71,10 +71,10 @@ WHERE incident_id IS NULL AND first_seen BETWEEN $1::TIMESTAMPTZ AND $2::TIMESTA
 GROUP BY cluster, failure_class ORDER BY failures DESC, cluster, failure_class
 """
 _UNUSABLE = f"""
-SELECT round(sum(unavailable * work.seconds_between(
-    greatest(sampled_at, $1::TIMESTAMPTZ), least(sampled_at + INTERVAL 5 MINUTE, $2::TIMESTAMPTZ,
-    clock))) / 3600, 6)
-FROM work.gpu_capacity JOIN work.clusters USING (cluster)
+SELECT round(sum(unavailable * least(watched_seconds, work.seconds_between(
+    greatest(sampled_at, $1::TIMESTAMPTZ), least(sampled_at + INTERVAL 5 MINUTE, $2::TIMESTAMPTZ, clock)
+))) / 3600, 6)
+FROM main.gpu_capacity JOIN work.clusters USING (cluster)
 WHERE sampled_at BETWEEN $1::TIMESTAMPTZ - INTERVAL 5 MINUTE AND $2::TIMESTAMPTZ AND {_IN_CLUSTER}
   AND ($4::VARCHAR IS NULL OR node_pool = $4::VARCHAR)
 """

@@ -1,6 +1,7 @@
 """Each top incident as a short story, with its chain."""
 
 from collections.abc import Iterator, Sequence
+from datetime import timedelta
 
 from whypending.explain import Evidence
 from whypending.explain.wording import gist, group_name, kind_name
@@ -31,6 +32,7 @@ def _story(rank: int, incident: Incident, zone: str, period: str) -> Story:
     hours, in_all = number(incident.gpu_hours), number(incident.gpu_hours_in_all)
     inferred = " The cause is inferred." * (incident.confidence == "inferred")
     finer = f" ({incident.cause_detail})" if incident.cause_detail else ""
+    last_seen = incident.ended_at or incident.started_at + timedelta(seconds=incident.duration_seconds)
     return Story(
         heading=f"{rank}. {wording.title_of(incident.root_cause)}{finer} in {incident.cluster}",
         place=group_name(incident.subject or ""),
@@ -41,7 +43,8 @@ def _story(rank: int, incident: Incident, zone: str, period: str) -> Story:
             ("Pods", f"{incident.pods:,}"),
             *[("Teams", wording.listed(incident.teams, 3))] * bool(incident.teams),
             ("GPU-hours", hours if hours == in_all else f"{hours} ({in_all} in all)"),
-            ("Ended", wording.moment(incident.ended_at, zone) if incident.ended_at else "Not yet"),
+            # An incident counts as ended only after half an hour of quiet.
+            ("Ended" if incident.ended_at else "Last seen", wording.moment(last_seen, zone)),
             *_recurrence(incident, f"{TREND_LENGTH} {period}s"),
         ],
         summary=wording.with_moments(incident.summary, zone) + inferred,
