@@ -17,6 +17,21 @@ def test_a_file_is_explained_with_no_store(cli, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
+def test_a_name_may_follow_its_kind_as_for_kubectl(cli):
+    [finding] = cli("explain", "pod", POD, "-f", NEVER_JOINED, "--now", NOW, "--json").json()
+    assert finding["root_cause"] == "node_never_joined"
+    assert cli("explain", "one", "two").status == 2
+
+
+def test_without_a_store_the_error_says_how_to_read_a_pipe(cli):
+    assert "`-f -`" in cli("explain").err
+
+
+def test_check_takes_its_manifest_as_kubectl_does(cli):
+    assert "absent.yaml" in cli("check", "-f", "absent.yaml").err
+    assert cli("check").status == cli("check", "one.yaml", "-f", "two.yaml").status == 2
+
+
 def test_the_join_deadline_is_a_flag(cli):
     [finding] = cli(
         "explain", POD, "-f", NEVER_JOINED, "--now", NOW, "--json", "--join-deadline", "2h"

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -12,7 +13,7 @@ from msgspec.structs import replace
 
 from whypending import api
 from whypending.cli import options, values
-from whypending.model.errors import ClusterError, InputError
+from whypending.model.errors import ClusterError, InputError, StoreError
 
 if TYPE_CHECKING:
     from whypending.answering import Source
@@ -58,7 +59,7 @@ narrowing = options.together(
 def pass_question(command: Callable[..., int | None]) -> Callable[..., int | None]:
     """Adds the shared options, and passes the settings and a `Question` as the first arguments."""
 
-    @click.argument("target", metavar="[NAMESPACE/NAME]", required=False, type=values.NAME)
+    @click.argument("target", metavar="[NAMESPACE/NAME]", nargs=-1, type=values.NAME)
     @click.option("-n", "--namespace", type=values.NAME, help="Only this namespace.")
     @click.option("-A", "--all-namespaces", is_flag=True, help="As a kubectl plugin, use all namespaces.")
     @click.option("--cluster", type=values.NAME, help="Only this cluster. With -f or --context, its name.")
@@ -83,7 +84,7 @@ def pass_question(command: Callable[..., int | None]) -> Callable[..., int | Non
     @functools.wraps(command)
     def wrapper(
         settings: api.Settings,
-        target: str | None,
+        target: tuple[str, ...],
         namespace: str | None,
         all_namespaces: bool,
         cluster: str | None,
@@ -94,16 +95,11 @@ def pass_question(command: Callable[..., int | None]) -> Callable[..., int | Non
         **own: Any,
     ) -> int | None:
         is_live = reads_a_cluster(files, now)
-        kind, _, name = (target or "").partition("/")
-        target = name if name and kind in _KINDS else target
-        if (
-            is_live
-            and _is_plugin()
-            and not (namespace or all_namespaces or incident or "/" in (target or ""))
-        ):
+        name = _name_in(target)
+        if is_live and _is_plugin() and not (namespace or all_namespaces or incident or "/" in (name or "")):
             namespace = context_namespace(settings)
         query = api.Query(
-            target=target,
+            target=name,
             namespace=namespace,
             cluster=None if files or is_live else cluster,
             incident=incident,
@@ -111,6 +107,19 @@ def pass_question(command: Callable[..., int | None]) -> Callable[..., int | Non
         return command(settings, Question(query, files, is_live, cluster, provider, now), **own)
 
     return wrapper
+
+
+def _name_in(words: tuple[str, ...]) -> str | None:
+    """The name without its kind, which kubectl takes as `pod NAME` or as `pod/NAME`."""
+    match words:
+        case ():
+            return None
+        case (word,):
+            kind, _, name = word.partition("/")
+            return name if name and kind in _KINDS else word
+        case (kind, name) if kind.lower().removesuffix("s") in _KINDS:
+            return name
+    raise click.UsageError("Give one name: NAME, NAMESPACE/NAME or, as for kubectl, pod NAME.")
 
 
 def ask(
@@ -132,8 +141,13 @@ def ask(
         if files
         else answering.of_store(settings)
     )
-    with opening as source:
-        return put(source)
+    try:
+        with opening as source:
+            return put(source)
+    except StoreError as error:
+        if files or not needs_findings or settings.endpoint or Path(settings.db).exists():
+            raise
+        raise StoreError(f"{error}\nTo read a pipe instead, pass `-f -`.") from None
 
 
 def context_namespace(settings: api.Settings) -> str:

@@ -10,7 +10,10 @@ from whypending.cli.running import SOMETHING_IS_WRONG
 
 
 @click.command("check")
-@click.argument("manifest", type=click.Path(allow_dash=True))
+@click.argument("manifest", required=False, type=click.Path(allow_dash=True))
+@click.option(
+    "-f", "--file", metavar="FILE", type=click.Path(allow_dash=True), help="The manifest, as for kubectl."
+)
 @click.option(
     "--against",
     metavar="FILE",
@@ -32,7 +35,8 @@ from whypending.cli.running import SOMETHING_IS_WRONG
 @options.pass_settings
 def command(
     settings: api.Settings,
-    manifest: str,
+    manifest: str | None,
+    file: str | None,
     against: tuple[str, ...],
     namespace: str | None,
     cluster: str | None,
@@ -51,6 +55,8 @@ def command(
     from whypending.explain import render_json
     from whypending.present import screens
 
+    if (manifest and file) or not (manifest := manifest or file):
+        raise click.UsageError("Give one manifest: MANIFEST, or -f FILE.")
     if manifest == "-" and "-" in against:
         raise click.UsageError("Standard input can be the manifest or the dump, and not both.")
     is_live = asking.reads_a_cluster(against, now, "--against")
