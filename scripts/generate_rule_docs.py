@@ -61,8 +61,9 @@ _SECTIONS = {
         "These apply at each moment of the wait. A pod is tied to a scale-up by its own trigger event "
         "(`observed`). Otherwise the tie is `inferred`: from the trigger of a pod with the same needs, from "
         "the node on which the pod landed, or from its fitting the pool. If the fit is unknown, a pod that "
-        "the autoscaler did not refuse is tied when no trigger was to be expected: it came later, it had a "
-        "trigger in the last five minutes, or the cloud refused at once. The scale-up explains the wait from "
+        "the autoscaler did not refuse is tied when no trigger was to be expected: no pod got one, the pod "
+        "already had one for that group, or it came later and has none for another. The scale-up explains "
+        "the wait from "
         "three minutes before the first trigger. It stops doing so at the scheduler's first message after "
         "its nodes are usable, or two minutes after they are.",
     ),

@@ -46,3 +46,15 @@ def test_a_karpenter_pool_that_is_not_ready_is_a_fault_and_no_attempt():
     with loaded(timeline.until(3).records) as analyzer:
         assert rows(analyzer, "FROM scale_ups") == []
         assert rows(analyzer, "SELECT name, root_cause FROM findings") == [("gpu", "scale_up_failed")]
+
+
+def test_a_pods_own_failure_stands_when_an_unlike_pod_triggers_another_group():
+    timeline = Timeline(watched=True)
+    timeline.node()
+    pod = timeline.pod(selector="chip=tpu")
+    timeline.trigger(pod, 0.2, "tpu")
+    timeline.event(pod, 0.4, "FailedScaleUp", STOCKOUT)
+    timeline.trigger(timeline.pod("other", 0.5, selector="size=large", gpus=0), 0.7, "large")
+    with loaded(timeline.until(3).records) as analyzer:
+        found = rows(analyzer, "SELECT root_cause, confidence FROM findings WHERE name = 'pod'")
+    assert found == [("cloud_stockout", "observed")]
