@@ -21,7 +21,7 @@ _LABELS_OR_TAINT = (
 )
 _COMMONER = "Some node has the GPUs free and lacks this. Freeing GPUs may help on the others."
 _NOT_SAID = "The scheduler does not say this. It follows from the nodes and pods that are on record."
-_UNLISTED_POOLS = "The autoscaler's pools are not all on record. One that has no nodes now may match."
+_UNLISTED_POOLS = "An autoscaler is at work here, and its pools are not all on record."
 _UNTESTED_NODES = (
     "A node that is out of service is not tested against the pod. If the pod could not use it, the cause is "
     "one of the message's other reasons."

@@ -91,6 +91,7 @@ FROM work.nodes_with_upgrades JOIN work.clusters_with_region USING (cluster)
 LEFT JOIN origins USING (cluster, provider, node_uid);
 
 -- The five-minute intervals in which a look at Nodes began or ended. Any other sample's was watched throughout.
+-- A file stands for its whole interval, so that regular dumps give GPU-hours too.
 CREATE OR REPLACE VIEW work.edge_samples AS
 WITH looks AS (
     SELECT cluster, watched, epoch_us(started_at) AS low, epoch_us(ended_at) AS high FROM work.coverage
@@ -99,7 +100,7 @@ WITH looks AS (
     SELECT DISTINCT cluster, unnest([low, high]) // 300000000 * 300000000 AS start FROM looks
 )
 SELECT cluster, make_timestamptz(start) AS sampled_at,
-       sum(if(watched, least(high, start + 300000000) - greatest(low, start), 0)) / 1e6 AS seconds
+       sum(if(watched, least(high, start + 300000000) - greatest(low, start), 300000000)) / 1e6 AS seconds
 FROM edges JOIN looks USING (cluster) WHERE low < start + 300000000 AND start <= high GROUP BY ALL;
 
 -- `full` tells people to buy more, so it is never used if the pool's own unavailable GPUs would meet the

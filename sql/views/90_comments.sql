@@ -248,7 +248,7 @@ COMMENT ON VIEW gpu_capacity IS 'One sample per node pool and GPU model every fi
     COMMENT ON COLUMN gpu_capacity.spot_installed IS 'Of `installed`, those on spot machines.';
     COMMENT ON COLUMN gpu_capacity.spot_idle IS 'Of the allocatable GPUs that no pod holds, those on spot machines.';
     COMMENT ON COLUMN gpu_capacity.spot_unavailable IS 'Of `unavailable`, those on spot machines.';
-    COMMENT ON COLUMN gpu_capacity.watched_seconds IS 'The part of its five minutes that was watched, and counts in GPU-hours.';
+    COMMENT ON COLUMN gpu_capacity.watched_seconds IS 'The part of its five minutes that was watched, and counts in GPU-hours. A file''s sample counts whole.';
 COMMENT ON VIEW failures IS 'One row each time that an object has a failure of one class, from its start to its end. A failed scale-up has the kind `NodeGroup`.';
     COMMENT ON COLUMN failures.cluster IS 'The cluster''s name.'; COMMENT ON COLUMN failures.provider IS '`gke`, `aks`, `eks`, `coreweave` or `other`.';
     COMMENT ON COLUMN failures.kind IS 'The object''s kind.';

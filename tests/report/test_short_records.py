@@ -18,7 +18,7 @@ def test_only_watched_time_counts_and_it_is_too_short_for_a_decision():
     reader = reader_on(loaded([*line.records, *dump.until(12).records], settings).connection)
 
     samples = reader.query("SELECT cluster, watched_seconds FROM gpu_capacity ORDER BY cluster, sampled_at")
-    assert samples.rows == [("dump", 0), ("watched", 60), ("watched", 240), ("watched", 120)]
-    assert reader.query("SELECT sum(idle_gpu_hours) FROM gpu_capacity_by_hour").rows == [(pytest.approx(7),)]
+    assert samples.rows == [("dump", 120), ("watched", 60), ("watched", 240), ("watched", 120)]
+    assert reader.query("SELECT sum(idle_gpu_hours) FROM gpu_capacity_by_hour").rows == [(pytest.approx(9),)]
     report = build_report(reader, settings)
-    assert (report.gpu_use.total.idle_gpu_hours, report.decisions) == (7, [])
+    assert (report.gpu_use.total.idle_gpu_hours, report.decisions) == (9, [])

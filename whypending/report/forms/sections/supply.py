@@ -16,7 +16,7 @@ def blocks(report: Report) -> Iterator[Block]:
     if use is None or report.gpu_hours_unusable is None:
         yield "Nodes belong to no team, so their use and cost are in the report for the cluster or the fleet."
     elif not use.total.installed_gpu_hours:
-        yield f"No GPU node was watched in this {report.period}, so nothing can be said of idle GPUs."
+        yield f"No GPU node is on record for this {report.period}, so nothing can be said of idle GPUs."
         return
     else:
         whole = [(Cell("All GPUs", tone="total"), use.total)] * (len(use.families) > 1)
