@@ -12,6 +12,7 @@ from whypending.sql.client import reader_on
 
 FULL = "0/2 nodes are available: 2 Insufficient nvidia.com/gpu."
 RUNNING = {"phase": "Running", "scheduled": True, "ready": True}
+NO_POOLS = "A pool that is scaled to zero gives the same message as a wrong selector."
 UNRECORDED = "not every pod that holds them is on record"
 
 
@@ -62,12 +63,12 @@ def finding_of(store, cluster, **stored):
 
 def test_the_rule_the_owner_and_the_doubts_are_the_stored_ones(store):
     finding = finding_of(store, "stored", rule="a_rule", named_owner="provider", doubts="One.\nTwo.")
-    assert (finding.rule, finding.owner, finding.limits) == ("a_rule", "provider", ["One.", "Two."])
+    assert (finding.rule, finding.owner, finding.limits) == ("a_rule", "provider", ["One.", "Two.", NO_POOLS])
 
 
 def test_a_row_of_the_first_release_has_no_reasons_and_is_shown(store):
     finding = finding_of(store, "stored", rule=None, named_owner=None, doubts=None, evidence_at=None)
-    assert (finding.rule, finding.owner, finding.limits) == (None, "workload", [])
+    assert (finding.rule, finding.owner, finding.limits) == (None, "workload", [NO_POOLS])
     assert "No node has the label pool" in finding.summary
 
 
