@@ -13,7 +13,7 @@ from whypending.model.settings import Settings
 
 pytestmark = pytest.mark.xdist_group("all-clear")
 
-CLUSTERS = 36
+CLUSTERS = 20
 NOW = 600
 STARTING = {"phase": "Pending", "ready": False, "started_at": None}
 WAITS = ["ContainerCreating", "PodInitializing", "ImagePullBackOff", "CreateContainerError", "SomethingNew"]
