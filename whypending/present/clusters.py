@@ -33,6 +33,8 @@ class Fleet:
         found = reader.query("SELECT cluster, provider, clock FROM clusters WHERE clock IS NOT NULL").rows
         facts = {cluster: rest for cluster, *rest in found}
         ages = [age for age in freshness.of_clusters(reader, settings) if name in (None, age.cluster)]
+        # A running writer may commit a cluster's first batch between the two queries.
+        ages = [age for age in ages if age.cluster in facts]
         ages = [age for age in ages if not age.is_retired] or ages
         self.clusters = {age.cluster: Cluster(self, age, *facts[age.cluster]) for age in ages}
         self.load = cache(self._load)
